@@ -1,0 +1,66 @@
+import { TrueupError } from "../core/errors.js";
+import { type Json, listAt, parseJson, textAt } from "../core/objects/json.js";
+import type { HttpResponse } from "./transport.js";
+
+export interface Cause {
+  readonly reason: string;
+  readonly field: string;
+  readonly message: string;
+}
+
+/** The server said no. Its words can echo what was sent, so they are redacted before anyone sees them. */
+export class ApiError extends TrueupError {
+  readonly status: number;
+  readonly reason: string;
+  /** The resource that the refusal is about, such as `namespaces` for a missing namespace. */
+  readonly about: string | undefined;
+  readonly causes: readonly Cause[];
+
+  constructor({ status, body }: Pick<HttpResponse, "status" | "body">) {
+    const answer = statusOf(body);
+    super(
+      "server",
+      textAt(answer, "message") ?? `the server answered ${status}: ${body.slice(0, 200).trim()}`,
+    );
+    this.status = status;
+    this.reason = textAt(answer, "reason") ?? "";
+    this.about = textAt(answer, "details", "kind");
+    this.causes = listAt(answer, "details", "causes").map((cause) => ({
+      reason: textAt(cause, "reason") ?? "",
+      field: textAt(cause, "field") ?? "",
+      message: textAt(cause, "message") ?? "",
+    }));
+  }
+}
+
+function statusOf(body: string): Json {
+  try {
+    return parseJson(body);
+  } catch {
+    return null;
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: readonly number[]): error is ApiError {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+/** Turns the given refusals into `undefined`, and lets every other failure through. */
+export async function unless<T>(statuses: readonly number[], work: Promise<T>): Promise<T | undefined> {
+  try {
+    return await work;
+  } catch (error) {
+    if (hasStatus(error, ...statuses)) return undefined;
+    throw error;
+  }
+}
+
+/** Returns the server's refusal as a value, for callers that learn from it. */
+export async function attempt<T>(work: Promise<T>): Promise<T | ApiError> {
+  try {
+    return await work;
+  } catch (error) {
+    if (error instanceof ApiError) return error;
+    throw error;
+  }
+}

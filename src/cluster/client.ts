@@ -1,0 +1,230 @@
+import { TrueupError } from "../core/errors.js";
+import { type Json, listAt, parseJson, stringifyJson, textAt } from "../core/objects/json.js";
+import type { KubeObject, Resource } from "../core/objects/object.js";
+import { ApiError, hasStatus, unless } from "./api-error.js";
+import type { Connection, HttpRequest, HttpResponse } from "./transport.js";
+
+/** Where an object or a collection lives. A namespace of "" means all of them, or none. */
+export interface Address {
+  readonly resource: Pick<Resource, "apiVersion" | "kind" | "plural" | "namespaced">;
+  readonly namespace: string;
+  readonly name?: string;
+  readonly subresource?: string;
+}
+
+export interface ListOptions {
+  readonly labelSelector?: string;
+  readonly fieldSelector?: string;
+  readonly metadataOnly?: boolean;
+}
+
+export interface Page {
+  readonly items: readonly KubeObject[];
+  readonly resourceVersion: string;
+  /** Present while more pages follow. */
+  readonly next: string | undefined;
+}
+
+export interface WatchEvent {
+  readonly type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
+  readonly object: KubeObject;
+}
+
+export interface DeleteOptions {
+  readonly uid: string;
+  readonly resourceVersion?: string;
+  readonly propagation?: "Background" | "Foreground" | "Orphan";
+  readonly gracePeriodSeconds?: number;
+}
+
+export interface ClientOptions {
+  /** Real writes need this. Without it every write and delete is a dry-run. */
+  readonly writable?: boolean;
+  readonly manager?: string;
+  readonly validation?: "Strict" | "Warn" | "Ignore";
+  readonly signal?: AbortSignal;
+  /** Runs right before each write leaves. Throwing stops it. */
+  readonly beforeWrite?: () => void;
+  /** Hears every answer, with the object that was sent, if any. */
+  readonly onResponse?: (response: HttpResponse, sent: Json | undefined) => void;
+}
+
+export const DEFAULT_MANAGER = "trueup";
+const PAGE_SIZE = 500;
+const LIST_RESTARTS = 3;
+const METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+function segment(text: string): string {
+  // Escaping leaves dots alone, and a server or proxy would resolve them.
+  if (text === "" || text === "." || text === "..") {
+    throw new TrueupError("input", `"${text}" is not a valid name`);
+  }
+  return encodeURIComponent(text);
+}
+
+export function versionPath(apiVersion: string): string {
+  return `${apiVersion.includes("/") ? "/apis" : "/api"}/${apiVersion.split("/").map(segment).join("/")}`;
+}
+
+function pathOf({ resource, namespace, name, subresource }: Address): string {
+  const scope = resource.namespaced && namespace ? ["namespaces", namespace] : [];
+  const rest = [name, subresource].filter((part) => part !== undefined);
+  return `${versionPath(resource.apiVersion)}/${[...scope, resource.plural, ...rest].map(segment).join("/")}`;
+}
+
+/** The API's verbs on any kind. Whether it can change the cluster is fixed when it is made. */
+export class Client {
+  readonly connection: Connection;
+  readonly #options: ClientOptions;
+
+  constructor(connection: Connection, options: ClientOptions = {}) {
+    this.connection = connection;
+    this.#options = options;
+  }
+
+  get signal(): AbortSignal | undefined {
+    return this.#options.signal;
+  }
+
+  with(options: ClientOptions): Client {
+    return new Client(this.connection, { ...this.#options, ...options });
+  }
+
+  read(path: string, more: Pick<HttpRequest, "accept" | "query"> = {}): Promise<Json> {
+    return this.#send({ method: "GET", path, ...more });
+  }
+
+  /** Resolves to `undefined` when there is no such object. */
+  async get(address: Address): Promise<KubeObject | undefined> {
+    return (await unless([404], this.read(pathOf(address)))) as KubeObject | undefined;
+  }
+
+  async page(address: Address, options: ListOptions & { limit: number; from?: string }): Promise<Page> {
+    const { labelSelector, fieldSelector, limit, from } = options;
+    const answer = await this.read(pathOf(address), {
+      accept: options.metadataOnly ? METADATA_ONLY : undefined,
+      query: { labelSelector, fieldSelector, limit: String(limit), continue: from },
+    });
+    // The items of a built-in list carry no kind, and those of a metadata list carry the wrong one.
+    const { apiVersion, kind } = address.resource;
+    return {
+      items: listAt(answer, "items").map((item) => Object.assign(item as KubeObject, { apiVersion, kind })),
+      resourceVersion: textAt(answer, "metadata", "resourceVersion") ?? "",
+      next: textAt(answer, "metadata", "continue") || undefined,
+    };
+  }
+
+  /** Every page. An expired page token starts the list again, so that the result is one snapshot. */
+  async list(address: Address, options: ListOptions = {}): Promise<Omit<Page, "next">> {
+    for (let restarts = 0; ; restarts++) {
+      try {
+        let page = await this.page(address, { ...options, limit: PAGE_SIZE });
+        const items = [...page.items];
+        while (page.next) {
+          page = await this.page(address, { ...options, limit: PAGE_SIZE, from: page.next });
+          for (const item of page.items) items.push(item);
+        }
+        return { items, resourceVersion: page.resourceVersion };
+      } catch (error) {
+        if (!hasStatus(error, 410) || restarts === LIST_RESTARTS) throw error;
+      }
+    }
+  }
+
+  /** Changes after `resourceVersion`, until the server ends the stream or the client's signal fires. */
+  async *watch(
+    address: Address,
+    resourceVersion: string,
+    options: ListOptions = {},
+  ): AsyncIterable<WatchEvent> {
+    const { labelSelector, fieldSelector } = options;
+    const query = { watch: "true", resourceVersion, labelSelector, fieldSelector };
+    const request = { method: "GET", path: pathOf(address), query, signal: this.signal } as const;
+    for await (const line of this.connection.lines(request)) {
+      const event = parseJson(line) as { type: WatchEvent["type"] | "ERROR"; object: KubeObject };
+      if (event.type === "ERROR") {
+        throw new ApiError({ status: Number(event.object.code), body: stringifyJson(event.object) });
+      }
+      yield { type: event.type, object: event.object };
+    }
+  }
+
+  create(address: Address, object: Json): Promise<KubeObject> {
+    return this.#write("POST", { ...address, name: undefined }, "application/json", object);
+  }
+
+  replace(address: Address, object: KubeObject): Promise<KubeObject> {
+    return this.#write("PUT", address, "application/json", object);
+  }
+
+  apply(address: Address, object: KubeObject, force: boolean): Promise<KubeObject> {
+    return this.#write("PATCH", address, "application/apply-patch+yaml", object, force ? "true" : undefined);
+  }
+
+  mergePatch(address: Address, patch: Json): Promise<KubeObject> {
+    return this.#write("PATCH", address, "application/merge-patch+json", patch);
+  }
+
+  /** Resolves to the object while it lingers, and to `undefined` once it is gone. */
+  async delete(address: Address, options: DeleteOptions): Promise<KubeObject | undefined> {
+    const dryRun = this.#dryRun();
+    const answer = await this.#send({
+      method: "DELETE",
+      path: pathOf(address),
+      // With a body, the server ignores the query's dryRun and really deletes. That one is for audit logs.
+      query: { dryRun },
+      contentType: "application/json",
+      body: stringifyJson({
+        apiVersion: "v1",
+        kind: "DeleteOptions",
+        dryRun: dryRun && [dryRun],
+        preconditions: { uid: options.uid, resourceVersion: options.resourceVersion },
+        propagationPolicy: options.propagation ?? "Background",
+        gracePeriodSeconds: options.gracePeriodSeconds,
+      }),
+      beforeSend: this.#options.beforeWrite,
+    });
+    return textAt(answer, "metadata", "deletionTimestamp") ? (answer as KubeObject) : undefined;
+  }
+
+  #dryRun(): "All" | undefined {
+    return this.#options.writable ? undefined : "All";
+  }
+
+  async #write(
+    method: HttpRequest["method"],
+    address: Address,
+    contentType: string,
+    sent: Json,
+    force?: string,
+  ): Promise<KubeObject> {
+    const { manager = DEFAULT_MANAGER, validation = "Strict", beforeWrite } = this.#options;
+    const query = { dryRun: this.#dryRun(), fieldManager: manager, fieldValidation: validation, force };
+    const body = asYamlSafeJson(stringifyJson(sent));
+    const request = { method, path: pathOf(address), query, contentType, body, beforeSend: beforeWrite };
+    return (await this.#send(request, sent)) as KubeObject;
+  }
+
+  async #send(request: HttpRequest, sent?: Json): Promise<Json> {
+    const response = await this.connection.send({ ...request, signal: this.signal });
+    this.#options.onResponse?.(response, sent);
+    if (response.status < 200 || response.status > 299) throw new ApiError(response);
+    try {
+      return parseJson(response.body);
+    } catch {
+      const { server } = this.connection;
+      throw new TrueupError(
+        "connection",
+        `${server} did not answer with JSON. Is it a Kubernetes API server?`,
+      );
+    }
+  }
+}
+
+/** The server reads an apply body as YAML, which refuses or folds these characters unless they are escaped. */
+function asYamlSafeJson(json: string): string {
+  return json.replace(
+    /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}

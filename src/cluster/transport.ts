@@ -1,0 +1,41 @@
+export interface HttpRequest {
+  readonly method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  /** Already escaped, and relative to the server's URL. */
+  readonly path: string;
+  readonly query?: Readonly<Record<string, string | undefined>>;
+  readonly accept?: string;
+  readonly contentType?: string;
+  readonly body?: string;
+  readonly signal?: AbortSignal;
+  /** Called right before each attempt leaves, retries included. Throwing cancels the request. */
+  readonly beforeSend?: () => void;
+}
+
+export interface HttpResponse {
+  readonly status: number;
+  readonly body: string;
+  /** The server's `Warning` headers, as plain text. */
+  readonly warnings: readonly string[];
+  /** The server's clock when it answered, in milliseconds, from its `Date` header. */
+  readonly date: number | undefined;
+}
+
+/** An authenticated line to one API server. */
+export interface Connection {
+  /** The kubeconfig context, or the server's host where there is none. */
+  readonly context: string;
+  /** The server's URL, without credentials. */
+  readonly server: string;
+  /** The context's namespace, else `default`. */
+  readonly namespace: string;
+  /** The most requests that are ever in flight. */
+  readonly concurrency: number;
+  /**
+   * Resolves with the final answer, whatever its status. Throttling, gateway errors and dropped
+   * connections are retried for every method, so each write must carry a precondition.
+   */
+  send(request: HttpRequest): Promise<HttpResponse>;
+  /** Streams the lines of a watch. It takes no concurrency slot, is never retried, and throws unless 200. */
+  lines(request: HttpRequest): AsyncIterable<string>;
+  close(): void;
+}

@@ -1,0 +1,47 @@
+import { place, type Source } from "./objects/object.js";
+
+/** One thing that is wrong, and where. The message never holds a Secret value. */
+export interface Problem {
+  readonly message: string;
+  readonly source?: Source;
+}
+
+/** `blocked`, `conflict`, `unconfirmed`, `locked` and `stale` are stops for safety; the rest are faults. */
+export type ErrorCode =
+  | "input"
+  | "connection"
+  | "server"
+  | "record"
+  | "not-ready"
+  | "interrupted"
+  | "blocked"
+  | "conflict"
+  | "unconfirmed"
+  | "locked"
+  | "stale";
+
+/** Every failure that trueup expects. Anything else that is thrown is a bug. */
+export class TrueupError extends Error {
+  override readonly name: string = "TrueupError";
+  readonly code: ErrorCode;
+  readonly problems: readonly Problem[];
+
+  constructor(code: ErrorCode, what: string | readonly Problem[], options?: ErrorOptions) {
+    const problems = typeof what === "string" ? [{ message: what }] : what;
+    super(problems.map(problemText).join("\n"), options);
+    this.code = code;
+    this.problems = problems;
+  }
+}
+
+export function problemText({ message, source }: Problem): string {
+  return source ? `${place(source)}: ${message}` : message;
+}
+
+export function isSafetyStop(code: ErrorCode): boolean {
+  return ["blocked", "conflict", "unconfirmed", "locked", "stale"].includes(code);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

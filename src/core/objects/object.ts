@@ -1,0 +1,110 @@
+import type { JsonObject } from "./json.js";
+
+export type StringMap = { readonly [key: string]: string };
+
+export type OwnerReference = {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly name: string;
+  readonly uid: string;
+  readonly controller?: boolean;
+};
+
+export type ManagedFieldsEntry = {
+  readonly manager?: string;
+  readonly operation?: string;
+  readonly apiVersion?: string;
+  readonly time?: string;
+  readonly subresource?: string;
+  readonly fieldsType?: string;
+  readonly fieldsV1?: JsonObject;
+};
+
+export interface Metadata extends JsonObject {
+  readonly name: string;
+  readonly namespace?: string;
+  readonly uid?: string;
+  readonly resourceVersion?: string;
+  readonly generation?: number;
+  readonly deletionTimestamp?: string;
+  readonly labels?: StringMap;
+  readonly annotations?: StringMap;
+  readonly finalizers?: readonly string[];
+  readonly ownerReferences?: readonly OwnerReference[];
+  readonly managedFields?: readonly ManagedFieldsEntry[];
+}
+
+/** Any Kubernetes object. */
+export interface KubeObject extends JsonObject {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly metadata: Metadata;
+}
+
+/** Where an object was written down. */
+export interface Source {
+  readonly file: string;
+  readonly line: number;
+}
+
+/** An object as its file states it. Labels and annotations may still hold nulls. */
+export interface Manifest {
+  readonly object: KubeObject;
+  readonly source: Source;
+}
+
+/** An object's identity, which no API version is part of. Core's group and a missing namespace are "". */
+export interface Ref {
+  readonly group: string;
+  readonly kind: string;
+  readonly namespace: string;
+  readonly name: string;
+}
+
+export function groupOf(apiVersion: string): string {
+  return apiVersion.slice(0, Math.max(0, apiVersion.indexOf("/")));
+}
+
+export function refOf(object: KubeObject): Ref {
+  const { namespace = "", name } = object.metadata;
+  return { group: groupOf(object.apiVersion), kind: object.kind, namespace, name };
+}
+
+export function keyOf(ref: Ref): string {
+  return `${ref.group}/${ref.kind}/${ref.namespace}/${ref.name}`;
+}
+
+/** `Deployment.apps`, or `ConfigMap` in the core group: how the rule tables name a kind. */
+export function groupKind(of: { readonly group: string; readonly kind: string }): string {
+  return of.group ? `${of.kind}.${of.group}` : of.kind;
+}
+
+export function kindOf(object: KubeObject): string {
+  return groupKind({ group: groupOf(object.apiVersion), kind: object.kind });
+}
+
+/** `Deployment shop/web`. */
+export function describe(ref: { kind: string; namespace?: string; name: string }): string {
+  return `${ref.kind} ${ref.namespace ? `${ref.namespace}/` : ""}${ref.name}`;
+}
+
+export function place(source: Source): string {
+  return `${source.file}:${source.line}`;
+}
+
+export function withMetadata(object: KubeObject, changes: Partial<Metadata>): KubeObject {
+  return { ...object, metadata: { ...object.metadata, ...changes } };
+}
+
+/** One kind at one version, as discovery describes it. */
+export interface Resource {
+  readonly group: string;
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly plural: string;
+  readonly namespaced: boolean;
+  readonly verbs: readonly string[];
+  readonly subresources: readonly string[];
+  /** The singular and short names. */
+  readonly aliases: readonly string[];
+}
