@@ -1,0 +1,24 @@
+import { credentialSource } from "./credentials/credentials.js";
+import { HttpConnection } from "./http/connection.js";
+import { chooseProxy } from "./http/proxy.js";
+import { Router } from "./http/route.js";
+import { loadKubeconfig } from "./kubeconfig/load.js";
+import { podAccount } from "./kubeconfig/pod.js";
+import { selectTarget } from "./kubeconfig/target.js";
+import type { ConnectOptions, Host } from "./options.js";
+import type { Connection } from "./transport.js";
+
+export type { ConnectOptions, Host, RequestLog } from "./options.js";
+
+/** Selects a cluster and a user as kubectl does. No socket opens and no plugin runs until the first request. */
+export async function connect(options: ConnectOptions, host: Host): Promise<Connection> {
+  const config = loadKubeconfig(options.kubeconfig, host);
+  const target = selectTarget(config, options, host.cwd, podAccount(host.env));
+  const proxy = chooseProxy(target, host.env);
+  const router = new Router(target, proxy, credentialSource(target, host));
+  return new HttpConnection(target, proxy, router, options);
+}
+
+export async function contextNames(options: ConnectOptions, host: Host): Promise<string[]> {
+  return [...loadKubeconfig(options.kubeconfig, host).contexts.keys()].sort();
+}

@@ -1,0 +1,155 @@
+import { setMaxListeners } from "node:events";
+import http from "node:http";
+import https from "node:https";
+import { isIP } from "node:net";
+import { type ConnectionOptions, checkServerIdentity, createSecureContext } from "node:tls";
+import {
+  basicFromUrl,
+  type CredentialSource,
+  type Credentials,
+  type KeyPair,
+} from "../credentials/credentials.js";
+import { readPem } from "../kubeconfig/pem.js";
+import { connectionError, type Target } from "../kubeconfig/target.js";
+import { standingHeaders } from "./headers.js";
+import { hostOf, type ProxyChoice, portOf } from "./proxy.js";
+
+/** Everything that it takes to send a request as the user. */
+export interface Route {
+  readonly credentials: Credentials;
+  readonly request: typeof http.request;
+  readonly options: https.RequestOptions & Pick<ConnectionOptions, "secureContext">;
+  readonly headers: http.OutgoingHttpHeaders;
+}
+
+/** A failed login is not tried again for this long, so that waiting requests do not each open a browser. */
+const FAILURE_MS = 2000;
+// TCP probes keep idle sockets open through load balancers while someone reads a plan.
+const POOL = { keepAlive: true, keepAliveMsecs: 15_000, noDelay: true } as const;
+
+function tlsOptions(target: Target, keyPair: KeyPair | undefined): ConnectionOptions {
+  const { authority, insecure, tlsServerName } = target.cluster;
+  const ca = authority && readPem(target, "certificate-authority", authority);
+  const name = tlsServerName ?? hostOf(target.url);
+  try {
+    return {
+      // Parsed once for all sockets. As in Go, an intermediate certificate may be the authority.
+      secureContext: createSecureContext({ ca, ...keyPair, allowPartialTrustChain: true }),
+      rejectUnauthorized: !insecure,
+      servername: isIP(name) ? "" : name,
+      // Left alone, Node would check the proxy's name in a tunnel to an IP address.
+      checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
+    };
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    throw connectionError(target, `the client certificate and key are damaged or are not a pair (${code})`);
+  }
+}
+
+async function proxyAgent(proxy: URL, tls: ConnectionOptions, signal: AbortSignal): Promise<http.Agent> {
+  if (proxy.protocol.startsWith("socks")) {
+    const { SocksProxyAgent } = await import("socks-proxy-agent");
+    // Go lets the proxy resolve the name under both schemes.
+    return new SocksProxyAgent(proxy.href.replace(/^socks5:/, "socks5h:"), POOL);
+  }
+  const { HttpsProxyAgent } = await import("https-proxy-agent");
+  // The agent logs its URL under DEBUG, so the password goes in a header.
+  const authorization = basicFromUrl(proxy);
+  const headers = authorization ? { "Proxy-Authorization": authorization } : {};
+  const { secureContext, rejectUnauthorized } = tls;
+  return new HttpsProxyAgent(proxy.origin, { ...POOL, headers, signal, secureContext, rejectUnauthorized });
+}
+
+/** Keeps the credentials fresh, and a pool of sockets that were opened with them. */
+export class Router {
+  readonly #target: Target;
+  readonly #proxy: ProxyChoice | undefined;
+  readonly #source: CredentialSource;
+  readonly #headers: http.OutgoingHttpHeaders;
+  readonly #closed = new AbortController();
+  readonly #agents: http.Agent[] = [];
+  #route: Route | undefined;
+  #stale = false;
+  #pending: Promise<Route> | undefined;
+  #failedAt: number | undefined;
+
+  constructor(target: Target, proxy: ProxyChoice | undefined, source: CredentialSource) {
+    this.#target = target;
+    this.#proxy = proxy;
+    this.#source = source;
+    this.#headers = standingHeaders(target);
+    setMaxListeners(0, this.#closed.signal);
+  }
+
+  /** The route, while its credentials are good. */
+  get current(): Route | undefined {
+    const expires = this.#route?.credentials.expires;
+    return this.#stale || (expires !== undefined && expires <= Date.now()) ? undefined : this.#route;
+  }
+
+  /** Gets new credentials, once for all who ask meanwhile. */
+  renew(): Promise<Route> {
+    if (this.#failedAt !== undefined && performance.now() - this.#failedAt > FAILURE_MS) {
+      this.#pending = undefined;
+      this.#failedAt = undefined;
+    }
+    this.#pending ??= this.#build().then(
+      (route) => {
+        this.#route = route;
+        this.#stale = false;
+        this.#pending = undefined;
+        return route;
+      },
+      (error) => {
+        this.#failedAt = performance.now();
+        throw error;
+      },
+    );
+    return this.#pending;
+  }
+
+  /** The server refused this route's credentials. Newer ones, if there are any yet, stay. */
+  distrust(route: Route): void {
+    if (route === this.#route) this.#stale = true;
+  }
+
+  close(): void {
+    this.#closed.abort();
+    for (const agent of this.#agents) agent.destroy();
+  }
+
+  async #build(): Promise<Route> {
+    const credentials = await this.#source(this.#closed.signal);
+    const { authorization, keyPair } = credentials;
+    const previous = this.#route;
+    // A socket keeps the certificate that it was opened with, so a new one needs new sockets.
+    const reusable = previous && previous.credentials.keyPair?.cert === keyPair?.cert;
+    return {
+      credentials,
+      request: this.#target.url.protocol === "https:" ? https.request : http.request,
+      options: reusable ? previous.options : await this.#openPool(keyPair),
+      headers: authorization ? { ...this.#headers, authorization } : this.#headers,
+    };
+  }
+
+  async #openPool(keyPair: KeyPair | undefined): Promise<Route["options"]> {
+    const { url } = this.#target;
+    const secure = url.protocol === "https:";
+    const tls = secure ? tlsOptions(this.#target, keyPair) : {};
+    // Node gives each address of a name 250 ms, which a distant server can miss.
+    const direct = { ...POOL, autoSelectFamilyAttemptTimeout: 1000 };
+    const agent = this.#proxy
+      ? await proxyAgent(this.#proxy.url, tls, this.#closed.signal)
+      : new (secure ? https : http).Agent(direct);
+    this.#agents.push(agent);
+    // The server sends up to 256 KB of warnings in headers.
+    return {
+      ...tls,
+      agent,
+      protocol: url.protocol,
+      host: hostOf(url),
+      port: portOf(url),
+      maxHeaderSize: 2 ** 20,
+    };
+  }
+}

@@ -1,0 +1,58 @@
+import { readFileSync } from "node:fs";
+import { delimiter, resolve } from "node:path";
+import { messageOf, TrueupError } from "../../core/errors.js";
+import type { Host } from "../options.js";
+import { type Kubeconfig, parseKubeconfig } from "./parse.js";
+
+export interface MergedKubeconfig extends Kubeconfig {
+  /** Every file that was looked for, whether or not it exists. */
+  readonly searched: readonly string[];
+}
+
+/** Reads a small text file. Windows PowerShell saves redirected output as UTF-16 with a BOM. */
+export function readText(file: string): string {
+  const bytes = readFileSync(file);
+  const encoding = bytes[0] === 0xff ? "utf-16le" : bytes[0] === 0xfe ? "utf-16be" : "utf-8";
+  return new TextDecoder(encoding).decode(bytes);
+}
+
+function filesOf(explicit: string | undefined, { env, cwd }: Host): string[] {
+  if (explicit) return [resolve(cwd, explicit)];
+  if (env.KUBECONFIG) {
+    const listed = env.KUBECONFIG.split(delimiter).filter(Boolean);
+    return [...new Set(listed.map((file) => resolve(cwd, file)))];
+  }
+  const home = env.HOME || env.USERPROFILE;
+  return home ? [resolve(cwd, home, ".kube", "config")] : [];
+}
+
+function read(file: string, required: boolean): Kubeconfig[] {
+  // People paste the file's content where its path belongs, and then the path holds credentials.
+  if (/[\r\n]|"clusters"|.{1024}/.test(file)) {
+    throw new TrueupError("connection", "KUBECONFIG and --kubeconfig take a file's path, not its content");
+  }
+  let source: string;
+  try {
+    source = readText(file);
+  } catch (error) {
+    const missing = (error as NodeJS.ErrnoException).code === "ENOENT";
+    if (missing && !required) return [];
+    const problem = missing ? "does not exist" : `cannot be read: ${messageOf(error)}`;
+    throw new TrueupError("connection", `kubeconfig ${file} ${problem}`);
+  }
+  return [parseKubeconfig(source, file)];
+}
+
+/** Merges as kubectl does: the first file that defines a name wins, with its whole entry. */
+export function loadKubeconfig(explicit: string | undefined, host: Host): MergedKubeconfig {
+  const searched = filesOf(explicit, host);
+  const configs = searched.flatMap((file) => read(file, Boolean(explicit)));
+  const lastFirst = configs.toReversed();
+  return {
+    searched,
+    currentContext: configs.find((config) => config.currentContext)?.currentContext,
+    clusters: new Map(lastFirst.flatMap((config) => [...config.clusters])),
+    users: new Map(lastFirst.flatMap((config) => [...config.users])),
+    contexts: new Map(lastFirst.flatMap((config) => [...config.contexts])),
+  };
+}
