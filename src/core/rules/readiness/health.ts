@@ -1,0 +1,59 @@
+import { type Json, listAt, numberAt, textAt } from "../../objects/json.js";
+import type { KubeObject, StringMap } from "../../objects/object.js";
+
+export interface Health {
+  /** `failed` is final: waiting longer will not help. */
+  readonly state: "ready" | "progressing" | "failed";
+  readonly reason: string;
+}
+
+/** What is particular to one kind. */
+export interface ReadinessRule {
+  /** A result that stands whatever happens to the object afterwards, its deletion included. */
+  readonly outcome?: (object: KubeObject) => Health | undefined;
+  /** Its controller always sets `status.observedGeneration`, so a status without one is stale. */
+  readonly observed?: true;
+  /** `start` is the object as it was when the wait began. */
+  readonly check: (object: KubeObject, start: KubeObject | undefined) => Health;
+  /** Overrules `check` while later objects are not written yet. */
+  readonly betweenWaves?: (object: KubeObject) => Health | undefined;
+  /** The storage class that decides whether the object stays pending until a pod uses it. */
+  readonly bindingClass?: (object: KubeObject) => string | undefined;
+  /** For an object that the cluster removes once it has finished: the event that proves its success. */
+  readonly successEvent?: (object: KubeObject) => string | undefined;
+  /** Where its pods are: the labels that single out the current revision, or a ReplicaSet that does. */
+  readonly pods?: (object: KubeObject) => StringMap | "replica-set";
+  /** What is wrong with it is told in events of type Normal too. */
+  readonly normalEvents?: true;
+  /** The conditions that say what its deletion is waiting for. */
+  readonly remains?: readonly string[];
+}
+
+export const ready = (reason: string): Health => ({ state: "ready", reason });
+export const progressing = (reason: string): Health => ({ state: "progressing", reason });
+export const failed = (reason: string): Health => ({ state: "failed", reason });
+
+export function conditionOf(object: KubeObject, type: string): Json | undefined {
+  return listAt(object, "status", "conditions").find((condition) => textAt(condition, "type") === type);
+}
+
+export function conditionIf(object: KubeObject, type: string, status: "True" | "False"): Json | undefined {
+  const condition = conditionOf(object, type);
+  return textAt(condition, "status") === status ? condition : undefined;
+}
+
+/** Whether a status or a condition says that it describes an earlier generation. */
+export function isStale(report: Json | undefined, object: KubeObject): boolean {
+  const { generation = 0 } = object.metadata;
+  return generation > 0 && (numberAt(report, "observedGeneration") ?? generation) < generation;
+}
+
+const LONGEST_MESSAGE = 500;
+
+/** The reason and message of a condition, an event or a container's state, on one line. */
+export function wordsOf(report: Json | undefined): string {
+  const message = textAt(report, "message")?.replace(/\s+/g, " ").trim() ?? "";
+  const short = message.length > LONGEST_MESSAGE ? `${message.slice(0, LONGEST_MESSAGE)}…` : message;
+  const words = [textAt(report, "reason"), short].filter(Boolean).join(": ");
+  return words || `${textAt(report, "type")} is ${textAt(report, "status")}`;
+}

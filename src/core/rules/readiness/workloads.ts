@@ -1,0 +1,118 @@
+import { dig, equal, numberAt, textAt } from "../../objects/json.js";
+import type { KubeObject, StringMap } from "../../objects/object.js";
+import {
+  conditionIf,
+  failed,
+  type Health,
+  isStale,
+  progressing,
+  type ReadinessRule,
+  ready,
+  wordsOf,
+} from "./health.js";
+
+const count = (object: KubeObject, field: string): number => numberAt(object, "status", field) ?? 0;
+const replicasOf = (object: KubeObject): number => numberAt(object, "spec", "replicas") ?? 1;
+const onDelete = (object: KubeObject): boolean =>
+  textAt(object, "spec", "updateStrategy", "type") === "OnDelete";
+const suspended = (object: KubeObject): boolean => dig(object, "spec", "suspend") === true;
+
+function shortOf(object: KubeObject, field: string, wanted: number, what: string): string | undefined {
+  return count(object, field) < wanted ? `${count(object, field)} of ${wanted} pods ${what}` : undefined;
+}
+
+function surplusOf(object: KubeObject): string | undefined {
+  const extra = count(object, "replicas") - replicasOf(object);
+  return extra > 0 ? `${extra} old ${extra === 1 ? "pod" : "pods"} still to stop` : undefined;
+}
+
+function rollout(object: KubeObject, wanted: number, lack: string | undefined): Health {
+  if (!lack) return ready(`${wanted} of ${wanted} pods available`);
+  const refusal = conditionIf(object, "ReplicaFailure", "True");
+  return progressing(refusal ? `${lack}; ${wordsOf(refusal)}` : lack);
+}
+
+/** Under OnDelete no pod is replaced, so pods of every revision count. */
+function revision(object: KubeObject, label: string, value: string | undefined): StringMap {
+  return value && !onDelete(object) ? { [label]: value } : {};
+}
+
+export const deployment: ReadinessRule = {
+  observed: true,
+  pods: () => "replica-set",
+  check(object, start) {
+    if (dig(object, "spec", "paused") === true) return ready("paused");
+    const wanted = replicasOf(object);
+    const lack =
+      shortOf(object, "updatedReplicas", wanted, "updated") ??
+      surplusOf(object) ??
+      shortOf(object, "availableReplicas", wanted, "available");
+    const health = rollout(object, wanted, lack);
+    const stuck = conditionIf(object, "Progressing", "False");
+    if (!lack || textAt(stuck, "reason") !== "ProgressDeadlineExceeded") return health;
+    // After a rollback, or under Recreate, the controller reports the new generation as observed
+    // while it still shows the last rollout's condition.
+    const inherited =
+      start && isStale(start.status, start) && equal(stuck, conditionIf(start, "Progressing", "False"));
+    return inherited ? health : failed(`its progress deadline passed with ${health.reason}`);
+  },
+};
+
+export const statefulSet: ReadinessRule = {
+  observed: true,
+  pods: (object) => revision(object, "controller-revision-hash", textAt(object, "status", "updateRevision")),
+  check(object) {
+    const wanted = replicasOf(object);
+    const partition = numberAt(object, "spec", "updateStrategy", "rollingUpdate", "partition") ?? 0;
+    const lack =
+      shortOf(object, "updatedReplicas", onDelete(object) ? 0 : wanted - partition, "updated") ??
+      surplusOf(object) ??
+      shortOf(object, "availableReplicas", wanted, "available");
+    return rollout(object, wanted, lack);
+  },
+};
+
+export const daemonSet: ReadinessRule = {
+  observed: true,
+  pods(object) {
+    const generation = object.metadata.annotations?.["deprecated.daemonset.template.generation"];
+    return revision(object, "pod-template-generation", generation);
+  },
+  check(object) {
+    const wanted = count(object, "desiredNumberScheduled");
+    const lack =
+      shortOf(object, "updatedNumberScheduled", onDelete(object) ? 0 : wanted, "updated") ??
+      shortOf(object, "numberAvailable", wanted, "available");
+    return rollout(object, wanted, lack);
+  },
+};
+
+export const replicaSet: ReadinessRule = {
+  observed: true,
+  pods: () => ({}),
+  check(object) {
+    const wanted = replicasOf(object);
+    const lack = surplusOf(object) ?? shortOf(object, "availableReplicas", wanted, "available");
+    return rollout(object, wanted, lack);
+  },
+};
+
+export const job: ReadinessRule = {
+  pods: () => ({}),
+  outcome(object) {
+    if (conditionIf(object, "Complete", "True")) return ready("completed");
+    // FailureTarget comes first, while the last pods stop, and Failed always follows it.
+    const failure = conditionIf(object, "Failed", "True") ?? conditionIf(object, "FailureTarget", "True");
+    return failure ? failed(wordsOf(failure)) : undefined;
+  },
+  check(object) {
+    if (suspended(object)) return ready("suspended");
+    const pods = ["active", "succeeded", "failed"].map((field) => `${count(object, field)} ${field}`);
+    return progressing(`not complete (pods: ${pods.join(", ")})`);
+  },
+  // What comes later counts on the Job's work having been done.
+  betweenWaves: (object) =>
+    suspended(object) ? progressing("suspended, and later objects wait for it to complete") : undefined,
+  successEvent: (object) =>
+    dig(object, "spec", "ttlSecondsAfterFinished") === undefined ? undefined : "Completed",
+};

@@ -1,0 +1,76 @@
+import type { Address, Client } from "../../cluster/client.js";
+import { groupBy } from "../../core/collections.js";
+import { dig, entries, textAt } from "../../core/objects/json.js";
+import type { KubeObject, StringMap } from "../../core/objects/object.js";
+import { isStale, wordsOf } from "../../core/rules/readiness/health.js";
+import { healthOf, readinessRule } from "../../core/rules/readiness.js";
+import { eventsOf, listIfReadable, timeOf } from "./evidence.js";
+
+const PODS = { apiVersion: "v1", kind: "Pod", plural: "pods", namespaced: true };
+const REPLICA_SETS = { apiVersion: "apps/v1", kind: "ReplicaSet", plural: "replicasets", namespaced: true };
+const REVISION = "deployment.kubernetes.io/revision";
+const MOST_PODS = 3;
+const MOST_EVENTS = 2;
+
+/** What an object's events and its current pods add to `known`, the reason that its own status gives. */
+export async function diagnose(client: Client, object: KubeObject, known: string): Promise<string[]> {
+  return [...(await eventCauses(client, object, known)), ...(await podCauses(client, object))];
+}
+
+async function eventCauses(client: Client, object: KubeObject, known: string): Promise<string[]> {
+  const events = await eventsOf(client, object);
+  // A warning that was followed by a normal event, as FailedScheduling is by Scheduled, is over.
+  const lastNormal = events.findLast((event) => event.type === "Normal");
+  const since = lastNormal ? timeOf(lastNormal) : "";
+  const telling = readinessRule(object).normalEvents
+    ? events
+    : events.filter((event) => event.type === "Warning" && timeOf(event) >= since);
+  const latest = new Map(telling.map((event) => [textAt(event, "reason") ?? "", wordsOf(event)]));
+  return [...latest]
+    .filter(([reason]) => !known.includes(`${reason}:`))
+    .map(([, words]) => words)
+    .slice(-MOST_EVENTS);
+}
+
+async function ownedBy(
+  client: Client,
+  owner: KubeObject,
+  resource: Address["resource"],
+  labels: StringMap = {},
+): Promise<KubeObject[]> {
+  const { namespace = "", uid } = owner.metadata;
+  const labelSelector = [...entries(dig(owner, "spec", "template", "metadata", "labels")), ...entries(labels)]
+    .map(([key, value]) => `${key}=${value}`)
+    .join(",");
+  const found = await listIfReadable(client, { resource, namespace }, { labelSelector });
+  return found.filter(
+    ({ metadata }) =>
+      !metadata.deletionTimestamp && metadata.ownerReferences?.some((reference) => reference.uid === uid),
+  );
+}
+
+async function currentPods(client: Client, object: KubeObject): Promise<KubeObject[]> {
+  const where = readinessRule(object).pods?.(object);
+  // A stale status still points at the revision before ours.
+  if (!where || isStale(object.status, object)) return [];
+  if (where !== "replica-set") return ownedBy(client, object, PODS, where);
+  if (!dig(object, "status", "updatedReplicas")) return [];
+  const revision = object.metadata.annotations?.[REVISION];
+  const sets = await ownedBy(client, object, REPLICA_SETS);
+  const current = sets.find(({ metadata }) => metadata.annotations?.[REVISION] === revision);
+  return current ? ownedBy(client, current, PODS) : [];
+}
+
+/** One pod speaks for all that have the same trouble. */
+async function podCauses(client: Client, object: KubeObject): Promise<string[]> {
+  const troubled = (await currentPods(client, object))
+    .map((pod) => ({ pod, ...healthOf(pod) }))
+    .filter(({ state }) => state !== "ready");
+  const alike = [...groupBy(troubled, ({ reason }) => reason).values()].sort((a, b) => b.length - a.length);
+  const causes: string[] = [];
+  for (const [{ pod, reason }, ...others] of alike.slice(0, MOST_PODS)) {
+    const who = `pod ${pod.metadata.name}${others.length > 0 ? ` and ${others.length} more` : ""}`;
+    causes.push(`${who}: ${[reason, ...(await eventCauses(client, pod, reason))].join(", ")}`);
+  }
+  return causes;
+}

@@ -1,0 +1,105 @@
+import type { Client } from "../../cluster/client.js";
+import { mapPool } from "../../core/collections.js";
+import { type Problem, TrueupError } from "../../core/errors.js";
+import { describe, refOf } from "../../core/objects/object.js";
+import { Board, type Entry, type Progress } from "./board.js";
+import { type Awaited, Follower } from "./follow.js";
+import { type Goal, gone, readiness } from "./goals.js";
+import { within } from "./within.js";
+
+export type { Awaited, Progress };
+
+export interface WaitOptions {
+  /** With 0, the objects are read once. */
+  readonly timeoutMs: number;
+  /** Later objects are not written yet, so nothing that needs one of them is waited for. */
+  readonly betweenWaves?: boolean;
+  /** Called at the start, at most ten times a second after that, and at the end. Never if there is no wait. */
+  readonly onProgress?: (progress: Progress) => void;
+}
+
+const PROGRESS_MS = 100;
+/** The time, past the deadline, for one last read, and again for finding causes. */
+const GRACE_MS = 5000;
+const MOST_EXPLAINED = 20;
+
+/** Throws `not-ready` with the objects that failed or, when time runs out, with all that are not ready. */
+export function waitUntilReady(
+  client: Client,
+  objects: readonly Awaited[],
+  options: WaitOptions,
+): Promise<void> {
+  return waitFor(readiness(options.betweenWaves), client, objects, options);
+}
+
+/** An object is gone when nothing has its name, or something with another UID does. */
+export function waitUntilGone(
+  client: Client,
+  objects: readonly Awaited[],
+  options: WaitOptions,
+): Promise<void> {
+  return waitFor(gone, client, objects, options);
+}
+
+async function waitFor(
+  goal: Goal,
+  client: Client,
+  objects: readonly Awaited[],
+  options: WaitOptions,
+): Promise<void> {
+  client.signal?.throwIfAborted();
+  const board = new Board(objects, goal);
+  const undecided = (): boolean =>
+    board.inState("failed").length === 0 && board.inState("progressing").length > 0;
+  if (undecided()) {
+    const follower = new Follower(board);
+    const report = (): void => options.onProgress?.(board.progress());
+    let timer: NodeJS.Timeout | undefined;
+    report();
+    await within(client, options.timeoutMs, (scoped, stop) => {
+      board.onChange = ({ health }) => {
+        if (health.state === "failed") stop();
+        timer ??= setTimeout(() => {
+          timer = undefined;
+          report();
+        }, PROGRESS_MS);
+      };
+      return follower.follow(scoped, board.entries).finally(() => {
+        board.onChange = undefined;
+        clearTimeout(timer);
+      });
+    });
+    // A watch may have gone silent, and the verdict must rest on the present state.
+    if (undecided()) await within(client, GRACE_MS, (scoped) => follower.look(scoped, board.entries));
+    report();
+  }
+  const failures = board.inState("failed");
+  const culprits = failures.length > 0 ? failures : board.inState("progressing");
+  if (culprits.length === 0) return;
+  const verdict = failures.length > 0 ? "failed" : `${goal.unmet} after ${duration(options.timeoutMs)}`;
+  throw new TrueupError("not-ready", await problemsOf(client, goal, culprits, verdict));
+}
+
+async function problemsOf(
+  client: Client,
+  goal: Goal,
+  culprits: readonly Entry[],
+  verdict: string,
+): Promise<Problem[]> {
+  const causes = new Map<Entry, readonly string[] | undefined>();
+  await within(client, GRACE_MS, (scoped) =>
+    mapPool(culprits.slice(0, MOST_EXPLAINED), MOST_EXPLAINED, async (entry) => {
+      if (!entry.unread) causes.set(entry, await goal.explain?.(scoped, entry.last, entry.health.reason));
+    }),
+  );
+  return culprits.map((entry) => {
+    const more = entry.unread ? [`it could not be read again: ${entry.unread}`] : (causes.get(entry) ?? []);
+    const why = [entry.health.reason, ...more].join("; ");
+    return { message: `${describe(refOf(entry.object))} ${verdict}: ${why}` };
+  });
+}
+
+function duration(milliseconds: number): string {
+  const minutes = milliseconds / 60_000;
+  return minutes > 0 && Number.isInteger(minutes) ? `${minutes}m` : `${Math.round(milliseconds / 100) / 10}s`;
+}
