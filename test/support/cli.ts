@@ -1,0 +1,56 @@
+// Runs the built command as a user would.
+import { join } from "node:path";
+import { inject } from "vitest";
+import type { AuditedRequest } from "../../tools/control-plane/audit.js";
+import { type Finished, type Running, start } from "../../tools/run.js";
+import type { Loose } from "./objects.js";
+import { isolated, type ProgramOptions } from "./programs.js";
+import { adminUser, auditedRequests } from "./users.js";
+
+export { caseFile, files, toYaml } from "./files.js";
+
+export interface Result extends Finished {
+  /** stdout, parsed when this is read. */
+  readonly json: Loose;
+}
+
+/** The built command's file. */
+export function commandPath(): string {
+  if (inject("buildError")) throw new Error(inject("buildError"));
+  return join(inject("dist"), "trueup.js");
+}
+
+function withJson<T extends Finished>(finished: T): T & Result {
+  const get = (): Loose => {
+    try {
+      return JSON.parse(finished.stdout);
+    } catch (cause) {
+      throw new Error(`The output is not JSON:\n${finished.stdout}\n${finished.stderr}`, { cause });
+    }
+  };
+  return Object.defineProperty(finished, "json", { get }) as T & Result;
+}
+
+/** Starts the command, for tests that signal it or act while it runs. */
+export function startTrueup(
+  args: readonly string[],
+  options?: ProgramOptions,
+): Omit<Running, "done"> & { done: Promise<Result> } {
+  const running = start(process.execPath, [commandPath(), ...args], isolated(options));
+  return { ...running, done: running.done.then(withJson) };
+}
+
+export function trueup(args: readonly string[], options?: ProgramOptions): Promise<Result> {
+  return startTrueup(args, options).done;
+}
+
+/** Runs the command as a new administrator, and adds what the audit log says that it sent. */
+export async function auditedTrueup(
+  args: readonly string[],
+  options?: Omit<ProgramOptions, "as">,
+): Promise<Result & { requests: AuditedRequest[]; writes: AuditedRequest[] }> {
+  const as = await adminUser();
+  const result = await trueup(args, { ...options, as });
+  const requests = await auditedRequests(as);
+  return Object.assign(result, { requests, writes: requests.filter((request) => request.write) });
+}

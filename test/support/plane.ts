@@ -1,0 +1,31 @@
+import { afterAll, beforeAll, inject } from "vitest";
+import {
+  type ControlPlane,
+  type PlaneInfo,
+  type PlaneOptions,
+  startControlPlane,
+} from "../../tools/control-plane/start.js";
+
+let own: ControlPlane | undefined;
+
+/** The control plane that every helper talks to; none in unit tests. */
+export function planeIfAny(): PlaneInfo | undefined {
+  return own ?? inject("plane");
+}
+
+export function plane(): PlaneInfo {
+  const found = planeIfAny();
+  if (!found) throw new Error("Only tests in test/cluster have a control plane.");
+  return found;
+}
+
+/** Gives the surrounding file or `describe` a control plane of its own, which every helper then uses. */
+export function usePrivatePlane(options: PlaneOptions = {}): void {
+  beforeAll(async () => {
+    own = await startControlPlane({ programs: inject("programs"), ...options });
+  });
+  afterAll(async () => {
+    await own?.stop();
+    own = undefined;
+  });
+}

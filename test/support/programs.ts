@@ -1,0 +1,53 @@
+import { delimiter, join } from "node:path";
+import { inject } from "vitest";
+import { type Finished, type RunOptions, start } from "../../tools/run.js";
+import { files } from "./files.js";
+import { planeIfAny } from "./plane.js";
+
+export interface ProgramOptions extends RunOptions {
+  /** Added to the isolated environment; `undefined` removes a variable. */
+  readonly env?: NodeJS.ProcessEnv;
+  /** A user or a proxy, instead of the administrator. */
+  readonly as?: { readonly kubeconfig: string };
+}
+
+let home: string | undefined;
+
+/** Nothing of the developer's own set-up: a HOME for this test file, the test cluster, the pinned programs. */
+export function isolated({ stdin, cwd, env, as }: ProgramOptions = {}): RunOptions {
+  home ??= files();
+  return {
+    stdin,
+    cwd: cwd ?? home,
+    env: {
+      HOME: home,
+      TMPDIR: inject("scratch"),
+      PATH: inject("programs") + delimiter + process.env.PATH,
+      KUBECONFIG: (as ?? planeIfAny())?.kubeconfig,
+      ...env,
+    },
+  };
+}
+
+export function programPath(name: string): string {
+  return join(inject("programs"), name);
+}
+
+/** A failure throws unless `check` is false, so that set-up cannot fail unnoticed. */
+function checked(name: string) {
+  return async (
+    args: readonly string[],
+    options: ProgramOptions & { check?: boolean } = {},
+  ): Promise<Finished> => {
+    const result = await start(programPath(name), args, isolated(options)).done;
+    if (result.code !== 0 && options.check !== false) {
+      throw new Error(`${name} ${args.join(" ")} failed:\n${result.stderr}${result.stdout}`);
+    }
+    return result;
+  };
+}
+
+export const kubectl = checked("kubectl");
+export const helm = checked("helm");
+export const kustomize = checked("kustomize");
+export const actionlint = checked("actionlint");
