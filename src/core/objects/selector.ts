@@ -1,0 +1,117 @@
+import { TrueupError } from "../errors.js";
+import { dig, entries, isObject, type Json, type JsonObject, listAt, own, textAt } from "./json.js";
+
+export interface Requirement {
+  readonly key: string;
+  readonly operator: "In" | "NotIn" | "Exists" | "DoesNotExist" | "Gt" | "Lt";
+  readonly values: readonly string[];
+}
+
+/** Requirements that must all hold. An empty selector matches everything. */
+export type Selector = readonly Requirement[];
+
+const TOKEN = /!=|==|[=!(),<>]|[^ \t\r\n=!(),<>]+/g;
+const SYMBOL = /^[=!(),<>]/;
+const NAME = /^[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?$/;
+const PREFIX = /^(?=.{1,253}$)[a-z0-9](?:[a-z0-9-]*[a-z0-9])?(?:\.[a-z0-9](?:[a-z0-9-]*[a-z0-9])?)*$/;
+const NAME_RULE = "at most 63 letters, digits, - _ and ., with a letter or digit at each end";
+
+const OPERATORS = new Map<string, Requirement["operator"]>([
+  ["=", "In"],
+  ["==", "In"],
+  ["in", "In"],
+  ["!=", "NotIn"],
+  ["notin", "NotIn"],
+  [">", "Gt"],
+  ["<", "Lt"],
+]);
+
+/** Parses what kubectl's `-l` takes: `a=b,c!=d,e in (f,g),h notin (i),j,!k,l>1,m<2`. */
+export function parseSelector(text: string): Selector {
+  const tokens = text.match(TOKEN) ?? [];
+  let at = 0;
+  const fail = (reason: string): never => {
+    throw new TrueupError("input", `invalid label selector "${text}": ${reason}`);
+  };
+  const expected = (what: string): never =>
+    fail(`expected ${what}, but found ${at < tokens.length ? `"${tokens[at]}"` : "the end"}`);
+  const take = (token: string): boolean => tokens[at] === token && ++at > 0;
+  const word = (): string | undefined => (SYMBOL.test(tokens[at] ?? "=") ? undefined : tokens[at++]);
+  const value = (): string => {
+    const found = word() ?? "";
+    return found === "" || NAME.test(found) ? found : fail(`"${found}" is not a label value (${NAME_RULE})`);
+  };
+  const valueSet = (): string[] => {
+    if (!take("(")) expected("(");
+    const values = [value()];
+    while (take(",")) values.push(value());
+    return take(")") ? values : expected("a comma or )");
+  };
+  const requirement = (): Requirement => {
+    const negated = take("!");
+    const key = word() ?? expected("a label key");
+    if (!isLabelKey(key)) fail(`"${key}" is not a label key (an optional domain and /, then ${NAME_RULE})`);
+    const symbol = tokens[at] ?? ",";
+    if (negated || symbol === ",") return { key, operator: negated ? "DoesNotExist" : "Exists", values: [] };
+    const operator = OPERATORS.get(symbol) ?? expected("=, ==, !=, in, notin, > or <");
+    at++;
+    const values = symbol.endsWith("in") ? valueSet() : [value()];
+    if ((operator === "Gt" || operator === "Lt") && int64(values[0]) === undefined)
+      fail(`${symbol} needs an integer`);
+    return { key, operator, values };
+  };
+
+  if (tokens.length === 0) return [];
+  const requirements = [requirement()];
+  while (take(",")) requirements.push(requirement());
+  return at === tokens.length ? requirements : expected("a comma or the end");
+}
+
+function isLabelKey(key: string): boolean {
+  const slash = key.indexOf("/");
+  return NAME.test(key.slice(slash + 1)) && (slash < 0 || PREFIX.test(key.slice(0, slash)));
+}
+
+function int64(text: string | undefined): bigint | undefined {
+  if (text === undefined || !/^[-+]?\d+$/.test(text)) return undefined;
+  const value = BigInt(text);
+  return BigInt.asIntN(64, value) === value ? value : undefined;
+}
+
+/** A label whose value is null counts as absent. */
+export function matches(selector: Selector, labels: JsonObject | undefined): boolean {
+  return selector.every(({ key, operator, values }) => holds(operator, values, textAt(labels, key)));
+}
+
+function holds(operator: string | undefined, values: readonly Json[], label: string | undefined): boolean {
+  switch (operator) {
+    case "In":
+      return label !== undefined && values.includes(label);
+    case "NotIn":
+      return label === undefined || !values.includes(label);
+    case "Exists":
+      return label !== undefined;
+    case "DoesNotExist":
+      return label === undefined;
+    case "Gt":
+    case "Lt": {
+      const [actual, bound] = [int64(label), int64(String(values[0]))];
+      return (
+        actual !== undefined && bound !== undefined && (operator === "Gt" ? actual > bound : actual < bound)
+      );
+    }
+    default:
+      return false;
+  }
+}
+
+/** Matches `{ matchLabels, matchExpressions }`. As in the API, `{}` matches everything and null nothing. */
+export function matchesLabelSelector(selector: Json | undefined, labels: JsonObject | undefined): boolean {
+  return (
+    isObject(selector) &&
+    entries(dig(selector, "matchLabels")).every(([key, value]) => own(labels, key) === value) &&
+    listAt(selector, "matchExpressions").every((term) =>
+      holds(textAt(term, "operator"), listAt(term, "values"), textAt(labels, textAt(term, "key") ?? "")),
+    )
+  );
+}

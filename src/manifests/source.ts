@@ -1,0 +1,57 @@
+import type { JsonObject } from "../core/objects/json.js";
+
+export type Env = Readonly<Record<string, string | undefined>>;
+
+export interface PathSource {
+  readonly path: string;
+  readonly recursive?: boolean;
+}
+
+export interface GitSource {
+  readonly git: string;
+  readonly ref?: string;
+  readonly path?: string;
+  readonly recursive?: boolean;
+}
+
+export interface HelmSource {
+  readonly helm: string;
+  readonly release: string;
+  readonly namespace?: string;
+  readonly version?: string;
+  readonly repo?: string;
+  readonly values?: readonly string[];
+  readonly set?: JsonObject;
+  readonly hooks?: "refuse" | "skip" | "include";
+}
+
+/** Where manifests come from. A string is what `-f` takes: a file, a folder, `-`, a URL or a git source. */
+export type ManifestSource =
+  string | PathSource | { readonly url: string } | GitSource | { readonly kustomize: string } | HelmSource;
+
+export interface ReadOptions {
+  readonly cwd: string;
+  readonly env: Env;
+  readonly stdin?: AsyncIterable<Uint8Array>;
+  /** Undefined when the user has not said. */
+  readonly recursive?: boolean;
+  /** When true, a folder whose subfolders hold manifests needs `recursive` to be stated. */
+  readonly pruning?: boolean;
+  /** The release namespace of charts that name none. */
+  readonly namespace?: string;
+  readonly signal?: AbortSignal;
+}
+
+const GIT_PREFIX = /^git(?:::|\+(?=\w+:\/\/))/;
+const GIT_ADDRESS =
+  /^(?:git@[^/:]+:|(?:ssh|git):\/\/|(?:https?|file):\/\/[^/]*\/[^?]*\.git(?:\/\/|\/?\?|\/?$))/i;
+
+/** What a string source means. A git source is `[git::]REPOSITORY[//PATH][?ref=REF]`. */
+export function parseSource(text: string): Exclude<ManifestSource, string> {
+  if (!GIT_PREFIX.test(text) && !GIT_ADDRESS.test(text)) {
+    return /^[a-z][a-z\d+.-]+:\/\//i.test(text) ? { url: text } : { path: text };
+  }
+  const [, address = "", ref] = /^(.*?)(?:\?ref=(.*))?$/s.exec(text.replace(GIT_PREFIX, "")) ?? [];
+  const cut = address.indexOf("//", /^\w+:\/\//.exec(address)?.[0].length);
+  return cut < 0 ? { git: address, ref } : { git: address.slice(0, cut), path: address.slice(cut + 2), ref };
+}

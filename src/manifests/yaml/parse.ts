@@ -1,0 +1,62 @@
+import { type Problem, TrueupError } from "../../core/errors.js";
+import type { Json } from "../../core/objects/json.js";
+import { type Budget, fullBudget } from "../limits.js";
+import { decodeText } from "../text.js";
+import { Builder } from "./build.js";
+import { parsePiece, YamlFault } from "./events.js";
+import { type KeyPath, type Position, positionAt } from "./locate.js";
+import { type Piece, splitStream } from "./split.js";
+
+export interface Document {
+  readonly value: Json;
+  readonly position: Position;
+}
+
+/** The documents of a piece that are not empty: nearly always one or none. Throws a `YamlFault`. */
+export function documentsOf(
+  piece: Piece,
+  budget: Budget,
+  warn: (message: string, line: number) => void,
+): Document[] {
+  const parsed = parsePiece(piece);
+  // A piece costs about as much time as ten values, also when it is empty.
+  budget.values -= parsed.events.length + 10;
+  const documents: Document[] = [];
+  for (let start = 0; start < parsed.events.length; ) {
+    const builder = new Builder(parsed, start + 1, budget, warn);
+    const value = builder.value(0);
+    if (value !== null) documents.push({ value, position: positionAt(parsed, start + 1) });
+    start = builder.index + 1;
+  }
+  return documents;
+}
+
+export interface YamlFile {
+  /** Null for an empty file. */
+  readonly value: Json;
+  readonly warnings: readonly Problem[];
+  /** The line of the key or item at `path`, or of the nearest one above it that the file has. */
+  lineOf(path: KeyPath): number;
+}
+
+/** Parses a file that holds one document, by the same rules as manifests. */
+export function parseYamlFile(content: Uint8Array, file: string): YamlFile {
+  const warnings: Problem[] = [];
+  const warn = (message: string, line: number): void =>
+    void warnings.push({ message, source: { file, line } });
+  const budget = fullBudget();
+  let only: Document | undefined;
+  try {
+    for (const piece of splitStream(decodeText(content, file))) {
+      for (const document of documentsOf(piece, budget, warn)) {
+        if (only)
+          throw new YamlFault("a second document, where one is expected", document.position.lineOf([]));
+        only = document;
+      }
+    }
+  } catch (error) {
+    if (!(error instanceof YamlFault)) throw error;
+    throw new TrueupError("input", [{ message: error.message, source: { file, line: error.line } }]);
+  }
+  return { value: only?.value ?? null, warnings, lineOf: (path) => only?.position.lineOf(path) ?? 1 };
+}
