@@ -1,0 +1,46 @@
+import type { Mode } from "./plan.js";
+
+/** Picks fields by path, such as `spec.template.spec.containers[*].image`, in the objects that match. */
+export interface FieldRule {
+  readonly path: string;
+  /** `Deployment` or `Deployment.apps`. */
+  readonly kind?: string;
+  readonly namespace?: string;
+  readonly name?: string;
+}
+
+/** How fields are judged. A revision remembers these, so that drift is measured by the same rules. */
+export interface FieldOptions {
+  /** `set` also removes the fields of managers that it does not know. */
+  readonly exact?: boolean;
+  /** Fields that are written when an object is created and left alone from then on. */
+  readonly ignore?: readonly FieldRule[];
+  /** Fields that are treated like a Secret's values. */
+  readonly mask?: readonly FieldRule[];
+  /** More field manager names. A trailing `*` matches any ending. */
+  readonly managers?: { readonly people?: readonly string[]; readonly controllers?: readonly string[] };
+}
+
+/** Everything but the manifests that decides what a plan holds. */
+export interface PlanOptions extends FieldOptions {
+  /** `[NAMESPACE/]NAME`. Without it nothing is recorded or pruned. */
+  readonly stack?: string;
+  /** The record's last mode unless given, then `set`. */
+  readonly mode?: Mode;
+  /** Where manifests without a namespace go. One that names another namespace is an error. */
+  readonly namespace?: string;
+  /** A label selector that narrows the input and the prune. */
+  readonly selector?: string;
+  /** `false` leaves members that the input lacks in the cluster and in the record. */
+  readonly prune?: boolean;
+  /** Each is `GUARD` or `GUARD=KIND[.GROUP]/[NAMESPACE/]NAME`. */
+  readonly allow?: readonly string[];
+  readonly maxDeletes?: number;
+  readonly forceConflicts?: boolean;
+  /** Dry-runs every object, also those that the record shows to be unchanged. */
+  readonly refresh?: boolean;
+  /** `client` needs only read rights, and marks every change as unverified. */
+  readonly dryRun?: "server" | "client";
+  /** The UID of the `kube-system` namespace. Any other cluster is refused. */
+  readonly cluster?: string;
+}

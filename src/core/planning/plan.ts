@@ -1,0 +1,126 @@
+import { type ErrorCode, isSafetyStop, type Problem, TrueupError } from "../errors.js";
+import type { Json } from "../objects/json.js";
+import type { Source } from "../objects/object.js";
+import type { Segment } from "../objects/path.js";
+
+export type Mode = "set" | "merge";
+export type Action = "create" | "update" | "recreate" | "delete" | "untrack";
+
+/** A place in an object, and who set it. */
+export interface Field {
+  /** For people: `spec.containers[web].image`. */
+  readonly path: string;
+  /** For programs: a string is a key, a number an index, and an object the keys of a list item. */
+  readonly segments: readonly Segment[];
+  readonly manager?: string;
+  /** When that manager last wrote to the object. */
+  readonly time?: string;
+}
+
+export interface FieldChange extends Field {
+  readonly before?: Json;
+  readonly after?: Json;
+  /** The values are secret, so `before` and `after` are left out. */
+  readonly sensitive?: true;
+  /** Stands in for `before` and `after` on a sensitive field. */
+  readonly effect?: "added" | "changed" | "removed";
+  /** The server chooses the value when the write is real, so `after` is left out. */
+  readonly assigned?: true;
+  /** The items of this list change places. `before` and `after` list their keys. */
+  readonly reordered?: true;
+  /** `merge` would take this field from `manager`. */
+  readonly conflict?: true;
+}
+
+export interface Block {
+  /** A guard's name, or `conflict`. */
+  readonly guard: string;
+  readonly reason: string;
+  /** The flag that lifts the block, such as `--allow data-loss=PersistentVolumeClaim/uploads`. */
+  readonly allow: string;
+}
+
+export interface Identity {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly namespace?: string;
+  readonly name: string;
+}
+
+export interface Change extends Identity {
+  readonly action: Action;
+  /** The live object that the change is bound to. */
+  readonly uid?: string;
+  readonly source?: Source;
+  /** Why, where the fields do not say: `adopted`, `no longer in the files`. */
+  readonly reason?: string;
+  /** Why the server could not judge this change yet. */
+  readonly unverified?: string;
+  readonly fields: readonly FieldChange[];
+  readonly blockedBy: readonly Block[];
+  /** Present once the plan has been carried out, in whole or in part. */
+  readonly state?: "done" | "failed" | "skipped";
+}
+
+/** Fields that `set` left in place because it does not know their manager. */
+export interface Kept extends Identity {
+  readonly fields: readonly Field[];
+}
+
+export type Summary = Readonly<Record<Action | "unchanged" | "blocked", number>>;
+
+export interface ReportedError extends Problem {
+  readonly code: ErrorCode;
+}
+
+/** What a run would do, or did. Plain data that holds no Secret value; `-o json` prints it. */
+export interface Plan {
+  readonly formatVersion: 1;
+  /** `NAMESPACE/NAME`, or null without a stack. */
+  readonly stack: string | null;
+  readonly mode: Mode;
+  /** The kubeconfig context. */
+  readonly context: string;
+  /** `stopped` means for safety, before any change. */
+  readonly outcome: "planned" | "applied" | "stopped" | "failed";
+  readonly errors: readonly ReportedError[];
+  readonly warnings: readonly Problem[];
+  /** In the order of execution, without unchanged objects. */
+  readonly changes: readonly Change[];
+  readonly kept: readonly Kept[];
+  /** A blocked change counts as `blocked` and not under its action. */
+  readonly summary: Summary;
+  /** The revision that the run recorded. */
+  readonly revision?: number;
+}
+
+/** A run that did not finish. Its plan says which changes were made. */
+export class RunError extends TrueupError {
+  override readonly name: string = "RunError";
+  readonly plan: Plan;
+
+  constructor(cause: TrueupError, plan: Plan) {
+    super(cause.code, cause.problems, { cause });
+    this.plan = endedBy(cause, plan);
+  }
+}
+
+export function endedBy(error: TrueupError, plan: Plan): Plan {
+  const untouched = plan.changes.every(({ state }) => state !== "done");
+  return {
+    ...plan,
+    outcome: isSafetyStop(error.code) && untouched ? "stopped" : "failed",
+    errors: error.problems.map((problem) => ({ code: error.code, ...problem })),
+  };
+}
+
+export function summarize(changes: readonly Change[], unchanged: number): Summary {
+  const summary = { create: 0, update: 0, recreate: 0, delete: 0, untrack: 0, unchanged, blocked: 0 };
+  for (const change of changes) summary[change.blockedBy.length > 0 ? "blocked" : change.action]++;
+  return summary;
+}
+
+export function emptyPlan(about: Pick<Plan, "stack" | "mode" | "context">): Plan {
+  const nothing = { errors: [], warnings: [], changes: [], kept: [], summary: summarize([], 0) };
+  return { formatVersion: 1, ...about, outcome: "planned", ...nothing };
+}
