@@ -41,7 +41,8 @@ function containerTroubles(pod: KubeObject): string | undefined {
 export const pod: ReadinessRule = {
   outcome(object) {
     const phase = textAt(object, "status", "phase");
-    if (phase === "Succeeded") return ready("completed");
+    // A deleted pod that stops cleanly is Succeeded too, without having done its work.
+    if (phase === "Succeeded" && !object.metadata.deletionTimestamp) return ready("completed");
     if (phase !== "Failed") return undefined;
     const verdict = textAt(object, "status", "reason") && wordsOf(object.status);
     return failed(verdict || containerTroubles(object) || "its phase is Failed");
