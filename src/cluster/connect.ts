@@ -1,7 +1,4 @@
-import { credentialSource } from "./credentials/credentials.js";
 import { HttpConnection } from "./http/connection.js";
-import { chooseProxy } from "./http/proxy.js";
-import { Router } from "./http/route.js";
 import { loadKubeconfig } from "./kubeconfig/load.js";
 import { podAccount } from "./kubeconfig/pod.js";
 import { selectTarget } from "./kubeconfig/target.js";
@@ -13,10 +10,7 @@ export type { ConnectOptions, Host, RequestLog } from "./options.js";
 /** Selects a cluster and a user as kubectl does. No socket opens and no plugin runs until the first request. */
 export async function connect(options: ConnectOptions, host: Host): Promise<Connection> {
   const config = loadKubeconfig(options.kubeconfig, host);
-  const target = selectTarget(config, options, host.cwd, podAccount(host.env));
-  const proxy = chooseProxy(target, host.env);
-  const router = new Router(target, proxy, credentialSource(target, host));
-  return new HttpConnection(target, proxy, router, options);
+  return new HttpConnection(selectTarget(config, options, host.cwd, podAccount(host)), options, host);
 }
 
 export async function contextNames(options: ConnectOptions, host: Host): Promise<string[]> {

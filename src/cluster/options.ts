@@ -42,4 +42,6 @@ export interface Host {
   readonly cwd: string;
   /** Standard input is a terminal, and no manifests are read from it. */
   readonly interactive: boolean;
+  /** Where a pod's service account is mounted, if not in the standard place. */
+  readonly accountFolder?: string;
 }

@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { type SpawnOptions, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { type Json, parseJson, stringifyJson, textAt } from "../../core/objects/json.js";
@@ -10,7 +10,7 @@ import { bearer, type Credentials } from "./credentials.js";
 
 const V1 = "client.authentication.k8s.io/v1";
 const V1BETA1 = `${V1}beta1`;
-const MAX_OUTPUT_BYTES = 1024 * 1024;
+const MAX_OUTPUT = 1024 * 1024;
 
 type Fail = (problem: string) => Error;
 
@@ -78,6 +78,32 @@ function credentialsOf(output: string, target: Target, exec: ExecEntry, fail: Fa
   };
 }
 
+/** `execFile` would do, but it cannot hand the terminal to the program. */
+function outputOf(
+  command: string,
+  args: readonly string[],
+  options: SpawnOptions,
+): Promise<{ text: string; failure?: string }> {
+  return new Promise((done, reject) => {
+    const child = spawn(command, args, options);
+    let text = "";
+    child.stdout?.setEncoding("utf8").on("data", (chunk: string) => {
+      text += chunk;
+      if (text.length <= MAX_OUTPUT) return;
+      child.stdout?.destroy();
+      child.kill();
+    });
+    child.on("error", (error) => {
+      // The plugin's own children may hold the pipe, and would keep this process alive.
+      child.stdout?.destroy();
+      reject(error);
+    });
+    child.on("close", (code, signal) => {
+      done({ text, failure: code === 0 ? undefined : (signal ?? `exit code ${code}`) });
+    });
+  });
+}
+
 /** Runs a credential plugin. No error quotes its output or its arguments, which hold secrets. */
 export async function runPlugin(
   target: Target,
@@ -90,38 +116,20 @@ export async function runPlugin(
   const fail: Fail = (problem) => connectionError(target, `the exec plugin ${command} ${problem}`);
   if (apiVersion !== V1 && apiVersion !== V1BETA1) throw fail(`needs an apiVersion of ${V1} or ${V1BETA1}`);
   if (exec.env.some(([name]) => !name)) throw fail("has an env entry without a name");
-  if ([command, ...exec.args, ...exec.env.flat()].some((text) => text.includes("\0"))) {
-    throw fail("has a NUL character in its settings");
-  }
   const interactive = isInteractive(exec, host, fail);
   const spec = { interactive, cluster: exec.provideClusterInfo ? clusterInfo(target) : undefined };
   const info = stringifyJson({ kind: "ExecCredential", apiVersion, spec });
-  const child = spawn(locate(command, exec, host), exec.args, {
+  const output = await outputOf(locate(command, exec, host), exec.args, {
     cwd: host.cwd,
     env: { ...host.env, ...Object.fromEntries(exec.env), KUBERNETES_EXEC_INFO: info },
     // Plugins show their login links and prompts on standard error.
     stdio: [interactive ? "inherit" : "ignore", "pipe", "inherit"],
     signal: closed,
+  }).catch(({ code }: NodeJS.ErrnoException) => {
+    const hint = exec.installHint?.trim() || "Install it, or correct the user's exec command.";
+    throw fail(code === "ENOENT" ? `was not found.\n${hint}` : `could not be started (${code})`);
   });
-  const output = await new Promise<string>((done, reject) => {
-    let text = "";
-    child.stdout.setEncoding("utf8").on("data", (chunk: string) => {
-      text += chunk;
-      if (text.length <= MAX_OUTPUT_BYTES) return;
-      child.stdout.destroy();
-      child.kill();
-      reject(fail("printed more than 1 MB"));
-    });
-    child.on("error", ({ code }: NodeJS.ErrnoException) => {
-      // The plugin's own children may hold the pipe, and would keep this process alive.
-      child.stdout.destroy();
-      const hint = exec.installHint?.trim() || "Install it, or correct the user's exec command.";
-      reject(fail(code === "ENOENT" ? `was not found.\n${hint}` : `could not be started (${code})`));
-    });
-    child.on("close", (code, signal) => {
-      if (code === 0) done(text);
-      else reject(fail(`failed with ${signal ?? `exit code ${code}`}. You may need to log in again`));
-    });
-  });
-  return credentialsOf(output, target, exec, fail);
+  if (output.text.length > MAX_OUTPUT) throw fail("printed more than 1 MB");
+  if (output.failure) throw fail(`failed with ${output.failure}. You may need to log in again`);
+  return credentialsOf(output.text, target, exec, fail);
 }

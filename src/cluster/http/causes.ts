@@ -4,7 +4,7 @@ import { CONNECT_TIMEOUT_MS, type Failure } from "./exchange.js";
 import type { ProxyChoice } from "./proxy.js";
 
 /** `drop` is always retried, `outage` only once the server has answered before, and `final` never. */
-export type Nature = "drop" | "outage" | "final";
+type Nature = "drop" | "outage" | "final";
 
 const CAUSES: readonly (readonly [codes: RegExp, nature: Nature, words: string])[] = [
   [

@@ -1,6 +1,5 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from "node:http";
 import { gunzipSync } from "node:zlib";
-import type { Call } from "./calls.js";
 import type { Route } from "./route.js";
 
 export interface Outgoing {
@@ -9,8 +8,9 @@ export interface Outgoing {
   readonly headers: OutgoingHttpHeaders;
   readonly body: Buffer | undefined;
   readonly timeoutMs: number;
-  /** A 200 is handed over unread, and the deadline ends there. */
+  /** A 200 is handed over unread. The deadline and the signal end there. */
   readonly stream: boolean;
+  readonly signal: AbortSignal;
   readonly beforeSend: (() => void) | undefined;
 }
 
@@ -25,69 +25,66 @@ export interface Failure {
   readonly status?: undefined;
   /** Node's error code, or one of ours: DEADLINE, CONNECT_TIMEOUT, PROXY_ and a status, SOCKS. */
   readonly code: string;
-  /** False when no connection was made, so that the server never saw the request. */
-  readonly sent: boolean;
 }
 
-export const CONNECT_TIMEOUT_MS = 7000;
-const TICK_MS = 250;
+export const CONNECT_TIMEOUT_MS = 10_000;
+const TICK_MS = 100;
 
-export function codeOf(error: unknown): string {
+export function failureOf(error: unknown): Failure {
   const { code, message } = error as NodeJS.ErrnoException;
   // The SOCKS client passes a socket's error on as text alone.
-  return (
-    code ??
-    /\bE[A-Z_]{4,}\b/.exec(message)?.[0] ??
-    (/socks|socket closed/i.test(message) ? "SOCKS" : "UNKNOWN")
-  );
+  const inText = /\bE[A-Z_]{4,}\b/.exec(message)?.[0];
+  return { code: code ?? inText ?? (/socks|socket closed/i.test(message) ? "SOCKS" : "UNKNOWN") };
 }
 
-/** Makes one attempt. It rejects only when `beforeSend` throws or the call is stopped. */
-export function exchange(route: Route, outgoing: Outgoing, call: Call): Promise<Answer | Failure> {
-  return call.wait((resolve, reject) => {
-    const { method, path, body } = outgoing;
+/** Makes one attempt. It rejects only when `beforeSend` throws or the signal fires. */
+export function exchange(route: Route, outgoing: Outgoing): Promise<Answer | Failure> {
+  return new Promise((resolve, reject) => {
+    const { method, path, body, signal } = outgoing;
+    signal.throwIfAborted();
     const headers = { ...route.headers, ...outgoing.headers };
     const request = route.request({ ...route.options, method, path, headers });
     let sent = false;
-    let over = false;
-    let connecting: NodeJS.Timeout | undefined;
-    const deadline = setTimeout(() => fail("DEADLINE"), outgoing.timeoutMs);
+    let waited = 0;
+    // Counted in ticks, so that time spent parsing manifests is not held against the server.
+    const clock = setInterval(() => {
+      waited += TICK_MS;
+      if (waited >= outgoing.timeoutMs) fail({ code: "DEADLINE" });
+      else if (!sent && waited >= CONNECT_TIMEOUT_MS) fail({ code: "CONNECT_TIMEOUT" });
+    }, TICK_MS);
 
-    function finish(): void {
-      over = true;
-      clearTimeout(deadline);
-      clearInterval(connecting);
+    function finish(outcome: Answer | Failure): void {
+      resolve(outcome);
+      clearInterval(clock);
+      signal.removeEventListener("abort", onAbort);
     }
-    function abandon(): void {
-      finish();
-      // Does nothing once a whole answer has returned the socket to the pool.
+    function fail(failure: Failure): void {
+      finish(failure);
       request.destroy();
     }
-    function fail(code: string): void {
-      if (over) return;
-      resolve({ code, sent });
-      abandon();
+    function cancel(reason: unknown): void {
+      reject(reason);
+      fail({ code: "CANCELLED" });
+    }
+    function onAbort(): void {
+      cancel(signal.reason);
     }
     function send(): void {
-      if (over) return;
-      clearInterval(connecting);
+      if (request.destroyed) return;
       try {
         outgoing.beforeSend?.();
-        call.throwIfStopped();
+        signal.throwIfAborted();
+        sent = true;
+        request.end(body);
       } catch (error) {
-        reject(error);
-        abandon();
-        return;
+        cancel(error);
       }
-      sent = true;
-      request.end(body);
     }
     function receive(message: IncomingMessage): void {
       const status = message.statusCode ?? 0;
-      message.on("error", (error) => fail(codeOf(error)));
+      message.on("error", (error) => fail(failureOf(error)));
       if (outgoing.stream && status === 200) {
-        finish();
-        resolve({ status, message, body: "" });
+        finish({ status, message, body: "" });
         return;
       }
       const chunks: Buffer[] = [];
@@ -96,32 +93,30 @@ export function exchange(route: Route, outgoing: Outgoing, call: Call): Promise<
         try {
           const bytes = Buffer.concat(chunks);
           const zipped = message.headers["content-encoding"] === "gzip" && bytes.length > 0;
-          resolve({ status, message, body: (zipped ? gunzipSync(bytes) : bytes).toString() });
-          finish();
+          finish({ status, message, body: (zipped ? gunzipSync(bytes) : bytes).toString() });
         } catch (error) {
-          fail(codeOf(error));
+          finish(failureOf(error));
         }
       });
     }
 
-    request.on("error", (error) => fail(codeOf(error)));
+    signal.addEventListener("abort", onAbort);
+    request.on("error", (error) => fail(failureOf(error)));
     request.on("response", receive);
     if (request.reusedSocket) {
       send();
-      return abandon;
+      return;
     }
-    // Counted in ticks, so that time spent parsing manifests is not held against the server.
-    let ticks = CONNECT_TIMEOUT_MS / TICK_MS;
-    connecting = setInterval(() => --ticks === 0 && fail("CONNECT_TIMEOUT"), TICK_MS);
     request.on("proxyConnect", ({ statusCode }: { statusCode: number }) => {
-      if (statusCode !== 200) fail(`PROXY_${statusCode}`);
+      if (statusCode !== 200) fail({ code: `PROXY_${statusCode}` });
     });
-    // A handshake can be slow, and `beforeSend` must have the last word.
     request.on("socket", (socket) => {
+      // A TLS socket ignores the agent's noDelay, and its first request would wait a round trip for an ACK.
+      socket.setNoDelay(true);
+      // A handshake can be slow, and `beforeSend` must have the last word.
       if (route.options.secureContext) socket.once("secureConnect", send);
       else if (socket.connecting) socket.once("connect", send);
       else send();
     });
-    return abandon;
   });
 }

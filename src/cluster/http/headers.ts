@@ -1,4 +1,4 @@
-import type { OutgoingHttpHeaders } from "node:http";
+import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
 import manifest from "../../../package.json" with { type: "json" };
 import { connectionError, type Target } from "../kubeconfig/target.js";
 
@@ -39,8 +39,8 @@ export function dateOf(header: string | undefined): number | undefined {
 }
 
 /** `Retry-After` in milliseconds. It is a number of seconds, or a time on the server's clock. */
-export function retryAfterOf(header: string | undefined, now: number): number | undefined {
+export function retryAfterOf({ "retry-after": header, date }: IncomingHttpHeaders): number | undefined {
   if (header && /^\d+$/.test(header)) return Number(header) * 1000;
-  const date = dateOf(header);
-  return date && Math.max(0, date - now);
+  const until = dateOf(header);
+  return until && Math.max(0, until - (dateOf(date) ?? Date.now()));
 }

@@ -1,11 +1,7 @@
-import type { Call } from "./calls.js";
-
 /** Limits the requests in flight. Like TCP, it halves under throttling and grows by one each full round. */
 export class Limiter {
   readonly #most: number;
   readonly #waiting = new Set<() => void>();
-  // One iterator for the queue's life: a new one would walk past every entry that was deleted before it.
-  readonly #next = this.#waiting.values();
   #limit: number;
   #active = 0;
   #cutAt = Number.NEGATIVE_INFINITY;
@@ -16,22 +12,18 @@ export class Limiter {
   }
 
   /** Runs `work` when a slot is free, in order of arrival. */
-  async run<T>(call: Call, work: () => Promise<T>): Promise<T> {
-    let admitted = false;
+  async run<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+    signal.throwIfAborted();
+    if (this.#waiting.size === 0 && this.#hasRoom()) this.#active++;
+    else await this.#turn(signal);
     try {
-      await call.wait<void>((resolve) => {
-        const admit = (): void => {
-          admitted = true;
-          resolve();
-        };
-        this.#waiting.add(admit);
-        this.#admit();
-        return () => this.#waiting.delete(admit);
-      });
       return await work();
     } finally {
-      if (admitted) this.#active--;
-      this.#admit();
+      this.#active--;
+      for (const admit of this.#waiting) {
+        if (!this.#hasRoom()) break;
+        admit();
+      }
     }
   }
 
@@ -46,13 +38,24 @@ export class Limiter {
     }
   }
 
-  #admit(): void {
-    while (this.#waiting.size > 0 && this.#active + 1 <= this.#limit) {
-      const admit = this.#next.next().value;
-      if (!admit) return;
-      this.#waiting.delete(admit);
-      this.#active++;
-      admit();
-    }
+  #hasRoom(): boolean {
+    return this.#active + 1 <= this.#limit;
+  }
+
+  #turn(signal: AbortSignal): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const leave = (): void => {
+        this.#waiting.delete(admit);
+        reject(signal.reason);
+      };
+      const admit = (): void => {
+        this.#waiting.delete(admit);
+        signal.removeEventListener("abort", leave);
+        this.#active++;
+        resolve();
+      };
+      this.#waiting.add(admit);
+      signal.addEventListener("abort", leave, { once: true });
+    });
   }
 }

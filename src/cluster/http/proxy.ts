@@ -62,7 +62,10 @@ export function chooseProxy(target: Target, env: Host["env"]): ProxyChoice | und
   const [name, value] = chosen;
   const url = parseAddress(value);
   if (!url || !["http:", "https:", "socks5:", "socks5h:"].includes(url.protocol)) {
-    throw connectionError(target, `${name} is not an http, https or socks5 URL`);
+    throw connectionError(
+      target,
+      `${name} is not an http, https or socks5 URL. A password in it must be percent-encoded`,
+    );
   }
   return { url, description: `the proxy ${url.protocol}//${url.host} (from ${name})` };
 }

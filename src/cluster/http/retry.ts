@@ -1,4 +1,4 @@
-export type Setback = "throttled" | "gateway" | "dropped";
+type Setback = "throttled" | "gateway" | "dropped";
 
 const FIRST_DELAY_MS = 50;
 const LONGEST_DELAY_MS = 3200;
@@ -13,10 +13,9 @@ const BUDGETS: Readonly<Record<Setback, { readonly retries: number; readonly mil
 };
 
 /** A 500 is never retried: it is how server-side apply refuses an unknown field. */
-export function setbackOf(status: number, retryAfter: number | undefined): Setback | undefined {
+export function setbackOf(status: number): Setback | undefined {
   if (status === 429) return "throttled";
-  if (status >= 502 && status <= 504) return "gateway";
-  return status > 500 && retryAfter !== undefined ? "gateway" : undefined;
+  return status >= 502 && status <= 504 ? "gateway" : undefined;
 }
 
 /** What one request has used of its retries. */

@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import http from "node:http";
 import https from "node:https";
 import { isIP } from "node:net";
@@ -25,7 +24,7 @@ export interface Route {
 /** A failed login is not tried again for this long, so that waiting requests do not each open a browser. */
 const FAILURE_MS = 2000;
 // TCP probes keep idle sockets open through load balancers while someone reads a plan.
-const POOL = { keepAlive: true, keepAliveMsecs: 15_000, noDelay: true } as const;
+const POOL = { keepAlive: true, keepAliveMsecs: 15_000 } as const;
 
 function tlsOptions(target: Target, keyPair: KeyPair | undefined): ConnectionOptions {
   const { authority, insecure, tlsServerName } = target.cluster;
@@ -66,19 +65,21 @@ export class Router {
   readonly #proxy: ProxyChoice | undefined;
   readonly #source: CredentialSource;
   readonly #headers: http.OutgoingHttpHeaders;
-  readonly #closed = new AbortController();
+  readonly #closed: AbortSignal;
   readonly #agents: http.Agent[] = [];
   #route: Route | undefined;
   #stale = false;
   #pending: Promise<Route> | undefined;
-  #failedAt: number | undefined;
 
-  constructor(target: Target, proxy: ProxyChoice | undefined, source: CredentialSource) {
+  constructor(target: Target, proxy: ProxyChoice | undefined, source: CredentialSource, closed: AbortSignal) {
     this.#target = target;
     this.#proxy = proxy;
     this.#source = source;
     this.#headers = standingHeaders(target);
-    setMaxListeners(0, this.#closed.signal);
+    this.#closed = closed;
+    closed.addEventListener("abort", () => {
+      for (const agent of this.#agents) agent.destroy();
+    });
   }
 
   /** The route, while its credentials are good. */
@@ -89,10 +90,6 @@ export class Router {
 
   /** Gets new credentials, once for all who ask meanwhile. */
   renew(): Promise<Route> {
-    if (this.#failedAt !== undefined && performance.now() - this.#failedAt > FAILURE_MS) {
-      this.#pending = undefined;
-      this.#failedAt = undefined;
-    }
     this.#pending ??= this.#build().then(
       (route) => {
         this.#route = route;
@@ -101,7 +98,9 @@ export class Router {
         return route;
       },
       (error) => {
-        this.#failedAt = performance.now();
+        setTimeout(() => {
+          this.#pending = undefined;
+        }, FAILURE_MS).unref();
         throw error;
       },
     );
@@ -113,13 +112,14 @@ export class Router {
     if (route === this.#route) this.#stale = true;
   }
 
-  close(): void {
-    this.#closed.abort();
-    for (const agent of this.#agents) agent.destroy();
+  /** What broke one socket, such as a load balancer that forgot it, has often broken those beside it. */
+  dropIdleSockets(): void {
+    const idle = this.#agents.flatMap((agent) => Object.values(agent.freeSockets).flat());
+    for (const socket of idle) socket?.destroy();
   }
 
   async #build(): Promise<Route> {
-    const credentials = await this.#source(this.#closed.signal);
+    const credentials = await this.#source(this.#closed);
     const { authorization, keyPair } = credentials;
     const previous = this.#route;
     // A socket keeps the certificate that it was opened with, so a new one needs new sockets.
@@ -139,7 +139,7 @@ export class Router {
     // Node gives each address of a name 250 ms, which a distant server can miss.
     const direct = { ...POOL, autoSelectFamilyAttemptTimeout: 1000 };
     const agent = this.#proxy
-      ? await proxyAgent(this.#proxy.url, tls, this.#closed.signal)
+      ? await proxyAgent(this.#proxy.url, tls, this.#closed)
       : new (secure ? https : http).Agent(direct);
     this.#agents.push(agent);
     // The server sends up to 256 KB of warnings in headers.

@@ -16,7 +16,15 @@ export function readText(file: string): string {
   return new TextDecoder(encoding).decode(bytes);
 }
 
+/** YAML, JSON, PEM, base64 or a token that was pasted where a path belongs. No error may show it. */
+export function isPasted(path: string): boolean {
+  return /[\r\n"]|apiVersion:|-----BEGIN|LS0tLS1CRUdJT|eyJ[\w-]+\.eyJ|[^/\\]{256}/.test(path);
+}
+
 function filesOf(explicit: string | undefined, { env, cwd }: Host): string[] {
+  if (isPasted(explicit || env.KUBECONFIG || "")) {
+    throw new TrueupError("connection", "KUBECONFIG and --kubeconfig take a file's path, not its content");
+  }
   if (explicit) return [resolve(cwd, explicit)];
   if (env.KUBECONFIG) {
     const listed = env.KUBECONFIG.split(delimiter).filter(Boolean);
@@ -27,10 +35,6 @@ function filesOf(explicit: string | undefined, { env, cwd }: Host): string[] {
 }
 
 function read(file: string, required: boolean): Kubeconfig[] {
-  // People paste the file's content where its path belongs, and then the path holds credentials.
-  if (/[\r\n]|"clusters"|.{1024}/.test(file)) {
-    throw new TrueupError("connection", "KUBECONFIG and --kubeconfig take a file's path, not its content");
-  }
   let source: string;
   try {
     source = readText(file);
@@ -39,6 +43,13 @@ function read(file: string, required: boolean): Kubeconfig[] {
     if (missing && !required) return [];
     const problem = missing ? "does not exist" : `cannot be read: ${messageOf(error)}`;
     throw new TrueupError("connection", `kubeconfig ${file} ${problem}`);
+  }
+  const garbled = source.split("\n").findIndex((line) => /[\0\ufffd]/.test(line));
+  if (garbled !== -1) {
+    throw new TrueupError(
+      "connection",
+      `kubeconfig ${file}:${garbled + 1} is not valid text: save it as UTF-8`,
+    );
   }
   return [parseKubeconfig(source, file)];
 }

@@ -1,4 +1,4 @@
-import { readText } from "./load.js";
+import { isPasted, readText } from "./load.js";
 import type { PemSource } from "./parse.js";
 import { connectionError, type Target } from "./target.js";
 
@@ -7,12 +7,12 @@ export function readNamedFile(target: Target, field: string, file: string): stri
   try {
     return readText(file);
   } catch (error) {
-    // A key or token that was pasted where its path belongs must not be shown.
-    const pasted = /-----BEGIN|LS0tLS1CRUdJT|eyJ[\w-]+\.eyJ/.test(file);
     const { code } = error as NodeJS.ErrnoException;
     throw connectionError(
       target,
-      pasted ? `${field} takes a file's path, not its content` : `cannot read ${field} ${file} (${code})`,
+      isPasted(file)
+        ? `${field} takes a file's path, not its content`
+        : `cannot read ${field} ${file} (${code})`,
     );
   }
 }

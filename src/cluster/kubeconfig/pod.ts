@@ -12,10 +12,10 @@ export interface PodAccount {
 }
 
 /** The service account that the kubelet mounted, when this process runs in a pod. */
-export function podAccount(
-  env: Host["env"],
-  folder = "/var/run/secrets/kubernetes.io/serviceaccount",
-): PodAccount | undefined {
+export function podAccount({
+  env,
+  accountFolder: folder = "/var/run/secrets/kubernetes.io/serviceaccount",
+}: Host): PodAccount | undefined {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
   const tokenFile = join(folder, "token");
   if (!host || !port || !existsSync(tokenFile)) return undefined;

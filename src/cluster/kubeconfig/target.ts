@@ -74,7 +74,7 @@ function userWithFlags(user: UserEntry, flags: ConnectOptions, cwd: string): Use
 /** Reads a server's or a proxy's address. One without a scheme is plain HTTP, as in Go. */
 export function parseAddress(address: string): URL | undefined {
   const text = address.includes("://") ? address : `http://${address.trim()}`;
-  const url = URL.canParse(text) ? new URL(text) : undefined;
+  const url = URL.canParse(text) && !/%(?![\da-f]{2})/i.test(text) ? new URL(text) : undefined;
   // An unescaped "/", "?" or "#" in a password ends the host early, and the rest would be shown as a path.
   return url?.hostname && !`${url.pathname}${url.search}${url.hash}`.includes("@") ? url : undefined;
 }
