@@ -1,7 +1,7 @@
 import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { programsFolder } from "../programs/folder.js";
+import { PLANE_PACKAGES, programsFolder } from "../programs/folder.js";
 import { type Access, kubeconfigText, send } from "./access.js";
 import { AUDIT_POLICY, CONTROLLER_USER } from "./audit.js";
 import { type KeyPair, newAuthority, servingCertificate } from "./certificates.js";
@@ -35,7 +35,7 @@ export interface PlaneOptions {
 
 /** Starts etcd, kube-apiserver and kube-controller-manager on free loopback ports. */
 export async function startControlPlane(options: PlaneOptions = {}): Promise<ControlPlane> {
-  const programs = options.programs ?? (await programsFolder());
+  const programs = options.programs ?? (await programsFolder(PLANE_PACKAGES));
   for (let attempt = 1; ; attempt++) {
     const processes = new Processes();
     try {

@@ -1,8 +1,122 @@
-import { resolve } from "node:path";
+import { createHash, randomUUID } from "node:crypto";
+import { existsSync, mkdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, join, resolve } from "node:path";
+import { succeed } from "../run.js";
+import { download } from "./download.js";
+import { type Package, pinnedPackages } from "./packages.js";
+import { findOnPath, which } from "./search.js";
 
-/** The folder that holds etcd, Kubernetes' programs, kustomize, helm and actionlint. */
-export async function programsFolder(): Promise<string> {
-  const named = process.env.TRUEUP_BIN_DIR;
-  if (!named) throw new Error("Set TRUEUP_BIN_DIR to a folder with etcd, kube-apiserver and kubectl.");
-  return resolve(named);
+export interface Machine {
+  readonly env: NodeJS.ProcessEnv;
+  readonly platform: string;
+  readonly arch: string;
+  readonly stderr: { write(text: string): unknown };
+}
+
+/** What a control plane needs, kubectl included. */
+export const PLANE_PACKAGES = ["etcd", "kubernetes"];
+
+const GO_ARCH: Readonly<Record<string, string>> = { x64: "amd64", arm64: "arm64" };
+
+/** Makes `folder` whole or not at all, also when two runs try at once. */
+async function makeOnce(folder: string, fill: (draft: string) => unknown): Promise<void> {
+  if (existsSync(folder)) return;
+  const draft = `${folder}.${randomUUID()}`;
+  try {
+    await fill(draft);
+    renameSync(draft, folder);
+  } catch (error) {
+    if (!existsSync(folder)) throw error;
+  } finally {
+    rmSync(draft, { recursive: true, force: true });
+  }
+}
+
+async function fromConda(wanted: Package, folder: string, { env }: Machine): Promise<void> {
+  const conda = ["micromamba", "mamba", "conda"].map((name) => which(name, env.PATH ?? "")).find(Boolean);
+  if (!conda) throw new Error("micromamba, mamba and conda are not on PATH");
+  await succeed(
+    conda,
+    ["create", "-y", "-q", "-p", folder, "--override-channels", "-c", "conda-forge", ...wanted.conda],
+    { env },
+  );
+}
+
+async function fromReleases(
+  wanted: Package,
+  folder: string,
+  { env, platform, arch }: Machine,
+): Promise<void> {
+  const goArch = GO_ARCH[arch];
+  if (!goArch || !(platform === "linux" || (platform === "darwin" && !wanted.linuxOnlyDownloads))) {
+    throw new Error(`there is none to use on ${platform} ${arch}`);
+  }
+  mkdirSync(join(folder, "bin"), { recursive: true });
+  for (const file of wanted.downloads(platform, goArch))
+    await download(file, folder, env.TRUEUP_DOWNLOAD_MIRROR);
+}
+
+async function install(wanted: Package, cache: string, machine: Machine): Promise<string> {
+  const folder = join(cache, `${wanted.name}-${wanted.version}`);
+  if (!existsSync(folder)) machine.stderr.write(`Installing ${wanted.name} into ${cache}\n`);
+  const reasons: string[] = [];
+  for (const [source, fill] of [
+    ["conda-forge", fromConda],
+    ["release download", fromReleases],
+  ] as const) {
+    try {
+      await makeOnce(folder, (draft) => fill(wanted, draft, machine));
+      return join(folder, "bin");
+    } catch (error) {
+      reasons.push(`  ${source}: ${(error as Error).message}`);
+    }
+  }
+  const programs = Object.keys(wanted.programs).join(", ");
+  throw new Error(
+    [
+      `${wanted.name} ${wanted.version} is not on PATH and could not be installed.`,
+      ...reasons,
+      `Install micromamba and try again, or put ${programs} in one folder on PATH.`,
+      "TRUEUP_BIN_DIR can also name a folder with every program, in any version.",
+    ].join("\n"),
+  );
+}
+
+/**
+ * One folder with the programs of the named packages, by default all of them. It is TRUEUP_BIN_DIR if that is
+ * set, and otherwise holds links to suitable copies on PATH or to pinned ones, which are installed if need be.
+ */
+export async function programsFolder(names?: readonly string[], machine: Machine = process): Promise<string> {
+  const { env } = machine;
+  const packages = pinnedPackages(env.TRUEUP_KUBERNETES_VERSION || undefined).filter(
+    ({ name }) => names?.includes(name) ?? true,
+  );
+  if (env.TRUEUP_BIN_DIR) {
+    const folder = resolve(env.TRUEUP_BIN_DIR);
+    const missing = packages
+      .flatMap(({ programs }) => Object.keys(programs))
+      .filter((program) => !existsSync(join(folder, program)));
+    if (missing.length === 0) return folder;
+    throw new Error(
+      `TRUEUP_BIN_DIR (${folder}) lacks ${missing.join(", ")}. Add them, or unset it to have them installed.`,
+    );
+  }
+
+  const cache = resolve(env.XDG_CACHE_HOME || join(homedir(), ".cache"), "trueup-tools");
+  mkdirSync(cache, { recursive: true });
+  const paths: string[] = [];
+  for (const wanted of packages) {
+    const folder = (await findOnPath(wanted, env.PATH)) ?? (await install(wanted, cache, machine));
+    paths.push(...Object.keys(wanted.programs).map((program) => join(folder, program)));
+  }
+  const links = join(
+    cache,
+    `bin-${createHash("sha256").update(paths.join("\0")).digest("hex").slice(0, 12)}`,
+  );
+  await makeOnce(links, (draft) => {
+    mkdirSync(draft);
+    for (const path of paths) symlinkSync(path, join(draft, basename(path)));
+  });
+  return links;
 }

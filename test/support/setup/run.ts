@@ -2,8 +2,8 @@
 import { copyFileSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import type { TestProject } from "vitest/node";
+import { fromRoot } from "../../../tools/paths.js";
 import { programsFolder } from "../../../tools/programs/folder.js";
 import { start } from "../../../tools/run.js";
 
@@ -16,8 +16,6 @@ declare module "vitest" {
   }
 }
 
-const root = fileURLToPath(new URL("../../..", import.meta.url));
-
 export default async function setup(project: TestProject): Promise<() => void> {
   project.provide("programs", await programsFolder());
 
@@ -25,15 +23,15 @@ export default async function setup(project: TestProject): Promise<() => void> {
   project.provide("scratch", scratch);
 
   // Each run has its own build, placed where it finds the dependencies.
-  const cache = join(root, "node_modules", ".cache");
+  const cache = fromRoot("node_modules/.cache");
   mkdirSync(cache, { recursive: true });
   const build = mkdtempSync(join(cache, "trueup-"));
   const dist = join(build, "dist");
-  copyFileSync(join(root, "package.json"), join(build, "package.json"));
+  copyFileSync(fromRoot("package.json"), join(build, "package.json"));
   project.provide("dist", dist);
   const rebuild = async (): Promise<void> => {
     const env = { ...process.env, TRUEUP_DIST: dist };
-    const { code, stderr } = await start(process.execPath, [join(root, "tools/build.mjs")], { env }).done;
+    const { code, stderr } = await start(process.execPath, [fromRoot("tools/build.mjs")], { env }).done;
     // Only the tests that run the command fail with it.
     project.provide("buildError", code === 0 ? "" : `The build failed:\n${stderr}`);
   };
