@@ -147,6 +147,9 @@ describe("waiting until ready", () => {
     ]);
     const back = await patch(web, { spec: { ...image("app:1").spec, progressDeadlineSeconds: 600 } });
     await diagnosis(client, back, /is not ready after 0s: (1 old pod|0 of 1)/);
+    expect((await get(web)).status.conditions).toContainEqual(
+      expect.objectContaining({ reason: "ProgressDeadlineExceeded" }),
+    );
     await patchStatus(first, RUNNING);
     await waitUntilReady(client, awaited(back), PATIENT);
   });
