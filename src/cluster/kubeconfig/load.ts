@@ -44,13 +44,6 @@ function read(file: string, required: boolean): Kubeconfig[] {
     const problem = missing ? "does not exist" : `cannot be read: ${messageOf(error)}`;
     throw new TrueupError("connection", `kubeconfig ${file} ${problem}`);
   }
-  const garbled = source.split("\n").findIndex((line) => /[\0\ufffd]/.test(line));
-  if (garbled !== -1) {
-    throw new TrueupError(
-      "connection",
-      `kubeconfig ${file}:${garbled + 1} is not valid text: save it as UTF-8`,
-    );
-  }
   return [parseKubeconfig(source, file)];
 }
 

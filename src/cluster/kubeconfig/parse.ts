@@ -70,6 +70,13 @@ const PLUGIN_EXTENSION = "client.authentication.k8s.io/exec";
 // Scalars stay as they were typed, so that a context called `no` or `007` keeps its name.
 const AS_TYPED = FAILSAFE_SCHEMA.withTags(nullCoreTag, mergeTag);
 
+/** Damage from saving or pasting. Some of it is valid YAML, in which a key such as `namespace` is lost. */
+const DAMAGE: readonly (readonly [line: RegExp, problem: string])[] = [
+  [/[\0\ufffd]/, "is not valid text: save it as UTF-8"],
+  [/^[ -]*(?:\w[\w-]*:)?\u00a0/, "has a no-break space, as web pages use: type a plain one"],
+  [/^```/, "has a Markdown fence: remove it"],
+];
+
 /** A place in a kubeconfig. Its errors name the field and never quote a value, which may be a credential. */
 interface Field {
   readonly file: string;
@@ -201,6 +208,10 @@ function firstDocument(source: string, file: string, schema: Schema): Json | und
 
 /** Reads one kubeconfig. `file` is absolute, and the paths in the result are resolved against it. */
 export function parseKubeconfig(source: string, file: string): Kubeconfig {
+  for (const [index, line] of source.split("\n").entries()) {
+    const [, problem] = DAMAGE.find(([pattern]) => pattern.test(line)) ?? [];
+    if (problem) throw new TrueupError("connection", `kubeconfig ${file}:${index + 1} ${problem}`);
+  }
   const root: Field = { file, path: "", value: firstDocument(source, file, AS_TYPED) };
   if ((text(root, "kind") ?? "Config") !== "Config") refuse(child(root, "kind"), "must be Config");
   // A plugin's settings are free-form, so there numbers and booleans must keep their types.

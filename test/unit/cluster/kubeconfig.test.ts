@@ -55,6 +55,8 @@ describe("a kubeconfig that cannot be used", () => {
     ["a token that reads as an alias", token, `token: *${CANARY}`, "config:16 is not valid YAML"],
     ["a token that reads as a tag", token, `token: !${CANARY} x`, "config:16 is not valid YAML"],
     ["tabs", `    ${token}`, `\t${token}`, "config:16 is not valid YAML: indent with spaces, not tabs"],
+    ["no-break spaces", `    ${token}`, `\u00a0\u00a0${token}`, "config:16 has a no-break space"],
+    ["a Markdown fence", "apiVersion", "```yaml\napiVersion", "config:1 has a Markdown fence"],
     ["a token in a list", token, `token: [${CANARY}]`, "users[0].user.token must be text"],
     ["a token without its key", token, CANARY, "users[0].user must be a map"],
     ["a name twice", "name: 007", "name: dev", 'contexts[1] repeats the name "dev"'],
