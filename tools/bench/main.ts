@@ -1,0 +1,45 @@
+import { availableParallelism, cpus } from "node:os";
+import { join } from "node:path";
+import { main } from "../main.js";
+import { PLANE_PACKAGES, programsFolder } from "../programs/folder.js";
+import { which } from "../programs/search.js";
+import { succeed } from "../run.js";
+import { compare } from "./compare.js";
+import { TOOLS } from "./contenders.js";
+import { parseOptions } from "./options.js";
+import { replan } from "./replan.js";
+import { startup } from "./startup.js";
+
+async function printVersion(name: string, file: string, ...args: string[]): Promise<void> {
+  console.log(
+    `${name} ${(await succeed(file, args, { env: {} })).match(/\d+\.\d+\.\d+/)?.[0] ?? "of unknown version"}`,
+  );
+}
+
+await main(async () => {
+  const options = parseOptions();
+  console.log(
+    `${availableParallelism()} cores of ${cpus()[0]?.model}, ${process.platform}, Node ${process.versions.node}`,
+  );
+  if (options.startup) return startup(options);
+
+  const folder = await programsFolder([...PLANE_PACKAGES, "helm"]);
+  await printVersion("Kubernetes and kubectl", join(folder, "kube-apiserver"), "--version");
+  await printVersion("etcd", join(folder, "etcd"), "--version");
+  if (options.replan) return replan(options.replan, options);
+
+  const kapp = which("kapp");
+  const tools = options.tools ?? TOOLS.filter((tool) => tool !== "kapp" || kapp);
+  if (tools.includes("kapp") && !kapp)
+    throw new Error("kapp is not on PATH. Install it, or leave it out of --tools.");
+  const programs = {
+    trueup: options.command,
+    kubectl: join(folder, "kubectl"),
+    helm: join(folder, "helm"),
+    kapp: kapp ?? "kapp",
+  };
+  for (const peer of ["helm", "kapp"] as const) {
+    if (tools.includes(peer)) await printVersion(peer, programs[peer], "version");
+  }
+  await compare(tools, options, programs);
+});

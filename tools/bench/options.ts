@@ -1,0 +1,72 @@
+import { resolve } from "node:path";
+import { Command, InvalidArgumentError } from "commander";
+import { BUILT_COMMAND } from "../paths.js";
+import { TOOLS, type Tool } from "./contenders.js";
+import { OPERATIONS, type Operation } from "./workload.js";
+
+export interface Options {
+  readonly tools?: readonly Tool[];
+  readonly operations: readonly Operation[];
+  readonly latencies: readonly number[];
+  readonly objects: readonly number[];
+  readonly foreign: readonly number[];
+  readonly trials?: number;
+  readonly controllerManager?: boolean;
+  readonly startup?: boolean;
+  readonly replan?: string;
+  readonly namespace: string;
+  readonly command: string;
+}
+
+function whole(least: number, step = 1): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) % step === 0) return Number(text);
+    throw new InvalidArgumentError(
+      `Give a ${step > 1 ? `multiple of ${step}` : "whole number"}, at least ${least}.`,
+    );
+  };
+}
+
+function oneOf<T extends string>(choices: readonly T[]): (text: string) => T {
+  return (text) => {
+    const choice = choices.find((one) => one === text);
+    if (!choice) throw new InvalidArgumentError(`Choose from ${choices.join(", ")}.`);
+    return choice;
+  };
+}
+
+const listOf =
+  <T>(parse: (text: string) => T) =>
+  (text: string): T[] =>
+    text.split(",").map(parse);
+const path = (text: string): string => resolve(process.env.INIT_CWD ?? "", text);
+
+export function parseOptions(): Options {
+  return new Command("npm run bench --")
+    .description("Times trueup beside its peers, each on a fresh control plane. Lists are comma-separated.")
+    .option(
+      "--tools <list>",
+      `of ${TOOLS.join(", ")} (default: all, kapp if it is on PATH)`,
+      listOf(oneOf(TOOLS)),
+    )
+    .option("--operations <list>", "what to time", listOf(oneOf(OPERATIONS)), [...OPERATIONS])
+    .option("--latencies <list>", "round trips in ms", listOf(whole(0)), [0, 30])
+    .option("--objects <list>", "sizes of the stack", listOf(whole(10, 10)), [1000])
+    .option("--foreign <list>", "numbers of other objects in the stack's namespace", listOf(whole(0, 5)), [0])
+    .option(
+      "--trials <n>",
+      "runs behind each median (default: 3; 7 with --replan; 31 with --startup)",
+      whole(1),
+    )
+    .option("--controller-manager", "run the controllers, and let them write status between operations")
+    .option("--startup", "instead, time `trueup --version` beside bare node")
+    .option(
+      "--replan <folder>",
+      "instead, time an empty plan of a folder beside parsing it and listing its objects",
+      path,
+    )
+    .option("--namespace <name>", "the stack's namespace", "bench")
+    .option("--command <file>", "the build of trueup to time", path, BUILT_COMMAND)
+    .parse()
+    .opts<Options>();
+}
