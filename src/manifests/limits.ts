@@ -10,6 +10,8 @@ export const LIMITS = {
   aliasBytes: 32 * MIB,
   depth: 200,
   problems: 1000,
+  downloadSeconds: 120,
+  programSeconds: 300,
 } as const;
 
 /** What is left of the limits that hold across documents and files. */

@@ -1,10 +1,12 @@
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Problem, TrueupError } from "../core/errors.js";
 import type { Manifest } from "../core/objects/object.js";
 import { Reading } from "./reading.js";
 import { redactSource } from "./redact.js";
-import { type ManifestSource, parseSource, type ReadOptions } from "./source.js";
+import { type Env, type ManifestSource, type PathSource, parseSource, type ReadOptions } from "./source.js";
 import { readPath } from "./sources/files.js";
+import { expandPattern } from "./sources/glob.js";
 
 export { manifestsFrom } from "./plain-objects.js";
 export type { Env, ManifestSource, ReadOptions } from "./source.js";
@@ -47,12 +49,38 @@ async function readSource(
   reading: Reading,
 ): Promise<string | undefined> {
   const source = typeof given === "string" ? parseSource(given) : given;
-  if (given === "-") {
-    if (!options.stdin) throw new TrueupError("input", "there is no standard input to read - from");
-    if (reading.isNew("-")) await reading.parse(await reading.gather(options.stdin, "stdin"), "stdin");
-  } else if ("path" in source && source.path !== undefined) {
-    const walk = { recursive: source.recursive ?? options.recursive, pruning: options.pruning };
-    await readPath(resolve(options.cwd, source.path), source.path, walk, reading);
-  }
+  // Only files are on the path of every run; the rest is loaded when it is used.
+  if ("git" in source) return (await import("./sources/git.js")).readRepository(source, options, reading);
+  if ("url" in source) await (await import("./sources/url.js")).readUrl(source.url, options, reading);
+  else if ("helm" in source) await (await import("./sources/helm.js")).readChart(source, options, reading);
+  else if ("kustomize" in source) {
+    await (await import("./sources/kustomize.js")).readKustomization(source.kustomize, options, reading);
+  } else if (given === "-") await readStdin(options, reading);
+  else await readLocal(source, options, reading);
   return undefined;
+}
+
+async function readStdin({ stdin }: ReadOptions, reading: Reading): Promise<void> {
+  if (!stdin) throw new TrueupError("input", "there is no standard input to read - from");
+  if (reading.isNew("-")) await reading.parse(await reading.gather(stdin, "stdin"), "stdin");
+}
+
+async function readLocal(
+  { path, recursive }: PathSource,
+  options: ReadOptions,
+  reading: Reading,
+): Promise<void> {
+  // An unset variable in a script must not come to mean the working folder.
+  if (path === "" || path.includes("\0"))
+    throw new TrueupError("input", "a source's path is empty or holds a NUL character");
+  const walk = { recursive: recursive ?? options.recursive, pruning: options.pruning };
+  const matches = existsSync(resolve(options.cwd, path)) ? [] : expandPattern(path, options.cwd);
+  for (const match of matches.length > 0 ? matches : [path]) {
+    await readPath(resolve(options.cwd, match), match, walk, reading);
+  }
+}
+
+/** The HEAD of the repository that holds a local file or folder, if there is one. It runs git. */
+export async function commitOf(path: string, env: Env): Promise<string | undefined> {
+  return (await import("./sources/git.js")).headOf(path, env);
 }

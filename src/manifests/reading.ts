@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import { setImmediate } from "node:timers/promises";
 import { type Problem, TrueupError } from "../core/errors.js";
 import type { Manifest, Source } from "../core/objects/object.js";
@@ -59,7 +60,8 @@ export class Reading implements Sink {
 
   async gather(stream: AsyncIterable<Uint8Array>, file: string): Promise<Uint8Array> {
     const chunks: Uint8Array[] = [];
-    for await (const chunk of stream) {
+    // Wrapped, so that an interrupt also ends the wait for a pipe that stays silent.
+    for await (const chunk of Readable.from(stream, { signal: this.signal })) {
       this.charge(chunk.length, file);
       chunks.push(chunk);
     }

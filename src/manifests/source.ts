@@ -1,3 +1,4 @@
+import type { Agent } from "node:http";
 import type { JsonObject } from "../core/objects/json.js";
 
 export type Env = Readonly<Record<string, string | undefined>>;
@@ -39,6 +40,8 @@ export interface ReadOptions {
   readonly pruning?: boolean;
   /** The release namespace of charts that name none. */
   readonly namespace?: string;
+  /** The agent through which a URL is fetched, where a proxy is in the way. */
+  readonly agentFor?: (url: URL) => Promise<Agent | undefined>;
   readonly signal?: AbortSignal;
 }
 

@@ -1,0 +1,36 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { TrueupError } from "../../core/errors.js";
+import type { Reading } from "../reading.js";
+import { redactUrl } from "../redact.js";
+import type { ReadOptions } from "../source.js";
+import { diagnosis } from "./diagnosis.js";
+import { operand, runProgram } from "./program.js";
+
+const RENDERERS = [
+  ["kustomize", "build"],
+  ["kubectl", "kustomize"],
+] as const;
+
+const FILE_NAMES = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+export async function readKustomization(
+  folder: string,
+  options: ReadOptions,
+  reading: Reading,
+): Promise<void> {
+  const target = operand(folder, options.cwd);
+  if (!reading.isNew(`kustomize ${target}`)) return;
+  const shown = redactUrl(folder);
+  for (const [program, verb] of RENDERERS) {
+    const result = await runProgram(program, [verb, target], options, reading);
+    if (!result) continue;
+    if (!result.ok) {
+      const why = diagnosis(result.stderr, `${program} ${verb} ${shown}`);
+      throw new TrueupError("input", `kustomize could not build ${shown}${why}`);
+    }
+    const name = FILE_NAMES.find((candidate) => existsSync(join(target, candidate)));
+    return reading.parse(result.stdout, `${name ? join(shown, name) : shown} (rendered)`);
+  }
+  throw new TrueupError("input", `building ${shown} needs kustomize or kubectl; install one on PATH`);
+}

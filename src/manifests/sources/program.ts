@@ -1,0 +1,68 @@
+import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { addAbortSignal } from "node:stream";
+import { TrueupError } from "../../core/errors.js";
+import { LIMITS } from "../limits.js";
+import type { Reading } from "../reading.js";
+import { redactUrl } from "../redact.js";
+import type { ReadOptions } from "../source.js";
+
+export interface Finished {
+  readonly ok: boolean;
+  readonly stdout: Uint8Array;
+  readonly stderr: string;
+}
+
+const STDERR_KEPT = 64 * 1024;
+
+/** Runs one of the user's programs without a shell. Undefined means that it is not installed. */
+export async function runProgram(
+  program: string,
+  args: readonly string[],
+  { cwd, env, signal, input }: Pick<ReadOptions, "cwd" | "env" | "signal"> & { readonly input?: string },
+  reading: Reading,
+): Promise<Finished | undefined> {
+  if (args.some((arg) => arg.includes("\0")))
+    throw new TrueupError("input", `a source for ${program} holds a NUL character`);
+  const child = spawn(program, args, { cwd, env });
+  const ended = new Promise<number | null | NodeJS.ErrnoException>((done) =>
+    child.on("error", done).on("close", done),
+  );
+  let stderr = "";
+  child.stderr.setEncoding("utf8").on("data", (chunk) => {
+    stderr = (stderr + chunk).slice(-STDERR_KEPT);
+  });
+  // A program that fails early closes its input, and its exit code tells the rest.
+  child.stdin.on("error", () => {}).end(input);
+  const stop = new AbortController();
+  const abort = (): void => stop.abort();
+  const deadline = setTimeout(abort, LIMITS.programSeconds * 1000);
+  signal?.addEventListener("abort", abort);
+  try {
+    const stdout = await reading.gather(
+      addAbortSignal(stop.signal, child.stdout),
+      `the output of ${program}`,
+    );
+    const end = await ended;
+    if (!(end instanceof Error)) return { ok: end === 0, stdout, stderr };
+    if (end.code === "ENOENT") return undefined;
+    throw new TrueupError("input", `cannot run ${program}: ${end.code}`);
+  } catch (error) {
+    child.kill();
+    child.stderr.destroy();
+    if (!stop.signal.aborted || signal?.aborted) throw error;
+    throw new TrueupError("input", `${program} did not finish within ${LIMITS.programSeconds} seconds`);
+  } finally {
+    clearTimeout(deadline);
+    signal?.removeEventListener("abort", abort);
+  }
+}
+
+/** An address as a program's operand: a local one made absolute, and none that could pass for an option. */
+export function operand(address: string, cwd: string): string {
+  const local = resolve(cwd, address);
+  if (address !== "" && existsSync(local)) return local;
+  if (/^[^-]/.test(address)) return address;
+  throw new TrueupError("input", `"${redactUrl(address)}" is neither a path nor an address`);
+}
