@@ -34,7 +34,12 @@ export function takesPart(tool: Tool, operation: Operation): boolean {
 function floorRounds({ operation, before, after, namespace }: Job): FloorRequest[][] {
   if (operation === "create") return [creates(after, namespace, "?dryRun=All"), creates(after, namespace)];
   if (operation === "no-op")
-    return [KINDS.map((kind) => ({ method: "GET", path: collectionPath(kind, namespace) }))];
+    return [
+      KINDS.map((kind) => ({
+        method: "GET",
+        path: `${collectionPath(kind, namespace)}?labelSelector=group%3Dapp`,
+      })),
+    ];
   const dropped = before.slice(after.length).flat();
   return [
     dropped.map(({ kind, metadata }) => ({

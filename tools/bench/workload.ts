@@ -17,9 +17,10 @@ export function collectionPath(kind: string, namespace: string): string {
 }
 
 /** Each of its five objects differs between revisions. */
-function app(name: string, revision: number): App {
+function app(group: string, index: number, revision: number): App {
+  const name = `${group}-${index}`;
   const labels = { app: name };
-  const metadata = { name, labels };
+  const metadata = { name, labels: { ...labels, group } };
   const container = {
     name: "app",
     image: `example.com/app:1.${revision}`,
@@ -56,9 +57,9 @@ function app(name: string, revision: number): App {
 }
 
 /** Apps with this many objects in all, of which the first `changed` are at a later revision. */
-export function apps(prefix: string, objects: number, changed = 0): App[] {
+export function apps(group: "app" | "foreign", objects: number, changed = 0): App[] {
   return Array.from({ length: objects / KINDS.length }, (_, index) =>
-    app(`${prefix}-${index}`, index * KINDS.length < changed ? 1 : 0),
+    app(group, index, index * KINDS.length < changed ? 1 : 0),
   );
 }
 

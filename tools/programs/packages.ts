@@ -54,15 +54,15 @@ function kubernetes(version: string): Package {
   };
 }
 
-function etcd(version: string): Package {
+/** conda-forge's newest etcd refuses to run on Arm, so downloads take a later one. */
+function etcd(condaVersion: string, version: string): Package {
   return {
     name: "etcd",
-    version,
+    version: `${condaVersion}-or-${version}`,
     programs: { etcd: ["--version"] },
     // --unsafe-no-fsync came with 3.4.10.
     accepts: /^etcd Version: 3\.(4\.[1-9]\d|[5-9]\.)/,
-    // conda-forge has nothing newer, and this one refuses to run on Arm, so downloads take a later one.
-    conda: ["etcd=3.4.16"],
+    conda: [`etcd=${condaVersion}`],
     downloads: (os, arch) => {
       const release = `${GITHUB}/etcd-io/etcd/releases/download/v${version}`;
       const name = `etcd-v${version}-${os}-${arch}`;
@@ -131,7 +131,7 @@ function actionlint(version: string): Package {
 
 export function pinnedPackages(kubernetesVersion = KUBERNETES_VERSION): readonly Package[] {
   return [
-    etcd("3.5.21"),
+    etcd("3.4.16", "3.5.21"),
     kubernetes(kubernetesVersion),
     kustomize("5.8.1"),
     helm("4.2.0"),
