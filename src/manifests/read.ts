@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { type Problem, TrueupError } from "../core/errors.js";
 import type { Manifest } from "../core/objects/object.js";
 import { Reading } from "./reading.js";
-import { redactSource } from "./redact.js";
+import { isIncomplete, redactSource } from "./redact.js";
 import { type Env, type ManifestSource, type PathSource, parseSource, type ReadOptions } from "./source.js";
 import { readPath } from "./sources/files.js";
 import { expandPattern } from "./sources/glob.js";
@@ -48,6 +48,10 @@ async function readSource(
   options: ReadOptions,
   reading: Reading,
 ): Promise<string | undefined> {
+  if (isIncomplete(given)) {
+    const why = "a source's inline values or query were not stored, since they may be secret";
+    throw new TrueupError("input", `${why}; give the source again, or move the values to a file`);
+  }
   const source = typeof given === "string" ? parseSource(given) : given;
   // Only files are on the path of every run; the rest is loaded when it is used.
   if ("git" in source) return (await import("./sources/git.js")).readRepository(source, options, reading);

@@ -1,11 +1,11 @@
-import { Readable } from "node:stream";
+import { addAbortListener } from "node:events";
 import { setImmediate } from "node:timers/promises";
 import { type Problem, TrueupError } from "../core/errors.js";
 import type { Manifest, Source } from "../core/objects/object.js";
 import { count, fullBudget, LIMITS, TOO_LARGE } from "./limits.js";
 import { collectObjects, type Sink } from "./objects.js";
-import { templateOffset } from "./strays.js";
-import { countLines, decodeText } from "./text.js";
+import { templateLine, UNRENDERED } from "./strays.js";
+import { decodeText } from "./text.js";
 import { YamlFault } from "./yaml/events.js";
 import { documentsOf } from "./yaml/parse.js";
 import { type Piece, splitStream } from "./yaml/split.js";
@@ -16,12 +16,18 @@ const TURN_MS = 4;
 /** A limit on the whole input is passed, so nothing more is read. */
 class Exhausted extends Error {}
 
+interface ExpectedFile {
+  readonly identity: string;
+  readonly message: string;
+}
+
 /** What one run has read so far, and what it has found wrong. */
 export class Reading implements Sink {
   readonly manifests: Manifest[] = [];
   readonly warnings: Problem[] = [];
   private readonly problems: Problem[] = [];
   private readonly seen = new Set<string>();
+  private readonly expected: (readonly ExpectedFile[])[] = [];
   private readonly budget = fullBudget();
   private readonly signal: AbortSignal | undefined;
   private turnStart = performance.now();
@@ -52,6 +58,11 @@ export class Reading implements Sink {
     return !this.seen.has(identity) && Boolean(this.seen.add(identity));
   }
 
+  /** Files that some source must read, or else the first that none has read is a problem. */
+  expect(files: readonly ExpectedFile[]): void {
+    this.expected.push(files);
+  }
+
   /** Counts bytes before they are read. */
   charge(bytes: number, file: string): void {
     this.budget.bytes -= bytes;
@@ -60,11 +71,19 @@ export class Reading implements Sink {
 
   async gather(stream: AsyncIterable<Uint8Array>, file: string): Promise<Uint8Array> {
     const chunks: Uint8Array[] = [];
-    // Wrapped, so that an interrupt also ends the wait for a pipe that stays silent.
-    for await (const chunk of Readable.from(stream, { signal: this.signal })) {
-      this.charge(chunk.length, file);
-      chunks.push(chunk);
-    }
+    const drain = async (): Promise<void> => {
+      for await (const chunk of stream) {
+        this.signal?.throwIfAborted();
+        this.charge(chunk.length, file);
+        chunks.push(chunk);
+      }
+    };
+    // An interrupt must also end the wait for a pipe that stays silent.
+    let listener: Disposable | undefined;
+    await new Promise((done, fail) => {
+      listener = this.signal && addAbortListener(this.signal, () => fail(this.signal?.reason));
+      drain().then(done, fail);
+    }).finally(() => listener?.[Symbol.dispose]());
     return Buffer.concat(chunks);
   }
 
@@ -83,17 +102,9 @@ export class Reading implements Sink {
       }
     } catch (error) {
       if (!(error instanceof YamlFault)) throw error;
-      const action = templateOffset(piece.text);
-      const line = action < 0 ? undefined : piece.line + countLines(piece.text, 0, action);
-      this.problem(
-        line !== undefined && Math.abs(line - error.line) <= 1
-          ? {
-              message:
-                "this is an unrendered template; render it first, or quote a value that starts with {{",
-              source: { file, line },
-            }
-          : { message: error.message, source: { file, line: error.line } },
-      );
+      const line = error.malformed ? templateLine(piece, error.line) : undefined;
+      const message = line === undefined ? error.message : UNRENDERED;
+      this.problem({ message, source: { file, line: line ?? error.line } });
     }
     this.charge(0, file);
     if (this.budget.values < 0) {
@@ -123,6 +134,10 @@ export class Reading implements Sink {
   /** Throws every problem so far, if there is one. `error` is what ended the reading early. */
   finish(error?: unknown): void {
     if (error !== undefined && !(error instanceof Exhausted)) throw error;
+    for (const files of error === undefined ? this.expected : []) {
+      const unread = files.find(({ identity }) => !this.seen.has(identity));
+      if (unread) this.problems.push({ message: unread.message });
+    }
     if (this.problems.length > 0) throw new TrueupError("input", this.problems);
   }
 

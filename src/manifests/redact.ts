@@ -1,7 +1,7 @@
-import { mapValues } from "../core/objects/json.js";
+import { mapValues, stringifyJson } from "../core/objects/json.js";
 import type { ManifestSource } from "./source.js";
 
-export const HIDDEN = "(hidden)";
+const HIDDEN = "(hidden)";
 
 /** Query parameters that choose content. Any other may be a token or a signature. */
 const PLAIN_PARAMETERS = /^(?:ref|at|version|path|raw|timeout|submodules)$/;
@@ -37,6 +37,11 @@ export function redactSource(source: ManifestSource): ManifestSource {
     ...(source.repo && { repo: redactUrl(source.repo) }),
     ...(source.set && { set: mapValues(source.set, () => HIDDEN) }),
   };
+}
+
+/** True for a stored source that lost a value which may choose its content. */
+export function isIncomplete(source: ManifestSource): boolean {
+  return /[=?&"]\(hidden\)["&]/.test(stringifyJson(source));
 }
 
 export function hide(text: string, secrets: readonly string[]): string {

@@ -1,6 +1,7 @@
 // Files that lie among manifests and are something else.
 import { basename } from "node:path";
 import { type Json, own, textAt } from "../core/objects/json.js";
+import type { Piece } from "./yaml/split.js";
 
 export function isConfigFile(file: string): boolean {
   return /^trueup\.ya?ml$/i.test(basename(file));
@@ -27,9 +28,17 @@ export function strayDocument(value: Json, file: string): string | undefined {
   return undefined;
 }
 
-const TEMPLATE_ACTION = /^[ \t]*(?:- +)*(?:[\w./-]+: +[^\s"'#{]*)?\{[{%]/m;
+export const UNRENDERED =
+  "this is an unrendered template; render it first, or quote a value that starts with {{";
 
-/** Where text that does not parse has a template action outside quotes; -1 if it has none. */
-export function templateOffset(text: string): number {
-  return text.search(TEMPLATE_ACTION);
+const TEMPLATE_ACTION = /^[ \t-]*(?:[\w./-]+: +[^\s"'#{]*)?\{[{%]/;
+
+/** The line of a template action that explains a syntax error. The parser may notice one a line late. */
+export function templateLine(piece: Piece, errorLine: number): number | undefined {
+  let start = 0;
+  for (let line = piece.line; line <= errorLine; line++) {
+    if (line >= errorLine - 1 && TEMPLATE_ACTION.test(piece.text.slice(start, start + 500))) return line;
+    start = piece.text.indexOf("\n", start) + 1;
+  }
+  return undefined;
 }

@@ -21,6 +21,9 @@ export interface Walk {
 
 const EXTENSION = /\.(?:ya?ml|json)$/i;
 
+const UNREAD =
+  "is in a subfolder, and what is not read is pruned; add -R to read subfolders, or --recursive=false to leave them out (in trueup.yaml: recursive)";
+
 const REASONS: Readonly<Record<string, string>> = {
   ENOENT: "no such file or folder",
   ENOTDIR: "no such file or folder",
@@ -35,8 +38,13 @@ export async function readPath(path: string, shown: string, walk: Walk, reading:
     if (!stats.isDirectory()) return readFile(path, shown, stats, reading);
     const label = (name: string): string => (walk.confinedTo ? `${shown}/${name}` : join(shown, name));
     const found = listFolder(path, "", walk.recursive === true);
-    if (walk.pruning && walk.recursive === undefined)
-      refuseUnreadSubfolders(path, found.folders, label, reading);
+    if (walk.pruning && walk.recursive === undefined) {
+      const real = realpathSync.native(path);
+      const below = found.folders.flatMap((folder) => listFolder(path, folder, true).files);
+      reading.expect(
+        below.map((name) => ({ identity: join(real, name), message: `${label(name)} ${UNREAD}` })),
+      );
+    }
     if (found.files.length === 0) reading.warn({ message: `${shown} holds no .yaml, .yml or .json file` });
     for (const name of walk.recursive ? found.linkedFolders : []) {
       if (isInside(realpathSync(path), realpathSync(join(path, name)))) continue;
@@ -118,21 +126,5 @@ function isFolder(path: string): boolean {
     return statSync(path).isDirectory();
   } catch {
     return false;
-  }
-}
-
-function refuseUnreadSubfolders(
-  root: string,
-  folders: readonly string[],
-  label: (name: string) => string,
-  reading: Reading,
-): void {
-  for (const folder of folders) {
-    const [unread] = listFolder(root, folder, true).files;
-    if (unread === undefined) continue;
-    reading.problem({
-      message: `${label(unread)} is in a subfolder, and what is not read is pruned; add -R to read subfolders, or --recursive=false to leave them out (in trueup.yaml: recursive)`,
-    });
-    return;
   }
 }

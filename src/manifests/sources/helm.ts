@@ -5,7 +5,7 @@ import { isList, isObject, type Json, stringifyJson, textAt } from "../../core/o
 import { describe, type Manifest, refOf, withMetadata } from "../../core/objects/object.js";
 import type { Sink } from "../objects.js";
 import type { Reading } from "../reading.js";
-import { HIDDEN, hide, redactUrl } from "../redact.js";
+import { hide, redactUrl } from "../redact.js";
 import type { HelmSource, ReadOptions } from "../source.js";
 import { decodeText } from "../text.js";
 import { parseYamlFile } from "../yaml/parse.js";
@@ -35,12 +35,6 @@ export async function readChart(source: HelmSource, options: ReadOptions, readin
 
 async function render(source: HelmSource, options: ReadOptions, reading: Reading): Promise<Uint8Array> {
   const shown = redactUrl(source.helm);
-  if (Object.values(source.set ?? {}).includes(HIDDEN)) {
-    throw new TrueupError(
-      "input",
-      `the values set for chart ${shown} were not stored, since they may be secret; move them to a values file`,
-    );
-  }
   const chart = source.repo ? source.helm : operand(source.helm, options.cwd);
   const valueFiles = (source.values ?? []).map((file) => resolve(options.cwd, file));
   const settings = {

@@ -134,8 +134,10 @@ export class Builder {
     const at = this.index;
     const value = this.node(depth);
     if (typeof value === "string") return value;
-    if (isList(value) || isObject(value))
-      this.fail("a map or list cannot be a key; quote text that starts with { or [", at);
+    if (isList(value) || isObject(value)) {
+      const message = "a map or list cannot be a key; quote text that starts with { or [";
+      throw new YamlFault(message, lineOfEvent(this.parsed, at), true);
+    }
     const event = this.parsed.events[at];
     const written = event?.type === EVENT_ID.SCALAR ? getScalarValue(this.parsed.text, event) : String(value);
     const key = keyText(value, written);

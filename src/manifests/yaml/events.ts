@@ -13,10 +13,13 @@ export interface Parsed {
 /** Something wrong in a document. The message quotes no value, since the file may hold a Secret. */
 export class YamlFault extends Error {
   readonly line: number;
+  /** The text is not the YAML that it was meant to be, as when it is still a template. */
+  readonly malformed: boolean;
 
-  constructor(message: string, line: number) {
+  constructor(message: string, line: number, malformed = false) {
     super(message);
     this.line = line;
+    this.malformed = malformed;
   }
 }
 
@@ -48,7 +51,7 @@ export function parsePiece(piece: Piece): Parsed {
       if (next === text) {
         const reason = REWORDED.find(([pattern]) => pattern.test(error.reason))?.[1];
         const hint = firstReindent ? ` (is a quote or bracket still open at line ${firstReindent}?)` : "";
-        throw new YamlFault((reason ?? `invalid YAML: ${error.reason}`) + hint, line);
+        throw new YamlFault((reason ?? `invalid YAML: ${error.reason}`) + hint, line, true);
       }
       firstReindent ??= line;
       text = next;
