@@ -1,12 +1,5 @@
-// Files are read with blocking calls, which cost a tenth of the others; `Reading` gives the turns.
-import {
-  type BigIntStats,
-  createReadStream,
-  readdirSync,
-  readFileSync,
-  realpathSync,
-  statSync,
-} from "node:fs";
+// Files are read with blocking calls, which are far cheaper for many small ones; `Reading` gives the turns.
+import { createReadStream, lstatSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { isAbsolute, join, relative, sep } from "node:path";
 import { TrueupError } from "../../core/errors.js";
 import type { Reading } from "../reading.js";
@@ -24,6 +17,8 @@ const EXTENSION = /\.(?:ya?ml|json)$/i;
 const UNREAD =
   "is in a subfolder, and what is not read is pruned; add -R to read subfolders, or --recursive=false to leave them out (in trueup.yaml: recursive)";
 
+const NOT_FOLLOWED = "links to a folder and is not followed, as in kubectl; give it as a source of its own";
+
 const REASONS: Readonly<Record<string, string>> = {
   ENOENT: "no such file or folder",
   ENOTDIR: "no such file or folder",
@@ -34,33 +29,42 @@ const REASONS: Readonly<Record<string, string>> = {
 /** Reads a file or folder. `path` is where it is, and `shown` is what messages call it. */
 export async function readPath(path: string, shown: string, walk: Walk, reading: Reading): Promise<void> {
   await attempt(shown, reading, async () => {
-    const stats = confinedStats(path, shown, walk);
-    if (!stats.isDirectory()) return readFile(path, shown, stats, reading);
-    const label = (name: string): string => (walk.confinedTo ? `${shown}/${name}` : join(shown, name));
-    const found = listFolder(path, "", walk.recursive === true);
-    if (walk.pruning && walk.recursive === undefined) {
-      const real = realpathSync.native(path);
-      const below = found.folders.flatMap((folder) => listFolder(path, folder, true).files);
-      reading.expect(
-        below.map((name) => ({ identity: join(real, name), message: `${label(name)} ${UNREAD}` })),
-      );
-    }
-    if (found.files.length === 0) reading.warn({ message: `${shown} holds no .yaml, .yml or .json file` });
-    for (const name of walk.recursive ? found.linkedFolders : []) {
-      if (isInside(realpathSync(path), realpathSync(join(path, name)))) continue;
-      reading.warn({
-        message: `${label(name)} links to a folder and is not followed, as in kubectl; give it as a source of its own`,
-      });
-    }
-    for (const name of found.files) {
-      await attempt(label(name), reading, () => {
-        const file = join(path, name);
-        const fileStats = confinedStats(file, label(name), walk);
-        if (!fileStats.isFile()) throw new TrueupError("input", `${label(name)} is not a regular file`);
-        return readFile(file, label(name), fileStats, reading);
-      });
-    }
+    const stats = statSync(path);
+    if (stats.isDirectory()) return readFolder(realPath(path, shown, walk), shown, walk, reading);
+    if (stats.isFile() || walk.confinedTo) return readFile(realPath(path, shown, walk), shown, walk, reading);
+    // A pipe, as from <(command), has no size and may make us wait.
+    return reading.parse(await reading.gather(createReadStream(path), shown), shown);
   });
+}
+
+async function readFolder(root: string, shown: string, walk: Walk, reading: Reading): Promise<void> {
+  const label = (name: string): string => (walk.confinedTo ? `${shown}/${name}` : join(shown, name));
+  const { files, folders, linkedFolders } = listFolder(root, "", walk.recursive === true);
+  if (walk.pruning && walk.recursive === undefined) {
+    const below = folders.flatMap((folder) => listFolder(root, folder, true).files);
+    reading.expect(
+      below.map((name) => ({ identity: join(root, name), message: `${label(name)} ${UNREAD}` })),
+    );
+  }
+  if (files.length === 0) reading.warn({ message: `${shown} holds no .yaml, .yml or .json file` });
+  for (const name of walk.recursive ? linkedFolders : []) {
+    if (isInside(root, realpathSync.native(join(root, name)))) continue;
+    reading.warn({ message: `${label(name)} ${NOT_FOLLOWED}` });
+  }
+  for (const name of files) {
+    const file = label(name);
+    await attempt(file, reading, () => readFile(join(root, name), file, walk, reading));
+  }
+}
+
+/** Only the last part of `path` may be a link. */
+async function readFile(path: string, shown: string, walk: Walk, reading: Reading): Promise<void> {
+  if (!reading.isNew(path)) return;
+  const stats = lstatSync(path);
+  if (stats.isSymbolicLink()) return readFile(realPath(path, shown, walk), shown, walk, reading);
+  if (!stats.isFile()) throw new TrueupError("input", `${shown} is not a regular file`);
+  reading.charge(stats.size, shown);
+  await reading.parse(readFileSync(path), shown);
 }
 
 async function attempt(shown: string, reading: Reading, read: () => Promise<void>): Promise<void> {
@@ -72,24 +76,16 @@ async function attempt(shown: string, reading: Reading, read: () => Promise<void
   }
 }
 
-function confinedStats(path: string, shown: string, { confinedTo }: Walk): BigIntStats {
-  if (confinedTo && !isInside(confinedTo, realpathSync(path))) {
+function realPath(path: string, shown: string, { confinedTo }: Walk): string {
+  const real = realpathSync.native(path);
+  if (confinedTo && !isInside(confinedTo, real))
     throw new TrueupError("input", `${shown} leads out of the repository`);
-  }
-  return statSync(path, { bigint: true });
+  return real;
 }
 
-export function isInside(folder: string, path: string): boolean {
+function isInside(folder: string, path: string): boolean {
   const way = relative(folder, path);
   return way.split(sep)[0] !== ".." && !isAbsolute(way);
-}
-
-async function readFile(path: string, shown: string, stats: BigIntStats, reading: Reading): Promise<void> {
-  // A pipe, as from <(command), has no size and may make us wait.
-  if (!stats.isFile()) return reading.parse(await reading.gather(createReadStream(path), shown), shown);
-  if (!reading.isNew(realpathSync.native(path))) return;
-  reading.charge(Number(stats.size), shown);
-  await reading.parse(readFileSync(path), shown);
 }
 
 interface Listing {

@@ -1,10 +1,11 @@
 import { type Problem, TrueupError } from "../../core/errors.js";
 import type { Json } from "../../core/objects/json.js";
 import { type Budget, fullBudget } from "../limits.js";
-import { decodeText } from "../text.js";
+import { countLines, decodeText } from "../text.js";
 import { Builder } from "./build.js";
 import { parsePiece, YamlFault } from "./events.js";
 import { type KeyPath, type Position, positionAt } from "./locate.js";
+import { readSimple } from "./simple.js";
 import { type Piece, splitStream } from "./split.js";
 
 export interface Document {
@@ -12,15 +13,34 @@ export interface Document {
   readonly position: Position;
 }
 
+type Warn = (message: string, line: number) => void;
+
+/** A piece takes about as long as this many values, also when it is empty. */
+const PIECE_COST = 20;
+
 /** The documents of a piece that are not empty: nearly always one or none. Throws a `YamlFault`. */
-export function documentsOf(
-  piece: Piece,
-  budget: Budget,
-  warn: (message: string, line: number) => void,
-): Document[] {
+export function documentsOf(piece: Piece, budget: Budget, warn: Warn): Document[] {
+  budget.values -= PIECE_COST;
+  const simple = readSimple(piece.text);
+  if (!simple) return parseDocuments(piece, budget, warn);
+  budget.values -= simple.values;
+  if (simple.value === null) return [];
+  // Only an error asks for more than the first line, so the events are made on demand.
+  let full: Position | undefined;
+  const position: Position = {
+    lineOf(path) {
+      if (path.length === 0) return piece.line + countLines(piece.text, 0, simple.start);
+      full ??= positionAt(parsePiece(piece), 1);
+      return full.lineOf(path);
+    },
+    itemsOf: () => [],
+  };
+  return [{ value: simple.value, position }];
+}
+
+export function parseDocuments(piece: Piece, budget: Budget, warn: Warn): Document[] {
   const parsed = parsePiece(piece);
-  // A piece costs about as much time as ten values, also when it is empty.
-  budget.values -= parsed.events.length + 10;
+  budget.values -= parsed.events.length;
   const documents: Document[] = [];
   for (let start = 0; start < parsed.events.length; ) {
     const builder = new Builder(parsed, start + 1, budget, warn);
