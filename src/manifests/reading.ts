@@ -4,7 +4,7 @@ import { type Problem, TrueupError } from "../core/errors.js";
 import type { Manifest, Source } from "../core/objects/object.js";
 import { count, fullBudget, LIMITS, TOO_LARGE } from "./limits.js";
 import { collectObjects, type Sink } from "./objects.js";
-import { templateLine, UNRENDERED } from "./strays.js";
+import { explainSyntax } from "./strays.js";
 import { decodeText } from "./text.js";
 import { YamlFault } from "./yaml/events.js";
 import { documentsOf } from "./yaml/parse.js";
@@ -87,9 +87,11 @@ export class Reading implements Sink {
     return Buffer.concat(chunks);
   }
 
-  async parse(bytes: Uint8Array, file: string, sink: Sink = this): Promise<void> {
-    for (const piece of splitStream(decodeText(bytes, file))) {
-      this.parsePiece(piece, file, sink);
+  async parse(bytes: Uint8Array, file: string): Promise<void> {
+    const text = decodeText(bytes, file);
+    if (!/\S/.test(text)) this.warn({ message: `${file} is empty; did the command that writes it fail?` });
+    for (const piece of splitStream(text)) {
+      this.parsePiece(piece, file, this);
       if (this.turnIsOver()) await this.pause();
     }
   }
@@ -102,9 +104,8 @@ export class Reading implements Sink {
       }
     } catch (error) {
       if (!(error instanceof YamlFault)) throw error;
-      const line = error.malformed ? templateLine(piece, error.line) : undefined;
-      const message = line === undefined ? error.message : UNRENDERED;
-      this.problem({ message, source: { file, line: line ?? error.line } });
+      const { message, line } = (error.malformed && explainSyntax(piece, error.line)) || error;
+      this.problem({ message, source: { file, line } });
     }
     this.charge(0, file);
     if (this.budget.values < 0) {

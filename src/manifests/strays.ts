@@ -28,16 +28,31 @@ export function strayDocument(value: Json, file: string): string | undefined {
   return undefined;
 }
 
-export const UNRENDERED =
-  "this is an unrendered template; render it first, or quote a value that starts with {{";
+/** What a line that does not parse may be instead of YAML. */
+const NOT_YAML: readonly (readonly [RegExp, string])[] = [
+  [
+    /^[ \t-]*(?:[\w./-]+: +[^\s"'#{]*)?\{[{%]/,
+    "this is an unrendered template; render it first, or quote a value that starts with {{",
+  ],
+  [/^```/, "this is a Markdown code fence; remove it"],
+  [/^ *\/[/*]/, "neither JSON nor YAML has // or /* comments; remove it"],
+  [/^(?:<{7}|={7}|>{7})/, "this is a marker of an unresolved merge conflict"],
+  [
+    /^[ -]*(?:[\w./-]+:)?\u00a0/,
+    "a no-break space stands where a space belongs, as after copying from a web page",
+  ],
+];
 
-const TEMPLATE_ACTION = /^[ \t-]*(?:[\w./-]+: +[^\s"'#{]*)?\{[{%]/;
-
-/** The line of a template action that explains a syntax error. The parser may notice one a line late. */
-export function templateLine(piece: Piece, errorLine: number): number | undefined {
+/** A better explanation of a syntax error, if its line has one. The parser may notice two lines late. */
+export function explainSyntax(
+  piece: Piece,
+  errorLine: number,
+): { message: string; line: number } | undefined {
   let start = 0;
   for (let line = piece.line; line <= errorLine; line++) {
-    if (line >= errorLine - 1 && TEMPLATE_ACTION.test(piece.text.slice(start, start + 500))) return line;
+    const near = line >= errorLine - 2 ? piece.text.slice(start, start + 500) : "";
+    const message = near && NOT_YAML.find(([pattern]) => pattern.test(near))?.[1];
+    if (message) return { message, line };
     start = piece.text.indexOf("\n", start) + 1;
   }
   return undefined;

@@ -133,7 +133,11 @@ export class Builder {
   private key(depth: number): string {
     const at = this.index;
     const value = this.node(depth);
-    if (typeof value === "string") return value;
+    if (typeof value === "string") {
+      if (value.startsWith("\u00a0\u00a0"))
+        this.fail("a no-break space in the indentation; indent with plain spaces", at);
+      return value;
+    }
     if (isList(value) || isObject(value)) {
       const message = "a map or list cannot be a key; quote text that starts with { or [";
       throw new YamlFault(message, lineOfEvent(this.parsed, at), true);

@@ -70,7 +70,9 @@ test("links to folders are not followed, and one that leads elsewhere is warned 
   expect(warnings).toEqual([{ message: expect.stringContaining("k8s/more links to a folder") }]);
 });
 
-test("a folder without manifests is warned of", async () => {
+test("an empty file, or a folder without manifests, is warned of", async () => {
+  const { warnings } = await read(["."], files({ "a.yaml": "\n", "b.yaml": "# switched off" }));
+  expect(warnings).toEqual([{ message: expect.stringContaining("a.yaml is empty") }]);
   expect((await read(["."], files())).warnings).toEqual([
     { message: ". holds no .yaml, .yml or .json file" },
   ]);

@@ -151,7 +151,7 @@ test("generated values are written byte for byte as kubectl writes them, and rea
   const key = fc.oneof(
     { weight: 4, arbitrary: joined([..."abAB_-./"], 4) },
     { weight: 2, arbitrary: joined([..."0129"], 3).map((digits) => `k${digits}`) },
-    text.filter((t) => !/\d/.test(t)),
+    text.filter((t) => !/\d|^\xa0\xa0/.test(t)),
   );
   const { value } = fc.letrec((tie) => ({
     value: fc.oneof(

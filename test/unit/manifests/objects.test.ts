@@ -55,6 +55,11 @@ test.each([
   [configMap("a", "data:\n  k: {{ .Values.k }}"), "stdin:6: this is an unrendered template"],
   [`{{- if .Values.on }}\n${configMap("a")}{{- end }}`, "stdin:1: this is an unrendered template"],
   [configMap("{{ .Release.Name }}-a"), "stdin:4: this is an unrendered template"],
+  [`\`\`\`yaml\n${configMap("a")}\`\`\``, "stdin:1: this is a Markdown code fence"],
+  ['// note\n{\n  "kind": "A"\n}', "stdin:1: neither JSON nor YAML has //"],
+  [configMap("a", "<<<<<<< HEAD\ndata: {}\n"), "stdin:5: this is a marker of an unresolved merge conflict"],
+  [configMap("a").replace("kind: ", "kind:\u00a0"), "stdin:2: a no-break space"],
+  [configMap("a").replace("  ", "\u00a0\u00a0"), "stdin:4: a no-break space"],
 ])("%j is refused", async (text, message) => {
   expect(await problem(readText(text))).toContain(message);
 });
