@@ -1,0 +1,41 @@
+import type { CommandSpec } from "./command.js";
+import { complete, completion } from "./commands/completion.js";
+import { deleteCommand } from "./commands/delete.js";
+import { history } from "./commands/history.js";
+import { init } from "./commands/init.js";
+import { list } from "./commands/list.js";
+import { owners } from "./commands/owners.js";
+import { plan } from "./commands/plan.js";
+import { rollback } from "./commands/rollback.js";
+import { run } from "./commands/run.js";
+import { merge, set } from "./commands/set.js";
+import { status } from "./commands/status.js";
+import { sync } from "./commands/sync.js";
+import { tokensOf } from "./flags/spelling.js";
+
+/** In the order of `--help` and the reference. */
+export const COMMANDS: readonly CommandSpec[] = [
+  plan,
+  set,
+  merge,
+  run,
+  sync,
+  deleteCommand,
+  list,
+  status,
+  history,
+  rollback,
+  owners,
+  init,
+  completion,
+  complete,
+];
+
+/** The command may come after flags, as in `kubectl -n shop apply`. */
+export function findCommand(words: readonly string[]): { spec?: CommandSpec; rest: string[] } {
+  const anyFlag = COMMANDS.flatMap(({ flags }) => flags);
+  const first = tokensOf(words, anyFlag).find(({ kind }) => kind === "positional");
+  if (!first) return { rest: [...words] };
+  const spec = COMMANDS.find(({ name }) => name === words[first.index]);
+  return { spec, rest: spec ? words.toSpliced(first.index, 1) : words.slice(first.index) };
+}

@@ -1,0 +1,29 @@
+import { Argument } from "commander";
+import type { CommandSpec } from "../command.js";
+import { CONNECTION_FLAGS } from "../flags/connection.js";
+import { FLAG, OUTPUT_FLAGS, STACK_FLAGS } from "../flags/shared.js";
+
+export const history: CommandSpec = {
+  name: "history",
+  summary: "List a stack's past revisions.",
+  operands: [new Argument("[target]", "a target of the config")],
+  flags: [...STACK_FLAGS, FLAG.config, ...OUTPUT_FLAGS, ...CONNECTION_FLAGS],
+  examples: [
+    ["Who ran what, and when", "history --stack shop/web"],
+    ["The same for a target of trueup.yaml", "history prod"],
+  ],
+  async run(session, flags, targets) {
+    const { chooseJobs, look, onlyJob } = await import("../flow/index.js");
+    const engine = await import("../../engine/stacks.js");
+    const { historyTable } = await import("../../render/views.js");
+    const job = onlyJob(await chooseJobs(session, flags, targets), "name one of");
+    return look(session, job, async (connection, hooks, run) => {
+      const document = await engine.history(connection, run.stackOptions, hooks);
+      return {
+        document,
+        table: historyTable(document.revisions),
+        none: `Stack ${document.stack} has no revision yet.`,
+      };
+    });
+  },
+};

@@ -1,0 +1,29 @@
+import { Argument } from "commander";
+import type { CommandSpec } from "../command.js";
+import { CONNECTION_FLAGS } from "../flags/connection.js";
+import { FLAG, OUTPUT_FLAGS } from "../flags/shared.js";
+
+export const owners: CommandSpec = {
+  name: "owners",
+  summary: "Show each field of a live object, with who set it and when.",
+  details: "Secret values stay hidden, and so do the fields that any target of trueup.yaml masks.",
+  operands: [new Argument("<object>", "KIND/NAME; kubectl's short names work")],
+  flags: [FLAG.namespace, FLAG.config, ...OUTPUT_FLAGS, ...CONNECTION_FLAGS],
+  examples: [["Find out who scaled a Deployment", "owners deploy/web -n shop"]],
+  async run(session, flags, [object = ""]) {
+    const { configFor, jobOf, look } = await import("../flow/index.js");
+    const engine = await import("../../engine/owners.js");
+    const { ownersTable } = await import("../../render/views.js");
+    const mask = (await configFor(session, flags))?.targets.flatMap((target) => target.mask ?? []);
+    const job = jobOf(session, flags);
+    return look(session, job, async (connection, hooks) => {
+      const document = await engine.owners(
+        connection,
+        object,
+        { namespace: job.options.namespace, mask },
+        hooks,
+      );
+      return { document, table: ownersTable(document, Date.now()), none: "The object has no fields." };
+    });
+  },
+};

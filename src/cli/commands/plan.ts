@@ -1,0 +1,61 @@
+import { Argument, Option } from "commander";
+import type { CommandSpec } from "../command.js";
+import { CONNECTION_FLAGS } from "../flags/connection.js";
+import {
+  FLAG,
+  OUTPUT_FLAGS,
+  PLAN_FLAGS,
+  SOURCE_FLAGS,
+  STACK_FLAGS,
+  unlisted,
+  WAIT_FLAGS,
+} from "../flags/shared.js";
+import type { Flags } from "../flags/values.js";
+
+export const plan: CommandSpec<Flags & { readonly out?: string }> = {
+  name: "plan",
+  summary: "Show what would change, and write nothing.",
+  details: "Without -f or -k, it plans the targets of trueup.yaml.",
+  operands: [new Argument("[target...]", "targets of the config; all of them unless given")],
+  flags: [
+    ...SOURCE_FLAGS,
+    ...STACK_FLAGS,
+    FLAG.selector,
+    FLAG.mode,
+    new Option("--out <file>", "save the plan for run; it holds no Secret value"),
+    new Option("--detailed-exitcode", "exit with 2 when there are changes"),
+    ...PLAN_FLAGS,
+    FLAG.dryRun,
+    FLAG.config,
+    FLAG.parallel,
+    ...unlisted(FLAG.yes, ...WAIT_FLAGS),
+    ...OUTPUT_FLAGS,
+    ...CONNECTION_FLAGS,
+  ],
+  examples: [
+    ["See what a folder would change", "plan -f k8s --stack shop/web"],
+    [
+      "Save a target's plan, and write a comment for the pull request",
+      "plan prod --out prod.plan -o markdown",
+    ],
+    [
+      "Exit with 2 if merge would change anything",
+      "plan -f k8s --stack shop/web --mode merge --detailed-exitcode",
+    ],
+  ],
+  async run(session, flags, targets) {
+    const flow = await import("../flow/index.js");
+    const jobs = await flow.chooseJobs(session, flags, targets);
+    for (const job of jobs) flow.needSources(session, job);
+    if (flags.out !== undefined) flow.onlyJob(jobs, "--out saves one plan, so name one of");
+    const runs = await flow.prepareAll(session, jobs, flow.fromSources(), false);
+    flow.refuseSharedStacks(runs);
+    if (session.format === "text") session.print(await flow.plansText(runs, session.style));
+    if (flags.out !== undefined && runs[0]) await (await import("../flow/saved.js")).save(runs[0], flags.out);
+    await flow.reportPlans(session, runs);
+    return flow.exitCode(
+      runs.map((run) => run.plan),
+      flags.detailedExitcode,
+    );
+  },
+};

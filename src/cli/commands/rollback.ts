@@ -1,0 +1,37 @@
+import { Argument } from "commander";
+import type { CommandSpec } from "../command.js";
+import { CONNECTION_FLAGS } from "../flags/connection.js";
+import { FLAG, OUTPUT_FLAGS, PLAN_FLAGS, RUN_FLAGS, STACK_FLAGS } from "../flags/shared.js";
+import { wholeNumber } from "../flags/values.js";
+
+export const rollback: CommandSpec = {
+  name: "rollback",
+  summary: "Return a stack to an earlier revision, through a plan.",
+  operands: [new Argument("[revision]", "a number from history; the previous successful one unless given")],
+  flags: [
+    ...STACK_FLAGS,
+    FLAG.config,
+    FLAG.target,
+    ...PLAN_FLAGS,
+    ...RUN_FLAGS,
+    ...OUTPUT_FLAGS,
+    ...CONNECTION_FLAGS,
+  ],
+  examples: [
+    ["Undo the last run", "rollback --stack shop/web"],
+    ["Return a target of trueup.yaml to revision 12", "rollback 12 --target prod"],
+  ],
+  async run(session, flags, [number]) {
+    const revision = number === undefined ? undefined : wholeNumber("rollback", 1)(number);
+    const { carryOut, chooseJobs, onlyJob } = await import("../flow/index.js");
+    const { planRollback } = await import("../../engine/rollback.js");
+    const jobs = await chooseJobs(session, flags, flags.target === undefined ? [] : [flags.target]);
+    const choice = { revision, unattended: flags.yes === true };
+    return carryOut(
+      session,
+      [onlyJob(jobs, "give --target with one of")],
+      (connection, hooks, run) => planRollback(connection, { ...run.stackOptions, ...choice }, hooks),
+      flags,
+    );
+  },
+};

@@ -1,0 +1,35 @@
+import { Argument } from "commander";
+import type { CommandSpec } from "../command.js";
+import { CONNECTION_FLAGS } from "../flags/connection.js";
+import { FLAG, OUTPUT_FLAGS, SOURCE_FLAGS, unlisted, WAIT_FLAGS } from "../flags/shared.js";
+
+export const run: CommandSpec = {
+  name: "run",
+  summary: "Carry out a saved plan without asking, or refuse it as stale.",
+  details:
+    "A saved plan holds no Secret value, so those are read again from the plan's sources, or from -f or -k. " +
+    "A plan made from trueup.yaml runs with its target's context and wait settings.",
+  operands: [new Argument("<file>", "a file from plan --out")],
+  flags: [
+    ...SOURCE_FLAGS,
+    FLAG.dryRun,
+    ...WAIT_FLAGS,
+    FLAG.config,
+    FLAG.target,
+    ...unlisted(FLAG.yes),
+    ...OUTPUT_FLAGS,
+    ...CONNECTION_FLAGS,
+  ],
+  examples: [
+    ["Carry out what was reviewed", "run prod.plan --wait"],
+    ["Only check that it is still fresh", "run prod.plan --dry-run"],
+  ],
+  async run(session, flags, [file = ""]) {
+    const [{ carryOut }, { resume }] = await Promise.all([
+      import("../flow/index.js"),
+      import("../flow/saved.js"),
+    ]);
+    const { job, planner } = await resume(session, flags, file);
+    return carryOut(session, [job], planner, { ...flags, yes: true });
+  },
+};

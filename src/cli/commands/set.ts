@@ -1,0 +1,49 @@
+import type { Mode } from "../../core/planning/plan.js";
+import type { CommandSpec } from "../command.js";
+import { CONNECTION_FLAGS } from "../flags/connection.js";
+import { FLAG, OUTPUT_FLAGS, PLAN_FLAGS, RUN_FLAGS, SOURCE_FLAGS, STACK_FLAGS } from "../flags/shared.js";
+
+function inMode(mode: Mode): Pick<CommandSpec, "name" | "flags" | "run"> {
+  return {
+    name: mode,
+    flags: [
+      ...SOURCE_FLAGS,
+      ...STACK_FLAGS,
+      FLAG.selector,
+      ...PLAN_FLAGS,
+      ...RUN_FLAGS,
+      ...OUTPUT_FLAGS,
+      ...CONNECTION_FLAGS,
+    ],
+    async run(session, flags) {
+      const flow = await import("../flow/index.js");
+      const job = flow.jobOf(session, { ...flags, mode });
+      flow.needSources(session, job);
+      return flow.carryOut(session, [job], flow.fromSources(), flags);
+    },
+  };
+}
+
+const PRUNING =
+  "With --stack, members that the input lacks are pruned; without it nothing is recorded or pruned.";
+
+export const set: CommandSpec = {
+  ...inMode("set"),
+  summary: "Make each object what its file says, removing hand edits.",
+  details: `What the cluster assigned or a controller wrote stays. ${PRUNING}`,
+  examples: [
+    ["Show the plan, ask, then write and prune", "set -f k8s --stack shop/web"],
+    ["In CI: do not ask, and wait until everything is ready", "set -R -f k8s --stack shop/web --yes --wait"],
+    ["From a kustomization", "set -k overlays/prod --stack shop/web"],
+  ],
+};
+
+export const merge: CommandSpec = {
+  ...inMode("merge"),
+  summary: "Make our fields follow the files, leaving other managers' fields.",
+  details: `A field that another manager set to another value is a conflict, which stops the run. ${PRUNING}`,
+  examples: [
+    ["Show the plan, ask, then write and prune", "merge -f k8s --stack shop/web"],
+    ["Take the fields that are in conflict", "merge -f k8s --stack shop/web --force-conflicts"],
+  ],
+};

@@ -1,0 +1,54 @@
+import { Argument, Option } from "commander";
+import type { Plan } from "../../core/planning/plan.js";
+import type { Status } from "../../core/planning/views.js";
+import type { CommandSpec } from "../command.js";
+import { CONNECTION_FLAGS } from "../flags/connection.js";
+import { FLAG, OUTPUT_FLAGS, STACK_FLAGS } from "../flags/shared.js";
+
+const isStatus = (plan: Plan): plan is Status => "members" in plan;
+
+export const status: CommandSpec = {
+  name: "status",
+  summary: "Show a stack's members, their health, and drift since the last run.",
+  details: "It needs no files: drift is what running the last revision again would change.",
+  operands: [new Argument("[target...]", "targets of the config; all of them unless given")],
+  flags: [
+    ...STACK_FLAGS,
+    new Option("--detailed-exitcode", "exit with 2 when there is drift"),
+    FLAG.refresh,
+    FLAG.dryRun,
+    FLAG.config,
+    FLAG.parallel,
+    ...OUTPUT_FLAGS,
+    ...CONNECTION_FLAGS,
+  ],
+  examples: [
+    ["Look at one stack", "status --stack shop/web"],
+    ["A drift alarm for every target of trueup.yaml", "status --detailed-exitcode"],
+  ],
+  async run(session, flags, targets) {
+    const flow = await import("../flow/index.js");
+    const engine = await import("../../engine/status.js");
+    const { statusMarkdown, statusText } = await import("../../render/status.js");
+    const jobs = await flow.chooseJobs(session, flags, targets);
+    const runs = await flow.prepareAll(
+      session,
+      jobs,
+      (connection, hooks, run) => engine.status(connection, run.stackOptions, hooks),
+      false,
+    );
+    const plans = runs.map((run) => run.plan);
+    const found = plans.filter(isStatus);
+    if (session.format === "json" || found.length === 0) await flow.reportPlans(session, runs);
+    else {
+      const texts = found.map((each) =>
+        session.format === "text" ? statusText(each, session.style) : statusMarkdown(each, Date.now()),
+      );
+      session.print((await Promise.all(texts)).join("\n\n"));
+      flow.noteErrors(session, flow.targetPlans(runs));
+    }
+    // Drift that a guard would block is still only drift.
+    if (found.length < plans.length) return 1;
+    return flags.detailedExitcode && found.some(({ changes }) => changes.length > 0) ? 2 : 0;
+  },
+};

@@ -1,0 +1,36 @@
+import { Argument } from "commander";
+import type { CommandSpec } from "../command.js";
+import { CONNECTION_FLAGS } from "../flags/connection.js";
+import { FLAG, OUTPUT_FLAGS, PLAN_FLAGS, RUN_FLAGS, SOURCE_FLAGS, STACK_FLAGS } from "../flags/shared.js";
+
+export const sync: CommandSpec = {
+  name: "sync",
+  summary: "Run what trueup.yaml says, on one cluster or many.",
+  details:
+    "It plans every chosen target before it writes to any, asks once, then runs them wave by wave. " +
+    "After a failure nothing more is started.",
+  operands: [new Argument("[target...]", "targets of the config; all of them unless given")],
+  flags: [
+    FLAG.config,
+    FLAG.parallel,
+    ...STACK_FLAGS,
+    FLAG.selector,
+    FLAG.mode,
+    ...PLAN_FLAGS,
+    ...RUN_FLAGS,
+    ...SOURCE_FLAGS,
+    ...OUTPUT_FLAGS,
+    ...CONNECTION_FLAGS,
+  ],
+  examples: [
+    ["Sync every target", "sync"],
+    ["In CI: two targets, one at a time", "sync prod-eu prod-us --parallel 1 --yes"],
+  ],
+  async run(session, flags, targets) {
+    const flow = await import("../flow/index.js");
+    const jobs = await flow.chooseJobs(session, flags, targets);
+    for (const job of jobs) flow.needSources(session, job);
+    return flow.carryOut(session, jobs, flow.fromSources(), flags, true);
+  },
+  failureDocument: (failed) => ({ ...failed, targets: [] }),
+};

@@ -1,0 +1,79 @@
+import type { Argument, Option } from "commander";
+import { contextNames } from "../../cluster/connect.js";
+import { GUARD_NAMES } from "../../core/planning/guards/allow.js";
+import { printable } from "../../render/escape.js";
+import { COMMANDS, findCommand } from "../commands.js";
+import { lastValue, tokensOf } from "../flags/spelling.js";
+import type { Flags } from "../flags/values.js";
+import { configFor, connectFor, hostOf, jobOf } from "../flow/index.js";
+import type { Session } from "../session.js";
+
+const FILES = ":files";
+/** A key press must not wait for a cluster that is down. */
+const PATIENCE_MS = 2000;
+
+type Lookup = (session: Session, flags: Flags) => Promise<readonly string[]>;
+
+const stacks: Lookup = async (session, flags) => {
+  const { listStacks } = await import("../../engine/stacks.js");
+  // With - among its sources, a job's credential plugin does not get the terminal.
+  const connection = await connectFor(session, jobOf(session, { ...flags, filename: ["-"] }));
+  const hooks = { signal: AbortSignal.timeout(PATIENCE_MS) };
+  const found = await listStacks(connection, flags.namespace ?? "", hooks).catch(() =>
+    listStacks(connection, flags.namespace ?? connection.namespace, hooks),
+  );
+  return found.map(({ stack }) => stack);
+};
+
+const files: Lookup = async () => [FILES];
+
+/** By the name of the value, as in `--stack <stack>`. */
+const LOOKUPS: Readonly<Record<string, Lookup>> = {
+  file: files,
+  folder: files,
+  source: files,
+  stack: stacks,
+  guard: async () => GUARD_NAMES,
+  context: (session, flags) => contextNames(flags, hostOf(session, false)),
+  target: async (session, flags) => (await configFor(session, flags))?.targets.map(({ name }) => name) ?? [],
+};
+
+function valueName(of: Option | Argument): string {
+  return "flags" in of ? (/<(\w+)>/.exec(of.flags)?.[1] ?? "") : of.name();
+}
+
+async function choices(
+  session: Session,
+  earlier: readonly string[],
+  word: string,
+): Promise<readonly string[]> {
+  const { spec, rest } = findCommand(earlier);
+  const options = spec?.flags ?? COMMANDS.flatMap(({ flags }) => flags);
+  const inline = /^--[^=]+(?==)/.exec(word)?.[0];
+  const flag = inline ?? earlier.at(-1);
+  const option = options.find(
+    (each) => flag && [each.long, each.short].includes(flag) && (inline || each.required),
+  );
+  if (!option && !spec) return COMMANDS.filter(({ hidden }) => !hidden).map(({ name }) => name);
+  if (!option && word.startsWith("-")) {
+    return [...options.flatMap(({ hidden, long }) => (hidden || !long ? [] : long)), "--help"];
+  }
+  const wanted = option ?? spec?.operands?.[0];
+  if (!wanted) return [];
+  const tokens = tokensOf(rest, options);
+  const given = ["kubeconfig", "context", "namespace", "config"].map((name) => [
+    name,
+    lastValue(tokens, name),
+  ]);
+  return wanted.argChoices ?? LOOKUPS[valueName(wanted)]?.(session, Object.fromEntries(given)) ?? [];
+}
+
+/** The ways to complete the last word. Whatever goes wrong, there are just none. */
+export async function candidates(session: Session, words: readonly string[]): Promise<string[]> {
+  const word = words.at(-1) ?? "";
+  const all = await choices(session, words.slice(0, -1), word).catch(() => []);
+  const typed = word.replace(/^--[^=]+=/, "");
+  return all.filter(
+    (choice) => choice === FILES || (choice.startsWith(typed) && printable(choice) === choice),
+  );
+}

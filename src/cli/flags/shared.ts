@@ -1,0 +1,81 @@
+import { Option } from "commander";
+import { duration, repeated, wholeNumber } from "./values.js";
+
+/** Keyed by the name under which a command picks them. */
+export const FLAG = {
+  filename: new Option(
+    "-f, --filename <source>",
+    "a file, a folder, - for stdin, a URL or a git source (repeatable)",
+  ).argParser(repeated),
+  kustomize: new Option("-k, --kustomize <folder>", "a kustomization (repeatable)").argParser(repeated),
+  recursive: new Option("-R, --recursive", "read subfolders too; --recursive=false leaves them out"),
+  config: new Option("--config <file>", "the config to read, instead of the nearest trueup.yaml"),
+  target: new Option("--target <target>", "the config's target to use"),
+  stack: new Option("--stack <stack>", "the stack, as [NAMESPACE/]NAME"),
+  namespace: new Option("-n, --namespace <namespace>", "the namespace of whatever names none"),
+  selector: new Option(
+    "-l, --selector <selector>",
+    "only objects with these labels, in the input and the prune",
+  ),
+  mode: new Option("--mode <mode>", "defaults to the config's, then the stack's last, then set").choices([
+    "set",
+    "merge",
+  ]),
+  noPrune: new Option("--no-prune", "leave members that the input lacks"),
+  prune: new Option("--prune", "prune, also where the config says not to").hideHelp(),
+  allow: new Option(
+    "--allow <guard>",
+    "lift a guard: GUARD or GUARD=KIND[.GROUP]/[NAMESPACE/]NAME (repeatable)",
+  ).argParser(repeated),
+  maxDeletes: new Option(
+    "--max-deletes <n>",
+    "the most objects to prune; replaces the mass-delete limit",
+  ).argParser(wholeNumber("--max-deletes", 0)),
+  forceConflicts: new Option("--force-conflicts", "merge takes the fields that other managers own"),
+  exact: new Option("--exact", "set also removes the fields of unknown managers"),
+  refresh: new Option("--refresh", "dry-run every object, also those known to be unchanged"),
+  dryRun: new Option(
+    "--dry-run [where]",
+    "only plan; bare, it means server, and client needs only read rights",
+  )
+    .choices(["server", "client", "none"])
+    .preset("server"),
+  yes: new Option("-y, --yes", "do not ask; this lifts no guard"),
+  wait: new Option("--wait", "wait until every member is ready, and prune only then"),
+  timeout: new Option("--timeout <duration>", "the limit on each wait (default: 5m)").argParser(
+    duration("--timeout"),
+  ),
+  lockTimeout: new Option(
+    "--lock-timeout <duration>",
+    "how long to wait for another run of the stack (default: 0s)",
+  ).argParser(duration("--lock-timeout")),
+  parallel: new Option("--parallel <n>", "the most targets at a time (default: 4)").argParser(
+    wholeNumber("--parallel", 1),
+  ),
+  output: new Option("-o, --output <format>", "the format of the result").choices([
+    "text",
+    "json",
+    "markdown",
+  ]),
+  verbose: new Option("-v, --verbose", "show each request with its timing, and stack traces"),
+};
+
+export const SOURCE_FLAGS = [FLAG.filename, FLAG.recursive, FLAG.kustomize];
+export const STACK_FLAGS = [FLAG.stack, FLAG.namespace];
+export const GUARD_FLAGS = [FLAG.allow, FLAG.maxDeletes];
+export const PLAN_FLAGS = [
+  FLAG.prune,
+  FLAG.noPrune,
+  ...GUARD_FLAGS,
+  FLAG.forceConflicts,
+  FLAG.exact,
+  FLAG.refresh,
+];
+export const WAIT_FLAGS = [FLAG.wait, FLAG.timeout, FLAG.lockTimeout];
+export const RUN_FLAGS = [FLAG.dryRun, FLAG.yes, ...WAIT_FLAGS];
+export const OUTPUT_FLAGS = [FLAG.output, FLAG.verbose];
+
+/** Flags that a command takes without offering them, so that one list of flags serves a whole script. */
+export function unlisted(...options: readonly Option[]): Option[] {
+  return options.map((option) => new Option(option.flags).hideHelp());
+}

@@ -1,0 +1,28 @@
+import { isatty } from "node:tty";
+import { connect, type Host, type RequestLog } from "../../cluster/connect.js";
+import type { Connection } from "../../cluster/transport.js";
+import { printable } from "../../render/escape.js";
+import type { Session } from "../session.js";
+import type { Job } from "./job.js";
+
+function requestLine({ method, url, status, milliseconds, attempt }: RequestLog): string {
+  const retry = attempt > 1 ? ` (attempt ${attempt})` : "";
+  return `${method} ${url} ${status ?? "no answer"} in ${Math.round(milliseconds)} ms${retry}`;
+}
+
+export function hostOf({ env, cwd }: Session, interactive: boolean): Host {
+  return { env, cwd, interactive };
+}
+
+/** A connection that ends with the session. */
+export async function connectFor(session: Session, job: Job): Promise<Connection> {
+  const prefix = job.target ? `${job.target}: ` : "";
+  const onRequest = (log: RequestLog): void =>
+    session.note(printable(`[${(performance.now() / 1000).toFixed(3)}s] ${prefix}${requestLine(log)}`));
+  const connection = await connect(
+    { ...job.connect, onRequest: session.verbose ? onRequest : undefined },
+    hostOf(session, isatty(0) && !job.sources.includes("-")),
+  );
+  session.closeAtEnd(connection);
+  return connection;
+}

@@ -1,0 +1,127 @@
+import type { ConnectOptions } from "../../cluster/options.js";
+import { CONFIG_NAME, findConfig } from "../../config/find.js";
+import type { Config, Target } from "../../config/target.js";
+import { unique } from "../../core/collections.js";
+import { TrueupError } from "../../core/errors.js";
+import type { PlanOptions } from "../../core/planning/options.js";
+import type { ManifestSource } from "../../manifests/source.js";
+import type { Flags } from "../flags/values.js";
+import type { Session } from "../session.js";
+
+/** One stack on one cluster, as the flags and the config together describe it. */
+export interface Job {
+  readonly target?: string;
+  readonly sources: readonly ManifestSource[];
+  /** What the sources' paths are relative to. */
+  readonly folder: string;
+  readonly recursive?: boolean;
+  readonly connect: ConnectOptions;
+  readonly options: PlanOptions;
+  readonly wait?: boolean;
+  readonly timeoutMs?: number;
+  readonly lockTimeoutMs: number;
+  readonly wave: number;
+  readonly parallel: number;
+}
+
+const DEFAULT_PARALLEL = 4;
+
+function sourcesOf({ filename = [], kustomize = [] }: Flags): ManifestSource[] {
+  return [...filename, ...kustomize.map((folder) => ({ kustomize: folder }))];
+}
+
+export function hasSources(flags: Flags): boolean {
+  return sourcesOf(flags).length > 0;
+}
+
+/** Flags override the target, except that allowances add up: a plan's hint must work as printed. */
+export function jobOf(session: Session, flags: Flags, from?: { config: Config; target: Target }): Job {
+  const {
+    name,
+    sources = sourcesOf(flags),
+    cluster,
+    wave = 0,
+    ...settings
+  }: Partial<Target> = from?.target ?? {};
+  const all = { ...settings, ...flags };
+  const { stack, mode, selector, prune, maxDeletes, forceConflicts, refresh, exact, ignore, mask, managers } =
+    all;
+  return {
+    target: name,
+    sources,
+    folder: from?.config.folder ?? session.cwd,
+    recursive: all.recursive,
+    // An empty flag, as from an unset variable, must not send a target to the current context.
+    connect: {
+      ...all,
+      kubeconfig: flags.kubeconfig || settings.kubeconfig,
+      context: flags.context || settings.context,
+      requestTimeoutMs: flags.requestTimeout,
+    },
+    options: {
+      ...{ stack, mode, selector, prune, maxDeletes, forceConflicts, refresh, cluster },
+      ...{ exact, ignore, mask, managers },
+      namespace: flags.namespace || settings.namespace,
+      allow: unique([...(settings.allow ?? []), ...(flags.allow ?? [])]),
+      dryRun: flags.dryRun === "none" ? undefined : flags.dryRun,
+    },
+    wait: all.wait,
+    timeoutMs: all.timeout,
+    lockTimeoutMs: all.lockTimeout ?? 0,
+    wave,
+    parallel: flags.parallel ?? from?.config.parallel ?? DEFAULT_PARALLEL,
+  };
+}
+
+export async function configFor(session: Session, flags: Flags): Promise<Config | undefined> {
+  const path = flags.config ?? findConfig(session.cwd);
+  if (path === undefined) return undefined;
+  const { loadConfig } = await import("../../config/load.js");
+  const { config, warnings } = await loadConfig(path, session.cwd);
+  const { problemLines } = await import("../../render/text.js");
+  for (const warning of warnings) session.note(problemLines("warning", warning, session.noteStyle));
+  return config;
+}
+
+/**
+ * What a command that reads the config is to work on: the flags' sources, else the named targets, else
+ * all of them. Of several targets, `--stack` picks those that have it.
+ */
+export async function chooseJobs(session: Session, flags: Flags, names: readonly string[]): Promise<Job[]> {
+  if (hasSources(flags)) {
+    if (names.length === 0 && flags.config === undefined) return [jobOf(session, flags)];
+    const extra =
+      names.length > 0 ? `"${names[0]}" names no target. Each file needs its own -f` : "--config has no use";
+    throw new TrueupError("input", `${CONFIG_NAME} is ignored with -f or -k, so ${extra}.`);
+  }
+  const config = await configFor(session, flags);
+  if (!config && names.length > 0) {
+    throw new TrueupError(
+      "input",
+      `"${names[0]}" names a target, but there is no ${CONFIG_NAME} here or above`,
+    );
+  }
+  if (!config) return [jobOf(session, flags)];
+  const { chooseTargets } = await import("../../config/choose.js");
+  const targets = chooseTargets(config, names, flags);
+  return targets.length > 0
+    ? targets.map((target) => jobOf(session, flags, { config, target }))
+    : [jobOf(session, flags)];
+}
+
+export function onlyJob(jobs: readonly Job[], how: string): Job {
+  const [job, other] = jobs;
+  if (job && !other) return job;
+  throw new TrueupError(
+    "input",
+    `this takes one target; ${how}: ${jobs.map(({ target }) => target).join(", ")}`,
+  );
+}
+
+export function needSources({ program }: Session, { sources }: Job): void {
+  if (sources.length > 0) return;
+  throw new TrueupError(
+    "input",
+    `no manifests: give -f or -k, or run a ${CONFIG_NAME} with "${program} sync" ("${program} init" writes one)`,
+  );
+}

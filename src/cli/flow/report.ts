@@ -1,0 +1,82 @@
+import { groupBy } from "../../core/collections.js";
+import { isSafetyStop, problemText } from "../../core/errors.js";
+import { emptyPlan, type Plan } from "../../core/planning/plan.js";
+import { jsonText } from "../../render/escape.js";
+import { wasStarted } from "../../render/summary.js";
+import { problemLines } from "../../render/text.js";
+import type { CommandSpec } from "../command.js";
+import type { Session } from "../session.js";
+import { failedPlan } from "./failure.js";
+import type { Run } from "./run.js";
+
+export type TargetPlan = Plan & { readonly target: string };
+
+export function targetPlans(runs: readonly Run[]): TargetPlan[] {
+  return runs.map(({ job, document }) => ({ target: job.target ?? "", ...document }));
+}
+
+/** A stop for safety is one only while nothing has changed on any cluster. */
+export function overallOutcome(plans: readonly Plan[]): Plan["outcome"] {
+  const some = (wanted: Plan["outcome"]): boolean => plans.some(({ outcome }) => outcome === wanted);
+  const changed = plans.some((plan) => plan.changes.length > 0 && wasStarted(plan));
+  if (some("failed") || (some("stopped") && changed)) return "failed";
+  return some("stopped") ? "stopped" : some("planned") ? "planned" : "applied";
+}
+
+export function exitCode(plans: readonly Plan[], detailed = false): number {
+  const outcome = overallOutcome(plans);
+  if (outcome === "failed") return 1;
+  if (outcome === "stopped") return 3;
+  return detailed && plans.some(({ changes }) => changes.length > 0) ? 2 : 0;
+}
+
+/** An error that several targets share is shown once. */
+export function noteErrors(session: Session, plans: readonly (Plan & { target?: string })[]): void {
+  const all = plans.flatMap(({ errors, target }) => errors.map((error) => ({ error, target })));
+  for (const same of groupBy(all, ({ error }) => problemText(error)).values()) {
+    const [{ error }] = same;
+    const targets = plans.length > 1 ? same.map(({ target }) => target).join(", ") : undefined;
+    session.note(
+      problemLines(isSafetyStop(error.code) ? "stopped" : "error", error, session.noteStyle, targets),
+    );
+  }
+}
+
+export function targetsDocument(targets: readonly TargetPlan[]): object {
+  const errors = targets.flatMap(({ target, errors }) => errors.map((error) => ({ target, ...error })));
+  return { formatVersion: 1, outcome: overallOutcome(targets), errors, targets };
+}
+
+/** Prints the one document of `-o json` or `-o markdown`, and the errors. Text has been printed on the way. */
+export async function reportPlans(
+  session: Session,
+  runs: readonly Run[],
+  asTargets = runs.length > 1,
+): Promise<void> {
+  const plans = targetPlans(runs);
+  const only = runs.length === 1 ? runs[0]?.document : undefined;
+  if (session.format === "json") session.print(jsonText(only && !asTargets ? only : targetsDocument(plans)));
+  if (session.format === "markdown") {
+    const { planMarkdown, targetsMarkdown } = await import("../../render/markdown.js");
+    session.print(await (only ? planMarkdown(only, Date.now()) : targetsMarkdown(plans, Date.now())));
+  }
+  noteErrors(session, plans);
+}
+
+/** Ends a command that threw, and resolves with its exit code. */
+export async function reportFailure(
+  session: Session,
+  error: unknown,
+  about: Pick<Plan, "stack" | "mode" | "context">,
+  spec: CommandSpec | undefined,
+): Promise<number> {
+  const failed = failedPlan(session, error, emptyPlan(about));
+  const document = spec?.failureDocument ? spec.failureDocument(failed) : failed;
+  if (document && session.format === "json") session.print(jsonText(document));
+  if (document && session.format === "markdown") {
+    const { planMarkdown } = await import("../../render/markdown.js");
+    session.print(await planMarkdown(failed, Date.now()));
+  }
+  noteErrors(session, [failed]);
+  return spec?.failureCode ?? exitCode([failed]);
+}

@@ -1,0 +1,111 @@
+import { hostname } from "node:os";
+import type { Connection } from "../../cluster/transport.js";
+import { type Problem, problemText, TrueupError } from "../../core/errors.js";
+import { parseStack, stackText } from "../../core/objects/marks.js";
+import type { PlanOptions } from "../../core/planning/options.js";
+import { emptyPlan, type Plan } from "../../core/planning/plan.js";
+import type { Hooks, PlanHooks, RunEvent } from "../../engine/events.js";
+import { problemLines } from "../../render/text.js";
+import type { Session } from "../session.js";
+import { connectFor } from "./connect.js";
+import { failedPlan } from "./failure.js";
+import type { Job } from "./job.js";
+
+export type Planner = (connection: Connection, hooks: PlanHooks, run: Run) => Promise<Plan>;
+
+/** One job on its way from a plan to an outcome. A failure does not throw: it ends up in `plan`. */
+export class Run {
+  readonly session: Session;
+  readonly job: Job;
+  /** As it stands. Until it is executed, this is the very object that the engine returned. */
+  plan: Plan;
+  connection: Connection | undefined;
+  /** It waited for the lock, and then carried out another plan than the one shown. */
+  replanned = false;
+  /** Finds the source commit. It may run git, so it is called only when there are changes. */
+  commit: () => Promise<string | undefined> = async () => undefined;
+  readonly #warnings = new Map<string, Problem>();
+
+  constructor(session: Session, job: Job) {
+    this.session = session;
+    this.job = job;
+    const { stack = null, mode = "set" } = job.options;
+    this.plan = emptyPlan({ stack, mode, context: job.connect.context ?? "" });
+  }
+
+  /** The plan with every warning that was shown, as `-o json` prints it. */
+  get document(): Plan {
+    return { ...this.plan, warnings: [...this.#warnings.values()] };
+  }
+
+  /** The options of a command that reads no manifests, so that those which pick from them are left out. */
+  get stackOptions(): PlanOptions {
+    const { stack } = this.plan;
+    if (stack === null) throw new TrueupError("input", "name the stack with --stack [NAMESPACE/]NAME");
+    return { ...this.job.options, stack, namespace: undefined, selector: undefined, mode: undefined };
+  }
+
+  /** Where charts that name no namespace are released. */
+  get namespace(): string | undefined {
+    return this.job.options.namespace ?? this.plan.stack?.split("/")[0] ?? this.connection?.namespace;
+  }
+
+  /** Only a run that `writes` waits for the stack's lock, or stops at it. */
+  async prepare(planner: Planner, writes: boolean): Promise<void> {
+    await this.#attempt(async () => {
+      const { stack, namespace } = this.job.options;
+      const connection = await connectFor(this.session, this.job);
+      this.connection = connection;
+      this.plan = { ...this.plan, context: connection.context };
+      if (stack !== undefined) {
+        this.plan = { ...this.plan, stack: stackText(parseStack(stack, namespace ?? connection.namespace)) };
+      }
+      const lockTimeoutMs = writes ? this.job.lockTimeoutMs : undefined;
+      return planner(connection, { ...this.#hooks(), lockTimeoutMs }, this);
+    });
+  }
+
+  async execute(unattended: boolean): Promise<void> {
+    await this.#attempt(async () => {
+      const { execute } = await import("../../engine/execute.js");
+      const { USER, USERNAME } = this.session.env;
+      const { wait, timeoutMs } = this.job;
+      const holder = `${USER ?? USERNAME ?? "trueup"}@${hostname()}, pid ${process.pid}`;
+      const commit = this.plan.changes.length > 0 ? await this.commit() : undefined;
+      return execute(this.plan, { ...this.#hooks(), wait, timeoutMs, unattended, holder, commit });
+    });
+    this.connection?.close();
+  }
+
+  end(error: unknown): void {
+    this.plan = failedPlan(this.session, error, this.plan);
+  }
+
+  warn(warning: Problem): void {
+    const text = problemText(warning);
+    if (this.#warnings.has(text)) return;
+    this.#warnings.set(text, warning);
+    this.session.note(problemLines("warning", warning, this.session.noteStyle, this.job.target));
+  }
+
+  async #attempt(step: () => Promise<Plan>): Promise<void> {
+    try {
+      this.session.signal.throwIfAborted();
+      this.plan = await step();
+    } catch (error) {
+      this.end(error);
+    }
+    this.session.progress.finish(this.job.target ?? "");
+    for (const warning of this.plan.warnings) this.warn(warning);
+  }
+
+  #hooks(): Hooks {
+    return { signal: this.session.signal, onEvent: (event) => this.#observe(event) };
+  }
+
+  #observe(event: RunEvent): void {
+    if (event.type === "progress") this.session.progress.update(this.job.target ?? "", event);
+    if (event.type === "warning") this.warn(event.warning);
+    if (event.type === "replanned") this.replanned = true;
+  }
+}

@@ -1,0 +1,101 @@
+// Saved plans as files, and the way back from one to its sources.
+import { readFile, writeFile } from "node:fs/promises";
+import { resolve } from "node:path";
+import type { Config, Target } from "../../config/target.js";
+import { messageOf, TrueupError } from "../../core/errors.js";
+import { stringifyJson } from "../../core/objects/json.js";
+import { openPlan, resumePlan, type SavedPlan, savePlan } from "../../engine/saved-plan.js";
+import { redactSource } from "../../manifests/redact.js";
+import { decodeText } from "../../manifests/text.js";
+import { printable, shellWord } from "../../render/escape.js";
+import type { Flags } from "../flags/values.js";
+import type { Session } from "../session.js";
+import { configFor, hasSources, type Job, jobOf } from "./job.js";
+import type { Planner, Run } from "./run.js";
+import { readSources } from "./sources.js";
+
+/** A plan that cannot run is not saved. */
+export async function save(run: Run, file: string): Promise<void> {
+  const { session, job, plan } = run;
+  if (plan.outcome !== "planned") return;
+  try {
+    const origin = {
+      sources: job.sources.map(redactSource),
+      recursive: job.recursive,
+      commit: await run.commit(),
+    };
+    await writeFile(resolve(session.cwd, file), await savePlan(plan, origin)).catch((error) => {
+      throw new TrueupError("input", `cannot save the plan: ${messageOf(error)}`);
+    });
+    session.note(printable(`Saved. To carry it out: ${session.program} run ${shellWord(file)}`));
+  } catch (error) {
+    run.end(error);
+  }
+}
+
+/** The target that the plan was made from, which has what the file must not: credentials and inline values. */
+async function targetOf(
+  session: Session,
+  flags: Flags,
+  { origin, plan }: SavedPlan,
+): Promise<{ config: Config; target: Target } | undefined> {
+  const fromFlags = origin.sources.some((source) => typeof source === "string");
+  const config = fromFlags && flags.target === undefined ? undefined : await configFor(session, flags);
+  if (!config && flags.target !== undefined) throw new TrueupError("input", "--target needs a trueup.yaml");
+  if (!config) return undefined;
+  const { chooseTargets, hasStack } = await import("../../config/choose.js");
+  const fits = (target: Target): boolean =>
+    hasStack(target, plan.stack ?? "") &&
+    (target.context ?? plan.context) === plan.context &&
+    stringifyJson(target.sources.map(redactSource)) === stringifyJson(origin.sources);
+  const found =
+    flags.target === undefined ? config.targets.filter(fits) : chooseTargets(config, [flags.target], {});
+  if (found.length > 1) {
+    throw new TrueupError(
+      "input",
+      `this plan fits several targets; give --target with one of: ${found.map(({ name }) => name).join(", ")}`,
+    );
+  }
+  return found[0] && { config, target: found[0] };
+}
+
+/** The job that carries a saved plan out. Its sources are read only if the plan holds Secrets. */
+export async function resume(
+  session: Session,
+  flags: Flags,
+  file: string,
+): Promise<{ job: Job; planner: Planner }> {
+  const bytes = await readFile(resolve(session.cwd, file)).catch((error) => {
+    throw new TrueupError("input", `cannot read the plan: ${messageOf(error)}`);
+  });
+  const saved = openPlan(decodeText(bytes, file), file);
+  const { origin, plan } = saved;
+  const from = await targetOf(session, flags, saved);
+  const { sources, folder } = hasSources(flags)
+    ? jobOf(session, flags)
+    : from
+      ? jobOf(session, flags, from)
+      : { sources: origin.sources, folder: session.cwd };
+  const job: Job = {
+    ...jobOf(session, flags, from),
+    sources,
+    folder,
+    recursive: flags.recursive ?? origin.recursive,
+    options: { ...saved.options, stack: plan.stack ?? undefined, mode: plan.mode },
+  };
+  const planner: Planner = async (connection, hooks, run) => {
+    const reread = async (): ReturnType<typeof readSources> => {
+      if (sources === origin.sources && sources.includes("-")) {
+        throw new TrueupError(
+          "input",
+          "this plan's Secrets came from standard input; give them again with -f",
+        );
+      }
+      return readSources(run);
+    };
+    const resumed = await resumePlan(connection, saved, reread, hooks);
+    run.commit = async () => origin.commit;
+    return resumed;
+  };
+  return { job, planner };
+}

@@ -1,0 +1,58 @@
+import { resolve } from "node:path";
+import { stringifyJson } from "../../core/objects/json.js";
+import type { Manifest } from "../../core/objects/object.js";
+import { commitOf, type ReadResult, readManifests } from "../../manifests/read.js";
+import { parseSource } from "../../manifests/source.js";
+import type { Job } from "./job.js";
+import type { Planner, Run } from "./run.js";
+
+/** Reads under way or done, so that targets with the same sources share one. */
+export type Reads = Map<string, Promise<ReadResult>>;
+
+function localCommit(
+  { sources, folder }: Job,
+  env: NodeJS.ProcessEnv,
+): Promise<string | undefined> | undefined {
+  const [path] = sources.flatMap((given) => {
+    const source = typeof given === "string" ? parseSource(given) : given;
+    if (given === "-" || "git" in source || "url" in source) return [];
+    return "path" in source ? source.path : "helm" in source ? source.helm : source.kustomize;
+  });
+  return path === undefined ? undefined : commitOf(resolve(folder, path), env);
+}
+
+/** Reads a job's sources for a run, which gets their warnings and their commit. */
+export function readSources(
+  run: Run,
+  job: Job = run.job,
+  reads: Reads = new Map(),
+): Promise<readonly Manifest[]> {
+  const { env, signal } = run.session;
+  const { sources, folder: cwd, recursive, options } = job;
+  const charts = sources.some(
+    (source) => typeof source !== "string" && "helm" in source && !source.namespace,
+  );
+  const pruning = run.plan.stack !== null && options.prune !== false;
+  const settings = { cwd, recursive, pruning, namespace: charts ? run.namespace : undefined };
+  const key = stringifyJson([sources, settings]);
+  const stdin = sources.includes("-") ? process.stdin : undefined;
+  const read = reads.get(key) ?? readManifests(sources, { ...settings, env, signal, stdin });
+  reads.set(key, read);
+  const manifests = read.then((result) => {
+    for (const warning of result.warnings) run.warn(warning);
+    run.commit = async () => result.commit ?? localCommit(job, env);
+    return result.manifests;
+  });
+  // The engine may fail before it looks at this.
+  manifests.catch(() => {});
+  return manifests;
+}
+
+/** Plans from each job's sources, which are parsed beside the first requests. */
+export function fromSources(): Planner {
+  const reads: Reads = new Map();
+  return async (connection, hooks, run) => {
+    const { plan } = await import("../../engine/plan.js");
+    return plan(connection, readSources(run, run.job, reads), run.job.options, hooks);
+  };
+}

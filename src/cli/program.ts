@@ -1,0 +1,98 @@
+import { parse } from "node:path";
+import { Command, CommanderError } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { TrueupError } from "../core/errors.js";
+import { printable } from "../render/escape.js";
+import type { CommandSpec } from "./command.js";
+import { COMMANDS, findCommand } from "./commands.js";
+import { FLAG } from "./flags/shared.js";
+import { lastValue, respell, type Token, tokensOf } from "./flags/spelling.js";
+import { Session } from "./session.js";
+
+const ABOUT = "Make a Kubernetes cluster match a set of manifests: see the plan, then get exactly that.";
+
+const FIRST_STEPS: CommandSpec["examples"] = [
+  ["See what would change", "plan -f k8s --stack shop/web"],
+  ["Make it so, after a y/N prompt", "set -f k8s --stack shop/web"],
+  ["Read about one command", "set --help"],
+];
+
+function examplesHelp(name: string, examples: CommandSpec["examples"]): string {
+  const shown = examples.map(([purpose, words]) => `  # ${purpose}\n  ${name} ${words}`);
+  return `\nExamples:\n${shown.join("\n\n")}`;
+}
+
+function addCommand(program: Command, spec: CommandSpec): Command {
+  const command = program
+    .command(spec.name, { hidden: spec.hidden })
+    .summary(spec.summary)
+    .description([spec.summary, spec.details].filter(Boolean).join("\n\n"))
+    .optionsGroup("Options:")
+    .helpOption("-h, --help", "show this help")
+    .addHelpText("after", examplesHelp(program.name(), spec.examples));
+  for (const operand of spec.operands ?? []) command.addArgument(operand);
+  for (const option of spec.flags) command.addOption(option);
+  return command;
+}
+
+function buildProgram(session: Session): Command {
+  return new Command(session.program)
+    .description(ABOUT)
+    .version(manifest.version, "--version", "show the version")
+    .helpOption("-h, --help", "show this help")
+    .helpCommand("help [command]", "Show a command's help.")
+    .configureHelp({ subcommandTerm: (command) => command.name() })
+    .addHelpText("after", examplesHelp(session.program, FIRST_STEPS))
+    .enablePositionalOptions()
+    .exitOverride()
+    .configureOutput({ outputError: () => {} });
+}
+
+function usageError(error: CommanderError, command: string): TrueupError {
+  const glob = error.code === "commander.excessArguments" ? " Each file needs its own -f." : "";
+  const message = error.message.replace(/^error: /, "").replace(/\n\((Did you mean .*)\)$/, ". $1");
+  return new TrueupError("input", `${printable(message)}${glob}\nSee ${command} --help.`);
+}
+
+async function dispatch(
+  session: Session,
+  spec: CommandSpec | undefined,
+  rest: readonly string[],
+  tokens: readonly Token[],
+): Promise<number> {
+  const program = buildProgram(session);
+  if (!spec) {
+    for (const each of COMMANDS) addCommand(program, each);
+    if (rest.length === 0) program.help();
+    // No command was named, so commander ends in help, the version or an error.
+    program.parse(respell(tokens, []).words, { from: "user" });
+    return 0;
+  }
+  const command = addCommand(program, spec);
+  const { words, switches } = respell(tokens, spec.flags);
+  command.parse(words, { from: "user" });
+  const flags = { ...command.opts(), ...switches };
+  session.start(flags.verbose === true);
+  return spec.run(session, flags, command.args);
+}
+
+/** Runs one command line, and resolves with its exit code. */
+export async function runProgram(words: readonly string[]): Promise<number> {
+  const name = parse(process.argv[1] ?? "").name === "kubectl-trueup" ? "kubectl trueup" : "trueup";
+  const { spec, rest } = findCommand(words);
+  const tokens = tokensOf(rest, spec?.flags ?? [FLAG.output]);
+  const session = new Session(name, lastValue(tokens, "output"));
+  try {
+    return await dispatch(session, spec, rest, tokens);
+  } catch (error) {
+    if (error instanceof CommanderError && error.exitCode === 0) return 0;
+    const { reportFailure } = await import("./flow/report.js");
+    const cause =
+      error instanceof CommanderError ? usageError(error, spec ? `${name} ${spec.name}` : name) : error;
+    const merging = spec?.name === "merge" || lastValue(tokens, "mode") === "merge";
+    const about = { stack: lastValue(tokens, "stack") ?? null, context: lastValue(tokens, "context") ?? "" };
+    return await reportFailure(session, cause, { ...about, mode: merging ? "merge" : "set" }, spec);
+  } finally {
+    session.close();
+  }
+}

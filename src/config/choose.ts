@@ -1,0 +1,42 @@
+import { unique } from "../core/collections.js";
+import { TrueupError } from "../core/errors.js";
+import { suggestion } from "./nearest.js";
+import type { Config, Settings, Target } from "./target.js";
+
+/** A side that states no namespace matches any. */
+export function hasStack(target: Target, stack: string, namespace?: string): boolean {
+  const [ownName, ownNamespace = target.namespace] = target.stack.split("/").reverse();
+  const [name, wanted = namespace] = stack.split("/").reverse();
+  return ownName === name && (!ownNamespace || !wanted || ownNamespace === wanted);
+}
+
+function named({ file, targets }: Config, names: readonly string[]): Target[] {
+  const known = targets.map(({ name }) => name);
+  const problems = names
+    .filter((name) => !known.includes(name))
+    .map((name) => ({ message: `${file} has no target "${name}". ${suggestion(name, known)}` }));
+  if (problems.length > 0) throw new TrueupError("input", problems);
+  return targets.filter(({ name }) => names.includes(name));
+}
+
+/**
+ * The named targets, or else all, in the file's order. Flags override a target, but one flag must not
+ * send several to the same place: of several, `--stack` and `--context` pick those that agree.
+ */
+export function chooseTargets(config: Config, names: readonly string[], flags: Settings): readonly Target[] {
+  const { stack, namespace, context } = flags;
+  const chosen = names.length > 0 ? named(config, names) : config.targets;
+  if (chosen.length === 1) return chosen;
+  const ofStack = chosen.filter((target) => stack === undefined || hasStack(target, stack, namespace));
+  const contexts = unique(ofStack.flatMap((target) => target.context ?? []));
+  const agreeing = ofStack.filter((target) => !context || contexts.length < 2 || target.context === context);
+  const leftOut =
+    names.length > 0 ? agreeing.length < chosen.length : agreeing.length === 0 && ofStack.length > 0;
+  if (leftOut) {
+    throw new TrueupError(
+      "input",
+      "--stack and --context override one target at a time; name only that target",
+    );
+  }
+  return agreeing;
+}

@@ -1,0 +1,32 @@
+import type { PlanOptions } from "../core/planning/options.js";
+import type { ManifestSource } from "../manifests/source.js";
+
+/** What both a flag and a target can say, under the flag's name. Durations are in milliseconds. */
+export interface Settings extends Omit<PlanOptions, "cluster" | "dryRun" | "refresh"> {
+  readonly recursive?: boolean;
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  readonly concurrency?: number;
+  readonly wait?: boolean;
+  readonly timeout?: number;
+  readonly lockTimeout?: number;
+}
+
+export interface Target extends Settings {
+  readonly name: string;
+  readonly stack: string;
+  readonly sources: readonly ManifestSource[];
+  /** The UID of the only cluster that it may run on. */
+  readonly cluster?: string;
+  readonly wave?: number;
+}
+
+export interface Config {
+  /** As messages name it. */
+  readonly file: string;
+  /** What its paths are relative to. */
+  readonly folder: string;
+  readonly parallel?: number;
+  /** In the file's order. */
+  readonly targets: readonly Target[];
+}

@@ -1,0 +1,29 @@
+import { stringifyJson } from "../core/objects/json.js";
+
+/** What a terminal would obey or hide: controls, line separators, and marks that turn or conceal text. */
+const UNPRINTABLE = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}\u200b\ufeff]/gu;
+
+const NAMED: Readonly<Record<string, string>> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
+
+function escaped(character: string): string {
+  return NAMED[character] ?? `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
+
+/** Text from outside, as one line that a terminal only shows. */
+export function printable(text: string): string {
+  return text.replace(UNPRINTABLE, escaped);
+}
+
+/** JSON itself escapes only the controls below the space. */
+export function jsonText(document: object): string {
+  return stringifyJson(document, 2).replace(UNPRINTABLE, (found) =>
+    found === "\n" ? found : escaped(found),
+  );
+}
+
+/** One argument, as it can be pasted into a shell. */
+export function shellWord(word: string): string {
+  if (/^[\w@%+=:,./-]+$/.test(word)) return word;
+  if (printable(word) === word) return `'${word.replaceAll("'", "'\\''")}'`;
+  return `$'${printable(word.replace(/[\\']/g, "\\$&"))}'`;
+}

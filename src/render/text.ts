@@ -1,0 +1,63 @@
+import picocolors from "picocolors";
+import type { Problem } from "../core/errors.js";
+import { describe, place } from "../core/objects/object.js";
+import type { Change, Plan } from "../core/planning/plan.js";
+import { changeRows, keptRows } from "./changes.js";
+import { printable } from "./escape.js";
+import { type Row, rowText, type Style } from "./rows.js";
+import { KEPT_HEADING, plannedCounts, remedy, title, unverifiedNote, verdict } from "./summary.js";
+
+export function paragraphs(...parts: readonly (string | undefined | false)[]): string {
+  return parts.filter(Boolean).join("\n\n");
+}
+
+export function rowsText(rows: readonly Row[], style: Style): string {
+  return rows.map((row) => rowText(row, style)).join("\n");
+}
+
+export function heading(text: string, style: Style): string {
+  return picocolors.createColors(style.color).bold(printable(text));
+}
+
+/** A plan before it runs. With `proceeding`, it does not say that nothing was changed. */
+export async function planText(plan: Plan, style: Style, proceeding = false): Promise<string> {
+  const kept = plan.kept.length > 0 && `${KEPT_HEADING}\n${rowsText(keptRows(plan.kept, style.now), style)}`;
+  if (plan.changes.length === 0) {
+    return paragraphs(printable(`${title(plan)} is up to date: ${plannedCounts(plan.summary)}.`), kept);
+  }
+  const lift = remedy(plan);
+  const ending = [
+    proceeding ? `${plannedCounts(plan.summary)}.` : verdict(plan),
+    unverifiedNote(plan),
+    lift && printable(`${lift.lead} ${lift.flags}`),
+  ];
+  const changes = rowsText(await changeRows(plan.changes, style.now), style);
+  return paragraphs(heading(title(plan), style), changes, kept, ending.filter(Boolean).join("\n"));
+}
+
+const STATES = { done: "Done:", failed: "Failed:", skipped: "Not done:" } as const;
+
+/** What became of a plan that was started. After a failure, it says so of each change. */
+export function resultText(plan: Plan): string {
+  if (plan.outcome === "applied") return verdict(plan);
+  const item = (change: Change): string => `  ${change.action} ${printable(describe(change))}`;
+  const lists = Object.entries(STATES).map(([state, label]) => {
+    const changes = plan.changes.filter((change) => (change.state ?? "skipped") === state);
+    return changes.length > 0 && [label, ...changes.map(item)].join("\n");
+  });
+  return `\n${paragraphs(...lists, verdict(plan))}`;
+}
+
+const LEVELS = { error: "red", stopped: "yellow", warning: "yellow" } as const;
+
+/** A message's later lines are indented, so that none can pass for a line of ours. */
+export function problemLines(
+  level: keyof typeof LEVELS,
+  { message, source }: Problem,
+  style: Style,
+  target?: string,
+): string {
+  const label = picocolors.createColors(style.color)[LEVELS[level]](`${level}:`);
+  const where = [target, source && place(source)].map((part) => (part ? `${printable(part)}: ` : ""));
+  return `${label} ${where.join("")}${message.split("\n").map(printable).join("\n  ")}`;
+}
