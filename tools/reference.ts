@@ -7,6 +7,7 @@ import { COMMANDS } from "../src/cli/commands.js";
 import { CONNECTION_FLAGS } from "../src/cli/flags/connection.js";
 import { jsonSchemaText } from "../src/config/schema.js";
 import { fromRoot } from "./paths.js";
+import { succeed } from "./run.js";
 
 const INTRODUCTION = `# Commands
 
@@ -67,4 +68,6 @@ export const GENERATED = { "docs/commands.md": commandsPage(), "docs/trueup.sche
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
   for (const [path, text] of Object.entries(GENERATED)) writeFileSync(fromRoot(path), text);
+  const biome = fromRoot("node_modules/@biomejs/biome/bin/biome");
+  await succeed(process.execPath, [biome, "format", "--write", "docs"], { cwd: fromRoot("") });
 }

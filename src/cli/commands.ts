@@ -36,6 +36,7 @@ export function findCommand(words: readonly string[]): { spec?: CommandSpec; res
   const anyFlag = COMMANDS.flatMap(({ flags }) => flags);
   const first = tokensOf(words, anyFlag).find(({ kind }) => kind === "positional");
   if (!first) return { rest: [...words] };
+  if (words[first.index] === "help") return findCommand([...words.toSpliced(first.index, 1), "--help"]);
   const spec = COMMANDS.find(({ name }) => name === words[first.index]);
   return { spec, rest: spec ? words.toSpliced(first.index, 1) : words.slice(first.index) };
 }

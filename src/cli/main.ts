@@ -1,4 +1,8 @@
 #!/usr/bin/env node
-import { runProgram } from "./program.js";
+import manifest from "../../package.json" with { type: "json" };
 
-process.exitCode = await runProgram(process.argv.slice(2));
+const words = process.argv.slice(2);
+
+// Scripts ask for the version often, and it needs nothing loaded.
+if (words.length === 1 && words[0] === "--version") console.log(manifest.version);
+else process.exitCode = await (await import("./program.js")).runProgram(words);

@@ -23,7 +23,9 @@ function checkedBy(parse: (value: string) => unknown): z.ZodString {
   });
 }
 
-const duration = checkedBy(parseDuration).transform(parseDuration);
+const duration = z
+  .preprocess((value) => (typeof value === "number" ? String(value) : value), checkedBy(parseDuration))
+  .transform(parseDuration);
 const recursive = z.boolean().optional().describe("Whether subfolders are read.");
 
 /** Each kind of source is told by its first key. A git source has a `path` too, so it comes before that. */
@@ -106,7 +108,8 @@ const settings = z
       .partial()
       .describe("More field manager names. A trailing * matches any ending."),
   })
-  .partial();
+  .partial()
+  .meta({ id: "settings" });
 
 // JavaScript would move a key of digits alone to the front, and the order of targets matters.
 const targetName = z.string().regex(/^(?!\d+$)[A-Za-z\d][\w.-]*$/);
@@ -121,5 +124,5 @@ export const configSchema = z
   .meta({ title: "trueup.yaml" });
 
 export function jsonSchemaText(): string {
-  return `${JSON.stringify(z.toJSONSchema(configSchema, { io: "input", target: "draft-7", reused: "ref" }), undefined, 2)}\n`;
+  return `${JSON.stringify(z.toJSONSchema(configSchema, { io: "input", target: "draft-7" }), undefined, 2)}\n`;
 }

@@ -22,7 +22,8 @@ export function headRow(change: Change): Row {
   const { action, source, reason, blockedBy, fields } = change;
   const notes = [
     source && fields.length > 0 && place(source),
-    ...blockedBy.map((block) => `blocked: ${block.reason}`),
+    // The fields below say what a conflict is about.
+    ...blockedBy.map((block) => `blocked: ${block.guard === "conflict" ? "a conflict" : block.reason}`),
     MEANINGS[action],
     reason,
     change.unverified && `unverified: ${change.unverified}`,
