@@ -43,6 +43,7 @@ export interface ClientOptions {
   readonly manager?: string;
   readonly validation?: "Strict" | "Warn" | "Ignore";
   readonly signal?: AbortSignal;
+  readonly urgent?: boolean;
   /** Runs right before each write leaves. Throwing stops it. */
   readonly beforeWrite?: () => void;
   /** Hears every answer, with the object that was sent, if any. */
@@ -64,6 +65,10 @@ function segment(text: string): string {
 
 export function versionPath(apiVersion: string): string {
   return `${apiVersion.includes("/") ? "/apis" : "/api"}/${apiVersion.split("/").map(segment).join("/")}`;
+}
+
+export function addressOf(resource: Address["resource"], { metadata }: KubeObject): Address {
+  return { resource, namespace: metadata.namespace ?? "", name: metadata.name };
 }
 
 function pathOf({ resource, namespace, name, subresource }: Address): string {
@@ -206,7 +211,11 @@ export class Client {
   }
 
   async #send(request: HttpRequest, sent?: Json): Promise<Json> {
-    const response = await this.connection.send({ ...request, signal: this.signal });
+    const response = await this.connection.send({
+      ...request,
+      signal: this.signal,
+      urgent: this.#options.urgent,
+    });
     this.#options.onResponse?.(response, sent);
     if (response.status < 200 || response.status > 299) throw new ApiError(response);
     try {

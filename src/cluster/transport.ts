@@ -7,6 +7,8 @@ export interface HttpRequest {
   readonly contentType?: string;
   readonly body?: string;
   readonly signal?: AbortSignal;
+  /** Leaves at once, however many requests are waiting for a slot. */
+  readonly urgent?: boolean;
   /** Called right before each attempt leaves, retries included. Throwing cancels the request. */
   readonly beforeSend?: () => void;
 }
@@ -35,7 +37,7 @@ export interface Connection {
    * connections are retried for every method, so each write must carry a precondition.
    */
   send(request: HttpRequest): Promise<HttpResponse>;
-  /** Streams the lines of a watch. It takes no concurrency slot, is never retried, and throws unless 200. */
+  /** Streams the lines of a watch. It takes no concurrency slot, is retried only until it starts, and throws unless 200. */
   lines(request: HttpRequest): AsyncIterable<string>;
   close(): void;
 }

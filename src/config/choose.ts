@@ -1,6 +1,6 @@
 import { unique } from "../core/collections.js";
 import { TrueupError } from "../core/errors.js";
-import { suggestion } from "./nearest.js";
+import { suggestion } from "../core/nearest.js";
 import type { Config, Settings, Target } from "./target.js";
 
 /** A side that states no namespace matches any. */

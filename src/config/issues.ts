@@ -1,8 +1,8 @@
 // zod's issues as sentences about the file. None quotes a value that may be a credential.
 import type { z } from "zod";
+import { suggestion } from "../core/nearest.js";
 import { isObject, type Json, own } from "../core/objects/json.js";
 import { valueAt } from "../core/objects/path.js";
-import { suggestion } from "./nearest.js";
 import { SOURCES } from "./schema.js";
 
 export interface Fault {

@@ -69,7 +69,7 @@ export class HttpConnection implements Connection {
     this.#onRequest = options.onRequest;
   }
 
-  async send(request: HttpRequest & { readonly urgent?: boolean }): Promise<HttpResponse> {
+  async send(request: HttpRequest): Promise<HttpResponse> {
     const { status, body, message } = await this.#persist(this.#outgoing(request, false), !request.urgent);
     const { warning, date } = message.headers;
     return { status, body, warnings: warningsOf(warning), date: dateOf(date) };
@@ -82,7 +82,8 @@ export class HttpConnection implements Connection {
     if (answer.status !== 200) throw new ApiError(answer);
     const input = addAbortSignal(outgoing.signal, answer.message);
     try {
-      for await (const line of createInterface({ input })) {
+      // An abort between two lines is emitted once more after the loop has stopped listening.
+      for await (const line of createInterface({ input }).on("error", () => {})) {
         outgoing.signal.throwIfAborted();
         if (line) yield line;
       }

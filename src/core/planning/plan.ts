@@ -106,7 +106,7 @@ export class RunError extends TrueupError {
 }
 
 export function endedBy(error: TrueupError, plan: Plan): Plan {
-  const untouched = plan.changes.every(({ state }) => state !== "done");
+  const untouched = plan.changes.every(({ state }) => state === undefined || state === "skipped");
   return {
     ...plan,
     outcome: isSafetyStop(error.code) && untouched ? "stopped" : "failed",

@@ -1,0 +1,61 @@
+import { createHash } from "node:crypto";
+import { TrueupError } from "../errors.js";
+import { type KubeObject, keyOf, refOf, withMetadata } from "./object.js";
+
+export const PART_OF = "applyset.kubernetes.io/part-of";
+export const MEMBER = "trueup/member";
+export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+/** On a stack's record and on the Secrets that hold its history. */
+export const RECORD_TYPE = "trueup/record";
+
+export interface Stack {
+  readonly namespace: string;
+  readonly name: string;
+  /** The ApplySet id of its record. */
+  readonly id: string;
+}
+
+const LABEL = "[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?";
+const STACK = new RegExp(`^(${LABEL}/)?${LABEL}(\\.${LABEL}){0,2}$`);
+
+export function parseStack(text: string, defaultNamespace: string): Stack {
+  if (!STACK.test(text)) {
+    throw new TrueupError(
+      "input",
+      `"${text}" is not a stack name. Write [NAMESPACE/]NAME in lower-case letters, digits and dashes.`,
+    );
+  }
+  const [name = "", namespace = defaultNamespace] = text.split("/").reverse();
+  return { namespace, name, id: applySetId(recordName(name), namespace, "Secret", "") };
+}
+
+export function recordName(stackName: string): string {
+  return `trueup.${stackName}`;
+}
+
+export function applySetId(name: string, namespace: string, kind: string, group: string): string {
+  return `applyset-${createHash("sha256").update([name, namespace, kind, group].join(".")).digest("base64url")}-v1`;
+}
+
+export function stackText({ namespace, name }: Stack): string {
+  return `${namespace}/${name}`;
+}
+
+export function marked(object: KubeObject, stack: Stack): KubeObject {
+  const { labels, annotations } = object.metadata;
+  return withMetadata(object, {
+    labels: { ...labels, [PART_OF]: stack.id },
+    annotations: { ...annotations, [MEMBER]: `${stackText(stack)}:${keyOf(refOf(object))}` },
+  });
+}
+
+/** The stack that the object's annotation names. A copy from another object names none. */
+export function markedStack(object: KubeObject): string | undefined {
+  const mark = object.metadata.annotations?.[MEMBER] ?? "";
+  const stack = mark.slice(0, Math.max(0, mark.indexOf(":")));
+  return mark === `${stack}:${keyOf(refOf(object))}` ? stack : undefined;
+}
+
+export function hasMarks(object: KubeObject, stack: Stack): boolean {
+  return object.metadata.labels?.[PART_OF] === stack.id && markedStack(object) === stackText(stack);
+}

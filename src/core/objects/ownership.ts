@@ -1,0 +1,128 @@
+import {
+  entries,
+  isObject,
+  type Json,
+  type JsonObject,
+  mapValues,
+  own,
+  parseJson,
+  stringifyJson,
+} from "./json.js";
+import type { KubeObject, ManagedFieldsEntry } from "./object.js";
+import type { Path, Segment } from "./path.js";
+
+/**
+ * One manager's part of the field set at some place in an object. In a node, `f:` keys are map keys,
+ * `k:` the keys of list items, `v:` the items of a set, and `.` the place itself.
+ */
+export interface Share {
+  readonly entry: ManagedFieldsEntry;
+  readonly node: JsonObject;
+}
+
+export function entriesOf(object: KubeObject): readonly ManagedFieldsEntry[] {
+  return object.metadata.managedFields ?? [];
+}
+
+export function sharesOf(object: KubeObject): Share[] {
+  return entriesOf(object).flatMap((entry) => (isLeaf(entry.fieldsV1 ?? {}) ? [] : shareOf(entry)));
+}
+
+function shareOf(entry: ManagedFieldsEntry): Share {
+  return { entry, node: entry.fieldsV1 ?? {} };
+}
+
+export function sameEntry(a: ManagedFieldsEntry, b: ManagedFieldsEntry): boolean {
+  const sameWriter =
+    a.manager === b.manager && a.operation === b.operation && a.subresource === b.subresource;
+  return sameWriter && (a.operation === "Apply" || a.apiVersion === b.apiVersion);
+}
+
+function isLeaf(node: JsonObject): boolean {
+  for (const _ in node) return false;
+  return true;
+}
+
+/** Whether the place is owned only as a whole, as an atomic list or map is. */
+export function isWhole(shares: readonly Share[]): boolean {
+  return shares.length > 0 && shares.every(({ node }) => isLeaf(node));
+}
+
+export function identityOf(value: Json): string {
+  return stringifyJson(isObject(value) ? entries(value).sort(([a], [b]) => (a < b ? -1 : 1)) : value);
+}
+
+const itemIndexes = new WeakMap<JsonObject, Map<string, Json>>();
+
+/** The server's JSON in a key need not be spelled as ours is, so keys are compared parsed. */
+function itemNode(node: JsonObject, item: Json): Json | undefined {
+  let index = itemIndexes.get(node);
+  if (!index) {
+    const items = entries(node).filter(([key]) => /^[kv]:/.test(key));
+    index = new Map(items.map(([key, value]) => [identityOf(parseJson(key.slice(2))), value]));
+    itemIndexes.set(node, index);
+  }
+  return index.get(identityOf(item));
+}
+
+function step(shares: readonly Share[], find: (node: JsonObject) => Json | undefined): Share[] {
+  return shares.flatMap(({ entry, node }) => {
+    const found = find(node);
+    return isObject(found) ? { entry, node: found } : [];
+  });
+}
+
+function exactly(shares: readonly Share[], segment: Segment): Share[] {
+  if (typeof segment === "number") return [];
+  return step(shares, (node) =>
+    typeof segment === "string" ? own(node, `f:${segment}`) : itemNode(node, segment),
+  );
+}
+
+/** The shares one step down. Whoever owns a value as a whole owns everything in it. */
+export function descend(shares: readonly Share[], segment: Segment): readonly Share[] {
+  return isWhole(shares) ? shares : exactly(shares, segment);
+}
+
+export function sharesOfSetItem(shares: readonly Share[], item: Json): Share[] {
+  return step(shares, (node) => itemNode(node, item));
+}
+
+/** Those who own the place itself, and not only something in it. */
+export function ownersOf(shares: readonly Share[]): ManagedFieldsEntry[] {
+  return shares.filter(({ node }) => isLeaf(node) || Object.hasOwn(node, ".")).map(({ entry }) => entry);
+}
+
+export function ownersAt(object: KubeObject, path: Path): ManagedFieldsEntry[] {
+  return ownersOf(path.reduce(descend, sharesOf(object)));
+}
+
+/** How the server tells a list's items apart: by these fields, by value, or (`undefined`) not that we know. */
+export function listKeys(shares: readonly Share[]): readonly string[] | "set" | undefined {
+  for (const { node } of shares) {
+    for (const key in node) {
+      if (key.startsWith("v:")) return "set";
+      if (key.startsWith("k:")) return entries(parseJson(key.slice(2))).map(([field]) => field);
+    }
+  }
+  return undefined;
+}
+
+/** How many steps of the path an entry's field set follows. */
+export function reach(entry: ManagedFieldsEntry | undefined, path: Path): number {
+  let shares = entry ? [shareOf(entry)] : [];
+  const stop = path.findIndex((segment) => {
+    shares = exactly(shares, segment);
+    return shares.length === 0;
+  });
+  return stop < 0 ? path.length : stop;
+}
+
+/** The field set without what `taken` holds; `undefined` when nothing is left. */
+export function subtract(node: JsonObject, taken: JsonObject): JsonObject | undefined {
+  const rest = mapValues(node, (value, key) => {
+    const other = own(taken, key);
+    return isObject(value) && isObject(other) ? subtract(value, other) : value;
+  });
+  return Object.keys(rest).every((key) => key === ".") ? undefined : rest;
+}

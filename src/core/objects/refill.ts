@@ -1,0 +1,40 @@
+import { isList, isObject, type Json, mapValues, own } from "./json.js";
+import type { KubeObject } from "./object.js";
+import { descend, listKeys, ownersOf, type Share, sharesOf } from "./ownership.js";
+import { keyOfItem } from "./path.js";
+import { type Pattern, rewriteAt } from "./pattern.js";
+
+/** Differs from any real value, and is valid as text and as base64. */
+const UNKNOWN = "dW5rbm93bg==";
+
+/** The live object with every value that someone has taken from `manager` replaced. */
+function asWritten(live: Json, shares: readonly Share[], manager: string): Json {
+  if (isObject(live)) return mapValues(live, (value, key) => asWritten(value, descend(shares, key), manager));
+  const keys = listKeys(shares);
+  if (isList(live) && isList(keys)) {
+    return live.map((item) => asWritten(item, descend(shares, keyOfItem(item, keys.map(String))), manager));
+  }
+  const owners = ownersOf(shares);
+  const taken = owners.length > 0 && owners.every((entry) => entry.manager !== manager);
+  return taken && typeof live === "string" ? UNKNOWN : live;
+}
+
+function fill(emptied: Json, live: Json | undefined): Json {
+  if (isList(emptied))
+    return emptied.map((item, index) => fill(item, isList(live) ? live[index] : undefined));
+  if (isObject(emptied)) return mapValues(emptied, (value, key) => fill(value, own(live, key)));
+  return emptied === null ? null : (live ?? UNKNOWN);
+}
+
+/**
+ * Puts secret values back into a stored manifest from the live object. A value that someone else has
+ * written since cannot be ours, so it still shows as a change.
+ */
+export function refill(
+  withheld: KubeObject,
+  live: KubeObject,
+  secrets: readonly Pattern[],
+  manager: string,
+): KubeObject {
+  return rewriteAt(withheld, secrets, fill, asWritten(live, sharesOf(live), manager) as KubeObject);
+}

@@ -1,0 +1,98 @@
+import { equal, isList, isObject, type Json, own, parseJson } from "../objects/json.js";
+import type { Leftover } from "../objects/leftovers.js";
+import { LAST_APPLIED, MEMBER, PART_OF } from "../objects/marks.js";
+import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
+import { child, type Path, startsWith, valueAt } from "../objects/path.js";
+import { matchesPath, type Pattern, rewriteAt } from "../objects/pattern.js";
+import { carryOverFor } from "../rules/carry-over.js";
+import { classOf, KUBECTL_CLIENT_SIDE } from "../rules/managers.js";
+import { isClaimMarker } from "../rules/markers.js";
+import type { Policy, Subject } from "./step.js";
+import type { Stewardship } from "./stewardship.js";
+
+/**
+ * What becomes of a field that the manifest lacks.
+ * - `pin`: it stays, whatever happens.
+ * - `keep`: it is someone else's, and stays unless the new object is invalid with it.
+ * - `report`: the same, and the plan lists it.
+ * - `doubt`: nobody owns it. It is a default or the work of admission, and the server is asked.
+ */
+export type Fate = "drop" | "pin" | "keep" | "report" | "doubt";
+
+export const MARKS: readonly Pattern[] = [
+  ["metadata", "labels", PART_OF],
+  ["metadata", "annotations", MEMBER],
+];
+export const LAST_APPLIED_PATH = ["metadata", "annotations", LAST_APPLIED];
+
+/** Returns the judge of one live object's leftovers. */
+export function fatesIn(
+  { wanted, joining }: Subject,
+  live: KubeObject,
+  steward: Stewardship,
+  policy: Policy,
+): (leftover: Leftover) => Fate {
+  const withoutIgnored = wanted.ignored.length > 0 && rewriteAt(live, wanted.ignored, () => null);
+  const carriesOver = carryOverFor(live, wanted.resource);
+  const readsLastApplied = policy.kubectl
+    ? policy.kubectl === "client-side" || steward.adopting
+    : steward.adopting;
+  const previous = readsLastApplied ? lastApplied(live) : undefined;
+
+  return (leftover) => {
+    const { path } = leftover;
+    if (withoutIgnored && valueAt(withoutIgnored, path) == null) return "pin";
+    if (leftover.replaced || startsWith(path, LAST_APPLIED_PATH)) return "drop";
+    // Only a run without a stack finds these left over, and it has no business with them.
+    if (MARKS.some((mark) => matchesPath(mark, path))) return "pin";
+    if (joining && isClaimMarker(path)) return "drop";
+
+    const stated = previous !== undefined && states(previous, leftover);
+    // Client-side apply owns the defaults of its first write too. Its annotation tells them apart.
+    const isDefault = (entry: ManagedFieldsEntry): boolean =>
+      previous !== undefined && !stated && KUBECTL_CLIENT_SIDE.includes(entry.manager ?? "");
+    const owners = leftover.owners.filter((entry) => !isDefault(entry) && classOf(entry) !== "nobody");
+    const onlyOurs = owners.length > 0 && owners.every(({ manager }) => manager === policy.manager);
+    if (carriesOver(path, onlyOurs)) return "pin";
+    if (stated && (owners.length === 0 || policy.kubectl === "client-side")) return "drop";
+
+    const others = owners
+      .filter((entry) => !steward.isOurs(entry))
+      .map((entry) => classOf(entry, policy.managers));
+    if (others.includes("controller")) return "keep";
+    if (isNulled(wanted.manifest, path))
+      return owners.length > 0 || policy.mode === "merge" ? "drop" : "doubt";
+    if (owners.length === 0) return "doubt";
+    if (others.length > 0 && policy.mode === "merge") return "keep";
+    return others.includes("unknown") && !policy.exact ? "report" : "drop";
+  };
+}
+
+/** A template that renders no labels leaves `labels:` null, which says nothing about other people's. */
+function isNulled(manifest: KubeObject, path: Path): boolean {
+  let value: Json | undefined = manifest;
+  for (const segment of path) {
+    value = child(value, segment);
+    if (value === null) return !["metadata", "labels", "annotations"].includes(String(segment));
+  }
+  return false;
+}
+
+function lastApplied(live: KubeObject): Json | undefined {
+  try {
+    const previous = parseJson(live.metadata.annotations?.[LAST_APPLIED] ?? "");
+    const [data = {}, stringData] = [own(previous, "data"), own(previous, "stringData")];
+    if (!isObject(previous)) return undefined;
+    return isObject(stringData) && isObject(data)
+      ? { ...previous, data: { ...data, ...stringData } }
+      : previous;
+  } catch {
+    return undefined;
+  }
+}
+
+function states(previous: Json, { path, value }: Leftover): boolean {
+  if (typeof path.at(-1) !== "number") return valueAt(previous, path) != null;
+  const list = valueAt(previous, path.slice(0, -1));
+  return isList(list) && list.some((item) => equal(item, value));
+}

@@ -1,0 +1,112 @@
+import { unique } from "../collections.js";
+import { type Problem, TrueupError } from "../errors.js";
+import { equal, type Json } from "../objects/json.js";
+import { describe, keyOf } from "../objects/object.js";
+import { compact } from "./fields.js";
+import { type Consent, GUARDS } from "./guards/allow.js";
+import type { Guard, GuardContext } from "./guards/guard.js";
+import type { Block, Change, Identity, Kept, Plan } from "./plan.js";
+import { type ChangeStep, isDrop, refOfStep, resourceOf, type WantedStep } from "./step.js";
+
+/** Everything that decides whether a step may go ahead. */
+export interface Judge extends GuardContext {
+  readonly consent: Consent;
+}
+
+function objections(step: ChangeStep, judge: Judge): { guard: Guard; reason: string }[] {
+  return GUARDS.flatMap((guard) => {
+    const reason = guard.check(step, judge);
+    return reason && !judge.consent.covers(guard, step) ? { guard, reason } : [];
+  });
+}
+
+const onlyWarns = (guard: Guard, { policy }: Judge): boolean => Boolean(policy.kubectl && guard.warnsOnApply);
+
+export function blocksOn(step: ChangeStep, judge: Judge): Block[] {
+  const guarded = objections(step, judge)
+    .filter(({ guard }) => !onlyWarns(guard, judge))
+    .map(({ guard, reason }) => ({ guard: guard.name, reason, allow: judge.consent.flagFor(guard, step) }));
+  const conflicts =
+    isDrop(step) || judge.options.forceConflicts ? [] : step.fields.filter(({ conflict }) => conflict);
+  if (conflicts.length === 0) return guarded;
+  const reason = unique(conflicts.map(({ path, manager }) => `${path} belongs to ${manager}`)).join("; ");
+  return [...guarded, { guard: "conflict", reason, allow: "--force-conflicts" }];
+}
+
+export function guardWarnings(step: ChangeStep, judge: Judge): Problem[] {
+  return objections(step, judge)
+    .filter(({ guard }) => onlyWarns(guard, judge))
+    .map(({ guard, reason }) => ({
+      message: guard.wholePlan ? reason : `${describe(refOfStep(step))}: ${reason}`,
+    }));
+}
+
+export function identityOf(step: ChangeStep | WantedStep): Identity {
+  const { kind, namespace, name } = refOfStep(step);
+  return compact({ apiVersion: resourceOf(step).apiVersion, kind, namespace: namespace || undefined, name });
+}
+
+export function changeOf(step: ChangeStep, blockedBy: readonly Block[]): Change {
+  const common = { action: step.action, ...identityOf(step), uid: step.live?.metadata.uid };
+  if (isDrop(step)) return compact({ ...common, reason: step.reason, fields: [], blockedBy });
+  const { wanted, unverified, fields } = step;
+  const reason = step.reason ?? (step.joining ? "adopted" : undefined);
+  return compact({
+    ...common,
+    source: wanted.source,
+    reason,
+    unverified,
+    fields: fields.map(compact),
+    blockedBy,
+  });
+}
+
+export function keptIn(steps: readonly WantedStep[]): Kept[] {
+  return steps
+    .filter(({ kept }) => kept.length > 0)
+    .map((step) => ({ ...identityOf(step), fields: step.kept.map(compact) }));
+}
+
+/** Why a plan with blocked changes stops. */
+export function blockage(changes: readonly Change[]): TrueupError | undefined {
+  const blocked = changes.filter(({ blockedBy }) => blockedBy.length > 0);
+  const guards = unique(blocked.flatMap(({ blockedBy }) => blockedBy.map(({ guard }) => guard)));
+  if (guards.length === 0) return undefined;
+  const count = blocked.length === 1 ? "1 change is" : `${blocked.length} changes are`;
+  return new TrueupError(
+    equal(guards, ["conflict"]) ? "conflict" : "blocked",
+    `${count} blocked (${guards.join(", ")})`,
+  );
+}
+
+/** What a reader agreed to. Who last touched a field, and where in a file the object stands, are no part of it. */
+function substance({ action, uid, fields, blockedBy }: Change): Json {
+  const values = fields.map(({ segments, before, after, effect }) => ({ segments, before, after, effect }));
+  return { action, uid, values, blockedBy: blockedBy.map(({ guard }) => guard) };
+}
+
+export function isSameChange(a: Change, b: Change): boolean {
+  return equal(substance(a), substance(b));
+}
+
+/** How what would happen now differs from what was shown; nothing if it does not. */
+export function departures(shown: Plan, now: Plan): Problem[] {
+  const index = ({ changes }: Plan): Map<string, Change> =>
+    new Map(
+      changes.map((each) => [
+        keyOf({ ...each, group: each.apiVersion, namespace: each.namespace ?? "" }),
+        each,
+      ]),
+    );
+  const [before, after] = [index(shown), index(now)];
+  return [...new Map([...before, ...after])].flatMap(([key, change]) => {
+    const [was, is] = [before.get(key), after.get(key)];
+    if (was && is && isSameChange(was, is)) return [];
+    const what = !is
+      ? `its ${change.action} is no longer needed`
+      : was?.action === is.action
+        ? `its ${is.action} is not the one that was shown`
+        : `it would now need ${is.action === "update" || is.action === "untrack" ? "an" : "a"} ${is.action}`;
+    return { message: `${describe(change)} has changed since the plan was made: ${what}. Plan again.` };
+  });
+}

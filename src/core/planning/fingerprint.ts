@@ -1,0 +1,112 @@
+import { hash } from "node:crypto";
+import { contentOf } from "../objects/content.js";
+import { entries, isList, isObject, type Json, mapValues, stringifyJson } from "../objects/json.js";
+import { type KubeObject, type Ref, type Resource, withMetadata } from "../objects/object.js";
+import { descend, entriesOf, ownersOf, sharesOf } from "../objects/ownership.js";
+import { secretsMatch, secretsOf, withhold } from "../objects/secrecy.js";
+import { expires } from "../rules/kinds.js";
+import { statement, yielded } from "./propose.js";
+import type { Policy, Subject, Wanted } from "./step.js";
+
+/** What a run left behind in one member. No part of it is derived from a secret value. */
+export interface Fingerprint {
+  readonly manifest: string;
+  /** The rules that the manifest was judged by. Absent once a later run has failed to change the member. */
+  readonly rules?: string;
+  /** The object's UID and resourceVersion. Absent when the next run has to ask the server. */
+  readonly version?: string;
+  /** Survives status updates. Never kept for an object with secrets. */
+  readonly content?: string;
+}
+
+/** An entry of the record. Only one whose object also carries the stack's marks is a member. */
+export interface Entry extends Ref {
+  readonly seen?: Fingerprint;
+  /** The revision in which an existing object joined. */
+  readonly adoptedIn?: number;
+}
+
+function digest(value: unknown): string {
+  return hash("sha256", stringifyJson(value), "base64url").slice(0, 16);
+}
+
+function sorted(value: Json): Json {
+  if (isList(value)) return value.map(sorted);
+  if (!isObject(value)) return value;
+  return Object.fromEntries(entries(mapValues(value, sorted)).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+const manifestDigests = new WeakMap<Wanted, string>();
+
+export function manifestDigest(wanted: Wanted): string {
+  const known = manifestDigests.get(wanted);
+  if (known) return known;
+  const { manifest, masked } = wanted;
+  const open = withhold(manifest, secretsOf([manifest], masked));
+  // Elsewhere a reordered file costs one dry-run. Here it would run a Job again.
+  const made = digest(expires(manifest) ? sorted(open) : open);
+  manifestDigests.set(wanted, made);
+  return made;
+}
+
+function rulesText({ wanted, autoscaler }: Subject, { mode, exact, managers }: Policy): string {
+  const special = exact || managers || autoscaler || wanted.ignored.length + wanted.masked.length > 0;
+  return special ? digest([mode, exact, managers, Boolean(autoscaler), wanted.ignored, wanted.masked]) : mode;
+}
+
+function versionOf({ metadata }: KubeObject): string | undefined {
+  return metadata.uid && metadata.resourceVersion && `${metadata.uid.slice(-12)}:${metadata.resourceVersion}`;
+}
+
+/** The object without what status updates move. A list's items come without their kind, so that goes too. */
+export function fieldsOf(object: KubeObject, resource: Resource): Json {
+  const { apiVersion: _version, kind: _kind, ...fields } = contentOf(withoutStatusNotes(object), resource);
+  return fields;
+}
+
+/** Everything that a plan depends on: the fields, and who owns them. */
+export function contentDigest(object: KubeObject, resource: Resource): string {
+  const owners = entriesOf(object)
+    .filter(({ subresource }) => subresource !== "status")
+    .map(({ time: _time, ...entry }) => stringifyJson(entry))
+    .sort();
+  return digest([object.metadata.uid, fieldsOf(object, resource), owners]);
+}
+
+/** The Deployment controller writes its revision annotation through the status subresource. */
+function withoutStatusNotes(object: KubeObject): KubeObject {
+  const shares = ["metadata", "annotations"].reduce(descend, sharesOf(object));
+  const isNote = (key: string): boolean => {
+    const owners = ownersOf(descend(shares, key));
+    return owners.length > 0 && owners.every(({ subresource }) => subresource === "status");
+  };
+  const annotations = Object.entries(object.metadata.annotations ?? {}).filter(([key]) => !isNote(key));
+  return withMetadata(object, { annotations: Object.fromEntries(annotations) });
+}
+
+/** `settled` is the object at a moment when running the same manifest again would have changed nothing. */
+export function fingerprint(subject: Subject, policy: Policy, settled: KubeObject | undefined): Fingerprint {
+  const { wanted } = subject;
+  const stated = { manifest: manifestDigest(wanted), rules: rulesText(subject, policy) };
+  if (!settled) return stated;
+  const open = secretsOf([wanted.manifest, settled], wanted.masked).length === 0;
+  return {
+    ...stated,
+    version: versionOf(settled),
+    content: open ? contentDigest(settled, wanted.resource) : undefined,
+  };
+}
+
+export function isSameStatement(subject: Subject, policy: Policy, seen: Fingerprint | undefined): boolean {
+  return seen?.rules === rulesText(subject, policy) && seen.manifest === manifestDigest(subject.wanted);
+}
+
+/** Whether the record proves that a dry-run would find nothing to change. */
+export function isUnchanged(subject: Subject, policy: Policy, seen: Fingerprint | undefined): boolean {
+  const { wanted, live, joining } = subject;
+  if (!live || joining || !seen?.version || !isSameStatement(subject, policy, seen)) return false;
+  const untouched = seen.version === versionOf(live);
+  const secrets = secretsOf([wanted.manifest, live], wanted.masked);
+  if (secrets.length === 0) return untouched || seen.content === contentDigest(live, wanted.resource);
+  return untouched && secretsMatch(yielded(statement(wanted, policy), subject, live), live, secrets);
+}

@@ -1,0 +1,19 @@
+import { deletesItsClaims, holdsData } from "../../rules/storage.js";
+import { doomedBy } from "../step.js";
+import { type Guard, listed } from "./guard.js";
+
+/** A claim's volume goes with it, so deleting one, or anything that takes one along, needs consent. */
+export const dataLoss: Guard = {
+  name: "data-loss",
+  check(step, { fallout }) {
+    const live = doomedBy(step);
+    if (!live) return undefined;
+    if (holdsData(live)) return "its stored data would be lost";
+    const { data = [], unknownData = [] } = fallout.get(live.metadata.uid ?? "") ?? {};
+    if (data.length > 0) return `the data in ${listed(data)} would be lost with it`;
+    if (deletesItsClaims(live)) return "its retention policy deletes its volume claims with it";
+    return unknownData.length > 0
+      ? `stored data may go with it: could not read ${listed(unknownData)}`
+      : undefined;
+  },
+};

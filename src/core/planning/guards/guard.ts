@@ -1,0 +1,47 @@
+import type { PlanOptions } from "../options.js";
+import type { ChangeStep, Policy } from "../step.js";
+
+/** What would go with an object if it were deleted. Each entry names one thing. */
+export interface Fallout {
+  /** Claims, volumes and snapshots that the plan does not list by themselves. */
+  readonly data: readonly string[];
+  /** Objects in a Namespace or of a CRD that are not ours. */
+  readonly foreign: readonly string[];
+  /** What could not be listed, and so may hold either. */
+  readonly unknownData: readonly string[];
+  readonly unknownContents: readonly string[];
+}
+
+export type Purpose =
+  | { readonly kind: "sync" }
+  | { readonly kind: "delete" }
+  | { readonly kind: "rollback"; readonly revision: number; readonly unattended: boolean };
+
+export interface GuardContext {
+  readonly options: PlanOptions;
+  readonly policy: Policy;
+  readonly purpose: Purpose;
+  readonly emptyInput: boolean;
+  /** How many members the stack has now, and how many of them the plan deletes. */
+  readonly members: number;
+  readonly deletes: number;
+  /** By the UID of the object that is deleted. */
+  readonly fallout: ReadonlyMap<string, Fallout>;
+}
+
+export interface Guard {
+  readonly name: string;
+  /** It judges the plan as a whole, so the flag that we suggest names no object. */
+  readonly wholePlan?: true;
+  /** Scripts written for kubectl rely on what it blocks, so `apply` only warns. */
+  readonly warnsOnApply?: true;
+  /** Why the step is blocked, if it is. */
+  check(step: ChangeStep, context: GuardContext): string | undefined;
+}
+
+const NAMED = 10;
+
+export function listed(names: readonly string[]): string {
+  const rest = names.length - NAMED;
+  return names.slice(0, NAMED).join(", ") + (rest > 0 ? ` and ${rest} more` : "");
+}

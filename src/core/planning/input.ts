@@ -1,0 +1,128 @@
+import { type Problem, TrueupError } from "../errors.js";
+import { recordName, type Stack } from "../objects/marks.js";
+import { normalize } from "../objects/normalize.js";
+import {
+  describe,
+  groupKind,
+  groupOf,
+  type KubeObject,
+  keyOf,
+  type Manifest,
+  place,
+  type Ref,
+  type Resource,
+  refOf,
+} from "../objects/object.js";
+import { type Pattern, parsePattern } from "../objects/pattern.js";
+import { matches, parseSelector } from "../objects/selector.js";
+import type { FieldRule, PlanOptions } from "./options.js";
+import type { Wanted } from "./step.js";
+
+export interface Input {
+  readonly wanted: readonly Wanted[];
+  /** In the input, but not picked by the selector or left alone. They are neither written nor pruned. */
+  readonly passedOver: readonly Wanted[];
+  readonly problems: readonly Problem[];
+}
+
+export interface Kinds {
+  /** The kind at the manifest's version, or why the cluster has none. */
+  exact(object: KubeObject): Resource | string;
+  anyVersion(of: Pick<Ref, "group" | "kind">): Resource | undefined;
+}
+
+/** Returns the patterns of the rules that apply to an object. */
+export function ruleMatcher(rules: readonly FieldRule[] = []): (ref: Ref) => Pattern[] {
+  const parsed = rules.map((rule) => ({ ...rule, pattern: parsePattern(rule.path) }));
+  return (ref) =>
+    parsed
+      .filter(
+        ({ kind }) =>
+          !kind || [ref.kind, groupKind(ref)].some((each) => each.toLowerCase() === kind.toLowerCase()),
+      )
+      .filter(
+        ({ namespace = ref.namespace, name = ref.name }) => namespace === ref.namespace && name === ref.name,
+      )
+      .map(({ pattern }) => pattern);
+}
+
+/** Gives each manifest its kind, namespace and identity, and finds what is wrong with the set as a whole. */
+export function resolveInput(
+  manifests: readonly Manifest[],
+  kinds: Kinds,
+  options: PlanOptions,
+  home: { readonly stack: Stack | undefined; readonly namespace: string },
+  leftAlone: ReadonlySet<Manifest> = new Set(),
+): Input {
+  const selector = parseSelector(options.selector ?? "");
+  const [masked, ignored] = [ruleMatcher(options.mask), ruleMatcher(options.ignore)];
+  const input = { wanted: [] as Wanted[], passedOver: [] as Wanted[], problems: [] as Problem[] };
+  const seen = new Map<string, Wanted>();
+
+  const resolve = ({ object, source }: Manifest, picked: boolean): Wanted | undefined => {
+    const { apiVersion, kind } = object;
+    const resource = picked ? kinds.exact(object) : kinds.anyVersion({ group: groupOf(apiVersion), kind });
+    if (typeof resource === "string") throw new TrueupError("input", resource);
+    if (!resource) return undefined;
+    const namespace = resource.namespaced
+      ? namespaceOf(object, picked ? options.namespace : undefined, home.namespace)
+      : "";
+    const manifest = normalize(object, resource, namespace);
+    const ref = refOf(manifest);
+    const wanted = {
+      key: keyOf(ref),
+      ref,
+      resource,
+      source,
+      manifest,
+      masked: masked(ref),
+      ignored: ignored(ref),
+    };
+    checkIdentity(wanted, seen.get(wanted.key), home.stack);
+    seen.set(wanted.key, wanted);
+    return wanted;
+  };
+
+  for (const each of manifests) {
+    const labels = Object.entries(each.object.metadata.labels ?? {}).filter(([, value]) => value !== null);
+    const picked = !leftAlone.has(each) && matches(selector, Object.fromEntries(labels));
+    try {
+      const wanted = resolve(each, picked);
+      if (wanted) input[picked ? "wanted" : "passedOver"].push(wanted);
+    } catch (error) {
+      if (!(error instanceof TrueupError)) throw error;
+      input.problems.push({
+        message: `${describe(refOf(each.object))}: ${error.message}`,
+        source: each.source,
+      });
+    }
+  }
+  return input;
+}
+
+function namespaceOf(object: KubeObject, explicit: string | undefined, fallback: string): string {
+  const stated = object.metadata.namespace;
+  if (stated && explicit && stated !== explicit) {
+    throw new TrueupError(
+      "input",
+      `its namespace "${stated}" does not match the namespace "${explicit}" given with -n. Leave out one of the two.`,
+    );
+  }
+  return stated || fallback;
+}
+
+function checkIdentity({ key, ref }: Wanted, earlier: Wanted | undefined, stack: Stack | undefined): void {
+  if (earlier) throw new TrueupError("input", `it is already defined at ${place(earlier.source)}`);
+  if ([ref.name, ref.namespace].some((name) => /^\.\.?$|[/%]/.test(name))) {
+    throw new TrueupError("input", 'a name or namespace may not be "." or "..", nor contain "/" or "%"');
+  }
+  if (
+    stack &&
+    key === keyOf({ group: "", kind: "Secret", namespace: stack.namespace, name: recordName(stack.name) })
+  ) {
+    throw new TrueupError(
+      "input",
+      "this is the name of the stack's own record. Remove it from the files, or rename it.",
+    );
+  }
+}

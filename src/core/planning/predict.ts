@@ -1,0 +1,65 @@
+import { type KubeObject, withMetadata } from "../objects/object.js";
+import { entriesOf } from "../objects/ownership.js";
+import { classOf } from "../rules/managers.js";
+import { changesBetween, fieldChanges } from "./fields.js";
+import { type JudgedLeftover, keptFields, type Proposal, propose, statement } from "./propose.js";
+import type { Policy, Subject, UnchangedStep, WantedStep, Write, WriteStep } from "./step.js";
+
+export function creation(subject: Subject, stated: KubeObject): WriteStep {
+  const reason = subject.departing && "once the one that is being deleted is gone";
+  const write = { method: "apply", body: stated, claim: stated } as const;
+  return { ...subject, action: "create", write, after: stated, reason, fields: [], kept: [] };
+}
+
+export interface Outcome {
+  readonly live: KubeObject;
+  readonly write: Write;
+  readonly after: KubeObject;
+  readonly carried: readonly JudgedLeftover[];
+}
+
+/** The step that takes the live object to `after`. A change of ownership alone is none. */
+export function updateOf(
+  subject: Subject,
+  policy: Policy,
+  { steward }: Proposal,
+  outcome: Outcome,
+): WantedStep {
+  const { live, write, after, carried } = outcome;
+  const comparison = { wanted: subject.wanted, live, after, steward, policy };
+  const found = changesBetween(comparison);
+  const kept = keptFields(carried, policy);
+  if (found.length === 0 && !subject.joining) return { ...subject, action: "unchanged", fields: [], kept };
+  return { ...subject, action: "update", write, after, fields: fieldChanges(found, comparison), kept };
+}
+
+/** The step as far as it can be told without the server, which would add defaults and normalise values. */
+export function predict(subject: Subject, policy: Policy, unverified: string): WantedStep {
+  const { live, wanted } = subject;
+  const stated = statement(wanted, policy, live);
+  if (!live) return { ...creation(subject, stated), unverified };
+  const proposal = propose(subject, live, stated, policy);
+  const carried = proposal.leftovers.filter(({ fate }) => fate !== "drop");
+  const body = proposal.bodyWith(carried);
+  const write = { method: "replace", body, claim: proposal.claim } as const;
+  const step = updateOf(subject, policy, proposal, {
+    live,
+    write,
+    after: withMetadata(body, { managedFields: [] }),
+    carried,
+  });
+  return step.action === "unchanged" ? step : { ...step, unverified };
+}
+
+/** The step for an object that the record shows to be unchanged. The plan still lists what `set` keeps in it. */
+export function skipped(subject: Subject, policy: Policy): UnchangedStep {
+  const { live, wanted } = subject;
+  const shared =
+    live &&
+    policy.mode === "set" &&
+    entriesOf(live).some(
+      (entry) => entry.manager !== policy.manager && classOf(entry, policy.managers) === "unknown",
+    );
+  const leftovers = shared ? propose(subject, live, statement(wanted, policy, live), policy).leftovers : [];
+  return { ...subject, action: "unchanged", skipped: true, fields: [], kept: keptFields(leftovers, policy) };
+}

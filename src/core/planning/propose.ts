@@ -1,0 +1,96 @@
+import { contentOf } from "../objects/content.js";
+import { type Json, stringifyJson } from "../objects/json.js";
+import { carry, type Leftover } from "../objects/leftovers.js";
+import { marked } from "../objects/marks.js";
+import { withoutNulls } from "../objects/normalize.js";
+import type { KubeObject } from "../objects/object.js";
+import { sharesOf } from "../objects/ownership.js";
+import { type Path, pathText } from "../objects/path.js";
+import { rewriteAt } from "../objects/pattern.js";
+import { blanksIn, isBlank, REPLICAS } from "../rules/carry-over.js";
+import { classOf } from "../rules/managers.js";
+import { type Fate, fatesIn } from "./fate.js";
+import type { Field } from "./plan.js";
+import type { Policy, Subject, Wanted } from "./step.js";
+import { isOurApply, needsFold, type Stewardship, stewardshipOf } from "./stewardship.js";
+
+export interface JudgedLeftover extends Leftover {
+  readonly fate: Fate;
+}
+
+/** What we would like an existing object to become, before the server has been asked. */
+export interface Proposal {
+  /** The fields that we state. */
+  readonly claim: KubeObject;
+  readonly leftovers: readonly JudgedLeftover[];
+  readonly steward: Stewardship;
+  /** Server-side apply would give each leftover its fate by itself. */
+  readonly appliable: boolean;
+  /** The whole object to put: the claim with these leftovers. */
+  bodyWith(carried: readonly Leftover[]): KubeObject;
+}
+
+export const pathKey = (path: Path): string => stringifyJson(path);
+
+/** The manifest as it is sent. `witness` shows which nulls the server keeps. */
+export function statement({ manifest }: Wanted, { stack }: Policy, witness?: Json): KubeObject {
+  const object = withoutNulls(manifest, witness) as KubeObject;
+  return stack ? marked(object, stack) : object;
+}
+
+/** The statement without the fields that are left to others once they exist. */
+export function yielded(stated: KubeObject, { wanted, autoscaler }: Subject, live: KubeObject): KubeObject {
+  const theirs = autoscaler ? [...wanted.ignored, REPLICAS] : wanted.ignored;
+  const rest = rewriteAt(stated, theirs, (value, twin) => (twin === undefined ? value : undefined), live);
+  return rewriteAt(rest, blanksIn(stated), (value) => (isBlank(value) ? undefined : value));
+}
+
+export function propose(subject: Subject, live: KubeObject, stated: KubeObject, policy: Policy): Proposal {
+  const claim = yielded(stated, subject, live);
+  const steward = stewardshipOf(live, subject.joining, policy);
+  const fateOf = fatesIn(subject, live, steward, policy);
+  const [content, shares] = [contentOf(live, subject.wanted.resource), sharesOf(live)];
+
+  const judged: JudgedLeftover[] = [];
+  carry(content, shares, claim, (leftover) => {
+    judged.push({ ...leftover, fate: fateOf(leftover) });
+    return false;
+  });
+  const leftovers = droppingAliases(judged);
+
+  const goesByItself = ({ owners, replaced }: Leftover): boolean =>
+    replaced || (owners.length > 0 && owners.every((entry) => isOurApply(entry, policy)));
+  const appliable =
+    !needsFold(live, steward, policy) &&
+    leftovers.every((each) => (each.fate === "drop") === goesByItself(each));
+
+  const bodyWith = (carried: readonly Leftover[]): KubeObject => {
+    const keys = new Set(carried.map(({ path }) => pathKey(path)));
+    return keys.size === 0 ? claim : carry(content, shares, claim, ({ path }) => keys.has(pathKey(path)));
+  };
+  return { claim, leftovers, steward, appliable, bodyWith };
+}
+
+/** The server fills some fields from a twin (`serviceAccountName` from `serviceAccount`), which has to go too. */
+function droppingAliases(leftovers: readonly JudgedLeftover[]): readonly JudgedLeftover[] {
+  const echo = ({ path, value }: Leftover): string => pathKey([...path.slice(0, -1), String(value)]);
+  const isTwin = ({ path, value }: Leftover): boolean =>
+    typeof value === "string" && path.length > 1 && path[0] === "spec";
+  const dropped = new Set(leftovers.filter((each) => each.fate === "drop" && isTwin(each)).map(echo));
+  if (dropped.size === 0) return leftovers;
+  return leftovers.map((each) =>
+    each.fate === "doubt" && isTwin(each) && dropped.has(echo(each)) ? { ...each, fate: "drop" } : each,
+  );
+}
+
+export function keptFields(carried: readonly JudgedLeftover[], policy: Policy): Field[] {
+  return carried
+    .filter(({ fate }) => fate === "report")
+    .map(({ path, owners }) => {
+      const { manager, time } =
+        owners.find(
+          (entry) => entry.manager !== policy.manager && classOf(entry, policy.managers) === "unknown",
+        ) ?? {};
+      return { path: pathText(path), segments: path, manager, time };
+    });
+}

@@ -1,0 +1,122 @@
+import { hasMarks, MEMBER, markedStack, PART_OF, stackText } from "../objects/marks.js";
+import { describe, type KubeObject, kindOf, type Resource, refOf } from "../objects/object.js";
+import { CRD, definedKind, isContainer, isSystemNamespace, NAMESPACE } from "../rules/kinds.js";
+import { claimOn, keepMarker } from "../rules/markers.js";
+import type { DropStep, Policy } from "./step.js";
+
+/** A live object that is a candidate for pruning. */
+export interface Candidate {
+  readonly key: string;
+  readonly resource: Resource;
+  readonly live: KubeObject;
+  /** Why it is to be untracked whatever else holds. */
+  readonly spared?: string;
+}
+
+export interface Pruning {
+  readonly policy: Policy;
+  /** Why candidates go: `no longer in the files`. */
+  readonly reason: string;
+  /** The whole stack goes, its own namespace included. */
+  readonly deleting: boolean;
+  /** What the input holds and what stays in the stack, as manifests or live objects. */
+  readonly staying: readonly KubeObject[];
+}
+
+export function untracked(
+  step: Pick<DropStep, "key" | "resource" | "live">,
+  reason: string,
+  policy: Policy,
+): DropStep {
+  const ours = policy.stack && hasMarks(step.live, policy.stack);
+  const patch = { metadata: { labels: { [PART_OF]: null }, annotations: { [MEMBER]: null } } };
+  const { key, resource, live } = step;
+  return { action: "untrack", key, resource, live, reason, patch: ours ? patch : undefined };
+}
+
+/** Why this object may not be deleted, judged by itself. */
+export function whySpared(
+  live: KubeObject,
+  { policy, deleting }: Pick<Pruning, "policy" | "deleting">,
+): string | undefined {
+  const { stack } = policy;
+  if (stack && !hasMarks(live, stack)) {
+    const other = markedStack(live);
+    return other && other !== stackText(stack)
+      ? `now belongs to stack ${other}`
+      : "does not carry the stack's marks";
+  }
+  const claim = claimOn(live, policy);
+  if (claim) return `now claimed by ${claim}`;
+  const marker = keepMarker(live);
+  if (marker) return `marked with ${marker}`;
+  if (isSystemNamespace(live)) return "a system namespace";
+  if (!deleting && kindOf(live) === NAMESPACE && live.metadata.name === stack?.namespace)
+    return "holds the stack's record";
+  return undefined;
+}
+
+/** Decides for each candidate whether it is deleted or only leaves the stack. */
+export function judgeDrops(candidates: readonly Candidate[], pruning: Pruning): DropStep[] {
+  const steps = candidates.map(({ spared, ...candidate }): DropStep => {
+    const why = whySpared(candidate.live, pruning) ?? spared;
+    return why
+      ? untracked(candidate, why, pruning.policy)
+      : { action: "delete", ...candidate, reason: pruning.reason };
+  });
+  return sparingHolders(steps, pruning.staying, pruning.policy);
+}
+
+/** Untracks whatever would take one of the `staying` objects, or an untracked one, with it. */
+export function sparingHolders(
+  steps: readonly DropStep[],
+  staying: readonly KubeObject[],
+  policy: Policy,
+): DropStep[] {
+  if (!steps.some(({ action }) => action === "delete")) return [...steps];
+  const doomed = new Map(
+    steps
+      .filter(({ action }) => action === "delete")
+      .flatMap((step) => handlesOf(step.live).map((handle) => [handle, step])),
+  );
+  const reasons = new Map<DropStep, string>();
+  const survivors = [
+    ...staying,
+    ...steps.filter(({ action }) => action === "untrack").map(({ live }) => live),
+  ];
+  for (const survivor of survivors) {
+    for (const holder of holdersOf(survivor).map((handle) => doomed.get(handle))) {
+      if (!holder || reasons.has(holder)) continue;
+      reasons.set(
+        holder,
+        `still ${isContainer(holder.live) ? "holds" : "owns"} ${describe(refOf(survivor))}`,
+      );
+      survivors.push(holder.live);
+    }
+  }
+  return steps.map((step) => {
+    const reason = reasons.get(step);
+    return reason ? untracked(step, reason, policy) : step;
+  });
+}
+
+/** The names by which objects that would go with this one refer to it. */
+export function handlesOf(object: KubeObject): string[] {
+  const kind = kindOf(object);
+  const container =
+    kind === NAMESPACE
+      ? [`namespace:${object.metadata.name}`]
+      : kind === CRD
+        ? [`kind:${definedKind(object)}`]
+        : [];
+  return [`uid:${object.metadata.uid}`, ...container];
+}
+
+export function holdersOf(object: KubeObject): string[] {
+  const { namespace, ownerReferences } = object.metadata;
+  return [
+    `namespace:${namespace}`,
+    `kind:${kindOf(object)}`,
+    ...(ownerReferences ?? []).map(({ uid }) => `uid:${uid}`),
+  ];
+}

@@ -1,0 +1,51 @@
+import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
+import { entriesOf, subtract } from "../objects/ownership.js";
+import { classOf, isApplier, KUBECTL_CLIENT_SIDE } from "../rules/managers.js";
+import type { Policy } from "./step.js";
+
+/** Whose fields count as ours in one live object. */
+export interface Stewardship {
+  /** We have never applied it, or it is joining the stack. */
+  readonly adopting: boolean;
+  /** Our own entries, and those of the applier that we succeed. */
+  isOurs(entry: ManagedFieldsEntry): boolean;
+}
+
+export function isOurApply(entry: ManagedFieldsEntry, { manager }: Policy): boolean {
+  return entry.manager === manager && entry.operation === "Apply" && !entry.subresource;
+}
+
+export function stewardshipOf(live: KubeObject, joining: boolean, policy: Policy): Stewardship {
+  const adopting = joining || !entriesOf(live).some((entry) => isOurApply(entry, policy));
+  const succeeds = (entry: ManagedFieldsEntry): boolean => {
+    if (!policy.kubectl) return adopting && isApplier(entry);
+    const names =
+      policy.kubectl === "server-side" ? [...KUBECTL_CLIENT_SIDE, "kubectl"] : KUBECTL_CLIENT_SIDE;
+    return names.includes(entry.manager ?? "") && isApplier(entry);
+  };
+  return {
+    adopting,
+    isOurs: (entry) => (entry.manager === policy.manager && !entry.subresource) || succeeds(entry),
+  };
+}
+
+/** Whether fields of ours are listed outside our Apply entry, where server-side apply could not remove them. */
+export function needsFold(live: KubeObject, { isOurs }: Stewardship, policy: Policy): boolean {
+  return entriesOf(live).some((entry) => isOurs(entry) && !isOurApply(entry, policy));
+}
+
+/**
+ * The managedFields that leave one Apply entry as our only one. `applied` is the server's answer to
+ * a dry-run apply of our fields. After `set`, people no longer share the fields that the file states.
+ */
+export function folded(applied: KubeObject, { isOurs }: Stewardship, policy: Policy): ManagedFieldsEntry[] {
+  const ours = entriesOf(applied).find((entry) => isOurApply(entry, policy));
+  return entriesOf(applied).flatMap((entry) => {
+    if (entry === ours) return entry;
+    if (isOurs(entry)) return [];
+    const shared = policy.mode === "set" && classOf(entry, policy.managers) === "person";
+    if (!shared || entry.apiVersion !== ours?.apiVersion) return entry;
+    const fieldsV1 = subtract(entry.fieldsV1 ?? {}, ours?.fieldsV1 ?? {});
+    return fieldsV1 ? { ...entry, fieldsV1 } : [];
+  });
+}

@@ -1,0 +1,114 @@
+import { entries, type Json, own } from "../objects/json.js";
+import { type KubeObject, kindOf, type Resource } from "../objects/object.js";
+import type { Path } from "../objects/path.js";
+import { matchesPath, type Pattern, parsePattern } from "../objects/pattern.js";
+
+/** A field that survives where the manifest is silent, whoever wrote it. */
+interface CarryOver {
+  /** Every kind unless given. */
+  readonly kinds?: readonly string[];
+  readonly paths: readonly string[];
+  /** It stays even when we wrote it ourselves and the file has dropped it. */
+  readonly evenOurs?: true;
+}
+
+const WEBHOOKS = [
+  "MutatingWebhookConfiguration.admissionregistration.k8s.io",
+  "ValidatingWebhookConfiguration.admissionregistration.k8s.io",
+];
+
+const CA_BUNDLES: readonly CarryOver[] = [
+  { kinds: WEBHOOKS, paths: ["webhooks[*].clientConfig.caBundle"] },
+  { kinds: ["APIService.apiregistration.k8s.io"], paths: ["spec.caBundle"] },
+  {
+    kinds: ["CustomResourceDefinition.apiextensions.k8s.io"],
+    paths: ["spec.conversion.webhook.clientConfig.caBundle"],
+  },
+];
+
+const CARRY_OVER: readonly CarryOver[] = [
+  { paths: ["metadata.finalizers", "metadata.ownerReferences"] },
+  // Removing the stamp would restart the pods once more.
+  { paths: ['spec.template.metadata.annotations["kubectl.kubernetes.io/restartedAt"]'] },
+  ...CA_BUNDLES,
+  // The server keeps a node port only while the port's name stands.
+  { kinds: ["Service"], paths: ["spec.ports[*].nodePort"], evenOurs: true },
+  {
+    kinds: ["Job.batch"],
+    paths: [
+      "spec.selector",
+      "spec.template.metadata.labels[controller-uid]",
+      "spec.template.metadata.labels[job-name]",
+      'spec.template.metadata.labels["batch.kubernetes.io/*"]',
+    ],
+    evenOurs: true,
+  },
+  { kinds: ["PersistentVolumeClaim"], paths: ["spec.volumeName", "spec.storageClassName"], evenOurs: true },
+  { kinds: ["PersistentVolume"], paths: ["spec.claimRef"], evenOurs: true },
+  {
+    kinds: ["PersistentVolumeClaim", "PersistentVolume"],
+    paths: ['metadata.annotations["pv.kubernetes.io/*"]', 'metadata.annotations["volume.kubernetes.io/*"]'],
+  },
+  { kinds: ["Pod"], paths: ["spec.nodeName"] },
+];
+
+/** Annotations in which a controller counts. An export holds them, and writing them back would fight it. */
+export const CONTROLLER_STAMPS = [
+  "deployment.kubernetes.io/revision",
+  "deprecated.daemonset.template.generation",
+];
+
+/** What the server allocates. A dry-run makes these up. */
+const ALLOCATED: readonly CarryOver[] = [
+  {
+    kinds: ["Service"],
+    paths: ["spec.clusterIP", "spec.clusterIPs", "spec.healthCheckNodePort", "spec.ports[*].nodePort"],
+  },
+];
+
+export const REPLICAS: Pattern = ["spec", "replicas"];
+
+const parsed = new Map<string, Pattern>();
+
+function patternsFor(rules: readonly CarryOver[], kind: string): Pattern[] {
+  return rules
+    .filter(({ kinds }) => kinds?.includes(kind) ?? true)
+    .flatMap(({ paths }) => paths)
+    .map((path) => {
+      const pattern = parsed.get(path) ?? parsePattern(path);
+      parsed.set(path, pattern);
+      return pattern;
+    });
+}
+
+export function isScalable(resource: Resource): boolean {
+  return resource.subresources.includes("scale");
+}
+
+/** Tells whether a field of this object is carried over. `onlyOurs` says that nobody else owns the field. */
+export function carryOverFor(
+  object: KubeObject,
+  resource: Resource,
+): (path: Path, onlyOurs: boolean) => boolean {
+  const kind = kindOf(object);
+  const firm = CARRY_OVER.filter(({ evenOurs }) => evenOurs);
+  const always = [...patternsFor(firm, kind), ...(isScalable(resource) ? [REPLICAS] : [])];
+  const all = [...patternsFor(CARRY_OVER, kind), ...always];
+  return (path, onlyOurs) => (onlyOurs ? always : all).some((pattern) => matchesPath(pattern, path));
+}
+
+export function allocatedIn(object: KubeObject): Pattern[] {
+  return patternsFor(ALLOCATED, kindOf(object));
+}
+
+/** Places where manifests put a blank for a controller to fill in. */
+export function blanksIn(object: KubeObject): Pattern[] {
+  const aggregated =
+    kindOf(object) === "ClusterRole.rbac.authorization.k8s.io" && own(object, "aggregationRule");
+  return aggregated ? [["rules"]] : patternsFor(CA_BUNDLES, kindOf(object));
+}
+
+/** Scaffolds write a bundle that is yet to be injected as nothing, or as an encoded newline. */
+export function isBlank(value: Json): boolean {
+  return typeof value === "string" ? ["", "Cg=="].includes(value) : entries(value).length === 0;
+}

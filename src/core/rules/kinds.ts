@@ -1,0 +1,62 @@
+import { dig, listAt, numberAt, own, textAt } from "../objects/json.js";
+import { type KubeObject, kindOf, type Resource } from "../objects/object.js";
+
+export const NAMESPACE = "Namespace";
+export const CRD = "CustomResourceDefinition.apiextensions.k8s.io";
+export const API_SERVICE = "APIService.apiregistration.k8s.io";
+export const RBAC_GROUP = "rbac.authorization.k8s.io";
+
+/** Deleting one of these deletes everything in it. */
+export function isContainer(object: KubeObject): boolean {
+  return [NAMESPACE, CRD].includes(kindOf(object));
+}
+
+export function isSystemNamespace(object: KubeObject): boolean {
+  const system = ["default", "kube-system", "kube-public", "kube-node-lease"];
+  return kindOf(object) === NAMESPACE && system.includes(object.metadata.name);
+}
+
+/** The kinds that a CRD will have the server serve, the stored version first. */
+export function definedBy(crd: KubeObject): Resource[] {
+  const group = textAt(crd, "spec", "group") ?? "";
+  return listAt(crd, "spec", "versions")
+    .filter((version) => own(version, "served") === true)
+    .toSorted((a, b) => Number(own(b, "storage") === true) - Number(own(a, "storage") === true))
+    .map((version) => ({
+      group,
+      apiVersion: `${group}/${textAt(version, "name")}`,
+      kind: textAt(crd, "spec", "names", "kind") ?? "",
+      plural: textAt(crd, "spec", "names", "plural") ?? "",
+      namespaced: textAt(crd, "spec", "scope") === "Namespaced",
+      verbs: ["create", "delete", "get", "list", "patch", "update", "watch"],
+      subresources: ["status", "scale"].filter((name) => dig(version, "subresources", name) != null),
+      aliases: listAt(crd, "spec", "names", "shortNames").map(String),
+    }));
+}
+
+/** `Widget.example.com`, for a CRD. */
+export function definedKind(crd: KubeObject): string {
+  return `${textAt(crd, "spec", "names", "kind")}.${textAt(crd, "spec", "group")}`;
+}
+
+/** A guess, good enough for ordering. Kubernetes' own groups have no dot or end in `.k8s.io`. */
+export function isCustomGroup(group: string): boolean {
+  const ownButCustom = ["gateway.networking.k8s.io", "snapshot.storage.k8s.io", "autoscaling.k8s.io"];
+  return ownButCustom.includes(group) || (group.includes(".") && !group.endsWith(".k8s.io"));
+}
+
+/** The cluster removes such a Job by itself once it has run. */
+export function expires(object: KubeObject): boolean {
+  return kindOf(object) === "Job.batch" && numberAt(object, "spec", "ttlSecondsAfterFinished") !== undefined;
+}
+
+export function isFinishedJob(object: KubeObject): boolean {
+  return (
+    kindOf(object) === "Job.batch" &&
+    listAt(object, "status", "conditions").some(
+      (condition) =>
+        ["Complete", "Failed"].includes(textAt(condition, "type") ?? "") &&
+        textAt(condition, "status") === "True",
+    )
+  );
+}

@@ -1,0 +1,74 @@
+import { textAt } from "../objects/json.js";
+import { MEMBER, markedStack, RECORD_TYPE, type Stack, stackText } from "../objects/marks.js";
+import { type KubeObject, kindOf } from "../objects/object.js";
+import { ownersAt } from "../objects/ownership.js";
+import { type Path, startsWith } from "../objects/path.js";
+
+type Marker = readonly ["metadata", "labels" | "annotations", string];
+
+const label = (key: string): Marker => ["metadata", "labels", key];
+const annotation = (key: string): Marker => ["metadata", "annotations", key];
+
+const KEEP: readonly (readonly [Marker, RegExp])[] = [
+  [annotation("trueup/keep"), /^true$/i],
+  [label("trueup/keep"), /^true$/i],
+  [annotation("helm.sh/resource-policy"), /^keep$/i],
+  [annotation("kustomize.toolkit.fluxcd.io/prune"), /^disabled$/i],
+  [label("kustomize.toolkit.fluxcd.io/prune"), /^disabled$/i],
+  [annotation("argocd.argoproj.io/sync-options"), /(^|,)\s*(Prune|Delete)=false\s*(,|$)/i],
+  [annotation("kapp.k14s.io/delete-strategy"), /^orphan$/i],
+  [annotation("cli-utils.sigs.k8s.io/on-remove"), /^keep$/i],
+  [annotation("client.lifecycle.config.k8s.io/deletion"), /^detach$/i],
+];
+
+/** The first marker is the claim. The rest go with it when the object is taken over. */
+const CLAIMS: readonly { readonly by: string; readonly markers: readonly [Marker, ...Marker[]] }[] = [
+  {
+    by: "Helm release",
+    markers: [annotation("meta.helm.sh/release-name"), annotation("meta.helm.sh/release-namespace")],
+  },
+  {
+    by: "Flux Kustomization",
+    markers: [label("kustomize.toolkit.fluxcd.io/name"), label("kustomize.toolkit.fluxcd.io/namespace")],
+  },
+  { by: "Argo CD application", markers: [annotation("argocd.argoproj.io/tracking-id")] },
+  { by: "kapp app", markers: [label("kapp.k14s.io/app"), annotation("kapp.k14s.io/identity")] },
+  { by: "kpt inventory", markers: [annotation("config.k8s.io/owning-inventory")] },
+];
+
+/** The marker that asks for this object never to be deleted. */
+export function keepMarker(object: KubeObject): string | undefined {
+  return KEEP.find(([marker, value]) => value.test(textAt(object, ...marker)?.trim() ?? ""))?.[0][2];
+}
+
+export function isClaimMarker(path: Path): boolean {
+  return CLAIMS.some(({ markers }) => markers.some((marker) => startsWith(path, marker)));
+}
+
+export interface Claimant {
+  readonly stack: Stack | undefined;
+  readonly manager: string;
+  /** Markers that it carries are no claim. Without it, those that we wrote are none. */
+  readonly manifest?: KubeObject;
+}
+
+/** Who else says that the object is theirs. */
+export function claimOn(live: KubeObject, { stack, manager, manifest }: Claimant): string | undefined {
+  const isOurs = (path: Path, stated: boolean): boolean =>
+    stated || (!manifest && ownersAt(live, path).some((entry) => entry.manager === manager));
+
+  if (kindOf(live) === "Secret" && live.type === RECORD_TYPE) return "a stack, as its record";
+  const other = live.metadata.annotations?.[MEMBER] && markedStack(live);
+  if (other && other !== (stack && stackText(stack))) return `stack ${other}`;
+
+  for (const { by, markers } of CLAIMS) {
+    const value = textAt(live, ...markers[0]);
+    if (value && !isOurs(markers[0], textAt(manifest, ...markers[0]) === value)) return `${by} ${value}`;
+  }
+
+  const owner = live.metadata.ownerReferences?.find(({ controller }) => controller);
+  if (!owner) return undefined;
+  const stated = manifest?.metadata.ownerReferences?.some(({ uid }) => uid === owner.uid) ?? false;
+  const path = ["metadata", "ownerReferences", { uid: owner.uid }];
+  return isOurs(path, stated) ? undefined : `its controller, ${owner.kind} ${owner.name}`;
+}

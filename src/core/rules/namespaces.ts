@@ -1,0 +1,21 @@
+import { type KubeObject, kindOf } from "../objects/object.js";
+
+/** What appears in every namespace by itself. */
+const FURNITURE = [
+  "ServiceAccount/default",
+  "ConfigMap/kube-root-ca.crt",
+  "ConfigMap/openshift-service-ca.crt",
+  "ConfigMap/istio-ca-root-cert",
+];
+
+/** Kinds that nobody would miss. */
+export const EPHEMERA = ["Event", "Event.events.k8s.io"];
+
+export function isFurniture(object: KubeObject): boolean {
+  return FURNITURE.includes(`${kindOf(object)}/${object.metadata.name}`);
+}
+
+/** Endpoints go with the Service of their name, without an ownerReference to say so. */
+export function impliedOwnerKind(object: KubeObject): string | undefined {
+  return kindOf(object) === "Endpoints" ? "Service" : undefined;
+}

@@ -1,0 +1,39 @@
+import { type KubeObject, kindOf } from "../objects/object.js";
+import { API_SERVICE, CRD, NAMESPACE, RBAC_GROUP } from "./kinds.js";
+
+/** Writes go up through these, and deletes come down. */
+export const RANK = { containers: 0, basics: 1, bindings: 2, rest: 3, gates: 4, admitted: 5 } as const;
+
+const KINDS: readonly (readonly [number, readonly string[]])[] = [
+  [RANK.containers, [NAMESPACE, CRD]],
+  [
+    RANK.basics,
+    [
+      "PriorityClass.scheduling.k8s.io",
+      "StorageClass.storage.k8s.io",
+      "RuntimeClass.node.k8s.io",
+      "IngressClass.networking.k8s.io",
+      "ResourceQuota",
+      "LimitRange",
+      "ServiceAccount",
+      `Role.${RBAC_GROUP}`,
+      `ClusterRole.${RBAC_GROUP}`,
+      "ConfigMap",
+      "PersistentVolume",
+      "NetworkPolicy.networking.k8s.io",
+    ],
+  ],
+  // The token controller deletes a token Secret whose account does not exist yet.
+  [
+    RANK.bindings,
+    [`RoleBinding.${RBAC_GROUP}`, `ClusterRoleBinding.${RBAC_GROUP}`, "Secret", "PersistentVolumeClaim"],
+  ],
+];
+
+const RANKS = new Map(KINDS.flatMap(([rank, kinds]) => kinds.map((kind) => [kind, rank] as const)));
+
+export function rankOf(object: KubeObject): number {
+  const kind = kindOf(object);
+  if (kind === API_SERVICE || kind.endsWith(".admissionregistration.k8s.io")) return RANK.gates;
+  return RANKS.get(kind) ?? RANK.rest;
+}

@@ -1,0 +1,60 @@
+import type { Catalog } from "../cluster/discovery.js";
+import { unique } from "../core/collections.js";
+import { dig } from "../core/objects/json.js";
+import { describe, type KubeObject, keyOf, refOf } from "../core/objects/object.js";
+import { ownersAt } from "../core/objects/ownership.js";
+import type { Wanted } from "../core/planning/step.js";
+import { AUTOSCALERS, isAutoscaler, scaleKey, targetOf } from "../core/rules/autoscalers.js";
+import { isScalable, REPLICAS } from "../core/rules/carry-over.js";
+import { classOf } from "../core/rules/managers.js";
+import type { Observer } from "./observe.js";
+
+export interface Autoscalers {
+  readonly items: readonly KubeObject[];
+  /** Namespaces in which they may not be listed. */
+  readonly unknown: readonly string[];
+}
+
+export function statesReplicas({ resource, manifest }: Wanted): boolean {
+  return isScalable(resource) && dig(manifest, ...REPLICAS) != null;
+}
+
+export async function listAutoscalers(
+  observer: Observer,
+  catalog: Catalog,
+  namespaces: readonly string[],
+): Promise<Autoscalers> {
+  const served = AUTOSCALERS.flatMap((kind) => catalog.preferred(kind) ?? []);
+  const lists = await Promise.all(
+    served.map((resource) => observer.all(resource, unique(namespaces).filter(Boolean))),
+  );
+  return { items: lists.flatMap(({ items }) => items), unknown: lists.flatMap(({ unknown }) => unknown) };
+}
+
+/**
+ * Returns what names the autoscaler of a wanted object, as things will be after the run: the
+ * input's count, and those that it deletes do not.
+ */
+export function autoscalerFinder(
+  { items, unknown }: Autoscalers,
+  input: readonly Wanted[],
+  deleted: ReadonlySet<string | undefined>,
+): (wanted: Wanted, live: KubeObject | undefined) => string | undefined {
+  const staying = items.filter(
+    ({ metadata }) => ![metadata, ...(metadata.ownerReferences ?? [])].some(({ uid }) => deleted.has(uid)),
+  );
+  const stated = input.map(({ manifest }) => manifest).filter(isAutoscaler);
+  const byKey = new Map([...staying, ...stated].map((each) => [keyOf(refOf(each)), each]));
+  const byTarget = new Map([...byKey.values()].map((each) => [targetOf(each), describe(refOf(each))]));
+
+  return (wanted, live) => {
+    if (!live || !statesReplicas(wanted)) return undefined;
+    const known = byTarget.get(scaleKey(wanted.ref));
+    if (known || !unknown.includes(wanted.ref.namespace)) return known;
+    // An HPA's scaling can leave the count without any owner.
+    const scaled = ownersAt(live, REPLICAS).every(
+      (entry) => entry.subresource === "scale" && classOf(entry) !== "person",
+    );
+    return scaled ? "an autoscaler, it seems (you may not list them)" : undefined;
+  };
+}

@@ -1,0 +1,104 @@
+import { TrueupError } from "../../core/errors.js";
+import { type KubeObject, keyOf, type Manifest, refOf } from "../../core/objects/object.js";
+import { secretsOf } from "../../core/objects/secrecy.js";
+import { type Entry, fingerprint, isSameStatement } from "../../core/planning/fingerprint.js";
+import { isWrite, type Wanted, type WantedStep } from "../../core/planning/step.js";
+import { type Content, readContent, type StoredManifest, withoutSecretValues } from "../../stack/history.js";
+import type { StackRecord } from "../../stack/record.js";
+import type { Prepared } from "../intent.js";
+import type { Run } from "./run.js";
+
+/** A run without changes leaves the record alone, unless this many objects would cost a dry-run every time. */
+const MANY_DOUBTS = 10;
+
+function entriesIn({ index }: StackRecord): Map<string, Entry> {
+  return new Map(index.members.map((entry) => [keyOf(entry), entry]));
+}
+
+export function nextRevision({ index }: StackRecord): number {
+  return (index.revisions.at(-1)?.revision ?? 0) + 1;
+}
+
+/** Whether the record no longer says what the files do, though the cluster matches them. */
+export function isOutdated({ steps, forgotten, judge, intent }: Prepared, record: StackRecord): boolean {
+  if (!record.secret) return false;
+  const entries = entriesIn(record);
+  const checked = steps.filter((step) => step.action === "unchanged" && !step.skipped);
+  const restated = checked.some(
+    (step) => !isSameStatement(step, judge.policy, entries.get(step.wanted.key)?.seen),
+  );
+  // A digest cannot show that a secret value is a new one.
+  const secret = checked.some(({ wanted }) => secretsOf([wanted.manifest], wanted.masked).length > 0);
+  const doubtful = !intent.options.refresh && (secret || checked.length > MANY_DOUBTS);
+  return forgotten.size > 0 || restated || doubtful || (steps.length > 0 && !record.index.current);
+}
+
+/** The entries with every object that this run may come to own, so that a crash orphans none. */
+export function grown({ steps }: Prepared, record: StackRecord): Entry[] {
+  const entries = entriesIn(record);
+  for (const { wanted, joining } of steps.filter(isWrite)) {
+    const old = entries.get(wanted.key);
+    const adoptedIn = joining ? nextRevision(record) : old?.adoptedIn;
+    entries.set(wanted.key, { ...wanted.ref, adoptedIn, seen: old?.seen && { manifest: old.seen.manifest } });
+  }
+  return [...entries.values()];
+}
+
+/** The entries after the run, however far it came. */
+export function shrunk(run: Run, record: StackRecord): Entry[] {
+  const { steps, drops, forgotten, judge } = run.prepared;
+  const before = entriesIn(record);
+  const entries = new Map(grown(run.prepared, record).map((entry) => [keyOf(entry), entry]));
+  const settledState = (step: WantedStep): KubeObject | undefined => {
+    if (!isWrite(step)) return step.needs ? undefined : step.live;
+    const written = run.written.get(step.wanted.key);
+    return written?.settled ? written.object : undefined;
+  };
+  for (const step of steps) {
+    const { key, ref } = step.wanted;
+    const state = isWrite(step) ? run.stateOf(key) : "done";
+    if (state === "skipped" && !before.has(key)) entries.delete(key);
+    if (state !== "done" || (step.action === "unchanged" && step.skipped)) continue;
+    const adoptedIn = step.action === "create" ? undefined : entries.get(key)?.adoptedIn;
+    entries.set(key, { ...ref, adoptedIn, seen: fingerprint(step, judge.policy, settledState(step)) });
+  }
+  const dropped = drops.flat().filter(({ key }) => run.stateOf(key) === "done");
+  for (const key of [...forgotten, ...dropped.map((step) => step.key)]) entries.delete(key);
+  return [...entries.values()];
+}
+
+/** Those who may read the record's namespace must not come by the Secrets of another through it. */
+function stored(wanted: Wanted, live: KubeObject | undefined, home: string): StoredManifest {
+  return wanted.ref.namespace === home
+    ? { object: wanted.manifest, source: wanted.source }
+    : withoutSecretValues(wanted, live);
+}
+
+/** The whole stack as this run states it. Members that it leaves alone keep the manifest that they had. */
+export async function contentAfter(run: Run, record: StackRecord): Promise<Content> {
+  const { steps, drops, forgotten, catalog, judge } = run.prepared;
+  const { stack, index } = record;
+  const settled = new Set([
+    ...steps.map(({ wanted }) => wanted.key),
+    ...drops.flat().map(({ key }) => key),
+    ...forgotten,
+  ]);
+  const untouched = index.members.filter((entry) => !settled.has(keyOf(entry)));
+  const earlier: readonly Manifest[] =
+    untouched.length === 0
+      ? []
+      : await readContent(run.clerk, stack, index.current, "the last run").then(
+          ({ manifests }) => manifests,
+          (error) => (error instanceof TrueupError && error.code === "record" ? [] : Promise.reject(error)),
+        );
+  const byKey = new Map(earlier.map((each) => [keyOf(refOf(each.object)), each]));
+  const carried = untouched.map((entry): StoredManifest => {
+    const { group, kind, namespace, name } = entry;
+    const apiVersion = catalog.preferred(entry)?.apiVersion ?? `${group}/v1`;
+    const object = { apiVersion, kind, metadata: { name, namespace: namespace || undefined } };
+    return byKey.get(keyOf(entry)) ?? { object, source: { file: "the record", line: 1 }, unknown: true };
+  });
+  const { exact, ignore, mask, managers } = judge.policy;
+  const manifests = [...steps.map(({ wanted, live }) => stored(wanted, live, stack.namespace)), ...carried];
+  return { options: { exact, ignore, mask, managers }, manifests };
+}

@@ -1,0 +1,175 @@
+import { ApiError } from "../../cluster/api-error.js";
+import type { Client } from "../../cluster/client.js";
+import { mapPool } from "../../core/collections.js";
+import { TrueupError } from "../../core/errors.js";
+import { describe, type KubeObject } from "../../core/objects/object.js";
+import { changeOf } from "../../core/planning/finalize.js";
+import type { Change, Plan } from "../../core/planning/plan.js";
+import { type ChangeStep, isDrop, refOfStep } from "../../core/planning/step.js";
+import type { ExecuteOptions, Phase } from "../events.js";
+import type { Prepared } from "../intent.js";
+import { problemWith, withoutSecrets } from "../problems.js";
+import { interrupted, Session } from "../session.js";
+import { type Awaited, waitUntilGone, waitUntilReady } from "../wait/wait.js";
+
+const DEFAULT_TIMEOUT_MS = 5 * 60_000;
+/** After an abort, writes that are under way get this long to tell us how they ended. */
+const GRACE_MS = 5000;
+
+export interface Written {
+  readonly object: KubeObject;
+  /** Nobody else had a hand in it, so its fingerprint may be kept. */
+  readonly settled: boolean;
+}
+
+export const keyOfStep = (step: ChangeStep): string => (isDrop(step) ? step.key : step.wanted.key);
+
+/** One carrying-out of one plan: its clients, and what has been done so far. */
+export class Run {
+  readonly prepared: Prepared;
+  readonly options: ExecuteOptions;
+  readonly session: Session;
+  /** Writes the stack's own Secrets. It goes on after an abort, so that the record can be closed. */
+  readonly clerk: Client;
+  /** Writes members, while the run holds the lock and has not been aborted. */
+  readonly writer: Client;
+  readonly written = new Map<string, Written>();
+  /** Stops the writes by throwing. */
+  checkLock: () => void = () => {};
+  readonly #states = new Map<string, "done" | "failed">();
+  readonly #late = new AbortController();
+  #grace: NodeJS.Timeout | undefined;
+
+  constructor(prepared: Prepared, options: ExecuteOptions) {
+    const { connection, intent, plan } = prepared;
+    this.prepared = prepared;
+    this.options = options;
+    this.session = new Session(connection, options, intent.options, plan.warnings);
+    this.clerk = this.session.client.with({ writable: true, signal: undefined });
+    const beforeWrite = (): void => {
+      if (options.signal?.aborted) throw interrupted();
+      this.checkLock();
+    };
+    this.writer = this.clerk.with({ signal: this.#late.signal, beforeWrite });
+    options.signal?.addEventListener("abort", this.#onAbort);
+  }
+
+  readonly #onAbort = (): void => {
+    this.#grace = setTimeout(() => this.#late.abort(interrupted()), GRACE_MS);
+  };
+
+  close(): void {
+    clearTimeout(this.#grace);
+    this.options.signal?.removeEventListener("abort", this.#onAbort);
+  }
+
+  get timeoutMs(): number {
+    return this.options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+  }
+
+  /** Whether any change was made, or may have been. */
+  get touched(): boolean {
+    return this.#states.size > 0;
+  }
+
+  stateOf(key: string): NonNullable<Change["state"]> {
+    return this.#states.get(key) ?? "skipped";
+  }
+
+  /** A step counts as failed from the moment that it may have had an effect, until it is done. */
+  begin(step: ChangeStep): void {
+    this.#states.set(keyOfStep(step), "failed");
+  }
+
+  finish(step: ChangeStep): void {
+    this.#states.set(keyOfStep(step), "done");
+    const { stages, drops } = this.prepared;
+    const total = [...stages.map(({ steps }) => steps), ...drops].reduce(
+      (sum, { length }) => sum + length,
+      0,
+    );
+    this.session.progress(isDrop(step) ? "pruning" : "writing", this.#states.size, total);
+    this.options.onEvent?.({ type: "change", change: { ...changeOf(step, []), state: "done" } });
+  }
+
+  /** Works on steps side by side. After a failure no more are started, and every failure is reported. */
+  async each<T extends ChangeStep>(steps: readonly T[], work: (step: T) => Promise<void>): Promise<void> {
+    const failures: TrueupError[] = [];
+    await mapPool(steps, this.session.width, async (step) => {
+      if (failures.length > 0) return;
+      try {
+        await work(step);
+      } catch (error) {
+        if (!(error instanceof TrueupError) || this.options.signal?.aborted) throw error;
+        if (error instanceof ApiError || error.code === "connection") this.begin(step);
+        failures.push(
+          error instanceof ApiError ? new TrueupError("server", [problemWith(error, step)]) : error,
+        );
+      }
+    });
+    const [first] = failures;
+    const problems = new Map(
+      failures.flatMap((failure) => failure.problems).map((problem) => [problem.message, problem]),
+    );
+    if (first) throw new TrueupError(first.code, [...problems.values()]);
+  }
+
+  async untilReady(objects: readonly Awaited[], betweenWaves: boolean): Promise<void> {
+    await this.#waiting("waiting", (options) =>
+      waitUntilReady(this.session.client, objects, { ...options, betweenWaves }),
+    );
+  }
+
+  async untilGone(objects: readonly Awaited[]): Promise<void> {
+    await this.#waiting("waiting", (options) => waitUntilGone(this.session.client, objects, options));
+  }
+
+  async #waiting(
+    phase: Phase,
+    wait: (options: Parameters<typeof waitUntilGone>[2]) => Promise<void>,
+  ): Promise<void> {
+    try {
+      await wait({
+        timeoutMs: this.timeoutMs,
+        onProgress: ({ done, total, pending: [first] }) =>
+          this.session.progress(
+            phase,
+            done,
+            total,
+            first && this.#relay(`${describe(first.ref)} (${first.reason})`),
+          ),
+      });
+    } catch (error) {
+      if (!(error instanceof TrueupError)) throw error;
+      throw new TrueupError(
+        error.code,
+        error.problems.map(({ message }) => ({ message: this.#relay(message) })),
+      );
+    }
+  }
+
+  /** An object's conditions and events can quote its secret values. */
+  #relay(message: string): string {
+    const { steps, drops } = this.prepared;
+    const about = [...steps, ...drops.flat()].find((step) =>
+      message.startsWith(`${describe(refOfStep(step))} `),
+    );
+    const name = about ? describe(refOfStep(about)) : "";
+    return about ? name + withoutSecrets(message.slice(name.length), about) : message;
+  }
+
+  /** The plan with what became of each change. */
+  report(): Plan {
+    const { plan, stages, drops } = this.prepared;
+    const keys = [...stages.flatMap(({ steps }) => steps), ...drops.flat()].map(keyOfStep);
+    const changes = plan.changes.map((change, index) => ({
+      ...change,
+      state: this.stateOf(keys[index] ?? ""),
+    }));
+    return { ...plan, outcome: "applied", warnings: this.session.warnings, changes };
+  }
+}
+
+export function staleError(step: ChangeStep, what = "it has changed since the plan was made"): TrueupError {
+  return new TrueupError("stale", `${describe(refOfStep(step))}: ${what}. Plan again.`);
+}

@@ -1,0 +1,97 @@
+import { messageOf } from "../../core/errors.js";
+import { compact } from "../../core/planning/fields.js";
+import { summarize } from "../../core/planning/plan.js";
+import { type Blob, deleteParts, findParts } from "../../stack/blobs.js";
+import { blobsOf, type Index, type StoredRevision } from "../../stack/format.js";
+import { bounded, writeContent } from "../../stack/history.js";
+import { Lock } from "../../stack/lock.js";
+import { encodeIndex, type StackRecord } from "../../stack/record.js";
+import { userName } from "../identity.js";
+import { contentAfter, grown, nextRevision, shrunk } from "./ledger.js";
+import type { Run } from "./run.js";
+
+/** A run's hold on its stack, from growing the record to closing it. */
+export interface Tenure {
+  /** Shrinks the record, adds the revision and frees the lock. Resolves to the revision's number, if there is one. */
+  close(outcome: StoredRevision["outcome"]): Promise<number | undefined>;
+  /** Deletes the record and its history. */
+  end(): Promise<void>;
+}
+
+export async function beginTenure(run: Run, record: StackRecord): Promise<Tenure> {
+  const { clerk, session, prepared, options } = run;
+  const { stack, index } = record;
+  const { mode } = prepared.plan;
+  const { purpose } = prepared.intent;
+  const lock = new Lock(clerk, session.clock, record, options.holder ?? "another run");
+  const opening = await encodeIndex(clerk, stack, { ...index, members: grown(prepared, record) });
+  await lock.take(opening);
+  run.checkLock = lock.check;
+
+  // The history is written beside the members, and a failure of it is no reason to leave them half done.
+  const orWarn = <T>(what: string, work: Promise<T>): Promise<T | undefined> =>
+    work.catch((error) => void session.warn({ message: `${what}: ${messageOf(error)}` }));
+  const spills = [record.spill, opening.spill].filter((blob) => blob !== undefined);
+  const parts = orWarn(
+    "old history could not be found",
+    findParts(clerk, stack, [...blobsOf(index), ...spills]),
+  );
+  const user = userName(session.client.with({ signal: undefined }));
+  const storeContent = (): Promise<Blob | undefined> =>
+    orWarn(
+      "the manifests could not be stored for status and rollback",
+      contentAfter(run, record).then((content) => writeContent(clerk, stack, content)),
+    );
+  // A run that deletes the stack needs none, unless it fails.
+  const early = purpose.kind === "delete" ? undefined : storeContent();
+  const sweep = async (except: readonly Blob[]): Promise<void> => {
+    await orWarn("old history could not be deleted", deleteParts(clerk, stack, (await parts) ?? [], except));
+  };
+
+  const revisionOf = async (
+    outcome: StoredRevision["outcome"],
+    content: Blob | undefined,
+  ): Promise<StoredRevision> => {
+    const { changes, summary } = run.report();
+    return compact({
+      revision: nextRevision(record),
+      time: new Date(session.clock.now()).toISOString().replace(/\.\d+Z$/, "Z"),
+      user: await user,
+      mode,
+      outcome,
+      commit: options.commit,
+      rollbackTo: purpose.kind === "rollback" ? purpose.revision : undefined,
+      summary: summarize(
+        changes.filter(({ state }) => state === "done"),
+        summary.unchanged,
+      ),
+      content,
+    });
+  };
+
+  return {
+    async close(outcome) {
+      try {
+        const content = await (early ?? storeContent());
+        const revision = run.touched ? await revisionOf(outcome, content) : undefined;
+        // A run that stopped before its first change has stated nothing.
+        const stated = revision || prepared.plan.changes.length === 0;
+        const revisions = bounded([...index.revisions, ...(revision ? [revision] : [])]);
+        const final: Index = stated
+          ? { mode, members: shrunk(run, record), revisions, current: content }
+          : index;
+        const closing = await encodeIndex(clerk, stack, final);
+        await lock.release(closing);
+        await sweep([...blobsOf(final), ...(closing.spill ? [closing.spill] : [])]);
+        return revision?.revision;
+      } finally {
+        await lock.stop();
+      }
+    },
+    async end() {
+      await Promise.all([parts, user]);
+      await lock.deleteRecord();
+      await sweep([]);
+    },
+  };
+}

@@ -1,0 +1,43 @@
+import type { Catalog } from "../cluster/discovery.js";
+import type { Connection } from "../cluster/transport.js";
+import type { Manifest } from "../core/objects/object.js";
+import type { Judge } from "../core/planning/finalize.js";
+import type { Purpose } from "../core/planning/guards/guard.js";
+import type { Input } from "../core/planning/input.js";
+import type { PlanOptions } from "../core/planning/options.js";
+import type { Stage } from "../core/planning/order.js";
+import type { Plan } from "../core/planning/plan.js";
+import type { DropStep, WantedStep } from "../core/planning/step.js";
+import type { StackRecord } from "../stack/record.js";
+import type { Awaited } from "./wait/wait.js";
+
+/** The pipeline's input. Every verb is one of these. */
+export interface Intent {
+  readonly purpose: Purpose;
+  readonly options: PlanOptions;
+  /** A promise lets the files be parsed while the first requests are under way. */
+  readonly manifests: readonly Manifest[] | Promise<readonly Manifest[]>;
+  /** Those of the manifests that are neither written nor pruned. */
+  readonly leftAlone?: ReadonlySet<Manifest>;
+  /** It comes from a saved plan, so no other plan may take its place. */
+  readonly reviewed?: true;
+}
+
+/** A plan with all that carrying it out takes. It holds Secret values. */
+export interface Prepared {
+  readonly plan: Plan;
+  readonly connection: Connection;
+  readonly intent: Intent;
+  readonly lockTimeoutMs: number | undefined;
+  readonly catalog: Catalog;
+  readonly record: StackRecord | undefined;
+  readonly input: Input;
+  readonly judge: Judge;
+  readonly steps: readonly WantedStep[];
+  readonly stages: readonly Stage[];
+  readonly drops: readonly (readonly DropStep[])[];
+  /** What wanted objects depend on outside the input, by key. */
+  readonly outside: ReadonlyMap<string, Awaited>;
+  /** The keys of the record's entries that no longer stand for an object of their own. */
+  readonly forgotten: ReadonlySet<string>;
+}

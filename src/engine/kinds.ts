@@ -1,0 +1,62 @@
+import { ApiError } from "../cluster/api-error.js";
+import type { Client } from "../cluster/client.js";
+import { type Catalog, discoverVersion } from "../cluster/discovery.js";
+import { groupBy, mapPool, unique } from "../core/collections.js";
+import { groupKind, groupOf, type KubeObject, kindOf, type Manifest } from "../core/objects/object.js";
+import type { Kinds } from "../core/planning/input.js";
+import { CRD, definedBy } from "../core/rules/kinds.js";
+
+/** The kinds that the cluster serves now, and those that it will once the input's CRDs are written. */
+export async function kindsFor(
+  client: Client,
+  catalog: Catalog,
+  manifests: readonly Manifest[],
+): Promise<Kinds> {
+  const objects = manifests.map(({ object }) => object);
+  const defined = groupBy(objects.filter((object) => kindOf(object) === CRD).flatMap(definedBy), groupKind);
+  const find = (object: KubeObject) =>
+    defined.get(kindOf(object))?.find(({ apiVersion }) => apiVersion === object.apiVersion) ??
+    catalog.exact(object.apiVersion, object.kind);
+
+  const unknown = unique(objects.filter((object) => !find(object)).map(({ apiVersion }) => apiVersion));
+  const wellFormed = unknown.filter((apiVersion) =>
+    /^([a-z0-9][-.a-z0-9]*\/)?[a-z0-9][-a-z0-9]*$/.test(apiVersion),
+  );
+  await mapPool(wellFormed, client.connection.concurrency, async (apiVersion) => {
+    const resources = await discoverVersion(client, apiVersion);
+    if (!(resources instanceof ApiError))
+      catalog.add(resources.filter(({ kind }) => !catalog.exact(apiVersion, kind)));
+  });
+
+  const strays = groupBy(unknown.length > 0 ? objects.filter((object) => !find(object)) : [], typeOf);
+  const reasons = new Map<string, string>();
+  for (const [type, [object]] of strays) reasons.set(type, await whyUnknown(object, catalog));
+
+  return {
+    exact: (object) => find(object) ?? reasons.get(typeOf(object)) ?? "",
+    anyVersion: (of) => defined.get(groupKind(of))?.[0] ?? catalog.preferred(of),
+  };
+}
+
+const typeOf = ({ apiVersion, kind }: KubeObject): string => `${apiVersion} ${kind}`;
+
+async function whyUnknown({ apiVersion, kind }: KubeObject, catalog: Catalog): Promise<string> {
+  if (catalog.unavailable.includes(apiVersion))
+    return `the server for ${apiVersion} is unavailable. Check its APIService.`;
+  const sameGroup = catalog.versions({ group: groupOf(apiVersion), kind });
+  const elsewhere = sameGroup.length > 0 ? sameGroup : catalog.all().filter((each) => each.kind === kind);
+  const start = `the cluster has no kind ${kind} in ${apiVersion}`;
+  if (elsewhere.length > 0)
+    return `${start}. It serves ${kind} in ${elsewhere.map((each) => each.apiVersion).join(", ")}.`;
+  const { nearest } = await import("../core/nearest.js");
+  const similar = nearest(
+    kind,
+    catalog
+      .all()
+      .filter(({ group }) => group === groupOf(apiVersion))
+      .map((each) => each.kind),
+  );
+  return similar
+    ? `${start}. Did you mean ${similar}?`
+    : `${start}. If it is a custom resource, add its CRD to the input.`;
+}

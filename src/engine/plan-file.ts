@@ -1,0 +1,91 @@
+import { z } from "zod";
+import { TrueupError } from "../core/errors.js";
+import { numberAt, parseJson } from "../core/objects/json.js";
+import type { PlanOptions } from "../core/planning/options.js";
+import type { Plan } from "../core/planning/plan.js";
+import type { ManifestSource } from "../manifests/read.js";
+import type { StoredManifest } from "../stack/history.js";
+import { orNothing } from "../stack/record.js";
+
+export const PLAN_FORMAT = 1;
+
+/** Where the manifests came from, to read secret values from there again. */
+export interface Origin {
+  readonly sources: readonly ManifestSource[];
+  readonly recursive?: boolean;
+  readonly commit?: string;
+}
+
+/** What tells the plan's cluster from another. */
+export interface Binding {
+  readonly server: string;
+  /** Where manifests without a namespace went. */
+  readonly namespace: string;
+  readonly clusterUid?: string;
+  readonly namespaceUid?: string;
+}
+
+export interface SavedPlan {
+  readonly formatVersion: typeof PLAN_FORMAT;
+  readonly plan: Plan;
+  readonly binding: Binding;
+  /** The stack's last revision at the time. */
+  readonly revision?: string;
+  readonly origin: Origin;
+  readonly options: PlanOptions;
+  readonly manifests: readonly StoredManifest[];
+}
+
+const texts = z.array(z.string());
+const rules = z.array(z.looseObject({ path: z.string() })).optional();
+const identity = { apiVersion: z.string(), kind: z.string() };
+
+const shape = z.object({
+  formatVersion: z.literal(PLAN_FORMAT),
+  plan: z.looseObject({
+    context: z.string(),
+    changes: z.array(
+      z.looseObject({
+        ...identity,
+        action: z.string(),
+        name: z.string(),
+        fields: z.array(z.looseObject({})),
+        blockedBy: z.array(z.looseObject({})),
+      }),
+    ),
+  }),
+  binding: z.looseObject({ server: z.string(), namespace: z.string() }),
+  origin: z.looseObject({ sources: z.array(z.unknown()) }),
+  options: z.looseObject({
+    stack: z.string().optional(),
+    mode: z.enum(["set", "merge"]),
+    selector: z.string().optional(),
+    allow: texts.optional(),
+    ignore: rules,
+    mask: rules,
+  }),
+  manifests: z.array(
+    z.looseObject({
+      object: z.looseObject({ ...identity, metadata: z.looseObject({ name: z.string() }) }),
+      source: z.object({ file: z.string(), line: z.number() }),
+      withheld: z.array(texts).optional(),
+    }),
+  ),
+});
+
+export function openPlan(text: string, file: string): SavedPlan {
+  const value = orNothing(() => parseJson(text));
+  const format = numberAt(value, "formatVersion") ?? 0;
+  if (format > PLAN_FORMAT) {
+    throw new TrueupError(
+      "input",
+      `${file} has format ${format}, from a newer trueup. Upgrade trueup to run it.`,
+    );
+  }
+  // The value itself is used: parsing would copy it, and lose keys such as `__proto__`.
+  if (shape.safeParse(value).success) return value as unknown as SavedPlan;
+  throw new TrueupError(
+    "input",
+    `${file} is not a saved plan, or is damaged. Make one with: trueup plan --out FILE`,
+  );
+}

@@ -1,0 +1,152 @@
+import { ApiError, attempt } from "../../cluster/api-error.js";
+import type { Client } from "../../cluster/client.js";
+import { groupBy, mapPool, unique } from "../../core/collections.js";
+import { describe, withMetadata } from "../../core/objects/object.js";
+import { type Entry, isUnchanged, manifestDigest } from "../../core/planning/fingerprint.js";
+import type { PlanOptions } from "../../core/planning/options.js";
+import { creation, predict, skipped } from "../../core/planning/predict.js";
+import { statement } from "../../core/planning/propose.js";
+import {
+  isWrite,
+  type Policy,
+  type Subject,
+  type WantedStep,
+  type WriteStep,
+} from "../../core/planning/step.js";
+import { expires, NAMESPACE } from "../../core/rules/kinds.js";
+import { isPolicyDenial, type Need, needsOf, providedBy } from "../../core/rules/prerequisites.js";
+import { type Problems, problemWith } from "../problems.js";
+import { send } from "../send.js";
+import type { Session } from "../session.js";
+import { preview } from "./preview.js";
+import { checkCreatable } from "./recreate.js";
+
+export interface Previewing {
+  readonly session: Session;
+  readonly policy: Policy;
+  readonly options: PlanOptions;
+  readonly entries: ReadonlyMap<string, Entry>;
+  /** A namespace that exists, in which to check objects whose own does not. */
+  readonly standIn: string;
+  readonly problems: Problems;
+}
+
+type Verdict = WantedStep | ApiError;
+type Providers = ReadonlyMap<string, readonly { readonly subject: Subject }[]>;
+
+function providersAmong(subjects: readonly Subject[]): Providers {
+  const offers = subjects.flatMap((subject) =>
+    providedBy(subject.wanted.manifest).map((token) => ({ token, subject })),
+  );
+  return groupBy(offers, ({ token }) => token);
+}
+
+/** The subject's needs that one of the providers meets. */
+function needsMet({ wanted }: Subject, providers: Providers): { need: Need; provider: Subject }[] {
+  if (providers.size === 0) return [];
+  return needsOf(wanted.manifest, wanted.resource).flatMap((need) =>
+    (providers.get(need.token) ?? [])
+      .filter(({ subject }) => subject.wanted !== wanted)
+      .map(({ subject }) => ({ need, provider: subject })),
+  );
+}
+
+/** A step for each subject, from the record where that is sound and else from the server. Refusals become problems. */
+export async function previewAll(subjects: readonly Subject[], context: Previewing): Promise<WantedStep[]> {
+  const { session, policy, options, entries } = context;
+  const seen = ({ wanted }: Subject) => entries.get(wanted.key)?.seen;
+  const hasRun = (subject: Subject): boolean =>
+    !subject.live &&
+    expires(subject.wanted.manifest) &&
+    seen(subject)?.manifest === manifestDigest(subject.wanted);
+  const doubted = new Set(
+    subjects.filter((each) => !hasRun(each) && (options.refresh || !isUnchanged(each, policy, seen(each)))),
+  );
+  const shifting = providersAmong([...doubted]);
+  const asked = subjects.filter(
+    (each) => doubted.has(each) || (each.live && needsMet(each, shifting).some(({ need }) => need.shapes)),
+  );
+
+  const missing = new Set(
+    subjects
+      .filter(({ wanted, live }) => !live && wanted.ref.kind === NAMESPACE)
+      .map(({ wanted }) => wanted.ref.name),
+  );
+  let done = 0;
+  const verdicts = await mapPool(asked, session.width, async (subject): Promise<[Subject, Verdict]> => {
+    if (options.dryRun === "client") return [subject, predict(subject, policy, "the server was not asked")];
+    const homeless = missing.has(subject.wanted.ref.namespace);
+    const verdict = await attempt(
+      homeless
+        ? previewElsewhere(session.client, subject, context)
+        : preview(session.client, policy, subject),
+    );
+    session.progress("checking", ++done, asked.length);
+    return [subject, verdict];
+  });
+
+  const changing = providersAmong(
+    verdicts
+      .filter(([, verdict]) => verdict instanceof ApiError || isWrite(verdict))
+      .map(([subject]) => subject),
+  );
+  const bySubject = new Map(verdicts);
+  return subjects.flatMap((subject) => {
+    const verdict = bySubject.get(subject);
+    return verdict
+      ? settle(subject, verdict, needsMet(subject, changing), context)
+      : skipped(subject, policy);
+  });
+}
+
+/** Weighs the server's verdict against what this very plan is going to change. */
+function settle(
+  subject: Subject,
+  verdict: Verdict,
+  needs: ReturnType<typeof needsMet>,
+  { policy, problems }: Previewing,
+): WantedStep | [] {
+  const refused = verdict instanceof ApiError;
+  const bearing = needs.filter(({ need }) =>
+    refused ? need.excuses(verdict) : need.decisive && isWrite(verdict),
+  );
+  if (bearing.length === 0 && refused) {
+    problems.add("server", [problemWith(verdict, subject)]);
+    return [];
+  }
+  const relevant =
+    bearing.length > 0
+      ? needs.filter((each) => bearing.includes(each) || each.need.decisive)
+      : needs.filter(({ need }) => need.shapes);
+  const keys = unique(relevant.map(({ provider }) => provider.wanted.key));
+  const names = unique(bearing.map(({ provider }) => describe(provider.wanted.ref)));
+  const unverified = `it is checked once ${names.join(" and ")} ${names.length > 1 ? "are" : "is"} written`;
+  const step = refused ? predict(subject, policy, unverified) : verdict;
+  if (keys.length === 0) return step;
+  return isWrite(step) && bearing.length > 0
+    ? { ...step, needs: keys, unverified: step.unverified ?? unverified }
+    : { ...step, needs: keys };
+}
+
+/** In a namespace that does not exist the server says only that, so the object is checked in one that does. */
+async function previewElsewhere(
+  client: Client,
+  subject: Subject,
+  { policy, standIn }: Previewing,
+): Promise<WriteStep> {
+  const step = creation(subject, statement(subject.wanted, policy));
+  const body = withMetadata(step.write.body, { namespace: standIn });
+  // The stand-in's warnings would be about its own rules.
+  const quiet = client.with({ onResponse: undefined });
+  const answer = await attempt(send(quiet, subject.wanted.resource, { method: "apply", body }, undefined));
+  if (!(answer instanceof ApiError))
+    return { ...step, after: withMetadata(answer, { namespace: subject.wanted.ref.namespace }) };
+  if (answer.status !== 409 || isPolicyDenial(answer)) throw answer;
+  await checkCreatable(
+    quiet,
+    subject,
+    body,
+    await client.get({ resource: subject.wanted.resource, namespace: standIn, name: body.metadata.name }),
+  );
+  return step;
+}

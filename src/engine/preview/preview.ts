@@ -1,0 +1,102 @@
+import { ApiError, attempt, hasStatus } from "../../cluster/api-error.js";
+import { addressOf, type Client } from "../../cluster/client.js";
+import { hasMarks } from "../../core/objects/marks.js";
+import { hasNulls } from "../../core/objects/normalize.js";
+import type { KubeObject } from "../../core/objects/object.js";
+import { creation, updateOf } from "../../core/planning/predict.js";
+import { propose, statement } from "../../core/planning/propose.js";
+import type { Policy, Subject, WantedStep } from "../../core/planning/step.js";
+import { send } from "../send.js";
+import { freshCopy } from "./probe.js";
+import { checkCreatable, previewRecreate } from "./recreate.js";
+import { findReplacement } from "./replace.js";
+
+/** How often an object may change between our reading it and the server's judging our write. */
+export const MOST_RACES = 10;
+
+/** Whether a refusal may only mean that the object is no longer the version that we read. */
+export function mayBeRace(error: unknown, { live }: Pick<Subject, "live">): boolean {
+  return hasStatus(error, 409) || (live !== undefined && hasStatus(error, 404));
+}
+
+/** The subject with the object as it is now. */
+export async function reread(client: Client, policy: Policy, subject: Subject): Promise<Subject> {
+  const { wanted, autoscaler } = subject;
+  const found = await client.get(addressOf(wanted.resource, wanted.manifest));
+  if (found?.metadata.deletionTimestamp) return { wanted, live: undefined, joining: false, departing: found };
+  return {
+    wanted,
+    autoscaler,
+    live: found,
+    joining: Boolean(found && policy.stack && !hasMarks(found, policy.stack)),
+  };
+}
+
+/** Asks the server what a write would do, through a client that cannot write. Throws its refusal. */
+export async function preview(client: Client, policy: Policy, first: Subject): Promise<WantedStep> {
+  let subject = first;
+  for (let races = 0; ; races++) {
+    try {
+      return await previewOnce(client, policy, subject);
+    } catch (error) {
+      if (races === MOST_RACES || !mayBeRace(error, subject)) throw error;
+      const now = await reread(client, policy, subject);
+      const same = now.live?.metadata.resourceVersion === subject.live?.metadata.resourceVersion;
+      // A version that the cluster does not serve yet has no objects at all.
+      if (
+        (same && !now.departing) ||
+        (subject.live && subject.live.apiVersion !== subject.wanted.resource.apiVersion)
+      )
+        throw error;
+      subject = { ...now, joining: now.joining || (subject.joining && now.live !== undefined) };
+    }
+  }
+}
+
+/** Only the server knows which fields are free-form, and so keep a null. */
+async function statedFor(
+  client: Client,
+  policy: Policy,
+  { wanted, live, departing }: Subject,
+): Promise<KubeObject> {
+  const plain = statement(wanted, policy);
+  const { metadata: _, ...content } = wanted.manifest;
+  if (!hasNulls(content, "creationTimestamp")) return plain;
+  const withNulls = { ...plain, ...content };
+  return statement(
+    wanted,
+    policy,
+    (await freshCopy(client, wanted.resource, withNulls, live ?? departing)) ?? live,
+  );
+}
+
+async function previewOnce(client: Client, policy: Policy, subject: Subject): Promise<WantedStep> {
+  const { live, departing, wanted } = subject;
+  const { resource } = wanted;
+  const stated = await statedFor(client, policy, subject);
+  if (!live) {
+    const step = creation(subject, stated);
+    if (!departing) return { ...step, after: await send(client, resource, step.write, undefined) };
+    await checkCreatable(client, subject, stated, departing);
+    return step;
+  }
+
+  const proposal = propose(subject, live, stated, policy);
+  const { claim } = proposal;
+  if (policy.mode === "merge" && proposal.appliable) {
+    const write = { method: "apply", body: claim, claim } as const;
+    const after = await attempt(send(client, resource, write, live));
+    if (!(after instanceof ApiError))
+      return updateOf(subject, policy, proposal, { live, write, after, carried: [] });
+    if (after.status !== 422) throw after;
+  }
+
+  const found = await findReplacement({ client, resource, live, proposal }, policy.mode);
+  if (found instanceof ApiError)
+    return previewRecreate(client, policy, { subject, live, stated, proposal, refusal: found });
+  return updateOf(subject, policy, proposal, {
+    ...found,
+    live,
+    write: { method: "replace", body: found.body, claim },
+  });
+}

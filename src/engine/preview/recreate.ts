@@ -1,0 +1,93 @@
+import { ApiError, attempt } from "../../cluster/api-error.js";
+import { addressOf, type Client } from "../../cluster/client.js";
+import { unique } from "../../core/collections.js";
+import type { KubeObject } from "../../core/objects/object.js";
+import { valueAt } from "../../core/objects/path.js";
+import { matchesPath, rewriteAt } from "../../core/objects/pattern.js";
+import { changesBetween, fieldChanges } from "../../core/planning/fields.js";
+import type { Proposal } from "../../core/planning/propose.js";
+import type { Policy, Subject, WriteStep } from "../../core/planning/step.js";
+import { isScalable, REPLICAS } from "../../core/rules/carry-over.js";
+import { isContainer } from "../../core/rules/kinds.js";
+import { classOf } from "../../core/rules/managers.js";
+import { keepMarker } from "../../core/rules/markers.js";
+import { isPolicyDenial } from "../../core/rules/prerequisites.js";
+import { withoutSecrets } from "../problems.js";
+import { freshCopy, withoutHeld } from "./probe.js";
+
+export interface Refused {
+  readonly subject: Subject;
+  readonly live: KubeObject;
+  readonly stated: KubeObject;
+  readonly proposal: Proposal;
+  readonly refusal: ApiError;
+}
+
+/** Whether the server would create this object if the name were free. Throws why not. */
+export async function checkCreatable(
+  client: Client,
+  subject: Subject,
+  body: KubeObject,
+  holder: KubeObject | undefined,
+): Promise<void> {
+  // Validation and admission come before the name is found to be taken.
+  const answer = await attempt(
+    client.create(addressOf(subject.wanted.resource, body), withoutHeld(body, holder)),
+  );
+  if (answer instanceof ApiError && answer.reason !== "AlreadyExists") throw answer;
+}
+
+/** An update that the server refuses is a recreate only if the new object is valid. Otherwise this throws. */
+export async function previewRecreate(
+  client: Client,
+  policy: Policy,
+  { subject, live, stated, proposal, refusal }: Refused,
+): Promise<WriteStep> {
+  // A policy that forbids a change does not mean to have the object deleted instead.
+  if (isPolicyDenial(refusal)) throw refusal;
+  const body = withLiveReplicas(subject, stated, proposal);
+  await checkCreatable(client, subject, body, live);
+  const marker = keepMarker(live) ?? keepMarker(stated);
+  if (isContainer(live) || marker) {
+    refusal.message += `. ${marker ? `An object marked with ${marker}` : `A ${live.kind}`} is never recreated.`;
+    throw refusal;
+  }
+
+  const { wanted } = subject;
+  const unowned = proposal.leftovers.filter(({ fate }) => fate === "doubt");
+  const after = (await freshCopy(client, wanted.resource, body, live)) ?? proposal.bodyWith(unowned);
+  const comparison = {
+    wanted,
+    live,
+    after,
+    steward: proposal.steward,
+    policy: { ...policy, mode: "set" },
+  } as const;
+  // What the cluster generates differs in any new object, and is not what the reader changed.
+  const meant = changesBetween(comparison).filter(
+    ({ path, owners }) =>
+      valueAt(body, path) !== undefined || owners.some((entry) => classOf(entry) !== "controller"),
+  );
+  const fixed = unique(refusal.causes.map(({ field }) => field)).filter(
+    (field) => field && field !== "<nil>",
+  );
+  const reason = `${withoutSecrets(fixed.join(", "), subject) || "a field"} cannot be changed`;
+  const write = { method: "apply", body, claim: body } as const;
+  return {
+    ...subject,
+    action: "recreate",
+    write,
+    after,
+    reason,
+    fields: fieldChanges(meant, comparison),
+    kept: [],
+  };
+}
+
+/** A new object starts at the file's count, or at 1. That would scale down what an autoscaler or a person has set. */
+function withLiveReplicas({ wanted }: Subject, stated: KubeObject, { leftovers }: Proposal): KubeObject {
+  const count = isScalable(wanted.resource) && leftovers.find(({ path }) => matchesPath(REPLICAS, path));
+  return count
+    ? rewriteAt(stated, [["spec"]], (spec) => ({ ...(spec as object), replicas: count.value }))
+    : stated;
+}

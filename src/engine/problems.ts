@@ -1,0 +1,69 @@
+import { ApiError } from "../cluster/api-error.js";
+import { mapPool } from "../core/collections.js";
+import { type ErrorCode, type Problem, TrueupError } from "../core/errors.js";
+import { describe, type KubeObject, refOf } from "../core/objects/object.js";
+import { redact, secretsOf } from "../core/objects/secrecy.js";
+import type { Wanted } from "../core/planning/step.js";
+
+/** The object that a refusal is about, in each version that the server could have quoted. */
+export type About =
+  | { readonly wanted: Wanted; readonly live?: KubeObject | undefined }
+  | { readonly wanted?: undefined; readonly live: KubeObject };
+
+export function withoutSecrets(text: string, { wanted, live }: About): string {
+  const versions = [wanted?.manifest, live];
+  return redact(text, versions, secretsOf(versions, wanted?.masked));
+}
+
+/** The only way in which the server's words about an object reach anyone. */
+export function problemWith(error: Error, about: About): Problem {
+  const name = describe(about.wanted ? about.wanted.ref : refOf(about.live));
+  const message = withoutSecrets(
+    error.message.replace(/^failed to create typed patch object \(.*?\): /, ""),
+    about,
+  );
+  return { message: `${name}: ${message}`, ...(about.wanted && { source: about.wanted.source }) };
+}
+
+/** Collects what is wrong with many objects, so that it is all reported together. */
+export class Problems {
+  readonly #found: { readonly code: ErrorCode; readonly problem: Problem }[] = [];
+
+  add(code: ErrorCode, problems: readonly Problem[]): void {
+    for (const problem of problems) this.#found.push({ code, problem });
+  }
+
+  /** Works through every item. A refusal becomes a problem and gives no result; any other failure ends the work. */
+  async each<T extends About, R>(
+    items: readonly T[],
+    width: number,
+    work: (item: T) => Promise<R>,
+  ): Promise<R[]> {
+    const outcomes = await mapPool(
+      items,
+      width,
+      async (item): Promise<{ result: R } | { problem: Problem }> => {
+        try {
+          return { result: await work(item) };
+        } catch (error) {
+          if (error instanceof ApiError) return { problem: problemWith(error, item) };
+          throw error;
+        }
+      },
+    );
+    this.add(
+      "server",
+      outcomes.flatMap((outcome) => ("problem" in outcome ? outcome.problem : [])),
+    );
+    return outcomes.flatMap((outcome) => ("result" in outcome ? [outcome.result] : []));
+  }
+
+  throwIfAny(): void {
+    const [first] = this.#found;
+    if (first)
+      throw new TrueupError(
+        first.code,
+        this.#found.map(({ problem }) => problem),
+      );
+  }
+}

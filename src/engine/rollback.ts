@@ -1,0 +1,76 @@
+import type { Connection } from "../cluster/transport.js";
+import { TrueupError } from "../core/errors.js";
+import { stackText } from "../core/objects/marks.js";
+import { describe, refOf } from "../core/objects/object.js";
+import type { FieldOptions, PlanOptions } from "../core/planning/options.js";
+import type { Plan } from "../core/planning/plan.js";
+import type { StoredRevision } from "../stack/format.js";
+import { readContent } from "../stack/history.js";
+import type { StackRecord } from "../stack/record.js";
+import type { PlanHooks } from "./events.js";
+import { issue } from "./plan.js";
+import { prepare } from "./prepare.js";
+import { interruptible, Session } from "./session.js";
+import { existingRecord } from "./stacks.js";
+
+export interface RollbackOptions extends PlanOptions {
+  /** The successful revision before the last one, unless given. */
+  readonly revision?: number;
+  /** Nobody will read the plan, so the `history` guard applies. */
+  readonly unattended: boolean;
+}
+
+/** Options for running stored manifests, which name their namespaces. What was masked then stays masked. */
+export function withStored(given: PlanOptions, stored: FieldOptions, { stack }: StackRecord): PlanOptions {
+  const masks = new Map(
+    [...(stored.mask ?? []), ...(given.mask ?? [])].map((rule) => [JSON.stringify(rule), rule]),
+  );
+  return {
+    ...given,
+    stack: stackText(stack),
+    namespace: undefined,
+    exact: given.exact ?? stored.exact,
+    ignore: given.ignore ?? stored.ignore,
+    managers: given.managers ?? stored.managers,
+    mask: [...masks.values()],
+  };
+}
+
+function chosen({ stack, index: { revisions } }: StackRecord, number: number | undefined): StoredRevision {
+  const found =
+    number === undefined
+      ? revisions.slice(0, -1).findLast(({ outcome }) => outcome === "applied")
+      : revisions.find(({ revision }) => revision === number);
+  if (found) return found;
+  const what = number === undefined ? "no earlier successful revision" : `no revision ${number}`;
+  const kept = revisions.map(({ revision }) => revision).join(", ") || "none";
+  throw new TrueupError(
+    "input",
+    `stack ${stackText(stack)} has ${what}. The revisions that are kept: ${kept}.`,
+  );
+}
+
+/** Plans a return to an earlier revision, in that revision's mode. */
+export async function planRollback(
+  connection: Connection,
+  given: RollbackOptions,
+  hooks?: PlanHooks,
+): Promise<Plan> {
+  const session = new Session(connection, hooks);
+  const record = await existingRecord(session, given);
+  const { revision, mode, content } = chosen(record, given.revision);
+  const { manifests, options } = await interruptible(
+    hooks,
+    readContent(session.client, record.stack, content, `revision ${revision}`),
+  );
+  const leftAlone = new Set(manifests.filter(({ withheld, unknown }) => withheld || unknown));
+  for (const { object, withheld } of leftAlone) {
+    const why = withheld
+      ? `secret values only from namespace ${record.stack.namespace}`
+      : "no manifest of it";
+    session.warn({ message: `${describe(refOf(object))} is left as it is: history keeps ${why}` });
+  }
+  const purpose = { kind: "rollback", revision, unattended: given.unattended } as const;
+  const intent = { purpose, options: { ...withStored(given, options, record), mode }, manifests, leftAlone };
+  return issue(await prepare(connection, intent, hooks, session.warnings));
+}

@@ -1,0 +1,120 @@
+import { Client } from "../cluster/client.js";
+import type { Connection } from "../cluster/transport.js";
+import { groupBy } from "../core/collections.js";
+import { type Problem, TrueupError } from "../core/errors.js";
+import { equal, stringifyJson } from "../core/objects/json.js";
+import { normalize } from "../core/objects/normalize.js";
+import { describe, groupOf, type Manifest, refOf } from "../core/objects/object.js";
+import { withhold } from "../core/objects/secrecy.js";
+import { departures } from "../core/planning/finalize.js";
+import type { Plan } from "../core/planning/plan.js";
+import { withoutSecretValues } from "../stack/history.js";
+import type { StackRecord } from "../stack/record.js";
+import type { PlanHooks } from "./events.js";
+import { namespaceUid } from "./identity.js";
+import type { Prepared } from "./intent.js";
+import { issue, preparedFor } from "./plan.js";
+import { type Binding, type Origin, PLAN_FORMAT, type SavedPlan } from "./plan-file.js";
+import { prepare } from "./prepare.js";
+
+export { openPlan, type SavedPlan } from "./plan-file.js";
+
+async function bindingOf(connection: Connection, namespace: string): Promise<Binding> {
+  const client = new Client(connection);
+  const [clusterUid, homeUid] = await Promise.all(
+    ["kube-system", namespace].map((name) => namespaceUid(client, name)),
+  );
+  return { server: connection.server, namespace, clusterUid, namespaceUid: homeUid };
+}
+
+/** The two jobs may differ in their rights and in their route to the server, so the best proof that both have decides. */
+function isSameCluster(a: Binding, b: Binding): boolean {
+  const proof = (["clusterUid", "namespaceUid"] as const).find((key) => a[key] && b[key]) ?? "server";
+  return a[proof] === b[proof];
+}
+
+function stampOf(record: StackRecord | undefined): string | undefined {
+  const revision = record?.index.revisions.at(-1)?.revision;
+  return revision === undefined ? undefined : `${record?.secret?.metadata.uid}/${revision}`;
+}
+
+/** The text of a file from which `run` carries out this plan. It holds no secret value. */
+export async function savePlan(plan: Plan, origin: Origin): Promise<string> {
+  const { connection, intent, record, input, steps }: Prepared = preparedFor(plan);
+  if (intent.options.dryRun === "client")
+    throw new TrueupError("input", "a plan that the server has not checked cannot be saved");
+  const lives = new Map(steps.map(({ wanted, live }) => [wanted, live]));
+  const namespace = intent.options.namespace ?? record?.stack.namespace ?? connection.namespace;
+  const saved: SavedPlan = {
+    formatVersion: PLAN_FORMAT,
+    plan,
+    binding: await bindingOf(connection, namespace),
+    revision: stampOf(record),
+    origin,
+    options: { ...intent.options, stack: plan.stack ?? undefined, mode: plan.mode, namespace: undefined },
+    manifests: [...input.wanted, ...input.passedOver].map((wanted) =>
+      withoutSecretValues(wanted, lives.get(wanted)),
+    ),
+  };
+  return `${stringifyJson(saved, 2)}\n`;
+}
+
+/** Makes a saved plan again, and throws `stale` unless it comes out the same. `reread` supplies the secret values. */
+export async function resumePlan(
+  connection: Connection,
+  saved: SavedPlan,
+  reread: () => Promise<readonly Manifest[]>,
+  hooks?: PlanHooks,
+): Promise<Plan> {
+  if (!isSameCluster(saved.binding, await bindingOf(connection, saved.binding.namespace))) {
+    throw new TrueupError(
+      "stale",
+      `the plan was made for another cluster (context ${saved.plan.context}) than context ${connection.context}`,
+    );
+  }
+  const manifests = saved.manifests.some(({ withheld }) => withheld)
+    ? withSecrets(saved, await reread())
+    : saved.manifests;
+  const prepared = await prepare(
+    connection,
+    { purpose: { kind: "sync" }, options: saved.options, manifests, reviewed: true },
+    hooks,
+  );
+  const overtaken = stampOf(prepared.record) !== saved.revision;
+  if (overtaken)
+    throw new TrueupError(
+      "stale",
+      `another run has changed stack ${saved.plan.stack} since the plan was made. Plan again.`,
+    );
+  const differences = departures(saved.plan, prepared.plan);
+  if (differences.length > 0) throw new TrueupError("stale", differences);
+  return issue(prepared);
+}
+
+/** Takes each withheld object from the sources, provided that it differs from the saved one in secret values alone. */
+function withSecrets({ manifests, binding }: SavedPlan, sources: readonly Manifest[]): Manifest[] {
+  const nameOf = ({ object }: Manifest): string =>
+    `${groupOf(object.apiVersion)}/${object.kind}/${object.metadata.name}`;
+  const byName = groupBy(sources, nameOf);
+  const problems: Problem[] = [];
+  const restored = manifests.map((stored) => {
+    if (!stored.withheld) return stored;
+    const ref = refOf(stored.object);
+    const found = byName
+      .get(nameOf(stored))
+      ?.find(
+        ({ object }) => !ref.namespace || (object.metadata.namespace || binding.namespace) === ref.namespace,
+      );
+    const subresources = "status" in stored.object ? [] : ["status"];
+    const object = found && normalize(found.object, { subresources }, ref.namespace);
+    if (object && equal(withhold(object, stored.withheld), stored.object))
+      return { object, source: stored.source };
+    const what = found
+      ? "has other keys or fields than when the plan was made. Plan again."
+      : "is no longer in the sources. Name them with -f.";
+    problems.push({ message: `${describe(ref)} ${what}`, source: found?.source ?? stored.source });
+    return stored;
+  });
+  if (problems.length > 0) throw new TrueupError("stale", problems);
+  return restored;
+}

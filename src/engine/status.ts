@@ -1,0 +1,94 @@
+import { unless } from "../cluster/api-error.js";
+import { addressOf, DEFAULT_MANAGER } from "../cluster/client.js";
+import { discover } from "../cluster/discovery.js";
+import type { Connection } from "../cluster/transport.js";
+import { mapPool } from "../core/collections.js";
+import { TrueupError } from "../core/errors.js";
+import { describe, type Manifest, refOf } from "../core/objects/object.js";
+import { refill } from "../core/objects/refill.js";
+import { identityOf } from "../core/planning/finalize.js";
+import type { PlanOptions } from "../core/planning/options.js";
+import { summarize } from "../core/planning/plan.js";
+import { type DropStep, isDrop, type WantedStep } from "../core/planning/step.js";
+import type { MemberStatus, Status } from "../core/planning/views.js";
+import { healthOf } from "../core/rules/readiness.js";
+import { readContent, type StoredManifest } from "../stack/history.js";
+import type { Hooks } from "./events.js";
+import type { Intent, Prepared } from "./intent.js";
+import { prepare } from "./prepare.js";
+import { withoutSecrets } from "./problems.js";
+import { withStored } from "./rollback.js";
+import { interruptible, Session } from "./session.js";
+import { existingRecord, stateOf } from "./stacks.js";
+
+/** A stack's members and their health, and what running its last manifests again would change. */
+export async function status(connection: Connection, given: PlanOptions, hooks?: Hooks): Promise<Status> {
+  const session = new Session(connection, hooks);
+  const record = await existingRecord(session, given);
+  const content = await interruptible(
+    hooks,
+    readContent(session.client, record.stack, record.index.current, "the last run"),
+  );
+  const options = { ...withStored(given, content.options, record), mode: record.index.mode, allow: [] };
+  const manifests = await interruptible(hooks, withLiveSecrets(content.manifests, session));
+  const leftAlone = new Set<Manifest>(content.manifests.filter(({ unknown }) => unknown));
+  for (const { object } of leftAlone)
+    session.warn({ message: `${describe(refOf(object))} is a member whose manifest is not known` });
+
+  const { plan, steps, drops } = await driftOf(
+    { purpose: { kind: "sync" }, options, manifests, leftAlone },
+    session,
+  );
+  // Drift is drift, whether or not a guard would stand in the way of undoing it.
+  const changes = plan.changes.map((change) => ({ ...change, blockedBy: [] }));
+  const summary = summarize(changes, plan.summary.unchanged);
+  const members = [...steps, ...drops.flat()].map(memberStatus);
+  return { ...plan, outcome: "planned", errors: [], changes, summary, members, ...stateOf(record, session) };
+}
+
+/** A reader may not dry-run, and a drifted object may be one that the server would refuse to put right. */
+async function driftOf(intent: Intent, session: Session): Promise<Prepared> {
+  const { connection } = session.client;
+  try {
+    return await prepare(connection, intent, session.hooks, session.warnings);
+  } catch (error) {
+    if (!(error instanceof TrueupError) || error.code !== "server" || intent.options.dryRun === "client")
+      throw error;
+    session.warn({
+      message: `drift is worked out without the server, which refused a dry-run: ${error.problems[0]?.message}`,
+    });
+    return prepare(
+      connection,
+      { ...intent, options: { ...intent.options, dryRun: "client" } },
+      session.hooks,
+      session.warnings,
+    );
+  }
+}
+
+async function withLiveSecrets(
+  manifests: readonly StoredManifest[],
+  { client, width }: Session,
+): Promise<readonly Manifest[]> {
+  if (!manifests.some(({ withheld }) => withheld)) return manifests;
+  const catalog = await discover(client);
+  return mapPool(manifests, width, async (stored) => {
+    const { object, source } = stored;
+    const resource = stored.withheld && catalog.exact(object.apiVersion, object.kind);
+    const live = resource && (await unless([403], client.get(addressOf(resource, object))));
+    if (!live) return stored;
+    return { object: refill(object, live, stored.withheld ?? [], DEFAULT_MANAGER), source };
+  });
+}
+
+function memberStatus(step: WantedStep | DropStep): MemberStatus {
+  const member = { ...identityOf(step), drifted: step.action !== "unchanged" };
+  const live = step.live ?? (isDrop(step) ? undefined : step.departing);
+  if (!live) {
+    return member.drifted
+      ? { ...member, health: "missing", reason: "not in the cluster" }
+      : { ...member, health: "ready", reason: "ran and expired" };
+  }
+  const { state, reason } = healthOf(live);
+  return { ...member, health: state, reason: withoutSecrets(reason, step) };
+}

@@ -1,0 +1,1 @@
+export { TrueupError } from "./core/errors.js";

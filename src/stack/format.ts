@@ -1,0 +1,83 @@
+import { unique } from "../core/collections.js";
+import { isList, isObject, type Json, numberAt, own, textAt } from "../core/objects/json.js";
+import { groupKind } from "../core/objects/object.js";
+import type { Entry } from "../core/planning/fingerprint.js";
+import type { Mode } from "../core/planning/plan.js";
+import type { Revision } from "../core/planning/views.js";
+import type { Blob } from "./blobs.js";
+
+export const RECORD_FORMAT = 1;
+export const FORMAT = "trueup/format";
+export const APPLYSET_ID = "applyset.kubernetes.io/id";
+
+export interface StoredRevision extends Revision {
+  /** Absent when it could not be stored. */
+  readonly content?: Blob;
+}
+
+/** What the record holds. Nothing in it is derived from a secret value. */
+export interface Index {
+  readonly mode: Mode;
+  readonly members: readonly Entry[];
+  /** The oldest first. */
+  readonly revisions: readonly StoredRevision[];
+  /** The manifests of the last run. A run that changed nothing can leave it ahead of the last revision. */
+  readonly current?: Blob;
+}
+
+const MOST_PARTS = 1000;
+
+export function isBlob(value: Json | undefined): value is Blob {
+  const parts = numberAt(value, "parts") ?? 0;
+  return (
+    /^[0-9a-f]+$/.test(textAt(value, "id") ?? "") &&
+    Number.isInteger(parts) &&
+    parts > 0 &&
+    parts <= MOST_PARTS
+  );
+}
+
+export const isMode = (value: Json | undefined): boolean => value === "set" || value === "merge";
+const isBlobOrAbsent = (value: Json | undefined): boolean => value === undefined || isBlob(value);
+const every = (list: Json | undefined, test: (item: Json) => boolean): boolean =>
+  isList(list) && list.every(test);
+const hasTexts = (value: Json, keys: readonly string[]): boolean =>
+  keys.every((key) => textAt(value, key) !== undefined);
+
+/** Checked by hand because every run reads it, and a schema library takes longer to load than a no-op to run. */
+export function asIndex(value: Json): Index | undefined {
+  const isEntry = (entry: Json): boolean =>
+    hasTexts(entry, ["group", "kind", "namespace", "name"]) && own(entry, "name") !== "";
+  const isRevision = (revision: Json): boolean =>
+    numberAt(revision, "revision") !== undefined &&
+    hasTexts(revision, ["time", "user", "outcome"]) &&
+    isMode(own(revision, "mode")) &&
+    isObject(own(revision, "summary")) &&
+    isBlobOrAbsent(own(revision, "content"));
+  const valid =
+    isMode(own(value, "mode")) &&
+    every(own(value, "members"), isEntry) &&
+    every(own(value, "revisions"), isRevision) &&
+    isBlobOrAbsent(own(value, "current"));
+  return valid ? (value as unknown as Index) : undefined;
+}
+
+export function blobsOf({ revisions, current }: Index): Blob[] {
+  return [...revisions.map(({ content }) => content), current].filter((blob) => blob !== undefined);
+}
+
+/** The annotations by which other ApplySet tools find the members of a parent in `home`. */
+export function applySetAnnotations(
+  members: readonly Entry[],
+  home: string,
+  tooling: string,
+): Record<string, string> {
+  const namespaces = members
+    .map(({ namespace }) => namespace)
+    .filter((namespace) => namespace && namespace !== home);
+  return {
+    "applyset.kubernetes.io/tooling": tooling,
+    "applyset.kubernetes.io/contains-group-kinds": unique(members.map(groupKind)).sort().join(","),
+    "applyset.kubernetes.io/additional-namespaces": unique(namespaces).sort().join(","),
+  };
+}

@@ -1,0 +1,82 @@
+import type { Client } from "../cluster/client.js";
+import { TrueupError } from "../core/errors.js";
+import { isList, type Json, numberAt, own, textAt } from "../core/objects/json.js";
+import { type Stack, stackText } from "../core/objects/marks.js";
+import type { KubeObject, Manifest } from "../core/objects/object.js";
+import type { Pattern } from "../core/objects/pattern.js";
+import { secretsOf, withhold } from "../core/objects/secrecy.js";
+import type { FieldOptions } from "../core/planning/options.js";
+import type { Wanted } from "../core/planning/step.js";
+import { type Blob, pack, readBlob, unpack, writeBlob } from "./blobs.js";
+import type { StoredRevision } from "./format.js";
+import { orNothing } from "./record.js";
+
+const CONTENT_FORMAT = 1;
+const MOST_REVISIONS = 10;
+/** About 48 MiB, so that the history of a huge stack does not fill etcd. */
+const MOST_PARTS = 64;
+
+export interface StoredManifest extends Manifest {
+  /** Where its secret values have been emptied. */
+  readonly withheld?: readonly Pattern[];
+  /** A member whose manifest is not known. Only its identity is stored. */
+  readonly unknown?: true;
+}
+
+/** The whole stack as one run stated it. */
+export interface Content {
+  readonly options: FieldOptions;
+  readonly manifests: readonly StoredManifest[];
+}
+
+export function withoutSecretValues(
+  { manifest, source, masked }: Wanted,
+  live: KubeObject | undefined,
+): StoredManifest {
+  const withheld = secretsOf([manifest, live], masked);
+  return withheld.length > 0
+    ? { object: withhold(manifest, withheld), source, withheld }
+    : { object: manifest, source };
+}
+
+export function writeContent(client: Client, stack: Stack, content: Content): Promise<Blob> {
+  return writeBlob(client, stack, pack({ formatVersion: CONTENT_FORMAT, ...content }));
+}
+
+function isManifestList(value: Json | undefined): boolean {
+  const texts = [
+    ["object", "apiVersion"],
+    ["object", "kind"],
+    ["object", "metadata", "name"],
+    ["source", "file"],
+  ];
+  return isList(value) && value.every((each) => texts.every((path) => textAt(each, ...path)));
+}
+
+/** `what` names the content in an error: `revision 3`. */
+export async function readContent(
+  client: Client,
+  stack: Stack,
+  blob: Blob | undefined,
+  what: string,
+): Promise<Content> {
+  const bytes = blob && (await readBlob(client, stack, blob));
+  const value = bytes && orNothing(() => unpack(bytes));
+  const format = numberAt(value, "formatVersion") ?? 0;
+  if (format === CONTENT_FORMAT && isManifestList(own(value, "manifests")) && own(value, "options")) {
+    return value as unknown as Content;
+  }
+  const trouble =
+    format > CONTENT_FORMAT
+      ? "were stored by a newer trueup. Upgrade trueup to read them."
+      : "are missing or damaged. The next set or merge stores the current ones.";
+  throw new TrueupError("record", `the manifests of ${what} of stack ${stackText(stack)} ${trouble}`);
+}
+
+/** The newest revisions that fit the limits, and always the last two. */
+export function bounded(revisions: readonly StoredRevision[]): StoredRevision[] {
+  const recent = revisions.slice(-MOST_REVISIONS);
+  const partsFrom = (start: number): number =>
+    recent.slice(start).reduce((sum, { content }) => sum + (content?.parts ?? 0), 0);
+  return recent.filter((_, index) => index >= recent.length - 2 || partsFrom(index) <= MOST_PARTS);
+}
