@@ -1,3 +1,4 @@
+import type { ClientOptions, DeleteOptions } from "../cluster/client.js";
 import type { Catalog } from "../cluster/discovery.js";
 import type { Connection } from "../cluster/transport.js";
 import type { Manifest } from "../core/objects/object.js";
@@ -7,7 +8,7 @@ import type { Input } from "../core/planning/input.js";
 import type { PlanOptions } from "../core/planning/options.js";
 import type { Stage } from "../core/planning/order.js";
 import type { Plan } from "../core/planning/plan.js";
-import type { DropStep, WantedStep } from "../core/planning/step.js";
+import type { DropStep, Policy, WantedStep } from "../core/planning/step.js";
 import type { StackRecord } from "../stack/record.js";
 import type { Awaited } from "./wait/wait.js";
 
@@ -21,6 +22,15 @@ export interface Intent {
   readonly leftAlone?: ReadonlySet<Manifest>;
   /** It comes from a saved plan, so no other plan may take its place. */
   readonly reviewed?: true;
+  /** Present when the run stands in for `kubectl apply`. */
+  readonly kubectl?: Kubectl;
+}
+
+export interface Kubectl extends Pick<ClientOptions, "manager" | "validation"> {
+  readonly side: NonNullable<Policy["kubectl"]>;
+  readonly deletion: Pick<DeleteOptions, "propagation" | "gracePeriodSeconds">;
+  /** Whether pruned objects are waited for. */
+  readonly waits: boolean;
 }
 
 /** A plan with all that carrying it out takes. It holds Secret values. */

@@ -63,14 +63,15 @@ async function pipeline(
   const { lockTimeoutMs } = hooks;
   const [manifests, [session, stack, arrival]] = await both(intent.manifests, async () => {
     for (const allowance of options.allow ?? []) parseAllowance(allowance);
-    const session = new Session(connection, hooks, options, shown);
+    const session = new Session(connection, hooks, { ...options, ...intent.kubectl }, shown);
     const stack = stackOf(connection, options);
     return [session, stack, await arrive(session, stack, options, lockTimeoutMs)] as const;
   });
   const { catalog } = arrival;
   const { exact, ignore, mask, managers } = options;
   const mode = options.mode ?? arrival.record?.index.mode ?? "set";
-  const policy: Policy = { mode, manager: DEFAULT_MANAGER, stack, exact, ignore, mask, managers };
+  const { manager = DEFAULT_MANAGER, side: kubectl } = intent.kubectl ?? {};
+  const policy: Policy = { mode, manager, kubectl, stack, exact, ignore, mask, managers };
   checkNotEmpty(manifests, intent, arrival, session);
 
   const problems = new Problems();

@@ -14,7 +14,7 @@ export function send(
 ): Promise<KubeObject> {
   // No object has resourceVersion 1, and an apply that finds no object ignores the field.
   const { uid, resourceVersion } = live?.metadata ?? { resourceVersion: "1" };
-  const address = addressOf(resource, write.body);
+  const address = { ...addressOf(resource, write.body), subresource: resource.subresource };
   if (!live && write.method === "replace") return client.create(address, write.body);
   const body = withMetadata(write.body, { uid, resourceVersion });
   // Conflicts were judged in the plan, against the very version that the precondition names.

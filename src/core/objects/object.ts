@@ -105,6 +105,8 @@ export interface Resource {
   readonly namespaced: boolean;
   readonly verbs: readonly string[];
   readonly subresources: readonly string[];
+  /** Writes go to this subresource instead of the object. */
+  readonly subresource?: string;
   /** The singular and short names. */
   readonly aliases: readonly string[];
 }

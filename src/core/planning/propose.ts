@@ -33,9 +33,9 @@ export interface Proposal {
 export const pathKey = (path: Path): string => stringifyJson(path);
 
 /** The manifest as it is sent. `witness` shows which nulls the server keeps. */
-export function statement({ manifest }: Wanted, { stack }: Policy, witness?: Json): KubeObject {
+export function statement({ manifest, outsider }: Wanted, { stack }: Policy, witness?: Json): KubeObject {
   const object = withoutNulls(manifest, witness) as KubeObject;
-  return stack ? marked(object, stack) : object;
+  return stack && !outsider ? marked(object, stack) : object;
 }
 
 /** The statement without the fields that are left to others once they exist. */
@@ -47,7 +47,7 @@ export function yielded(stated: KubeObject, { wanted, autoscaler }: Subject, liv
 
 export function propose(subject: Subject, live: KubeObject, stated: KubeObject, policy: Policy): Proposal {
   const claim = yielded(stated, subject, live);
-  const steward = stewardshipOf(live, subject.joining, policy);
+  const steward = stewardshipOf(live, subject, policy);
   const fateOf = fatesIn(subject, live, steward, policy);
   const [content, shares] = [contentOf(live, subject.wanted.resource), sharesOf(live)];
 

@@ -24,6 +24,8 @@ export interface Wanted {
   readonly manifest: KubeObject;
   readonly masked: readonly Pattern[];
   readonly ignored: readonly Pattern[];
+  /** It is written beside the stack and gets no marks. */
+  readonly outsider?: true;
 }
 
 /** A wanted object beside what the cluster holds. */

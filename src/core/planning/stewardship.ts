@@ -1,7 +1,7 @@
 import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
 import { entriesOf, subtract } from "../objects/ownership.js";
 import { classOf, isApplier, KUBECTL_CLIENT_SIDE } from "../rules/managers.js";
-import type { Policy } from "./step.js";
+import type { Policy, Subject } from "./step.js";
 
 /** Whose fields count as ours in one live object. */
 export interface Stewardship {
@@ -15,7 +15,8 @@ export function isOurApply(entry: ManagedFieldsEntry, { manager }: Policy): bool
   return entry.manager === manager && entry.operation === "Apply" && !entry.subresource;
 }
 
-export function stewardshipOf(live: KubeObject, joining: boolean, policy: Policy): Stewardship {
+export function stewardshipOf(live: KubeObject, { joining, wanted }: Subject, policy: Policy): Stewardship {
+  const { subresource } = wanted.resource;
   const adopting = joining || !entriesOf(live).some((entry) => isOurApply(entry, policy));
   const succeeds = (entry: ManagedFieldsEntry): boolean => {
     if (!policy.kubectl) return adopting && isApplier(entry);
@@ -25,7 +26,8 @@ export function stewardshipOf(live: KubeObject, joining: boolean, policy: Policy
   };
   return {
     adopting,
-    isOurs: (entry) => (entry.manager === policy.manager && !entry.subresource) || succeeds(entry),
+    isOurs: (entry) =>
+      (entry.manager === policy.manager && entry.subresource === subresource) || succeeds(entry),
   };
 }
 

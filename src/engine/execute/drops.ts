@@ -31,7 +31,8 @@ export async function startDrops(run: Run, steps: readonly DropStep[]): Promise<
 }
 
 export async function finishDrops(run: Run, lingering: readonly [DropStep, Awaited][]): Promise<void> {
-  await run.untilGone(lingering.map(([, awaited]) => awaited));
+  if (run.prepared.intent.kubectl?.waits !== false)
+    await run.untilGone(lingering.map(([, awaited]) => awaited));
   for (const [step] of lingering) run.finish(step);
 }
 
@@ -74,7 +75,9 @@ async function drop(run: Run, step: DropStep): Promise<KubeObject | undefined> {
     const { uid = "", resourceVersion, deletionTimestamp } = live.metadata;
     try {
       if (step.action === "delete")
-        return deletionTimestamp ? live : await run.writer.delete(address, { uid, resourceVersion });
+        return deletionTimestamp
+          ? live
+          : await run.writer.delete(address, { ...intent.kubectl?.deletion, uid, resourceVersion });
       const metadata = { ...(dig(step.patch, "metadata") as object), uid, resourceVersion };
       if (step.patch) await run.writer.mergePatch(address, { metadata });
       return undefined;

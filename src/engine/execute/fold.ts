@@ -17,7 +17,7 @@ export async function fold(run: Run, step: WriteStep, replaced: KubeObject): Pro
   const { policy } = run.prepared.judge;
   const { wanted } = step;
   const address = addressOf(wanted.resource, replaced);
-  const steward = stewardshipOf(step.live ?? replaced, step.joining, policy);
+  const steward = stewardshipOf(step.live ?? replaced, step, policy);
   const claim = withMetadata(step.write.claim, { uid: replaced.metadata.uid });
   const asker = run.writer.with({ writable: false });
 

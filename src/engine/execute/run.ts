@@ -44,7 +44,7 @@ export class Run {
     const { connection, intent, plan } = prepared;
     this.prepared = prepared;
     this.options = options;
-    this.session = new Session(connection, options, intent.options, plan.warnings);
+    this.session = new Session(connection, options, { ...intent.options, ...intent.kubectl }, plan.warnings);
     this.clerk = this.session.client.with({ writable: true, signal: undefined });
     const beforeWrite = (): void => {
       if (options.signal?.aborted) throw interrupted();

@@ -52,7 +52,15 @@ async function conclude(
 async function clearTheWay(run: Run, step: WriteStep, old: KubeObject): Promise<WriteStep> {
   const { resource } = step.wanted;
   const { uid = "", resourceVersion } = old.metadata;
-  return createAfter(run, step, await run.writer.delete(addressOf(resource, old), { uid, resourceVersion }));
+  return createAfter(
+    run,
+    step,
+    await run.writer.delete(addressOf(resource, old), {
+      ...run.prepared.intent.kubectl?.deletion,
+      uid,
+      resourceVersion,
+    }),
+  );
 }
 
 async function createAfter(run: Run, step: WriteStep, lingering: KubeObject | undefined): Promise<WriteStep> {

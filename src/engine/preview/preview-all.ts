@@ -16,9 +16,8 @@ import {
 import { expires, NAMESPACE } from "../../core/rules/kinds.js";
 import { isPolicyDenial, type Need, needsOf, providedBy } from "../../core/rules/prerequisites.js";
 import { type Problems, problemWith } from "../problems.js";
-import { send } from "../send.js";
 import type { Session } from "../session.js";
-import { preview } from "./preview.js";
+import { preview, previewCreate } from "./preview.js";
 import { checkCreatable } from "./recreate.js";
 
 export interface Previewing {
@@ -138,9 +137,11 @@ async function previewElsewhere(
   const body = withMetadata(step.write.body, { namespace: standIn });
   // The stand-in's warnings would be about its own rules.
   const quiet = client.with({ onResponse: undefined });
-  const answer = await attempt(send(quiet, subject.wanted.resource, { method: "apply", body }, undefined));
-  if (!(answer instanceof ApiError))
-    return { ...step, after: withMetadata(answer, { namespace: subject.wanted.ref.namespace }) };
+  const answer = await attempt(previewCreate(quiet, policy, { ...step, write: { ...step.write, body } }));
+  if (!(answer instanceof ApiError)) {
+    const after = withMetadata(answer.after, { namespace: subject.wanted.ref.namespace });
+    return { ...step, write: { ...step.write, method: answer.write.method }, after };
+  }
   if (answer.status !== 409 || isPolicyDenial(answer)) throw answer;
   await checkCreatable(
     quiet,

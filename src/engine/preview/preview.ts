@@ -5,7 +5,7 @@ import { hasNulls } from "../../core/objects/normalize.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import { creation, updateOf } from "../../core/planning/predict.js";
 import { propose, statement } from "../../core/planning/propose.js";
-import type { Policy, Subject, WantedStep } from "../../core/planning/step.js";
+import type { Policy, Subject, WantedStep, WriteStep } from "../../core/planning/step.js";
 import { send } from "../send.js";
 import { freshCopy } from "./probe.js";
 import { checkCreatable, previewRecreate } from "./recreate.js";
@@ -70,25 +70,37 @@ async function statedFor(
   );
 }
 
+/** Client-side apply accepts a list with a key twice, such as two variables of one name. Server-side apply does not. */
+function onlyApplyRefuses({ message }: ApiError, { kubectl }: Policy): boolean {
+  return kubectl === "client-side" && message.includes("duplicate entries for key");
+}
+
+export async function previewCreate(client: Client, policy: Policy, step: WriteStep): Promise<WriteStep> {
+  const after = await attempt(send(client, step.wanted.resource, step.write, undefined));
+  if (!(after instanceof ApiError)) return { ...step, after };
+  if (step.write.method === "replace" || !onlyApplyRefuses(after, policy)) throw after;
+  return previewCreate(client, policy, { ...step, write: { ...step.write, method: "replace" } });
+}
+
 async function previewOnce(client: Client, policy: Policy, subject: Subject): Promise<WantedStep> {
   const { live, departing, wanted } = subject;
   const { resource } = wanted;
   const stated = await statedFor(client, policy, subject);
   if (!live) {
     const step = creation(subject, stated);
-    if (!departing) return { ...step, after: await send(client, resource, step.write, undefined) };
+    if (!departing) return previewCreate(client, policy, step);
     await checkCreatable(client, subject, stated, departing);
     return step;
   }
 
   const proposal = propose(subject, live, stated, policy);
   const { claim } = proposal;
-  if (policy.mode === "merge" && proposal.appliable) {
+  if (resource.subresource || (policy.mode === "merge" && proposal.appliable)) {
     const write = { method: "apply", body: claim, claim } as const;
     const after = await attempt(send(client, resource, write, live));
     if (!(after instanceof ApiError))
       return updateOf(subject, policy, proposal, { live, write, after, carried: [] });
-    if (after.status !== 422) throw after;
+    if (resource.subresource || (after.status !== 422 && !onlyApplyRefuses(after, policy))) throw after;
   }
 
   const found = await findReplacement({ client, resource, live, proposal }, policy.mode);
