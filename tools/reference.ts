@@ -69,5 +69,7 @@ export const GENERATED = { "docs/commands.md": commandsPage(), "docs/trueup.sche
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
   for (const [path, text] of Object.entries(GENERATED)) writeFileSync(fromRoot(path), text);
   const biome = fromRoot("node_modules/@biomejs/biome/bin/biome");
-  await succeed(process.execPath, [biome, "format", "--write", "docs"], { cwd: fromRoot("") });
+  await succeed(process.execPath, [biome, "format", "--write", ...Object.keys(GENERATED)], {
+    cwd: fromRoot(""),
+  });
 }

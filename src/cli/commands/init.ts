@@ -16,6 +16,7 @@ export const init: CommandSpec<InitFlags> = {
     new Option("--target <name>", "the target's name; the stack's unless given"),
     new Option("--pin", "record the cluster's identity, so that any other cluster is refused"),
     new Option("--schema", "also write trueup.schema.json, for editors"),
+    FLAG.prune,
     FLAG.noPrune,
     ...GUARD_FLAGS,
     FLAG.forceConflicts,

@@ -47,8 +47,6 @@ export const status: CommandSpec = {
       session.print((await Promise.all(texts)).join("\n\n"));
       flow.noteErrors(session, flow.targetPlans(runs));
     }
-    // Drift that a guard would block is still only drift.
-    if (found.length < plans.length) return 1;
-    return flags.detailedExitcode && found.some(({ changes }) => changes.length > 0) ? 2 : 0;
+    return flow.exitCode(plans, flags.detailedExitcode);
   },
 };

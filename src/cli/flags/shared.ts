@@ -22,6 +22,7 @@ export const FLAG = {
     "merge",
   ]),
   noPrune: new Option("--no-prune", "leave members that the input lacks"),
+  // Listed before --no-prune, it keeps commander from making `true` the default.
   prune: new Option("--prune", "prune, also where the config says not to").hideHelp(),
   allow: new Option(
     "--allow <guard>",

@@ -81,13 +81,19 @@ function holdBack(runs: readonly Run[], culprit: Run): void {
   for (const run of runs) if (run.plan.outcome === "planned") run.end(error);
 }
 
+/** Otherwise the engine makes the plan again, and refuses it if it differs. */
+function isUnattended(run: Run, yes: boolean, laterWave: boolean): boolean {
+  // After waiting for the lock, an unattended run carries out a new plan, and that needs --yes.
+  if (!hasChanges(run)) return yes || run.job.lockTimeoutMs === 0;
+  return yes && !laterWave;
+}
+
 /** Wave by wave. After a failure, what is under way finishes and nothing more starts. */
 async function executeAll(runs: readonly Run[], yes: boolean): Promise<void> {
   const waves = [...groupBy(runs, ({ job }) => job.wave)].sort(([a], [b]) => a - b);
   for (const [index, [, wave]] of waves.entries()) {
     await mapPool(wave, wave[0].job.parallel, async (run) => {
-      // A later wave's plan is no longer fresh, so it is made again and must still be the same.
-      if (!runs.some(hasEnded)) await run.execute(!hasChanges(run) || (yes && index === 0));
+      if (!runs.some(hasEnded)) await run.execute(isUnattended(run, yes, index > 0));
     });
   }
   const culprit = runs.find(hasEnded);

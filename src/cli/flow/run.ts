@@ -1,6 +1,6 @@
 import { hostname } from "node:os";
 import type { Connection } from "../../cluster/transport.js";
-import { type Problem, problemText, TrueupError } from "../../core/errors.js";
+import { type Problem, problemText } from "../../core/errors.js";
 import { parseStack, stackText } from "../../core/objects/marks.js";
 import type { PlanOptions } from "../../core/planning/options.js";
 import { emptyPlan, type Plan } from "../../core/planning/plan.js";
@@ -40,8 +40,7 @@ export class Run {
 
   /** The options of a command that reads no manifests, so that those which pick from them are left out. */
   get stackOptions(): PlanOptions {
-    const { stack } = this.plan;
-    if (stack === null) throw new TrueupError("input", "name the stack with --stack [NAMESPACE/]NAME");
+    const stack = this.plan.stack ?? undefined;
     return { ...this.job.options, stack, namespace: undefined, selector: undefined, mode: undefined };
   }
 
@@ -71,7 +70,9 @@ export class Run {
       const { USER, USERNAME } = this.session.env;
       const { wait, timeoutMs } = this.job;
       const holder = `${USER ?? USERNAME ?? "trueup"}@${hostname()}, pid ${process.pid}`;
-      const commit = this.plan.changes.length > 0 ? await this.commit() : undefined;
+      const total = this.plan.changes.length;
+      if (total > 0) this.#observe({ type: "progress", phase: "writing", done: 0, total });
+      const commit = total > 0 ? await this.commit() : undefined;
       return execute(this.plan, { ...this.#hooks(), wait, timeoutMs, unattended, holder, commit });
     });
     this.connection?.close();

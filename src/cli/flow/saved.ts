@@ -81,7 +81,7 @@ export async function resume(
     sources,
     folder,
     recursive: flags.recursive ?? origin.recursive,
-    options: { ...saved.options, stack: plan.stack ?? undefined, mode: plan.mode },
+    options: { ...saved.options, namespace: saved.binding.namespace },
   };
   const planner: Planner = async (connection, hooks, run) => {
     const reread = async (): ReturnType<typeof readSources> => {
