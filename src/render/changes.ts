@@ -20,10 +20,11 @@ const MEANINGS: Partial<Record<Action, string>> = {
 
 export function headRow(change: Change): Row {
   const { action, source, reason, blockedBy, fields } = change;
+  // The fields below say what a conflict is about.
+  const blocks = blockedBy.map((block) => (block.guard === "conflict" ? "a conflict" : block.reason));
   const notes = [
     source && fields.length > 0 && place(source),
-    // The fields below say what a conflict is about.
-    ...blockedBy.map((block) => `blocked: ${block.guard === "conflict" ? "a conflict" : block.reason}`),
+    blocks.length > 0 && `blocked: ${blocks.join("; ")}`,
     MEANINGS[action],
     reason,
     change.unverified && `unverified: ${change.unverified}`,

@@ -23,7 +23,11 @@ export function heading(text: string, style: Style): string {
 export async function planText(plan: Plan, style: Style, proceeding = false): Promise<string> {
   const kept = plan.kept.length > 0 && `${KEPT_HEADING}\n${rowsText(keptRows(plan.kept, style.now), style)}`;
   if (plan.changes.length === 0) {
-    return paragraphs(printable(`${title(plan)} is up to date: ${plannedCounts(plan.summary)}.`), kept);
+    const upToDate = ` ${plan.stack ? "is" : "are"} up to date: ${plannedCounts(plan.summary)}.`;
+    return paragraphs(
+      printable(title(plan) + (plan.summary.unchanged > 0 ? upToDate : ": nothing to do.")),
+      kept,
+    );
   }
   const lift = remedy(plan);
   const ending = [

@@ -156,3 +156,21 @@ test("a target's saved plan runs from another folder, with the inline values tha
   });
   expect((await get({ kind: "Secret", namespace, name: "db" })).data.p).toBe(btoa("canary"));
 });
+
+test("flags override the config, and -f ignores it", async () => {
+  const namespace = await freshNamespace();
+  const cwd = files({
+    "trueup.yaml": {
+      version: 1,
+      targets: { web: { stack: `${namespace}/web`, mode: "merge", sources: ["a.yaml"] } },
+    },
+    "a.yaml": configMap("a"),
+  });
+  const lines = [[], ["--mode", "set", "--stack", `${namespace}/other`], ["-f", "a.yaml", "-n", namespace]];
+  const results = await Promise.all(lines.map((flags) => trueup(["plan", ...flags, "-o", "json"], { cwd })));
+  expect(results.map(({ json }) => [json.stack, json.mode, json.summary.create])).toEqual([
+    [`${namespace}/web`, "merge", 1],
+    [`${namespace}/other`, "set", 1],
+    [null, "set", 1],
+  ]);
+});

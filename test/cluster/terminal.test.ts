@@ -6,11 +6,11 @@ import { eventually, freshNamespace, get } from "../support/cluster.js";
 import { isolated } from "../support/programs.js";
 import { gate, startProxy } from "../support/proxy.js";
 
-/** Runs a shell line in a tmux of its own, in which `trueup` has a stack and a.yaml holds a ConfigMap. */
+/** Runs a shell line in a tmux of its own, in which `trueup` has a stack and a.yaml holds two ConfigMaps. */
 async function inTerminal(line, options = {}) {
   const namespace = await freshNamespace();
   const cwd = files({
-    "a.yaml": { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "a" } },
+    "a.yaml": ["a", "b"].map((name) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name } })),
     "run.sh": `trap : INT
       trueup() { "$NODE" "$COMMAND" "$@" --stack ${namespace}/web; }
       ${line}; echo "exit $?"; sleep 600`,
@@ -37,17 +37,17 @@ async function inTerminal(line, options = {}) {
 
 test("a run shows its plan in colour, asks, shows progress, and leaves none of it behind", async () => {
   const held = gate();
-  const as = await startProxy(({ write, path }) =>
-    write && path.includes("/configmaps") ? held.hold() : "pass",
+  const as = await startProxy(({ write, body }) =>
+    write && body.includes('"name":"b"') ? held.hold() : "pass",
   );
   const terminal = await inTerminal("trueup set -f a.yaml", { as });
-  expect(await terminal.shows("Make these changes on local? [y/N]")).toMatch(/\+ ConfigMap .*1 to create\./s);
+  expect(await terminal.shows("Make these changes on local? [y/N]")).toMatch(/\+ ConfigMap .*2 to create\./s);
   expect(await terminal.colored()).toContain("\x1b[32m");
   expect(await terminal.written()).toBe(false);
   await terminal.type("y", "Enter");
-  await terminal.shows("Writing 0/1");
+  await terminal.shows("Writing 1/2");
   held.open();
-  expect(await terminal.shows("exit 0")).toMatch(/\[y\/N\] y\nDone: 1 created. Revision 1.\nexit 0/);
+  expect(await terminal.shows("exit 0")).toMatch(/\[y\/N\] y\nDone: 2 created. Revision 1.\nexit 0/);
   expect(await terminal.written()).toBe(true);
 });
 

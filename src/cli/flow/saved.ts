@@ -69,7 +69,7 @@ export async function resume(
     throw new TrueupError("input", `cannot read the plan: ${messageOf(error)}`);
   });
   const saved = openPlan(decodeText(bytes, file), file);
-  const { origin, plan } = saved;
+  const { origin } = saved;
   const from = await targetOf(session, flags, saved);
   const { sources, folder } = hasSources(flags)
     ? jobOf(session, flags)
