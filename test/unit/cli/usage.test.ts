@@ -81,7 +81,7 @@ test("bash completes commands, flags, choices, targets and contexts with awkward
     tab ro ro; tab "set --force" --force; tab "plan --mode " ""; tab "sync p" p
     tab "list --context=arn:aws:e" e; tab "list --context a" a`;
   const env = { NODE: process.execPath, COMMAND: commandPath(), KUBECONFIG: "kubeconfig" };
-  expect((await succeed("bash", ["-c", script], isolated({ cwd, env }))).split("\n")).toEqual([
+  expect((await succeed("bash", ["--norc", "-c", script], isolated({ cwd, env }))).split("\n")).toEqual([
     ...["rollback", "--force-conflicts", "set merge", "prod", "eks:prod", "a\\ b\\;c arn:aws:eks:prod", ""],
   ]);
 });

@@ -149,7 +149,9 @@ test("a printed flag reaches the program unchanged through a shell", async () =>
   const words = fc.sample(awkward, { seed: 2, numRuns: 200 });
   const script = `printf '%s\\0' ${words.map(shellWord).join(" ")}`;
   const env = { PATH: process.env.PATH, LC_ALL: "C.UTF-8" };
-  expect(execFileSync("bash", ["-c", script], { env }).toString().split("\0").slice(0, -1)).toEqual(words);
+  expect(execFileSync("bash", ["--norc", "-c", script], { env }).toString().split("\0").slice(0, -1)).toEqual(
+    words,
+  );
   expect(await planText(planFullOf("takeover=Role/a b;c"), plain)).toMatch(
     /anyway: --allow 'takeover=Role\/a b;c'$/,
   );
