@@ -1,1 +1,95 @@
-export { TrueupError } from "./core/errors.js";
+// The library: the command's own engine, behind checked arguments and the process's defaults.
+import { connect as openConnection } from "./cluster/connect.js";
+import type { ConnectOptions } from "./cluster/options.js";
+import type { Problem } from "./core/errors.js";
+import type { PlanOptions } from "./core/planning/options.js";
+import type { Plan } from "./core/planning/plan.js";
+import type { ExecuteOptions, PlanHooks } from "./engine/events.js";
+import { execute as executePlan } from "./engine/execute.js";
+import { plan as planChanges, planDelete as planRemoval } from "./engine/plan.js";
+import { checked, SHAPES } from "./library/arguments.js";
+import { type Connection, handleFor, transportOf } from "./library/connection.js";
+import { type Manifest, manifestsOf } from "./library/manifests.js";
+import type { Environment, ReadOptions } from "./library/options.js";
+import { readManifests as readSources } from "./manifests/read.js";
+import type { ManifestSource } from "./manifests/source.js";
+
+export type { ConnectOptions, RequestLog } from "./cluster/options.js";
+export { type ErrorCode, type Problem, TrueupError } from "./core/errors.js";
+export type { Json, JsonObject } from "./core/objects/json.js";
+export type { Source } from "./core/objects/object.js";
+export type { Segment } from "./core/objects/path.js";
+export type { FieldOptions, FieldRule, PlanOptions } from "./core/planning/options.js";
+export {
+  type Action,
+  type Block,
+  type Change,
+  type Field,
+  type FieldChange,
+  type Identity,
+  type Kept,
+  type Mode,
+  type Plan,
+  type ReportedError,
+  RunError,
+  type Summary,
+} from "./core/planning/plan.js";
+export type { ExecuteOptions, Hooks, Phase, PlanHooks, RunEvent } from "./engine/events.js";
+export type { GitSource, HelmSource, ManifestSource, PathSource } from "./manifests/source.js";
+export type { Connection, Environment, Manifest, ReadOptions };
+
+export interface ReadResult {
+  readonly manifests: readonly Manifest[];
+  readonly warnings: readonly Problem[];
+  /** The commit of the first git source. */
+  readonly commit?: string;
+}
+
+/** Reads files, folders, URLs, git repositories, kustomizations and charts. Every problem is in one error. */
+export async function readManifests(
+  sources: readonly ManifestSource[],
+  options: ReadOptions = {},
+): Promise<ReadResult> {
+  checked("sources", sources, SHAPES.sources);
+  const { cwd = process.cwd(), env = process.env, ...rest } = checked("options", options, SHAPES.read);
+  // Whether a stack will be pruned is not known yet, so a subfolder is never left out unasked.
+  const { manifests, warnings, commit } = await readSources(sources, { ...rest, cwd, env, pruning: true });
+  return { manifests, warnings, commit };
+}
+
+/** Selects a cluster and a user as kubectl does. Nothing is sent until the first plan. */
+export async function connect(options: ConnectOptions & Environment = {}): Promise<Connection> {
+  const { cwd = process.cwd(), env = process.env, ...rest } = checked("options", options, SHAPES.connect);
+  return handleFor(await openConnection(rest, { cwd, env, interactive: false }));
+}
+
+/**
+ * Works out what it takes to make the cluster match the objects, and writes nothing. Each is a Kubernetes
+ * object or a `Manifest`. A plan that a guard blocks is returned too, with the outcome `stopped`.
+ */
+export async function plan(
+  connection: Connection,
+  objects: readonly object[],
+  options: PlanOptions & PlanHooks = {},
+): Promise<Plan> {
+  const { signal, onEvent, lockTimeoutMs, ...rest } = checked("options", options, SHAPES.plan);
+  const manifests = manifestsOf(checked("objects", objects, SHAPES.objects));
+  return planChanges(transportOf(connection), manifests, rest, { signal, onEvent, lockTimeoutMs });
+}
+
+/** Plans the removal of a whole stack, its record included. */
+export async function planDelete(
+  connection: Connection,
+  options: PlanOptions & PlanHooks & { readonly stack: string },
+): Promise<Plan> {
+  const { signal, onEvent, lockTimeoutMs, ...rest } = checked("options", options, SHAPES.plan);
+  return planRemoval(transportOf(connection), rest, { signal, onEvent, lockTimeoutMs });
+}
+
+/**
+ * Carries out the very object that `plan` or `planDelete` returned, and resolves to a copy with each change's
+ * state. A run that does not finish rejects with a `RunError`.
+ */
+export async function execute(plan: Plan, options: ExecuteOptions = {}): Promise<Plan> {
+  return executePlan(plan, checked("options", options, SHAPES.execute));
+}

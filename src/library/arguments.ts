@@ -1,0 +1,64 @@
+// Types do not bind JavaScript, and a misspelt `context` or `prune` that was ignored would delete the wrong things.
+import { z } from "zod";
+import type { ConnectOptions } from "../cluster/options.js";
+import { faultsOf, withValidKeys } from "../config/issues.js";
+import { SOURCES } from "../config/schema.js";
+import { TrueupError } from "../core/errors.js";
+import type { Json } from "../core/objects/json.js";
+import type { PlanOptions } from "../core/planning/options.js";
+import type { ExecuteOptions, PlanHooks } from "../engine/events.js";
+import type { Environment, ReadOptions } from "./options.js";
+
+const text = z.string();
+const texts = z.array(text);
+const flag = z.boolean();
+const count = z.int().min(0);
+const milliseconds = z.number().min(0);
+const callback = z.custom((value) => typeof value === "function", "it must be a function");
+const signal = z.instanceof(AbortSignal, { error: "it must be an AbortSignal" });
+const rules = z.array(
+  z.strictObject({ path: text, kind: text.optional(), namespace: text.optional(), name: text.optional() }),
+);
+const hooks = { signal, onEvent: callback };
+// `process.env` is no plain object, so it would fail as a record.
+const environment = { cwd: text, env: z.object({}) };
+
+/** The compiler keeps the keys the same as the type's. */
+function optionsOf<T>(shape: Record<keyof T, z.ZodType>): z.ZodType {
+  return z.strictObject(shape).partial();
+}
+
+export const SHAPES = {
+  sources: z.array(z.union([text, ...Object.values(SOURCES)])),
+  objects: z.array(z.unknown()),
+  read: optionsOf<ReadOptions>({ ...environment, recursive: flag, namespace: text, signal }),
+  connect: optionsOf<ConnectOptions & Environment>({
+    ...environment,
+    ...{ kubeconfig: text, context: text, cluster: text, user: text, server: text, token: text },
+    ...{ certificateAuthority: text, clientCertificate: text, clientKey: text },
+    ...{ insecureSkipTlsVerify: flag, tlsServerName: text, username: text, password: text },
+    ...{ as: text, asGroup: texts, asUid: text, disableCompression: flag },
+    ...{ requestTimeoutMs: milliseconds, concurrency: z.int().min(1), onRequest: callback },
+  }),
+  plan: optionsOf<PlanOptions & PlanHooks>({
+    ...hooks,
+    ...{ stack: text, mode: z.enum(["set", "merge"]), namespace: text, selector: text, cluster: text },
+    ...{ prune: flag, allow: texts, maxDeletes: count, forceConflicts: flag, refresh: flag },
+    ...{ dryRun: z.enum(["server", "client"]), lockTimeoutMs: milliseconds },
+    ...{ exact: flag, ignore: rules, mask: rules },
+    managers: z.strictObject({ people: texts, controllers: texts }).partial(),
+  }),
+  execute: optionsOf<ExecuteOptions>({
+    ...hooks,
+    ...{ wait: flag, timeoutMs: milliseconds, unattended: flag, holder: text, commit: text },
+  }),
+};
+
+export function checked<T>(name: string, value: T, shape: z.ZodType): T {
+  const { error } = shape.safeParse(value, { error: withValidKeys });
+  if (!error) return value;
+  const problems = faultsOf(error.issues, value as Json).map(({ path, message }) => ({
+    message: `${[name, ...path].join(".")} ${message}`,
+  }));
+  throw new TrueupError("input", problems);
+}

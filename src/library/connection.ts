@@ -1,0 +1,29 @@
+import type { Connection as Transport } from "../cluster/transport.js";
+import { TrueupError } from "../core/errors.js";
+
+/** One cluster and one user. Only `connect` makes one. */
+export interface Connection {
+  /** The kubeconfig context, or the server's host where there is none. */
+  readonly context: string;
+  /** The server's URL, without credentials. */
+  readonly server: string;
+  /** The context's namespace, else `default`. */
+  readonly namespace: string;
+  /** Closes every socket. What is under way fails, and so does any later use. */
+  close(): void;
+}
+
+const transports = new WeakMap<Connection, Transport>();
+
+export function handleFor(transport: Transport): Connection {
+  const { context, server, namespace } = transport;
+  const handle = Object.freeze({ context, server, namespace, close: () => transport.close() });
+  transports.set(handle, transport);
+  return handle;
+}
+
+export function transportOf(handle: Connection): Transport {
+  const transport = transports.get(handle);
+  if (transport) return transport;
+  throw new TrueupError("input", "this is not a connection. Pass the very object that connect resolved to.");
+}
