@@ -14,6 +14,7 @@ export type ErrorCode =
   | "record"
   | "not-ready"
   | "interrupted"
+  | "internal"
   | "blocked"
   | "conflict"
   | "unconfirmed"

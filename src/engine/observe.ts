@@ -36,15 +36,9 @@ export class Observer {
     const found: Found = new Map();
     const groups = groupBy(targets, ({ resource }) => `${resource.apiVersion}/${resource.kind}`);
     const listing = targets.length > FEW_IN_ALL;
-    const unsure = await mapPool([...groups.values()], this.#width, (group) =>
-      listing ? this.#list(group, found) : Promise.resolve(group),
-    );
-    await mapPool(unsure.flat(), this.#width, async ({ ref, resource }) => {
-      const address = { resource, namespace: ref.namespace, name: ref.name };
-      const read = async () => [await this.#client.get(address)].filter((object) => object !== undefined);
-      const answer = await attempt(this.#once(address, "get", read));
-      const object = answer instanceof Error ? answer : answer?.[0];
-      if (object) found.set(keyOf(ref), object);
+    await mapPool([...groups.values()], this.#width, async (group) => {
+      const unsure = listing ? await this.#list(group, found) : group;
+      await mapPool(unsure, this.#width, (target) => this.#get(target, found));
     });
     return found;
   }
@@ -88,6 +82,14 @@ export class Observer {
     const pending = this.#reads.get(key) ?? read();
     this.#reads.set(key, pending);
     return pending;
+  }
+
+  async #get({ ref, resource }: Target, found: Found): Promise<void> {
+    const address = { resource, namespace: ref.namespace, name: ref.name };
+    const read = async () => [await this.#client.get(address)].filter((object) => object !== undefined);
+    const answer = await attempt(this.#once(address, "get", read));
+    const object = answer instanceof Error ? answer : answer?.[0];
+    if (object) found.set(keyOf(ref), object);
   }
 
   /** Fills in what lists can tell, and returns the targets that are left to get by name. */

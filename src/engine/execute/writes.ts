@@ -32,6 +32,7 @@ export async function writeAll(run: Run): Promise<void> {
   const unverified = new Set(stages.flatMap(({ steps }) => steps).filter((step) => step.unverified));
   const verified = new Map<WriteStep, WantedStep>();
 
+  if (planned.size > 0) run.session.progress("writing", 0, run.prepared.plan.changes.length);
   for (const [index, stage] of stages.entries()) {
     await run.untilReady(stage.awaits.flatMap(awaited), true);
     const own = new Set(stage.steps);

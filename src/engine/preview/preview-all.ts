@@ -1,7 +1,7 @@
 import { ApiError, attempt } from "../../cluster/api-error.js";
 import type { Client } from "../../cluster/client.js";
 import { groupBy, mapPool, unique } from "../../core/collections.js";
-import { describe, withMetadata } from "../../core/objects/object.js";
+import { describe, groupKind, withMetadata } from "../../core/objects/object.js";
 import { type Entry, isUnchanged, manifestDigest } from "../../core/planning/fingerprint.js";
 import type { PlanOptions } from "../../core/planning/options.js";
 import { creation, predict, skipped } from "../../core/planning/predict.js";
@@ -13,7 +13,7 @@ import {
   type WantedStep,
   type WriteStep,
 } from "../../core/planning/step.js";
-import { expires, NAMESPACE } from "../../core/rules/kinds.js";
+import { CRD, expires, NAMESPACE } from "../../core/rules/kinds.js";
 import { isPolicyDenial, type Need, needsOf, providedBy } from "../../core/rules/prerequisites.js";
 import { type Problems, problemWith } from "../problems.js";
 import type { Session } from "../session.js";
@@ -118,8 +118,12 @@ function settle(
       ? needs.filter((each) => bearing.includes(each) || each.need.decisive)
       : needs.filter(({ need }) => need.shapes);
   const keys = unique(relevant.map(({ provider }) => provider.wanted.key));
-  const names = unique(bearing.map(({ provider }) => describe(provider.wanted.ref)));
-  const unverified = `it is checked once ${names.join(" and ")} ${names.length > 1 ? "are" : "is"} written`;
+  const names = unique(
+    bearing.map(({ provider: { wanted } }) =>
+      groupKind(wanted.ref) === CRD ? "its CRD" : describe(wanted.ref),
+    ),
+  );
+  const unverified = `needs ${names.join(" and ")} first`;
   const step = refused ? predict(subject, policy, unverified) : verdict;
   if (keys.length === 0) return step;
   return isWrite(step) && bearing.length > 0
