@@ -1,4 +1,4 @@
-import { type ErrorCode, messageOf, TrueupError } from "../../core/errors.js";
+import { messageOf, TrueupError } from "../../core/errors.js";
 import { endedBy, type Plan, RunError } from "../../core/planning/plan.js";
 import { printable } from "../../render/escape.js";
 import type { Session } from "../session.js";
@@ -7,7 +7,7 @@ function expected({ signal, verbose }: Session, error: unknown): TrueupError {
   if (error instanceof TrueupError) return error;
   if (signal.aborted) return signal.reason;
   const advice = `This is a bug in trueup${verbose ? "" : "; run it with -v for a stack trace"}.`;
-  return new TrueupError("internal" as ErrorCode, `${messageOf(error)}\n${advice}`);
+  return new TrueupError("internal", `${messageOf(error)}\n${advice}`);
 }
 
 /** Whatever was thrown, as the plan that it ended. */

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { ApiError } from "../../cluster/api-error.js";
 import { kindOf } from "../../core/objects/object.js";
 import { blocksOn } from "../../core/planning/finalize.js";
 import { isWrite, type WantedStep, type WriteStep } from "../../core/planning/step.js";
@@ -74,7 +75,9 @@ async function verify(run: Run, step: WriteStep): Promise<WantedStep> {
       const { wanted, live, joining, autoscaler, departing } = outdated
         ? await reread(client, judge.policy, step)
         : step;
-      if (step.live && !live) throw staleError(step);
+      // A version that is about to be served answers like an object that is gone.
+      if (step.live && !live)
+        throw new ApiError({ status: 404, body: `not found in ${wanted.resource.apiVersion}` });
       return preview(client, judge.policy, { wanted, live, joining, autoscaler, departing });
     },
     true,
