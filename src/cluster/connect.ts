@@ -1,4 +1,7 @@
+import type { Agent } from "node:http";
 import { HttpConnection } from "./http/connection.js";
+import { proxyFor } from "./http/proxy.js";
+import { proxyAgent } from "./http/route.js";
 import { loadKubeconfig } from "./kubeconfig/load.js";
 import { podAccount } from "./kubeconfig/pod.js";
 import { selectTarget } from "./kubeconfig/target.js";
@@ -15,4 +18,12 @@ export async function connect(options: ConnectOptions, host: Host): Promise<Conn
 
 export async function contextNames(options: ConnectOptions, host: Host): Promise<string[]> {
   return [...loadKubeconfig(options.kubeconfig, host).contexts.keys()].sort();
+}
+
+/** Returns what fetches manifests from a URL through the proxy that the environment names for it. */
+export function downloadAgents(env: Host["env"]): (url: URL) => Promise<Agent | undefined> {
+  return async (url) => {
+    const proxy = proxyFor(url, env);
+    return proxy && proxyAgent(proxy.url, {});
+  };
 }

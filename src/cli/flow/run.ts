@@ -71,7 +71,6 @@ export class Run {
       const { wait, timeoutMs } = this.job;
       const holder = `${USER ?? USERNAME ?? "trueup"}@${hostname()}, pid ${process.pid}`;
       const total = this.plan.changes.length;
-      if (total > 0) this.#observe({ type: "progress", phase: "writing", done: 0, total });
       const commit = total > 0 ? await this.commit() : undefined;
       return execute(this.plan, { ...this.#hooks(), wait, timeoutMs, unattended, holder, commit });
     });

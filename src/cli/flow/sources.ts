@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { downloadAgents } from "../../cluster/connect.js";
 import { stringifyJson } from "../../core/objects/json.js";
 import type { Manifest } from "../../core/objects/object.js";
 import { commitOf, type ReadResult, readManifests } from "../../manifests/read.js";
@@ -36,7 +37,9 @@ export function readSources(
   const settings = { cwd, recursive, pruning, namespace: charts ? run.namespace : undefined };
   const key = stringifyJson([sources, settings]);
   const stdin = sources.includes("-") ? process.stdin : undefined;
-  const read = reads.get(key) ?? readManifests(sources, { ...settings, env, signal, stdin });
+  const read =
+    reads.get(key) ??
+    readManifests(sources, { ...settings, env, signal, stdin, agentFor: downloadAgents(env) });
   reads.set(key, read);
   const manifests = read.then((result) => {
     for (const warning of result.warnings) run.warn(warning);

@@ -1,4 +1,5 @@
 import { BlockList, isIP } from "node:net";
+import { TrueupError } from "../../core/errors.js";
 import { connectionError, parseAddress, type Target } from "../kubeconfig/target.js";
 import type { Host } from "../options.js";
 
@@ -46,8 +47,9 @@ function exempts(entry: string, url: URL): boolean {
   return domain.startsWith(".") ? host.endsWith(domain) : host === domain || host.endsWith(`.${domain}`);
 }
 
-function setting({ cluster, url }: Target, env: Host["env"]): [name: string, value: string] | undefined {
-  if (cluster.proxyUrl) return ["proxy-url", cluster.proxyUrl];
+type Setting = readonly [name: string, value: string];
+
+function variableFor(url: URL, env: Host["env"]): Setting | undefined {
   const upper = url.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY";
   const name = env[upper] ? upper : upper.toLowerCase();
   const value = env[name];
@@ -56,16 +58,22 @@ function setting({ cluster, url }: Target, env: Host["env"]): [name: string, val
   return exemptions.some((entry) => exempts(entry.trim(), url)) ? undefined : [name, value];
 }
 
-export function chooseProxy(target: Target, env: Host["env"]): ProxyChoice | undefined {
-  const chosen = setting(target, env);
-  if (!chosen) return undefined;
-  const [name, value] = chosen;
+function proxyIn([name, value]: Setting, refuse: (cause: string) => Error): ProxyChoice {
   const url = parseAddress(value);
   if (!url || !["http:", "https:", "socks5:", "socks5h:"].includes(url.protocol)) {
-    throw connectionError(
-      target,
-      `${name} is not an http, https or socks5 URL. A password in it must be percent-encoded`,
-    );
+    throw refuse(`${name} is not an http, https or socks5 URL. A password in it must be percent-encoded`);
   }
   return { url, description: `the proxy ${url.protocol}//${url.host} (from ${name})` };
+}
+
+export function chooseProxy(target: Target, env: Host["env"]): ProxyChoice | undefined {
+  const { proxyUrl } = target.cluster;
+  const setting: Setting | undefined = proxyUrl ? ["proxy-url", proxyUrl] : variableFor(target.url, env);
+  return setting && proxyIn(setting, (cause) => connectionError(target, cause));
+}
+
+/** The proxy that the environment names for any other URL. */
+export function proxyFor(url: URL, env: Host["env"]): ProxyChoice | undefined {
+  const setting = variableFor(url, env);
+  return setting && proxyIn(setting, (cause) => new TrueupError("input", cause));
 }

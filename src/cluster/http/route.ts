@@ -45,7 +45,11 @@ function tlsOptions(target: Target, keyPair: KeyPair | undefined): ConnectionOpt
   }
 }
 
-async function proxyAgent(proxy: URL, tls: ConnectionOptions, signal: AbortSignal): Promise<http.Agent> {
+export async function proxyAgent(
+  proxy: URL,
+  tls: ConnectionOptions,
+  signal?: AbortSignal,
+): Promise<http.Agent> {
   if (proxy.protocol.startsWith("socks")) {
     const { SocksProxyAgent } = await import("socks-proxy-agent");
     // Go lets the proxy resolve the name under both schemes.

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { messageOf, TrueupError } from "../../core/errors.js";
+import { decodeText } from "../../core/text.js";
 import type { Host } from "../options.js";
 import { type Kubeconfig, parseKubeconfig } from "./parse.js";
 
@@ -9,11 +10,8 @@ export interface MergedKubeconfig extends Kubeconfig {
   readonly searched: readonly string[];
 }
 
-/** Reads a small text file. Windows PowerShell saves redirected output as UTF-16 with a BOM. */
 export function readText(file: string): string {
-  const bytes = readFileSync(file);
-  const encoding = bytes[0] === 0xff ? "utf-16le" : bytes[0] === 0xfe ? "utf-16be" : "utf-8";
-  return new TextDecoder(encoding).decode(bytes);
+  return decodeText(readFileSync(file), file);
 }
 
 /** YAML, JSON, PEM, base64 or a token that was pasted where a path belongs. No error may show it. */

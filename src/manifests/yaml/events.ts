@@ -1,6 +1,6 @@
 import { type Event, parseEvents, YAMLException } from "js-yaml";
+import { countLines } from "../../core/text.js";
 import { count, LIMITS, TOO_DEEP } from "../limits.js";
-import { countLines } from "../text.js";
 import type { Piece } from "./split.js";
 
 /** A piece with its events. Their offsets count in `text`, which has the piece's lines. */

@@ -1,7 +1,7 @@
 import { type Problem, TrueupError } from "../../core/errors.js";
 import type { Json } from "../../core/objects/json.js";
+import { countLines, decodeText } from "../../core/text.js";
 import { type Budget, fullBudget } from "../limits.js";
-import { countLines, decodeText } from "../text.js";
 import { Builder } from "./build.js";
 import { parsePiece, YamlFault } from "./events.js";
 import { type KeyPath, type Position, positionAt } from "./locate.js";

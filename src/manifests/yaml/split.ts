@@ -1,4 +1,4 @@
-import { countLines } from "../text.js";
+import { countLines } from "../../core/text.js";
 
 /** A piece of a stream that parses alone, and the line it starts on. */
 export interface Piece {

@@ -3,8 +3,10 @@ import { once } from "node:events";
 import { existsSync, readFileSync, symlinkSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
+import { connect } from "node:net";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { downloadAgents } from "../../../src/cluster/connect.js";
 import { commitOf } from "../../../src/manifests/read.js";
 import { redactUrl } from "../../../src/manifests/redact.js";
 import { parseSource } from "../../../src/manifests/source.js";
@@ -80,6 +82,19 @@ describe("a URL", () => {
       `a https://${secure}/go?to=(hidden):1`,
       `a http://${plain}/a.yaml:1`,
     ]);
+  });
+
+  test("is read through the proxy that the environment names", async () => {
+    const asked = [];
+    const proxy = http.createServer().on("connect", (request, socket) => {
+      asked.push(request.url);
+      socket.write("HTTP/1.1 200 OK\r\n\r\n");
+      socket.pipe(connect(Number(plain.split(":")[1]), "127.0.0.1")).pipe(socket);
+    });
+    const agentFor = downloadAgents({ HTTP_PROXY: `http://${await listen(proxy)}` });
+    const { manifests } = await read(["http://manifests.invalid/a.yaml"], "/", { agentFor });
+    proxy.close().closeAllConnections();
+    expect([asked, manifests.length]).toEqual([["manifests.invalid:80"], 1]);
   });
 
   test("has its credentials sent to its own origin only, and never kept", async () => {

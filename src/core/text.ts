@@ -1,4 +1,4 @@
-import { TrueupError } from "../core/errors.js";
+import { TrueupError } from "./errors.js";
 
 /** Decodes UTF-8, or UTF-16 with a byte order mark, and ends every line with LF. */
 export function decodeText(bytes: Uint8Array, file: string): string {
