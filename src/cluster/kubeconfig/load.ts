@@ -37,6 +37,7 @@ function read(file: string, required: boolean): Kubeconfig[] {
   try {
     source = readText(file);
   } catch (error) {
+    if (error instanceof TrueupError) throw new TrueupError("connection", `kubeconfig ${error.message}`);
     const missing = (error as NodeJS.ErrnoException).code === "ENOENT";
     if (missing && !required) return [];
     const problem = missing ? "does not exist" : `cannot be read: ${messageOf(error)}`;

@@ -72,7 +72,7 @@ const AS_TYPED = FAILSAFE_SCHEMA.withTags(nullCoreTag, mergeTag);
 
 /** Damage from saving or pasting. Some of it is valid YAML, in which a key such as `namespace` is lost. */
 const DAMAGE: readonly (readonly [line: RegExp, problem: string])[] = [
-  [/[\0\ufffd]/, "is not valid text: save it as UTF-8"],
+  [/\0/, "is not valid text: save it as UTF-8"],
   [/^[ -]*(?:\w[\w-]*:)?\u00a0/, "has a no-break space, as web pages use: type a plain one"],
   [/^```/, "has a Markdown fence: remove it"],
 ];

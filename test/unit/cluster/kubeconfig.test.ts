@@ -75,11 +75,11 @@ describe("a kubeconfig that cannot be used", () => {
   });
 
   test.each([
-    ["latin1", 10],
-    ["utf16le", 1],
-  ] as const)("is not guessed at when it is %s without a BOM", async (encoding, line) => {
-    const bytes = Buffer.from(CONFIG.replace("shop", "café"), encoding);
-    expect(await refusal(open(bytes))).toContain(`config:${line} is not valid text: save it as UTF-8`);
+    ["latin1", "café", "config:10: not valid UTF-8"],
+    ["utf16le", "cafe", "config:1 is not valid text: save it as UTF-8"],
+  ] as const)("is not guessed at when it is %s without a BOM", async (encoding, word, message) => {
+    const bytes = Buffer.from(CONFIG.replace("shop", word), encoding);
+    expect(await refusal(open(bytes))).toContain(message);
   });
 
   test.each([
