@@ -1,0 +1,164 @@
+// A seeded walk on the real server. `npm run soak` takes it further, with other seeds.
+import { beforeAll, expect, test } from "vitest";
+import { api, patch, patchStatus, replace } from "../../support/cluster.js";
+import { dice, EDITS } from "./edits.js";
+import { at, content, slot } from "./oracle.js";
+import { configMap, customKind, deployment, secret, service } from "./shapes.js";
+import { fieldsIn, guardsIn, newStack } from "./stack.js";
+
+const FIRST_SEED = Number(process.env.TRUEUP_SOAK_SEED ?? 1);
+const STEPS = 50;
+const WALKS = Math.ceil(Number(process.env.TRUEUP_SOAK_STEPS ?? 100) / STEPS);
+const OWN = "controller.example.com/own";
+
+let widget = () => {};
+beforeAll(async () => {
+  widget = await customKind();
+});
+
+const clone = (value) => JSON.parse(JSON.stringify(value));
+
+/** The server refuses many random edits, and a controller can get in between. Neither is the product's doing. */
+const ifAccepted = (write) =>
+  write.catch((error) => ([400, 409, 422].includes(error.status) ? undefined : Promise.reject(error)));
+
+/** A manifest's nulls mean "absent", except in a free-form field. */
+function withoutNulls(manifest) {
+  const stated = JSON.parse(JSON.stringify(manifest, (_key, value) => value ?? undefined));
+  if (manifest.spec?.values) stated.spec.values = clone(manifest.spec.values);
+  return stated;
+}
+
+function copyInto(target, source, [segment, ...rest]) {
+  const key = slot(source, segment);
+  if (Array.isArray(source) && rest.length === 0) return target.splice(key, 0, source[key]);
+  const own = Array.isArray(source) && typeof segment === "object" ? itemOf(target, segment) : key;
+  if (rest.length === 0) target[own] = source[key];
+  else target[own] ??= Array.isArray(source[key]) ? [] : {};
+  return rest.length > 0 && copyInto(target[own], source[key], rest);
+}
+
+function itemOf(list, key) {
+  return slot(
+    list.map((item) => ({ protocol: "TCP", path: "/", ...item })),
+    key,
+  );
+}
+
+function withoutAssigned(object, manifest) {
+  const rest = content(object);
+  delete rest.metadata.name;
+  if (rest.kind === "Deployment" && manifest.spec.replicas == null) delete rest.spec.replicas;
+  for (const key of ["clusterIP", "clusterIPs", "healthCheckNodePort"]) delete rest.spec?.[key];
+  for (const port of rest.spec?.ports ?? []) delete port.nodePort;
+  return rest;
+}
+
+async function expectAsIfFresh(stack, manifest, kept) {
+  const live = await stack.live(manifest);
+  const body = withoutNulls(manifest);
+  body.metadata.name = "fresh";
+  const theirs = [
+    ["metadata", "annotations", OWN],
+    ["metadata", "finalizers"],
+  ];
+  for (const segments of [...theirs, ...kept.map((field) => field.segments)])
+    if (at(live, segments) !== undefined) copyInto(body, live, segments);
+  const root = manifest.apiVersion === "v1" ? "api" : "apis";
+  const path = `/${root}/${manifest.apiVersion}/namespaces/${stack.namespace}/${manifest.kind.toLowerCase()}s`;
+  const fresh = await api("POST", `${path}?dryRun=All`, body);
+  expect(withoutAssigned(live, manifest), "set, beside a fresh create").toEqual(
+    withoutAssigned(fresh, manifest),
+  );
+}
+
+async function walk(seed, log) {
+  const random = dice(seed);
+  const { pick, below } = random;
+  const stack = await newStack();
+  const files = clone([
+    // Paused, so that thousands of edits start no pods. The controller still writes its status.
+    deployment({ paused: true }),
+    service({ ports: [{ name: "http", port: 80 }] }),
+    configMap({}),
+    secret({}),
+    widget({}),
+  ]);
+  const edit = (object) => {
+    for (let left = below(3); left >= 0; left--) pick(EDITS[object.kind])(object, random);
+    return object;
+  };
+  const someFile = () => pick([files[0], files[0], files[1], files[4], ...files]);
+
+  async function editLive(manager) {
+    const file = someFile();
+    const edited = edit(await stack.live(file));
+    const written = await ifAccepted(replace(withoutNulls(edited), { manager }));
+    if (written) log.push([manager, content(written)]);
+  }
+
+  async function run(mode) {
+    const options = { mode, exact: mode === "set" && below(3) === 0, forceConflicts: true };
+    log.push(["run", options]);
+    const careful = await stack.plan(clone(files), { ...options, forceConflicts: false });
+    const made = await stack.sync(clone(files), options);
+    expect(fieldsIn(careful)).toEqual(fieldsIn(made));
+    expect(guardsIn(careful).length > 0).toBe(fieldsIn(made).some(({ conflict }) => conflict));
+    if (mode === "merge") return;
+    if (options.exact) expect(made.kept).toEqual([]);
+    for (const file of files)
+      await expectAsIfFresh(stack, file, made.kept.find(({ kind }) => kind === file.kind)?.fields ?? []);
+  }
+
+  const editFile = () => {
+    const file = edit(someFile());
+    log.push(["file", clone(file)]);
+  };
+  const steps = [
+    editFile,
+    editFile,
+    editFile,
+    () => run("set"),
+    () => run("merge"),
+    () => editLive(pick(["kubectl-edit", "k9s"])),
+    () => editLive(pick(["kubectl-edit", "some-operator"])),
+    () =>
+      pick([
+        () => patchStatus(stack.placed(files[4]), { seen: below(9) }, { manager: "some-operator" }),
+        () =>
+          patch(
+            stack.placed(someFile()),
+            { metadata: { annotations: { [OWN]: `${below(9)}` }, finalizers: [OWN] } },
+            { manager: "kube-controller-manager" },
+          ),
+        () =>
+          Object.assign(files[4], widget(files[4].spec, pick(["v1", "v2"])), { metadata: files[4].metadata }),
+      ])(),
+  ];
+
+  await run(pick(["set", "merge"]));
+  for (let step = 0; step < STEPS; step++) {
+    await pick(steps)();
+    const [skipping, refreshed] = await Promise.all(
+      [false, true].map((refresh) => stack.plan(clone(files), { refresh })),
+    );
+    expect([skipping.changes, skipping.kept], "the plan, beside a refreshed one").toEqual([
+      refreshed.changes,
+      refreshed.kept,
+    ]);
+  }
+}
+
+test.each(Array.from({ length: WALKS }, (_, index) => FIRST_SEED + index))(
+  "under random edits the outcome is the plan, and skipping changes no plan (seed %i)",
+  async (seed) => {
+    const log = [];
+    await walk(seed, log).catch((error) => {
+      error.message += `\n\nThe last steps:\n${log
+        .slice(-8)
+        .map((step) => JSON.stringify(step))
+        .join("\n")}`;
+      throw error;
+    });
+  },
+);
