@@ -1,6 +1,7 @@
+import { hash } from "node:crypto";
 import { z } from "zod";
 import { TrueupError } from "../core/errors.js";
-import { numberAt, parseJson } from "../core/objects/json.js";
+import { isObject, numberAt, parseJson, stringifyJson } from "../core/objects/json.js";
 import type { PlanOptions } from "../core/planning/options.js";
 import type { Plan } from "../core/planning/plan.js";
 import type { ManifestSource } from "../manifests/read.js";
@@ -73,6 +74,15 @@ const shape = z.object({
   ),
 });
 
+/** What a create writes is in the manifests alone, so comparing plans would not show an edit to them. */
+function checksumOf(saved: object): string {
+  return hash("sha256", stringifyJson(saved));
+}
+
+export function planText(saved: SavedPlan): string {
+  return `${stringifyJson({ ...saved, checksum: checksumOf(saved) }, 2)}\n`;
+}
+
 export function openPlan(text: string, file: string): SavedPlan {
   const value = orNothing(() => parseJson(text));
   const format = numberAt(value, "formatVersion") ?? 0;
@@ -82,10 +92,14 @@ export function openPlan(text: string, file: string): SavedPlan {
       `${file} has format ${format}, from a newer trueup. Upgrade trueup to run it.`,
     );
   }
+  if (!isObject(value) || !shape.safeParse(value).success) {
+    throw new TrueupError(
+      "input",
+      `${file} is not a saved plan, or is damaged. Make one with: trueup plan --out FILE`,
+    );
+  }
   // The value itself is used: parsing would copy it, and lose keys such as `__proto__`.
-  if (shape.safeParse(value).success) return value as unknown as SavedPlan;
-  throw new TrueupError(
-    "input",
-    `${file} is not a saved plan, or is damaged. Make one with: trueup plan --out FILE`,
-  );
+  const { checksum, ...saved } = value;
+  if (checksum === checksumOf(saved)) return saved as unknown as SavedPlan;
+  throw new TrueupError("stale", `${file} was edited after the plan was made. Plan again.`);
 }

@@ -2,13 +2,18 @@ import { ApiError } from "../cluster/api-error.js";
 import { mapPool } from "../core/collections.js";
 import { type ErrorCode, type Problem, TrueupError } from "../core/errors.js";
 import { describe, type KubeObject, refOf } from "../core/objects/object.js";
-import { redact, secretsOf } from "../core/objects/secrecy.js";
+import { redact } from "../core/objects/redact.js";
+import { secretsOf } from "../core/objects/secrecy.js";
 import type { Wanted } from "../core/planning/step.js";
 
 /** The object that a refusal is about, in each version that the server could have quoted. */
 export type About =
   | { readonly wanted: Wanted; readonly live?: KubeObject | undefined }
   | { readonly wanted?: undefined; readonly live: KubeObject };
+
+export function hasSecrets({ wanted, live }: About): boolean {
+  return secretsOf([wanted?.manifest, live], wanted?.masked).length > 0;
+}
 
 export function withoutSecrets(text: string, { wanted, live }: About): string {
   const versions = [wanted?.manifest, live];

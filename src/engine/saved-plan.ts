@@ -2,7 +2,7 @@ import { Client } from "../cluster/client.js";
 import type { Connection } from "../cluster/transport.js";
 import { groupBy } from "../core/collections.js";
 import { type Problem, TrueupError } from "../core/errors.js";
-import { equal, stringifyJson } from "../core/objects/json.js";
+import { equal } from "../core/objects/json.js";
 import { normalize } from "../core/objects/normalize.js";
 import { describe, groupOf, type Manifest, refOf } from "../core/objects/object.js";
 import { withhold } from "../core/objects/secrecy.js";
@@ -14,7 +14,7 @@ import type { PlanHooks } from "./events.js";
 import { namespaceUid } from "./identity.js";
 import type { Prepared } from "./intent.js";
 import { issue, preparedFor } from "./plan.js";
-import { type Binding, type Origin, PLAN_FORMAT, type SavedPlan } from "./plan-file.js";
+import { type Binding, type Origin, PLAN_FORMAT, planText, type SavedPlan } from "./plan-file.js";
 import { prepare } from "./prepare.js";
 
 export { openPlan, type SavedPlan } from "./plan-file.js";
@@ -56,7 +56,7 @@ export async function savePlan(plan: Plan, origin: Origin): Promise<string> {
       withoutSecretValues(wanted, lives.get(wanted)),
     ),
   };
-  return `${stringifyJson(saved, 2)}\n`;
+  return planText(saved);
 }
 
 /** Makes a saved plan again, and throws `stale` unless it comes out the same. `reread` supplies the secret values. */

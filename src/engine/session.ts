@@ -1,21 +1,28 @@
-import { Client, type ClientOptions } from "../cluster/client.js";
+import { type Address, Client, type ClientOptions } from "../cluster/client.js";
 import { ServerClock } from "../cluster/clock.js";
 import type { Connection, HttpResponse } from "../cluster/transport.js";
 import { type Problem, problemText, TrueupError } from "../core/errors.js";
 import { type Json, textAt } from "../core/objects/json.js";
 import { parseStack, type Stack } from "../core/objects/marks.js";
-import { type KubeObject, refOf } from "../core/objects/object.js";
-import { redact, secretsOf } from "../core/objects/secrecy.js";
+import { type KubeObject, keyOf, refOf } from "../core/objects/object.js";
+import { redact } from "../core/objects/redact.js";
+import { secretsOf } from "../core/objects/secrecy.js";
 import { ruleMatcher } from "../core/planning/input.js";
 import type { PlanOptions } from "../core/planning/options.js";
 import type { Hooks, Phase } from "./events.js";
+import type { About } from "./problems.js";
+
+/** Shared, so that the first write of a run already knows the server's time. */
+const clocks = new WeakMap<Connection, ServerClock>();
 
 /** What one call into the engine works with. Its client cannot write. */
 export class Session {
   readonly client: Client;
-  readonly clock = new ServerClock();
+  readonly clock: ServerClock;
   readonly hooks: Hooks;
   readonly #warnings: Map<string, Problem>;
+  readonly #masked: ReturnType<typeof ruleMatcher>;
+  readonly #known = new Map<string, About>();
 
   /** Warnings in `shown` are not sent again. */
   constructor(
@@ -25,17 +32,32 @@ export class Session {
     shown: readonly Problem[] = [],
   ) {
     const { manager, validation } = settings;
-    const masked = ruleMatcher(settings.mask);
-    const onResponse = ({ date, warnings }: HttpResponse, sent: Json | undefined): void => {
+    const onResponse = ({ date, warnings }: HttpResponse, sent: Json | undefined, to?: Address): void => {
       this.clock.observe(date);
-      if (warnings.length === 0) return;
-      const object = textAt(sent, "kind") ? (sent as KubeObject) : undefined;
-      const secrets = secretsOf([object], object && masked(refOf(object)));
-      for (const warning of warnings) this.warn({ message: redact(warning, [object], secrets) });
+      for (const warning of warnings) this.warn({ message: this.#redacted(warning, sent, to) });
     };
     this.client = new Client(connection, { manager, validation, signal: hooks.signal, onResponse });
+    this.clock = clocks.get(connection) ?? new ServerClock();
+    clocks.set(connection, this.clock);
     this.hooks = hooks;
+    this.#masked = ruleMatcher(settings.mask);
     this.#warnings = new Map(shown.map((warning) => [problemText(warning), warning]));
+  }
+
+  /** Names the objects that will be written. A warning can quote one though the request, such as a delete, does not. */
+  conceal(objects: readonly About[]): void {
+    for (const each of objects)
+      this.#known.set(each.wanted ? each.wanted.key : keyOf(refOf(each.live)), each);
+  }
+
+  #redacted(warning: string, sent: Json | undefined, to: Address | undefined): string {
+    const object =
+      textAt(sent, "metadata", "name") && textAt(sent, "kind") ? (sent as KubeObject) : to && stubAt(to);
+    if (!object) return warning;
+    const ref = refOf(object);
+    const { wanted, live } = this.#known.get(keyOf(ref)) ?? {};
+    const versions = [object, wanted?.manifest, live];
+    return redact(warning, versions, secretsOf(versions, this.#masked(ref)));
   }
 
   get width(): number {
@@ -57,6 +79,10 @@ export class Session {
   }
 }
 
+function stubAt({ resource: { apiVersion, kind }, namespace, name = "" }: Address): KubeObject {
+  return { apiVersion, kind, metadata: { namespace, name } };
+}
+
 export function stackOf(connection: Connection, { stack, namespace }: PlanOptions): Stack | undefined {
   return stack === undefined ? undefined : parseStack(stack, namespace ?? connection.namespace);
 }
@@ -72,10 +98,11 @@ export async function interruptible<T>({ signal }: Hooks = {}, work: Promise<T>)
   try {
     return await work;
   } catch (error) {
-    throw signal?.aborted ? interrupted(error) : error;
+    throw signal?.aborted ? interrupted() : error;
   }
 }
 
-export function interrupted(cause?: unknown): TrueupError {
-  return new TrueupError("interrupted", "interrupted", { cause });
+/** It has no cause: that could be the server's words, with a secret value in them. */
+export function interrupted(): TrueupError {
+  return new TrueupError("interrupted", "interrupted");
 }

@@ -86,7 +86,7 @@ export function isPartOf({ kind, metadata }: KubeObject, stack: Stack): boolean 
   return (
     kind === "Secret" &&
     metadata.labels?.[DATA_OF] === stack.id &&
-    metadata.name.startsWith(`trueup-data.${stack.name}.`)
+    metadata.name.replace(/\.[0-9a-f]+-\d+$/, "") === `trueup-data.${stack.name}`
   );
 }
 

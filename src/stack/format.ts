@@ -26,6 +26,8 @@ export interface Index {
 }
 
 const MOST_PARTS = 1000;
+/** No object has such a name. In a URL it would stand for another one, or for a subresource. */
+const LEADS_ELSEWHERE = /^\.\.?$|[/%]/;
 
 export function isBlob(value: Json | undefined): value is Blob {
   const parts = numberAt(value, "parts") ?? 0;
@@ -47,7 +49,9 @@ const hasTexts = (value: Json, keys: readonly string[]): boolean =>
 /** Checked by hand because every run reads it, and a schema library takes longer to load than a no-op to run. */
 export function asIndex(value: Json): Index | undefined {
   const isEntry = (entry: Json): boolean =>
-    hasTexts(entry, ["group", "kind", "namespace", "name"]) && own(entry, "name") !== "";
+    hasTexts(entry, ["group", "kind", "namespace", "name"]) &&
+    own(entry, "name") !== "" &&
+    ["namespace", "name"].every((key) => !LEADS_ELSEWHERE.test(textAt(entry, key) ?? ""));
   const isRevision = (revision: Json): boolean =>
     numberAt(revision, "revision") !== undefined &&
     hasTexts(revision, ["time", "user", "outcome"]) &&

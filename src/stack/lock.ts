@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { hasStatus, unless } from "../cluster/api-error.js";
+import { unless } from "../cluster/api-error.js";
 import type { Client } from "../cluster/client.js";
 import type { ServerClock } from "../cluster/clock.js";
 import { TrueupError } from "../core/errors.js";
@@ -60,9 +60,9 @@ export class Lock {
     this.#holder = holder;
   }
 
-  /** Throws `locked` unless the record is still the one that the plan was made from. */
+  /** Throws `locked` unless the record is free, and still the one that the plan was made from. */
   async take(grown: Encoded): Promise<void> {
-    if (!(await this.#hold(this.#client, grown))) {
+    if (holderOf(this.#secret, this.#clock) || !(await this.#hold(this.#client, grown))) {
       const holder = holderOf(this.#secret, this.#clock);
       if (holder) throw lockedError(this.#stack, holder);
       throw new TrueupError(
@@ -77,31 +77,27 @@ export class Lock {
 
   /** Runs right before each write leaves. */
   readonly check = (): void => {
-    if (!this.#isHeld()) throw this.#lostError();
+    if (!this.isHeld()) throw this.#lostError();
   };
 
   /** Stores the index and frees the lock in one write. Even a lapsed lock may do so while nobody has taken it. */
   async release(final: Encoded): Promise<void> {
     await this.stop();
-    const isStored = (): boolean => equal(this.#secret?.data, withoutNulls(final.data));
-    const freed = await this.#write(this.#client, {
-      ...final,
-      annotations: { ...final.annotations, [LOCK]: null },
-    });
-    if (!freed && !isStored()) throw this.#lostError();
+    const change = { ...final, annotations: { ...final.annotations, [LOCK]: null } };
+    const freed = this.#isOurs() && (await this.#write(this.#client, change));
+    // Our own write, whose answer was lost, looks like someone else's.
+    if (!freed && !equal(this.#secret?.data, withoutNulls(final.data))) throw this.#lostError();
   }
 
   async deleteRecord(): Promise<void> {
     await this.stop();
-    const { uid = "", resourceVersion } = this.#secret?.metadata ?? {};
-    const ours = lockField(this.#secret, "id") === this.#id;
-    if (this.#secret && !ours) throw this.#lostError();
-    try {
-      if (ours)
-        await unless([404], this.#client.delete(recordAddress(this.#stack), { uid, resourceVersion }));
-    } catch (error) {
-      throw hasStatus(error, 409) ? this.#lostError() : error;
+    const address = recordAddress(this.#stack);
+    for (let attempts = 0; attempts < ATTEMPTS && this.#isOurs(); attempts++) {
+      const { uid = "", resourceVersion } = this.#secret?.metadata ?? {};
+      const deleted = this.#client.delete(address, { uid, resourceVersion }).then(() => true);
+      this.#secret = (await unless([404, 409], deleted)) ? undefined : await this.#client.get(address);
     }
+    if (this.#secret) throw this.#lostError();
   }
 
   async stop(): Promise<void> {
@@ -109,7 +105,12 @@ export class Lock {
     await this.#renewal;
   }
 
-  #isHeld(): boolean {
+  /** Whether the record named this run when it was last seen. */
+  #isOurs(): boolean {
+    return lockField(this.#secret, "id") === this.#id;
+  }
+
+  isHeld(): boolean {
     this.#lost ||= performance.now() > this.#goodUntil.steady || Date.now() > this.#goodUntil.wall;
     return !this.#lost;
   }
@@ -124,7 +125,7 @@ export class Lock {
   async #renew(): Promise<void> {
     const client = this.#client.with({ signal: AbortSignal.timeout(RENEW_MS) });
     // A renewal that fails is tried again on the next tick, and the lock lapses if none gets through.
-    const held = await Promise.resolve(this.#isHeld() && this.#hold(client, {})).catch(() => true);
+    const held = await Promise.resolve(this.isHeld() && this.#hold(client, {})).catch(() => true);
     this.#lost ||= !held;
     this.#renewal = undefined;
   }
@@ -148,7 +149,7 @@ export class Lock {
       const refusals = this.#secret ? [404, 409] : [409];
       const written = await unless(refusals, writeRecord(client, this.#stack, this.#secret, change));
       this.#secret = written ?? (await client.get(recordAddress(this.#stack)));
-      if (written || lockField(this.#secret, "id") !== this.#id) return written !== undefined;
+      if (written || !this.#isOurs()) return written !== undefined;
     }
     return false;
   }

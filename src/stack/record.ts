@@ -36,10 +36,9 @@ export async function readRecord(client: Client, stack: Stack): Promise<StackRec
     return await openRecord(client, stack, secret);
   } catch (error) {
     // A run that finished meanwhile has deleted the parts that this version pointed to.
-    const now =
-      error instanceof TrueupError && error.code === "record" && (await client.get(recordAddress(stack)));
-    if (now && now.metadata.resourceVersion !== secret.metadata.resourceVersion)
-      return openRecord(client, stack, now);
+    const damaged = error instanceof TrueupError && error.code === "record";
+    const now = damaged ? await client.get(recordAddress(stack)) : secret;
+    if (now?.metadata.resourceVersion !== secret.metadata.resourceVersion) return readRecord(client, stack);
     throw error;
   }
 }

@@ -113,7 +113,7 @@ export function handlesOf(object: KubeObject): string[] {
 }
 
 export function holdersOf(object: KubeObject): string[] {
-  const { namespace, ownerReferences } = object.metadata;
+  const { namespace = "", ownerReferences } = object.metadata;
   return [
     `namespace:${namespace}`,
     `kind:${kindOf(object)}`,

@@ -1,5 +1,9 @@
+import { markedStack } from "../objects/marks.js";
 import { type KubeObject, keyOf, type OwnerReference, refOf } from "../objects/object.js";
 import { impliedOwnerKind, isFurniture } from "../rules/namespaces.js";
+
+/** By UID, what became of the owners of some objects, and of their owners. One that is absent could not be read. */
+export type Owners = ReadonlyMap<string, KubeObject | "gone">;
 
 /**
  * The objects in a Namespace or of a CRD that someone would miss: not those that we delete, not
@@ -8,33 +12,34 @@ import { impliedOwnerKind, isFurniture } from "../rules/namespaces.js";
 export function strangersAmong(
   contents: readonly KubeObject[],
   doomed: readonly KubeObject[],
-  /** Whether an owner that is not among the contents no longer exists. */
-  isGone: (owner: OwnerReference) => boolean,
+  owners: Owners,
 ): KubeObject[] {
-  const byUid = new Map(contents.map((each) => [each.metadata.uid, each]));
   const going = new Set(doomed.map(({ metadata }) => metadata.uid));
   const names = new Set([...contents, ...doomed].map((each) => keyOf(refOf(each))));
   const verdicts = new Map<KubeObject, boolean>();
 
-  const isExpendable = (object: KubeObject): boolean => {
-    const known = verdicts.get(object);
-    if (known !== undefined) return known;
-    // Objects that own each other are nobody's dependents.
-    verdicts.set(object, false);
-    const { uid, deletionTimestamp, ownerReferences = [] } = object.metadata;
-    const implied = impliedOwnerKind(object);
-    const follows = (owner: OwnerReference): boolean => {
-      const listed = byUid.get(owner.uid);
-      return going.has(owner.uid) || (listed ? !isFurniture(listed) && isExpendable(listed) : isGone(owner));
-    };
-    const verdict =
-      going.has(uid) ||
-      deletionTimestamp !== undefined ||
-      isFurniture(object) ||
-      (implied !== undefined && names.has(keyOf({ ...refOf(object), kind: implied }))) ||
-      (ownerReferences.length > 0 && ownerReferences.every(follows));
-    verdicts.set(object, verdict);
-    return verdict;
+  const goes = ({ uid }: OwnerReference): boolean => {
+    const owner = owners.get(uid);
+    return going.has(uid) || owner === "gone" || (owner !== undefined && isGarbage(owner));
   };
-  return contents.filter((object) => !isExpendable(object));
+  const isGarbage = (object: KubeObject): boolean => {
+    const { ownerReferences = [] } = object.metadata;
+    if (!verdicts.has(object)) {
+      // Objects that own each other are nobody's dependents.
+      verdicts.set(object, false);
+      verdicts.set(object, ownerReferences.length > 0 && ownerReferences.every(goes));
+    }
+    return verdicts.get(object) === true;
+  };
+  const isByproduct = (object: KubeObject): boolean => {
+    const implied = impliedOwnerKind(object);
+    const followsService = implied !== undefined && names.has(keyOf({ ...refOf(object), kind: implied }));
+    return isFurniture(object) || followsService || isGarbage(object);
+  };
+  return contents.filter((object) => {
+    const { uid, deletionTimestamp } = object.metadata;
+    return (
+      !going.has(uid) && !deletionTimestamp && (markedStack(object) !== undefined || !isByproduct(object))
+    );
+  });
 }

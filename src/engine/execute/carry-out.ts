@@ -40,7 +40,7 @@ export async function carryOut(prepared: Prepared, options: ExecuteOptions): Pro
     }
     return report();
   } catch (error) {
-    const cause = options.signal?.aborted ? interrupted(error) : error;
+    const cause = options.signal?.aborted ? interrupted() : error;
     throw cause instanceof TrueupError ? new RunError(cause, report()) : cause;
   } finally {
     run.close();
@@ -96,7 +96,10 @@ function found(run: Run, step: WriteStep): Promise<void> {
   const body = statement(wanted, { ...run.prepared.judge.policy, stack: undefined });
   return run.each([step], async () => {
     if (departing) await run.untilGone([{ resource: wanted.resource, object: departing }]);
-    await unless([409], send(run.writer, wanted.resource, { method: "apply", body }, undefined));
+    await unless(
+      [409],
+      run.change(step, (client) => send(client, wanted.resource, { method: "apply", body }, undefined)),
+    );
   });
 }
 

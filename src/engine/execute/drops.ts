@@ -7,8 +7,9 @@ import { hasMarks } from "../../core/objects/marks.js";
 import { describe, type KubeObject, refOf } from "../../core/objects/object.js";
 import { blocksOn } from "../../core/planning/finalize.js";
 import { handlesOf, holdersOf, whySpared } from "../../core/planning/prune.js";
-import type { DropStep } from "../../core/planning/step.js";
+import { type DropStep, doomedBy } from "../../core/planning/step.js";
 import { isContainer } from "../../core/rules/kinds.js";
+import { mayOwnClaims } from "../../core/rules/storage.js";
 import { survey } from "../fallout.js";
 import { MOST_RACES } from "../preview/preview.js";
 import type { Awaited } from "../wait/wait.js";
@@ -16,10 +17,7 @@ import { type Run, staleError } from "./run.js";
 
 /** Deletes and untracks one stage, and returns those that are still on their way out. */
 export async function startDrops(run: Run, steps: readonly DropStep[]): Promise<[DropStep, Awaited][]> {
-  await lookAgain(
-    run,
-    steps.filter(({ action, live }) => action === "delete" && isContainer(live)),
-  );
+  await lookAgain(run, steps);
   const lingering: [DropStep, Awaited][] = [];
   await run.each(steps, async (step) => {
     const object = await drop(run, step);
@@ -36,16 +34,15 @@ export async function finishDrops(run: Run, lingering: readonly [DropStep, Await
   for (const [step] of lingering) run.finish(step);
 }
 
-/** Something may have been put into a Namespace, or made of a CRD, since the plan. */
-async function lookAgain(run: Run, steps: readonly DropStep[]): Promise<void> {
+/** Since the plan, something may have been put into a Namespace, made of a CRD, or tied to an owner. */
+async function lookAgain(run: Run, stage: readonly DropStep[]): Promise<void> {
+  const steps = stage.filter(({ action, live }) => action === "delete" && mayOwnClaims(live));
   if (steps.length === 0) return;
   const { judge, drops } = run.prepared;
   const { client } = run.session;
-  const doomed = drops
-    .flat()
-    .filter(({ action }) => action === "delete")
-    .map(({ live }) => live);
-  const context = { client, catalog: await discover(client), stack: judge.policy.stack, doomed };
+  const doomed = drops.flat().flatMap((step) => doomedBy(step) ?? []);
+  const catalog = steps.some(({ live }) => isContainer(live)) ? await discover(client) : run.prepared.catalog;
+  const context = { client, catalog, stack: judge.policy.stack, doomed };
   const { fallout, kept } = await survey(
     steps.map(({ live }) => live),
     context,
@@ -74,12 +71,12 @@ async function drop(run: Run, step: DropStep): Promise<KubeObject | undefined> {
   for (let races = 0; ; races++) {
     const { uid = "", resourceVersion, deletionTimestamp } = live.metadata;
     try {
-      if (step.action === "delete")
-        return deletionTimestamp
-          ? live
-          : await run.writer.delete(address, { ...intent.kubectl?.deletion, uid, resourceVersion });
+      if (step.action === "delete") {
+        const options = { ...intent.kubectl?.deletion, uid, resourceVersion };
+        return deletionTimestamp ? live : await run.change(step, (client) => client.delete(address, options));
+      }
       const metadata = { ...(dig(step.patch, "metadata") as object), uid, resourceVersion };
-      if (step.patch) await run.writer.mergePatch(address, { metadata });
+      if (step.patch) await run.change(step, (client) => client.mergePatch(address, { metadata }));
       return undefined;
     } catch (error) {
       if (races === MOST_RACES || !hasStatus(error, 404, 409)) throw error;

@@ -5,10 +5,16 @@ import { TrueupError } from "../../core/errors.js";
 import { describe, type KubeObject } from "../../core/objects/object.js";
 import { changeOf } from "../../core/planning/finalize.js";
 import type { Change, Plan } from "../../core/planning/plan.js";
-import { type ChangeStep, isDrop, refOfStep } from "../../core/planning/step.js";
-import type { ExecuteOptions, Phase } from "../events.js";
+import {
+  type ChangeStep,
+  type DropStep,
+  isDrop,
+  refOfStep,
+  type WantedStep,
+} from "../../core/planning/step.js";
+import type { ExecuteOptions } from "../events.js";
 import type { Prepared } from "../intent.js";
-import { problemWith, withoutSecrets } from "../problems.js";
+import { hasSecrets, problemWith, withoutSecrets } from "../problems.js";
 import { interrupted, Session } from "../session.js";
 import { type Awaited, waitUntilGone, waitUntilReady } from "../wait/wait.js";
 
@@ -37,6 +43,7 @@ export class Run {
   /** Stops the writes by throwing. */
   checkLock: () => void = () => {};
   readonly #states = new Map<string, "done" | "failed">();
+  #secretive: readonly (WantedStep | DropStep)[] | undefined;
   readonly #late = new AbortController();
   #grace: NodeJS.Timeout | undefined;
 
@@ -50,6 +57,7 @@ export class Run {
       if (options.signal?.aborted) throw interrupted();
       this.checkLock();
     };
+    this.session.conceal([...prepared.steps, ...prepared.drops.flat()]);
     this.writer = this.clerk.with({ signal: this.#late.signal, beforeWrite });
     options.signal?.addEventListener("abort", this.#onAbort);
   }
@@ -78,7 +86,27 @@ export class Run {
 
   /** A step counts as failed from the moment that it may have had an effect, until it is done. */
   begin(step: ChangeStep): void {
-    this.#states.set(keyOfStep(step), "failed");
+    if (!this.#states.has(keyOfStep(step))) this.#states.set(keyOfStep(step), "failed");
+  }
+
+  /**
+   * Sends a request that changes the step's object. If an attempt gets no answer the step has
+   * begun, whatever stops it then: the record must not forget an object that may exist.
+   */
+  async change<T>(step: ChangeStep, request: (client: Client) => Promise<T>): Promise<T> {
+    let attempts = 0;
+    const beforeWrite = (): void => {
+      // A recreate that has deleted the old object gets to make the new one.
+      if (this.options.signal?.aborted && !this.#states.has(keyOfStep(step))) throw interrupted();
+      this.checkLock();
+      attempts++;
+    };
+    try {
+      return await request(this.writer.with({ beforeWrite }));
+    } catch (error) {
+      if (attempts > (error instanceof ApiError ? 1 : 0)) this.begin(step);
+      throw error;
+    }
   }
 
   finish(step: ChangeStep): void {
@@ -100,7 +128,7 @@ export class Run {
       try {
         await work(step);
       } catch (error) {
-        if (!(error instanceof TrueupError) || this.options.signal?.aborted) throw error;
+        if (!(error instanceof TrueupError)) throw error;
         if (error instanceof ApiError || error.code === "connection") this.begin(step);
         failures.push(
           error instanceof ApiError ? new TrueupError("server", [problemWith(error, step)]) : error,
@@ -115,25 +143,22 @@ export class Run {
   }
 
   async untilReady(objects: readonly Awaited[], betweenWaves: boolean): Promise<void> {
-    await this.#waiting("waiting", (options) =>
+    await this.#waiting((options) =>
       waitUntilReady(this.session.client, objects, { ...options, betweenWaves }),
     );
   }
 
   async untilGone(objects: readonly Awaited[]): Promise<void> {
-    await this.#waiting("waiting", (options) => waitUntilGone(this.session.client, objects, options));
+    await this.#waiting((options) => waitUntilGone(this.session.client, objects, options));
   }
 
-  async #waiting(
-    phase: Phase,
-    wait: (options: Parameters<typeof waitUntilGone>[2]) => Promise<void>,
-  ): Promise<void> {
+  async #waiting(wait: (options: Parameters<typeof waitUntilGone>[2]) => Promise<void>): Promise<void> {
     try {
       await wait({
         timeoutMs: this.timeoutMs,
         onProgress: ({ done, total, pending: [first] }) =>
           this.session.progress(
-            phase,
+            "waiting",
             done,
             total,
             first && this.#relay(`${describe(first.ref)} (${first.reason})`),
@@ -151,9 +176,8 @@ export class Run {
   /** An object's conditions and events can quote its secret values. */
   #relay(message: string): string {
     const { steps, drops } = this.prepared;
-    const about = [...steps, ...drops.flat()].find((step) =>
-      message.startsWith(`${describe(refOfStep(step))} `),
-    );
+    this.#secretive ??= [...steps, ...drops.flat()].filter(hasSecrets);
+    const about = this.#secretive.find((step) => message.startsWith(`${describe(refOfStep(step))} `));
     const name = about ? describe(refOfStep(about)) : "";
     return about ? name + withoutSecrets(message.slice(name.length), about) : message;
   }

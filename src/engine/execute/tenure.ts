@@ -1,4 +1,7 @@
+import type { Client } from "../../cluster/client.js";
 import { messageOf } from "../../core/errors.js";
+import type { KubeObject } from "../../core/objects/object.js";
+import { withoutOpaque } from "../../core/objects/redact.js";
 import { compact } from "../../core/planning/fields.js";
 import { summarize } from "../../core/planning/plan.js";
 import { type Blob, deleteParts, findParts } from "../../stack/blobs.js";
@@ -9,6 +12,8 @@ import { encodeIndex, type StackRecord } from "../../stack/record.js";
 import { userName } from "../identity.js";
 import { contentAfter, grown, nextRevision, shrunk } from "./ledger.js";
 import type { Run } from "./run.js";
+
+const UNSWEPT = "old history could not be deleted";
 
 /** A run's hold on its stack, from growing the record to closing it. */
 export interface Tenure {
@@ -30,23 +35,27 @@ export async function beginTenure(run: Run, record: StackRecord): Promise<Tenure
 
   // The history is written beside the members, and a failure of it is no reason to leave them half done.
   const orWarn = <T>(what: string, work: Promise<T>): Promise<T | undefined> =>
-    work.catch((error) => void session.warn({ message: `${what}: ${messageOf(error)}` }));
-  const spills = [record.spill, opening.spill].filter((blob) => blob !== undefined);
-  const parts = orWarn(
-    "old history could not be found",
-    findParts(clerk, stack, [...blobsOf(index), ...spills]),
-  );
-  const user = userName(session.client.with({ signal: undefined }));
+    work.catch((error) => void session.warn({ message: `${what}: ${withoutOpaque(messageOf(error))}` }));
+  const archivist = clerk.with({ beforeWrite: lock.check });
   const storeContent = (): Promise<Blob | undefined> =>
     orWarn(
       "the manifests could not be stored for status and rollback",
-      contentAfter(run, record).then((content) => writeContent(clerk, stack, content)),
+      contentAfter(run, record).then((content) => writeContent(archivist, stack, content)),
     );
   // A run that deletes the stack needs none, unless it fails.
   const early = purpose.kind === "delete" ? undefined : storeContent();
-  const sweep = async (except: readonly Blob[]): Promise<void> => {
-    await orWarn("old history could not be deleted", deleteParts(clerk, stack, (await parts) ?? [], except));
+  const user = userName(session.client.with({ signal: undefined }));
+
+  const spills = [record.spill, opening.spill].filter((blob) => blob !== undefined);
+  const findOwnParts = async (): Promise<KubeObject[]> => {
+    const known = [...blobsOf(index), ...spills, await early].filter((blob) => blob !== undefined);
+    const found = await findParts(clerk, stack, known);
+    // A list from after the lock has lapsed may hold the next run's parts.
+    return lock.isHeld() ? found : [];
   };
+  const parts = orWarn("old history could not be found", findOwnParts());
+  const sweep = async (client: Client, except: readonly Blob[]): Promise<void> =>
+    deleteParts(client, stack, (await parts) ?? [], except);
 
   const revisionOf = async (
     outcome: StoredRevision["outcome"],
@@ -80,18 +89,19 @@ export async function beginTenure(run: Run, record: StackRecord): Promise<Tenure
         const final: Index = stated
           ? { mode, members: shrunk(run, record), revisions, current: content }
           : index;
-        const closing = await encodeIndex(clerk, stack, final);
+        const [closing] = await Promise.all([encodeIndex(clerk, stack, final), parts]);
         await lock.release(closing);
-        await sweep([...blobsOf(final), ...(closing.spill ? [closing.spill] : [])]);
+        await orWarn(UNSWEPT, sweep(clerk, [...blobsOf(final), ...(closing.spill ? [closing.spill] : [])]));
         return revision?.revision;
       } finally {
         await lock.stop();
       }
     },
     async end() {
-      await Promise.all([parts, user]);
+      // History holds Secret values, so it goes while there is a record for a repeated delete to find.
+      await Promise.all([orWarn(UNSWEPT, sweep(archivist, spills)), user]);
       await lock.deleteRecord();
-      await sweep([]);
+      if (spills.length > 0) await orWarn(UNSWEPT, sweep(clerk, []));
     },
   };
 }

@@ -21,7 +21,9 @@ export async function write(run: Run, planned: WriteStep, final: boolean): Promi
     try {
       if (step.action === "recreate" && step.live) step = await clearTheWay(run, step, step.live);
       const { wanted, live, write } = step;
-      const object = await patiently(run, () => send(run.writer, wanted.resource, write, live));
+      const object = await patiently(run, () =>
+        run.change(planned, (client) => send(client, wanted.resource, write, live)),
+      );
       return await conclude(run, planned, step, object, final);
     } catch (error) {
       if (races === MOST_RACES || !mayBeRace(error, step) || run.stateOf(planned.wanted.key) === "done")
@@ -52,15 +54,9 @@ async function conclude(
 async function clearTheWay(run: Run, step: WriteStep, old: KubeObject): Promise<WriteStep> {
   const { resource } = step.wanted;
   const { uid = "", resourceVersion } = old.metadata;
-  return createAfter(
-    run,
-    step,
-    await run.writer.delete(addressOf(resource, old), {
-      ...run.prepared.intent.kubectl?.deletion,
-      uid,
-      resourceVersion,
-    }),
-  );
+  const options = { ...run.prepared.intent.kubectl?.deletion, uid, resourceVersion };
+  const lingering = await run.change(step, (client) => client.delete(addressOf(resource, old), options));
+  return createAfter(run, step, lingering);
 }
 
 async function createAfter(run: Run, step: WriteStep, lingering: KubeObject | undefined): Promise<WriteStep> {

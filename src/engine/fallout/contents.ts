@@ -1,0 +1,36 @@
+import { textAt } from "../../core/objects/json.js";
+import { recordName } from "../../core/objects/marks.js";
+import { groupKind, type KubeObject, kindOf } from "../../core/objects/object.js";
+import { API_SERVICE, CRD, definedBy } from "../../core/rules/kinds.js";
+import { EPHEMERA } from "../../core/rules/namespaces.js";
+import { isPartOf } from "../../stack/blobs.js";
+import { type Listing, listAll, type Surveying } from "./listing.js";
+
+/** The objects in a Namespace or of a CRD, without the stack's own record. */
+export async function contentsOf(
+  container: KubeObject,
+  { client, catalog, stack, doomed }: Surveying,
+): Promise<Listing> {
+  if (kindOf(container) === CRD) {
+    const [resource] = definedBy(container);
+    return resource
+      ? listAll(client, [resource], "")
+      : { items: [], unknown: ["a kind with no served version"] };
+  }
+  const namespace = container.metadata.name;
+  const resources = catalog
+    .all()
+    .filter(({ namespaced, verbs }) => namespaced && verbs.includes("list") && verbs.includes("delete"))
+    .filter((resource) => !EPHEMERA.includes(groupKind(resource)));
+  const ours = doomed
+    .filter((each) => kindOf(each) === API_SERVICE)
+    .map((each) => `${textAt(each, "spec", "group")}/${textAt(each, "spec", "version")}`);
+  const { items, unknown } = await listAll(client, resources, namespace);
+  const isRecord = (each: KubeObject): boolean =>
+    stack?.namespace === namespace &&
+    (isPartOf(each, stack) || (kindOf(each) === "Secret" && each.metadata.name === recordName(stack.name)));
+  return {
+    items: items.filter((each) => !isRecord(each)),
+    unknown: [...unknown, ...catalog.unavailable.filter((each) => !ours.includes(each))],
+  };
+}

@@ -1,0 +1,78 @@
+import type { Catalog } from "../../cluster/discovery.js";
+import { groupBy, mapPool, unique } from "../../core/collections.js";
+import { describe, groupOf, type KubeObject, type OwnerReference, refOf } from "../../core/objects/object.js";
+import type { Fallout } from "../../core/planning/guards/guard.js";
+import { handlesOf, holdersOf } from "../../core/planning/prune.js";
+import type { Owners } from "../../core/planning/strangers.js";
+import { DATA_KINDS, holdsData, mayOwnClaims } from "../../core/rules/storage.js";
+import { listAll, type Surveying } from "./listing.js";
+import { ownersAbove } from "./owners.js";
+
+/** An owner is in its dependent's namespace or in none. */
+const reachOf = ({ metadata }: KubeObject): string => metadata.namespace ?? "";
+
+/** Lists the claims, volumes and snapshots within reach of the targets, and follows each up through its owners. */
+export async function dataBehind(
+  targets: readonly KubeObject[],
+  context: Surveying,
+): Promise<(target: KubeObject) => Pick<Fallout, "data" | "unknownData">> {
+  const { client, catalog, doomed } = context;
+  const resources = DATA_KINDS.flatMap((kind) => catalog.preferred(kind) ?? []);
+  const unreachable = DATA_KINDS.map(({ group }) => group).filter((group) => catalog.isUnavailable(group));
+  const listings = new Map(
+    await mapPool(unique(targets.map(reachOf)), client.connection.concurrency, async (namespace) => {
+      const reached = resources.filter(({ namespaced }) => namespaced || !namespace);
+      return [namespace, await listAll(client, reached, namespace)] as const;
+    }),
+  );
+
+  // Those that the plan deletes by themselves answer for their own data.
+  const named = new Set(doomed.map(({ metadata }) => metadata.uid));
+  const stores = [...listings.values()]
+    .flatMap(({ items }) => items)
+    .filter(({ metadata }) => !named.has(metadata.uid));
+  const owners = await ownersAbove(stores, context);
+  const lines = stores.map((store) => ({ store, line: lineOf(store, owners) }));
+  const threats = groupBy(
+    lines.flatMap(({ store, line }) => line.flatMap(holdersOf).map((handle) => ({ handle, store }))),
+    ({ handle }) => handle,
+  );
+  const untraced = lines
+    .filter(({ line }) => line.flatMap(referencesOf).some((each) => isUnread(each, owners, catalog)))
+    .map(({ store }) => store);
+
+  return (target) => {
+    const reach = reachOf(target);
+    const threatened = handlesOf(target).flatMap((handle) => threats.get(handle) ?? []);
+    const data = unique(threatened.map(({ store }) => describe(refOf(store))));
+    if (!mayOwnClaims(target) || holdsData(target)) return { data, unknownData: [] };
+    const unread = untraced
+      .filter((store) => !reach || reachOf(store) === reach)
+      .map((store) => `the owner of ${describe(refOf(store))}`);
+    return {
+      data,
+      unknownData: unique([...(listings.get(reach)?.unknown ?? []), ...unreachable, ...unread]),
+    };
+  };
+}
+
+const referencesOf = ({ metadata }: KubeObject): readonly OwnerReference[] => metadata.ownerReferences ?? [];
+
+/** The object, its owners, and theirs. */
+function lineOf(object: KubeObject, owners: Owners): KubeObject[] {
+  const line = new Set([object]);
+  for (const each of line) {
+    for (const owner of referencesOf(each).map(({ uid }) => owners.get(uid))) {
+      if (typeof owner === "object") line.add(owner);
+    }
+  }
+  return [...line];
+}
+
+/** An owner of a kind that the cluster does not have leads nowhere. */
+function isUnread({ apiVersion, kind, uid }: OwnerReference, owners: Owners, catalog: Catalog): boolean {
+  const group = groupOf(apiVersion);
+  return (
+    !owners.has(uid) && (catalog.preferred({ group, kind }) !== undefined || catalog.isUnavailable(group))
+  );
+}

@@ -1,0 +1,40 @@
+import { ApiError, attempt } from "../../cluster/api-error.js";
+import { mapPool } from "../../core/collections.js";
+import { groupOf, type KubeObject, type OwnerReference } from "../../core/objects/object.js";
+import type { Owners } from "../../core/planning/strangers.js";
+import type { Surveying } from "./listing.js";
+
+/** Follows the objects' ownerReferences to their ends, and reads only the owners that are not at hand. */
+export async function ownersAbove(objects: readonly KubeObject[], context: Surveying): Promise<Owners> {
+  const { client, doomed } = context;
+  const atHand = [...doomed, ...objects];
+  const owners = new Map<string, KubeObject | "gone">(atHand.map((each) => [each.metadata.uid ?? "", each]));
+  const asked = new Set(owners.keys());
+  for (let level = objects.length > 0 ? atHand : []; level.length > 0; ) {
+    const open = level.flatMap(({ metadata: { namespace = "", ownerReferences = [] } }) =>
+      ownerReferences
+        .filter(({ uid }) => !asked.has(uid) && asked.add(uid))
+        .map((reference) => ({ reference, namespace })),
+    );
+    const found = await mapPool(open, client.connection.concurrency, async ({ reference, namespace }) => {
+      const owner = await read(reference, namespace, context);
+      if (owner) owners.set(reference.uid, owner);
+      return owner;
+    });
+    level = found.filter((owner) => typeof owner === "object");
+  }
+  return owners;
+}
+
+async function read(
+  { apiVersion, kind, name, uid }: OwnerReference,
+  namespace: string,
+  { client, catalog }: Surveying,
+): Promise<KubeObject | "gone" | undefined> {
+  const resource = catalog.preferred({ group: groupOf(apiVersion), kind });
+  // The garbage collector cannot find such an owner either, and leaves its dependents alone.
+  if (!resource || (resource.namespaced && !namespace)) return undefined;
+  const owner = await attempt(client.with({ onResponse: undefined }).get({ resource, namespace, name }));
+  if (owner instanceof ApiError) return undefined;
+  return owner?.metadata.uid === uid ? owner : "gone";
+}
