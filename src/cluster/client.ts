@@ -46,8 +46,8 @@ export interface ClientOptions {
   readonly urgent?: boolean;
   /** Runs right before each write leaves. Throwing stops it. */
   readonly beforeWrite?: () => void;
-  /** Hears every answer, with the object that was sent, if any. */
-  readonly onResponse?: (response: HttpResponse, sent: Json | undefined) => void;
+  /** Hears every answer, with the object that was sent and, for a write or delete, where to. */
+  readonly onResponse?: (response: HttpResponse, sent: Json | undefined, to?: Address) => void;
 }
 
 export const DEFAULT_MANAGER = "trueup";
@@ -173,7 +173,7 @@ export class Client {
   /** Resolves to the object while it lingers, and to `undefined` once it is gone. */
   async delete(address: Address, options: DeleteOptions): Promise<KubeObject | undefined> {
     const dryRun = this.#dryRun();
-    const answer = await this.#send({
+    const request: HttpRequest = {
       method: "DELETE",
       path: pathOf(address),
       // With a body, the server ignores the query's dryRun and really deletes. That one is for audit logs.
@@ -188,7 +188,8 @@ export class Client {
         gracePeriodSeconds: options.gracePeriodSeconds,
       }),
       beforeSend: this.#options.beforeWrite,
-    });
+    };
+    const answer = await this.#send(request, undefined, address);
     return textAt(answer, "metadata", "deletionTimestamp") ? (answer as KubeObject) : undefined;
   }
 
@@ -207,16 +208,16 @@ export class Client {
     const query = { dryRun: this.#dryRun(), fieldManager: manager, fieldValidation: validation, force };
     const body = asYamlSafeJson(stringifyJson(sent));
     const request = { method, path: pathOf(address), query, contentType, body, beforeSend: beforeWrite };
-    return (await this.#send(request, sent)) as KubeObject;
+    return (await this.#send(request, sent, address)) as KubeObject;
   }
 
-  async #send(request: HttpRequest, sent?: Json): Promise<Json> {
+  async #send(request: HttpRequest, sent?: Json, to?: Address): Promise<Json> {
     const response = await this.connection.send({
       ...request,
       signal: this.signal,
       urgent: this.#options.urgent,
     });
-    this.#options.onResponse?.(response, sent);
+    this.#options.onResponse?.(response, sent, to);
     if (response.status < 200 || response.status > 299) throw new ApiError(response);
     try {
       return parseJson(response.body);
