@@ -78,7 +78,7 @@ function isNulled(manifest: KubeObject, path: Path): boolean {
   return false;
 }
 
-function lastApplied(live: KubeObject): Json | undefined {
+export function lastApplied(live: KubeObject): Json | undefined {
   try {
     const previous = parseJson(live.metadata.annotations?.[LAST_APPLIED] ?? "");
     const [data = {}, stringData] = [own(previous, "data"), own(previous, "stringData")];

@@ -1,9 +1,11 @@
+import { equal } from "../objects/json.js";
 import { type KubeObject, withMetadata } from "../objects/object.js";
 import { entriesOf } from "../objects/ownership.js";
 import { classOf } from "../rules/managers.js";
 import { changesBetween, fieldChanges } from "./fields.js";
 import { type JudgedLeftover, keptFields, type Proposal, propose, statement } from "./propose.js";
 import type { Policy, Subject, UnchangedStep, WantedStep, Write, WriteStep } from "./step.js";
+import { isOurApply } from "./stewardship.js";
 
 export function creation(subject: Subject, stated: KubeObject): WriteStep {
   const reason = subject.departing && "once the one that is being deleted is gone";
@@ -29,7 +31,12 @@ export function updateOf(
   const comparison = { wanted: subject.wanted, live, after, steward, policy };
   const found = changesBetween(comparison);
   const kept = keptFields(carried, policy);
-  if (found.length === 0 && !subject.joining) return { ...subject, action: "unchanged", fields: [], kept };
+  const ours = (object: KubeObject) => entriesOf(object).find((entry) => isOurApply(entry, policy))?.fieldsV1;
+  // Scripts rely on a server-side apply of an equal value to make it shared.
+  const claims =
+    policy.kubectl === "server-side" && write.method === "apply" && !equal(ours(live), ours(after));
+  if (found.length === 0 && !subject.joining && !claims)
+    return { ...subject, action: "unchanged", fields: [], kept };
   return { ...subject, action: "update", write, after, fields: fieldChanges(found, comparison), kept };
 }
 

@@ -20,6 +20,8 @@ export function stewardshipOf(live: KubeObject, { joining, wanted }: Subject, po
   const adopting = joining || !entriesOf(live).some((entry) => isOurApply(entry, policy));
   const succeeds = (entry: ManagedFieldsEntry): boolean => {
     if (!policy.kubectl) return adopting && isApplier(entry);
+    // A script that names its own manager means it to own fields beside kubectl.
+    if (policy.kubectl === "server-side" && !["trueup", "kubectl"].includes(policy.manager)) return false;
     const names =
       policy.kubectl === "server-side" ? [...KUBECTL_CLIENT_SIDE, "kubectl"] : KUBECTL_CLIENT_SIDE;
     return names.includes(entry.manager ?? "") && isApplier(entry);

@@ -70,9 +70,9 @@ async function statedFor(
   );
 }
 
-/** Client-side apply accepts a list with a key twice, such as two variables of one name. Server-side apply does not. */
+/** Client-side apply accepts a list with a key twice and, if told to, an unknown field. Server-side apply does not. */
 function onlyApplyRefuses({ message }: ApiError, { kubectl }: Policy): boolean {
-  return kubectl === "client-side" && message.includes("duplicate entries for key");
+  return kubectl === "client-side" && /duplicate entries for key|field not declared in schema/.test(message);
 }
 
 export async function previewCreate(client: Client, policy: Policy, step: WriteStep): Promise<WriteStep> {
