@@ -1,0 +1,91 @@
+# Plans on a pull request, and carries out that very plan when it is merged. It needs:
+#   - this file as .github/workflows/trueup.yml, and your manifests in k8s/
+#   - the file that `npm pack` makes of trueup, checked in under vendor/
+#   - the environments "plan" and "production", each with a secret KUBECONFIG
+name: trueup
+
+on:
+  pull_request:
+    branches: [main]
+    paths: ["k8s/**"]
+  push:
+    branches: [main]
+    paths: ["k8s/**"]
+
+permissions: {}
+
+jobs:
+  plan:
+    # A fork gets no secrets.
+    if: github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name == github.repository
+    runs-on: ubuntu-24.04
+    # A server dry-run takes the rights to write, so give this environment required reviewers.
+    environment: plan
+    concurrency:
+      group: trueup-plan-${{ github.event.pull_request.number }}
+      cancel-in-progress: true
+    permissions:
+      contents: read
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v5
+        with:
+          node-version: "24"
+      - run: npm install --global ./vendor/trueup-*.tgz
+      - name: Plan
+        id: plan
+        env:
+          KUBECONFIG_TEXT: ${{ secrets.KUBECONFIG }}
+        run: |
+          export KUBECONFIG="$RUNNER_TEMP/kubeconfig"
+          printenv KUBECONFIG_TEXT > "$KUBECONFIG"
+          trueup plan -R -f k8s --stack shop/web --out web.plan -o markdown > plan.md
+      - name: Comment, also on a plan that failed or is blocked
+        if: ${{ !cancelled() && steps.plan.outcome != 'skipped' }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+          NUMBER: ${{ github.event.pull_request.number }}
+        run: gh pr comment "$NUMBER" --body-file plan.md --edit-last --create-if-none
+      - uses: actions/upload-artifact@v4
+        with:
+          name: plan
+          path: web.plan
+          if-no-files-found: error
+          overwrite: true
+
+  run:
+    if: github.event_name == 'push'
+    runs-on: ubuntu-24.04
+    environment: production
+    concurrency: trueup-run
+    permissions:
+      actions: read
+      contents: read
+      pull-requests: read
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v5
+        with:
+          node-version: "24"
+      - run: npm install --global ./vendor/trueup-*.tgz
+      - name: Fetch the plan of the pull request's last commit
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          head=$(gh api "repos/$GITHUB_REPOSITORY/commits/$GITHUB_SHA/pulls" --jq '.[0].head.sha // empty')
+          id=$(gh run list --workflow "$GITHUB_WORKFLOW" --event pull_request --status success \
+            --commit "${head:?this commit came from no pull request}" --json databaseId --jq '.[0].databaseId // empty')
+          gh run download "${id:?the pull request has no saved plan}" --name plan
+      - name: Run the plan, unless it is stale
+        id: run
+        env:
+          KUBECONFIG_TEXT: ${{ secrets.KUBECONFIG }}
+        run: |
+          export KUBECONFIG="$RUNNER_TEMP/kubeconfig"
+          printenv KUBECONFIG_TEXT > "$KUBECONFIG"
+          trueup run web.plan --wait --lock-timeout 5m
