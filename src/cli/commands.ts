@@ -1,6 +1,10 @@
 import type { CommandSpec } from "./command.js";
+import { adopt } from "./commands/adopt.js";
+import { apply } from "./commands/apply.js";
 import { complete, completion } from "./commands/completion.js";
 import { deleteCommand } from "./commands/delete.js";
+import { diff } from "./commands/diff.js";
+import { eject } from "./commands/eject.js";
 import { history } from "./commands/history.js";
 import { init } from "./commands/init.js";
 import { list } from "./commands/list.js";
@@ -26,6 +30,10 @@ export const COMMANDS: readonly CommandSpec[] = [
   history,
   rollback,
   owners,
+  adopt,
+  eject,
+  apply,
+  diff,
   init,
   completion,
   complete,

@@ -8,8 +8,9 @@ import type { Input } from "../core/planning/input.js";
 import type { PlanOptions } from "../core/planning/options.js";
 import type { Stage } from "../core/planning/order.js";
 import type { Plan } from "../core/planning/plan.js";
-import type { DropStep, Policy, WantedStep } from "../core/planning/step.js";
+import type { DropStep, Policy, Subject, Wanted, WantedStep } from "../core/planning/step.js";
 import type { StackRecord } from "../stack/record.js";
+import type { Stocktaking, Sweeping } from "./take-stock.js";
 import type { Awaited } from "./wait/wait.js";
 
 /** The pipeline's input. Every verb is one of these. */
@@ -24,6 +25,10 @@ export interface Intent {
   readonly reviewed?: true;
   /** Present when the run stands in for `kubectl apply`. */
   readonly kubectl?: Kubectl;
+  /** Amends what is asked of an object, once the live one is known. */
+  readonly restate?: (subject: Pick<Subject, "wanted" | "live">, context: Stocktaking) => Wanted;
+  /** Says what is to go, where the record alone does not. */
+  readonly sweep?: (context: Sweeping) => Promise<readonly DropStep[]>;
 }
 
 export interface Kubectl extends Pick<ClientOptions, "manager" | "validation"> {
@@ -31,6 +36,7 @@ export interface Kubectl extends Pick<ClientOptions, "manager" | "validation"> {
   readonly deletion: Pick<DeleteOptions, "propagation" | "gracePeriodSeconds">;
   /** Whether pruned objects are waited for. */
   readonly waits: boolean;
+  readonly subresource?: string;
 }
 
 /** A plan with all that carrying it out takes. It holds Secret values. */

@@ -77,15 +77,18 @@ async function pipeline(
   const problems = new Problems();
   const namespace = options.namespace ?? stack?.namespace ?? connection.namespace;
   const kinds = await kindsFor(session.client, catalog, manifests);
-  const input = resolveInput(manifests, kinds, options, { stack, namespace }, intent.leftAlone);
-  const layers = layersOf(input.wanted);
+  const home = { stack, namespace, subresource: intent.kubectl?.subresource };
+  const input = resolveInput(manifests, kinds, options, home, intent.leftAlone);
+  // kubectl knows no waves, and a script that uses it does not expect to wait for one.
+  const layers = layersOf(kubectl ? [] : input.wanted);
   problems.add("input", [...input.problems, ...layers.problems]);
   if (manifests.length > 0 && options.selector && input.wanted.length === 0) {
     session.warn({ message: `no object in the input matches -l ${options.selector}` });
   }
 
   const entries = new Map((arrival.record?.index.members ?? []).map((entry) => [keyOf(entry), entry]));
-  const stock = await takeStock({ ...arrival, intent, policy, input, layers, entries, problems });
+  const stock = await takeStock({ ...arrival, session, intent, policy, input, layers, entries, problems });
+  session.conceal([...stock.subjects, ...stock.drops]);
   const record = survivingRecord(arrival.record, stock.subjects);
   const standIn = record?.secret ? record.stack.namespace : "default";
   const steps = await previewAll(stock.subjects, { session, policy, options, entries, standIn, problems });
@@ -109,7 +112,7 @@ async function pipeline(
     options,
     policy,
     purpose,
-    emptyInput: manifests.length === 0,
+    emptyInput: (kubectl ? input.wanted : manifests).length === 0,
     members: stock.members,
     deletes,
     fallout,
@@ -143,11 +146,11 @@ async function both<A, B>(first: A | Promise<A>, second: () => Promise<B>): Prom
 
 function checkNotEmpty(
   manifests: readonly Manifest[],
-  { purpose }: Intent,
+  { purpose, sweep, kubectl }: Intent,
   { record }: Arrival,
   session: Session,
 ): void {
-  if (manifests.length > 0 || record?.secret) return;
+  if (manifests.length > 0 || record?.secret || sweep || kubectl) return;
   if (!record) throw new TrueupError("input", "the input holds no objects");
   const message =
     purpose.kind === "delete" ? `there is no stack ${stackText(record.stack)}` : "the input holds no objects";

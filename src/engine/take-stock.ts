@@ -13,6 +13,7 @@ import { autoscalerFinder, listAutoscalers, statesReplicas } from "./autoscalers
 import type { Intent } from "./intent.js";
 import type { Target } from "./observe.js";
 import type { Problems } from "./problems.js";
+import type { Session } from "./session.js";
 import type { Awaited } from "./wait/wait.js";
 
 /** The input beside the cluster: what is to be written, and what is to go. */
@@ -25,12 +26,20 @@ export interface Stock {
 }
 
 export interface Stocktaking extends Arrival {
+  readonly session: Session;
   readonly intent: Intent;
   readonly policy: Policy;
   readonly input: Input;
   readonly layers: Layers;
   readonly entries: ReadonlyMap<string, Entry>;
   readonly problems: Problems;
+}
+
+export interface Sweeping extends Stocktaking {
+  /** What the record would have go. */
+  readonly drops: readonly DropStep[];
+  /** What the input holds and what stays in the stack, as manifests and live objects. */
+  readonly staying: readonly KubeObject[];
 }
 
 function dropReason(purpose: Purpose): string {
@@ -55,7 +64,7 @@ export async function takeStock(context: Stocktaking): Promise<Stock> {
     return served ? { ref, resource: served } : [];
   };
   const targets = [
-    ...(unstated.length > 0 ? all : input.wanted).flatMap(readable),
+    ...(unstated.length > 0 || intent.sweep ? all : input.wanted).flatMap(readable),
     ...unstated,
     ...dependencies,
   ];
@@ -98,12 +107,13 @@ export async function takeStock(context: Stocktaking): Promise<Stock> {
     ...leaving.filter((each) => !isPicked(each)).map((each) => each.live),
   ];
   const deleting = intent.purpose.kind === "delete";
-  const drops = judgeDrops(leaving.filter(isPicked), {
+  const recorded = judgeDrops(leaving.filter(isPicked), {
     policy,
     reason: dropReason(intent.purpose),
     deleting,
     staying,
   });
+  const drops = (await intent.sweep?.({ ...context, drops: recorded, staying })) ?? recorded;
 
   const isMember = (key: string): boolean => {
     const object = live.get(key);
@@ -116,8 +126,9 @@ export async function takeStock(context: Stocktaking): Promise<Stock> {
   const isDeparting = departureTest(input.wanted.flatMap(({ key }) => live.get(key) ?? []));
   const subjects = input.wanted
     .filter(({ key }) => !(found.get(key) instanceof Error))
-    .map((wanted): Subject => {
-      const object = live.get(wanted.key);
+    .map((given): Subject => {
+      const object = live.get(given.key);
+      const wanted = intent.restate?.({ wanted: given, live: object }, context) ?? given;
       if (object && isDeparting(object))
         return { wanted, live: undefined, joining: false, departing: object };
       const joining = Boolean(policy.stack && object && !isMember(wanted.key));
@@ -128,7 +139,9 @@ export async function takeStock(context: Stocktaking): Promise<Stock> {
   return {
     subjects,
     drops,
-    members: [...entries.keys()].filter(isMember).length,
+    members: policy.stack
+      ? [...entries.keys()].filter(isMember).length
+      : subjects.filter((subject) => subject.live).length + drops.length,
     forgotten: new Set(lost.map(([key]) => key).filter((key) => !remaining.has(key))),
     outside: locate(dependencies, live, context),
   };

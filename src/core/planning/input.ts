@@ -22,6 +22,8 @@ export interface Input {
   readonly wanted: readonly Wanted[];
   /** In the input, but not picked by the selector or left alone. They are neither written nor pruned. */
   readonly passedOver: readonly Wanted[];
+  /** Each object as its file has it, by key. */
+  readonly asWritten: ReadonlyMap<string, KubeObject>;
   readonly problems: readonly Problem[];
 }
 
@@ -51,19 +53,21 @@ export function resolveInput(
   manifests: readonly Manifest[],
   kinds: Kinds,
   options: PlanOptions,
-  home: { readonly stack: Stack | undefined; readonly namespace: string },
+  home: { readonly stack: Stack | undefined; readonly namespace: string; readonly subresource?: string },
   leftAlone: ReadonlySet<Manifest> = new Set(),
 ): Input {
   const selector = parseSelector(options.selector ?? "");
   const [masked, ignored] = [ruleMatcher(options.mask), ruleMatcher(options.ignore)];
   const input = { wanted: [] as Wanted[], passedOver: [] as Wanted[], problems: [] as Problem[] };
   const seen = new Map<string, Wanted>();
+  const asWritten = new Map<string, KubeObject>();
 
   const resolve = ({ object, source }: Manifest, picked: boolean): Wanted | undefined => {
     const { apiVersion, kind } = object;
-    const resource = picked ? kinds.exact(object) : kinds.anyVersion({ group: groupOf(apiVersion), kind });
-    if (typeof resource === "string") throw new TrueupError("input", resource);
-    if (!resource) return undefined;
+    const served = picked ? kinds.exact(object) : kinds.anyVersion({ group: groupOf(apiVersion), kind });
+    if (typeof served === "string") throw new TrueupError("input", served);
+    if (!served) return undefined;
+    const resource = picked && home.subresource ? through(served, home.subresource) : served;
     const namespace = resource.namespaced
       ? namespaceOf(object, picked ? options.namespace : undefined, home.namespace)
       : "";
@@ -80,6 +84,7 @@ export function resolveInput(
     };
     checkIdentity(wanted, seen.get(wanted.key), home.stack);
     seen.set(wanted.key, wanted);
+    asWritten.set(wanted.key, object);
     return wanted;
   };
 
@@ -97,7 +102,14 @@ export function resolveInput(
       });
     }
   }
-  return input;
+  return { ...input, asWritten };
+}
+
+/** The kind as a write to one of its subresources sees it: what that holds is content like any other. */
+function through(resource: Resource, subresource: string): Resource {
+  const subresources = resource.subresources.filter((name) => name !== subresource);
+  if (subresources.length < resource.subresources.length) return { ...resource, subresource, subresources };
+  throw new TrueupError("input", `its kind has no subresource "${subresource}"`);
 }
 
 function namespaceOf(object: KubeObject, explicit: string | undefined, fallback: string): string {

@@ -1,0 +1,29 @@
+import { Argument } from "commander";
+import { TrueupError } from "../../core/errors.js";
+import type { CommandSpec } from "../command.js";
+import { CONNECTION_FLAGS } from "../flags/connection.js";
+import { APPLY_FLAGS, COMMON_FLAGS, type KubectlFlags } from "../kubectl/flags.js";
+
+export const apply: CommandSpec<KubectlFlags> = {
+  name: "apply",
+  summary: "Stand in for kubectl apply, with its flags, output and exit codes.",
+  details: "Nothing is written unless every object passes the server's checks. Every failure exits 1.",
+  operands: [new Argument("[subcommand]")],
+  flags: [...COMMON_FLAGS, ...APPLY_FLAGS, ...CONNECTION_FLAGS],
+  examples: [
+    ["Create or update what is in a folder", "apply -f k8s"],
+    ["Also delete what has the label and is no longer in it", "apply -f k8s --prune -l app=web"],
+    ["See the changes first", "apply -f k8s --prune -l app=web --interactive"],
+  ],
+  failureCode: 1,
+  failureDocument: () => undefined,
+  async run(session, flags, [word]) {
+    if (word !== undefined) {
+      const instead = word.endsWith("-last-applied")
+        ? `Use kubectl apply ${word}.`
+        : "Each file needs its own -f.";
+      throw new TrueupError("input", `apply ${word} is not supported. ${instead}`);
+    }
+    return (await import("../kubectl/apply.js")).runApply(session, flags);
+  },
+};

@@ -1,0 +1,40 @@
+import { Option } from "commander";
+import type { CommandSpec } from "../command.js";
+import { CONNECTION_FLAGS } from "../flags/connection.js";
+import { FLAG, OUTPUT_FLAGS, STACK_FLAGS } from "../flags/shared.js";
+import type { Flags } from "../flags/values.js";
+
+export const eject: CommandSpec<Flags & { readonly applyset?: string }> = {
+  name: "eject",
+  summary: "Hand a stack to kubectl apply --applyset, deleting none of its objects.",
+  details: "The members are relabelled, and the stack's record and history are removed.",
+  flags: [
+    ...STACK_FLAGS,
+    new Option(
+      "--applyset <parent>",
+      "the parent, as [RESOURCE[.GROUP]/]NAME; a Secret of the stack's name unless given",
+    ),
+    FLAG.dryRun,
+    FLAG.yes,
+    FLAG.lockTimeout,
+    ...OUTPUT_FLAGS,
+    ...CONNECTION_FLAGS,
+  ],
+  examples: [
+    ["Go on with kubectl apply -n shop --applyset web --prune", "eject --stack shop/web"],
+    ["When a Secret named web exists", "eject --stack shop/web --applyset configmaps/web-set"],
+  ],
+  async run(session, flags) {
+    const [flow, { planEject }] = await Promise.all([
+      import("../flow/index.js"),
+      import("../../engine/eject.js"),
+    ]);
+    return flow.carryOut(
+      session,
+      [flow.jobOf(session, { ...flags, mode: "merge" })],
+      (connection, hooks, { job }) =>
+        planEject(connection, { ...job.options, applySet: flags.applyset }, hooks),
+      flags,
+    );
+  },
+};

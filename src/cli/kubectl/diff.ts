@@ -1,0 +1,85 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { messageOf, TrueupError } from "../../core/errors.js";
+import type { KubeObject } from "../../core/objects/object.js";
+import type { Prepared } from "../../engine/intent.js";
+import { toYaml } from "../../manifests/write-yaml.js";
+import { shown } from "../../render/kubectl.js";
+import type { Run } from "../flow/run.js";
+import type { Session } from "../session.js";
+import type { KubectlFlags } from "./flags.js";
+import { expectedOf } from "./output.js";
+import { applyingOf, blocksIn, hasFailed, planFor } from "./request.js";
+
+const DIFF_ERROR = 2;
+/** With these `apply` has no result to compare, so kubectl fails too. */
+const FATAL = ["conflict", "recreate"];
+
+/** `apps.v1.Deployment.shop.web`. */
+function fileName({ apiVersion, kind, metadata: { namespace = "", name } }: KubeObject): string {
+  return [apiVersion.replace("/", "."), kind, namespace, name].join(".").replace(/[/\\]/g, "_");
+}
+
+function writeSides({ steps, drops }: Prepared, [live, merged]: Folders, managedFields: boolean): void {
+  const write = (folder: string, name: string, object: KubeObject | undefined): void =>
+    writeFileSync(join(folder, name), object ? toYaml(object) : "");
+  for (const step of steps) {
+    const [before, after, name] = [step.live, expectedOf(step), fileName(step.wanted.manifest)];
+    write(live, name, before && shown(before, { managedFields, beside: { twin: after, side: "before" } }));
+    write(merged, name, shown(after, { managedFields, beside: { twin: before, side: "after" } }));
+  }
+  for (const step of drops.flat().filter(({ action }) => action === "delete"))
+    write(live, fileName(step.live), shown(step.live, { managedFields }));
+}
+
+type Folders = readonly [live: string, merged: string];
+
+/** kubectl puts the folders first, and passes on only plain words after them. */
+function commandFor(run: Run, folders: Folders): [string, string[]] {
+  const [program, ...words] = run.session.env.KUBECTL_EXTERNAL_DIFF?.split(" ").filter(Boolean) ?? [];
+  if (!program) return ["diff", ["-u", "-N", ...folders]];
+  const isPlain = (word: string): boolean => /^[a-zA-Z0-9=-]+$/.test(word);
+  for (const word of words.filter((each) => !isPlain(each)))
+    run.warn({
+      message: `KUBECTL_EXTERNAL_DIFF: ${word} is left out, as kubectl leaves it out. Put it in a script.`,
+    });
+  return [program, [...folders, ...words.filter(isPlain)]];
+}
+
+async function compare(run: Run, prepared: Prepared, managedFields: boolean): Promise<number> {
+  const { env, signal } = run.session;
+  const folders = [mkdtempSync(join(tmpdir(), "LIVE-")), mkdtempSync(join(tmpdir(), "MERGED-"))] as const;
+  const [program, args] = commandFor(run, folders);
+  try {
+    writeSides(prepared, folders, managedFields);
+    const child = spawn(program, args, { env, signal, stdio: ["ignore", "inherit", "inherit"] });
+    const [code, endedBy] = await once(child, "close");
+    if (code === 0 || code === 1) return code;
+    throw new Error(`it ended with ${code ?? endedBy}`);
+  } catch (cause) {
+    signal.throwIfAborted();
+    const advice = "Install diff, or name another program in KUBECTL_EXTERNAL_DIFF.";
+    throw new TrueupError(
+      "input",
+      `${program} could not compare the objects: ${messageOf(cause)}. ${advice}`,
+    );
+  } finally {
+    for (const folder of folders) rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+export async function runDiff(session: Session, flags: KubectlFlags): Promise<number> {
+  const applying = applyingOf(flags, true);
+  const { run, prepared } = await planFor(session, flags, applying);
+  if (!prepared) return hasFailed(run, flags) ? DIFF_ERROR : 0;
+  const blocks = blocksIn(prepared.plan, applying);
+  const fatal = blocks.filter(({ guard }) => FATAL.includes(guard)).map(({ problem }) => problem);
+  if (fatal.length > 0) throw new TrueupError("blocked", fatal);
+  for (const { problem } of blocks) run.warn(problem);
+  run.plan = { ...run.plan, errors: [] };
+  const code = await compare(run, prepared, flags.showManagedFields === true);
+  return hasFailed(run, flags) ? DIFF_ERROR : code;
+}

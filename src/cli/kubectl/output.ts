@@ -1,0 +1,97 @@
+import { readFileSync } from "node:fs";
+import { messageOf, TrueupError } from "../../core/errors.js";
+import { groupOf, type KubeObject, keyOf } from "../../core/objects/object.js";
+import type { Plan } from "../../core/planning/plan.js";
+import { type DropStep, isWrite, refOfStep, type WantedStep } from "../../core/planning/step.js";
+import { DEFAULT_PRUNE_KINDS } from "../../core/rules/kubectl.js";
+import type { Prepared } from "../../engine/intent.js";
+import { type Applying, readBack } from "../../engine/kubectl/apply.js";
+import { type Printer, printerFor, resourceName, shown } from "../../render/kubectl.js";
+import type { Session } from "../session.js";
+import type { KubectlFlags } from "./flags.js";
+
+const SUFFIX = { client: " (dry run)", server: " (server dry run)" };
+const VERB = { create: "created", update: "configured", recreate: "configured", unchanged: "unchanged" };
+
+function templateIn(path: string): string {
+  try {
+    return readFileSync(path, "utf8");
+  } catch (cause) {
+    throw new TrueupError("input", `-o jsonpath-file: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** How whole objects are printed, if they are. A wrong format is refused before anything is written. */
+export function printerOf({
+  output = "",
+  template,
+  allowMissingTemplateKeys,
+}: KubectlFlags): Printer | undefined {
+  const [, format = "", given = template] = /^([^=]*)(?:=(.*))?$/s.exec(output) ?? [];
+  const strict = allowMissingTemplateKeys === false;
+  if (format === "jsonpath" || format === "jsonpath-as-json") return printerFor(format, given, strict);
+  if (format === "jsonpath-file") return printerFor("jsonpath", given && templateIn(given), strict);
+  if (given === undefined && ["", "name"].includes(format)) return undefined;
+  if (given === undefined && ["yaml", "json"].includes(format)) return printerFor(format, given, strict);
+  const flag = template === undefined ? `-o ${format}` : "--template without -o jsonpath";
+  throw new TrueupError("input", `${flag} is not supported. Use -o name, yaml, json or jsonpath=TEMPLATE.`);
+}
+
+/** In the order in which kubectl comes across them. */
+function prunedBy({ drops, input }: Prepared, { prune }: Applying): DropStep[] {
+  const listed =
+    prune && "allowlist" in prune && prune.allowlist.length > 0 ? prune.allowlist : DEFAULT_PRUNE_KINDS;
+  const kinds = listed.map((text) => text.split("/").at(-1));
+  const namespaces = [...new Set(input.wanted.map(({ ref }) => ref.namespace).filter(Boolean)), ""];
+  const position = ({ live }: DropStep): number =>
+    namespaces.indexOf(live.metadata.namespace ?? "") * (kinds.length + 1) + kinds.indexOf(live.kind);
+  return drops
+    .flat()
+    .filter(({ action }) => action === "delete")
+    .sort((a, b) => position(a) - position(b));
+}
+
+export interface Result {
+  readonly plan: Plan;
+  readonly prepared: Prepared;
+  readonly applying: Applying;
+}
+
+/** One line for each object. After a failure, only for those that are as the files say. */
+export function printLines(session: Session, { plan, prepared, applying }: Result, namesOnly: boolean): void {
+  const { dryRun } = applying.options;
+  const undone = new Set(
+    plan.changes
+      .filter(({ state }) => !dryRun && state !== "done")
+      .map((change) => keyOf({ namespace: "", ...change, group: groupOf(change.apiVersion) })),
+  );
+  const verbOf = (step: WantedStep): string =>
+    applying.kubectl.side === "server-side" ? "serverside-applied" : VERB[step.action];
+  const lines = [
+    ...prepared.steps.map((step) => [step.wanted.ref, verbOf(step)] as const),
+    ...prunedBy(prepared, applying).map((step) => [refOfStep(step), "pruned"] as const),
+  ]
+    .filter(([ref]) => !undone.has(keyOf(ref)))
+    .map(([ref, verb]) => resourceName(ref) + (namesOnly ? "" : ` ${verb}${dryRun ? SUFFIX[dryRun] : ""}`));
+  session.print(lines.join("\n"));
+}
+
+/** What the object is expected to be once the step is taken. */
+export function expectedOf(step: WantedStep): KubeObject {
+  return isWrite(step) ? step.after : (step.live ?? step.wanted.manifest);
+}
+
+export async function printObjects(
+  { signal }: Session,
+  { prepared, applying }: Result,
+  printer: Printer,
+  managedFields: boolean,
+): Promise<void> {
+  const applied = applying.options.dryRun
+    ? prepared.steps.map(expectedOf)
+    : await readBack(prepared, { signal });
+  const pruned = prunedBy(prepared, applying).map(({ live }) => live);
+  const show = (object: KubeObject): KubeObject => shown(object, { managedFields });
+  // A template's output ends as the template does, which may be without a line end.
+  process.stdout.write(printer(applied.map(show), pruned.map(show)));
+}

@@ -1,0 +1,150 @@
+// From kubectl's flags to a plan.
+import { TrueupError } from "../../core/errors.js";
+import { describe } from "../../core/objects/object.js";
+import type { Block, Plan } from "../../core/planning/plan.js";
+import { KUBECTL_MANAGER } from "../../core/rules/kubectl.js";
+import type { Prepared } from "../../engine/intent.js";
+import { type Applying, prepareApply } from "../../engine/kubectl/apply.js";
+import { issue } from "../../engine/plan.js";
+import { shellWord } from "../../render/escape.js";
+import { hasSources, jobOf } from "../flow/job.js";
+import { noteErrors } from "../flow/report.js";
+import { Run } from "../flow/run.js";
+import { readSources } from "../flow/sources.js";
+import type { Session } from "../session.js";
+import { type KubectlFlags, UNSUPPORTED_FLAGS } from "./flags.js";
+
+type Rule = readonly [applies: unknown, message: string];
+
+function allowlistOf({ pruneAllowlist = [], pruneWhitelist = [] }: KubectlFlags): string[] {
+  return [...pruneAllowlist, ...pruneWhitelist];
+}
+
+function contradictions(flags: KubectlFlags, comparing: boolean): Rule[] {
+  const { serverSide, prune, applyset, all, selector, force } = flags;
+  const hasSet = applyset !== undefined;
+  return [
+    ...UNSUPPORTED_FLAGS.map(
+      ({ option, instead }): Rule => [
+        option.attributeName() in flags,
+        `${option.long} is not supported. ${instead}`,
+      ],
+    ),
+    [!hasSources(flags), "no manifests: give -f or -k"],
+    [flags.forceConflicts && !serverSide, "--force-conflicts only works with --server-side"],
+    [flags.subresource && !serverSide, "--subresource only works with --server-side"],
+    [
+      serverSide && flags.dryRun === "client",
+      "--dry-run=client does not work with --server-side. Use --dry-run=server.",
+    ],
+    [serverSide && force, "--force cannot be used with --server-side. Use --allow recreate."],
+    [prune && force, "--force cannot be used with --prune. Use --allow recreate."],
+    [all && selector, "--all and -l cannot be used together"],
+    [hasSet && !prune, "--applyset needs --prune"],
+    [
+      hasSet && (all || selector || allowlistOf(flags).length > 0),
+      "--applyset takes no --all, -l or --prune-allowlist",
+    ],
+    [
+      prune && !comparing && !hasSet && !all && !selector?.trim(),
+      "--prune needs -l, --applyset or, to consider every object, --all",
+    ],
+    [
+      !serverSide && flags.fieldManager === KUBECTL_MANAGER.serverSide,
+      "--field-manager=kubectl would have the server copy Secret values into an annotation. Choose another name, or add --server-side.",
+    ],
+  ];
+}
+
+/** kubectl accepts these and does nothing with them. */
+function idleFlags(flags: KubectlFlags): Rule[] {
+  const deletes = flags.prune || flags.force || flags.allow;
+  const ofDeletes = "has no effect: it concerns what --prune or --force deletes";
+  return [
+    [!flags.prune && allowlistOf(flags).length > 0, "--prune-allowlist has no effect without --prune"],
+    [!flags.prune && flags.all, "--all has no effect without --prune"],
+    [flags.serverSide && flags.overwrite === false, "--overwrite has no effect with --server-side"],
+    [!deletes && flags.wait, `--wait ${ofDeletes}. To wait until objects are ready, use merge --wait.`],
+    [!deletes && flags.timeout, `--timeout ${ofDeletes}`],
+    [!deletes && flags.cascade, `--cascade ${ofDeletes}`],
+    [!deletes && (flags.gracePeriod ?? -1) >= 0, `--grace-period ${ofDeletes}`],
+  ];
+}
+
+const broken = (rules: readonly Rule[]) =>
+  rules.filter(([applies]) => applies).map(([, message]) => ({ message }));
+
+export function applyingOf(flags: KubectlFlags, comparing = false): Applying {
+  const problems = broken(contradictions(flags, comparing));
+  if (problems.length > 0) throw new TrueupError("input", problems);
+  const { serverSide, applyset, gracePeriod = -1, allow = [] } = flags;
+  const prune = applyset === undefined ? { allowlist: allowlistOf(flags) } : { applySet: applyset };
+  return {
+    options: {
+      namespace: flags.namespace || undefined,
+      selector: flags.selector,
+      allow: flags.force ? [...allow, "recreate"] : allow,
+      forceConflicts: serverSide ? flags.forceConflicts : flags.overwrite !== false,
+      dryRun: flags.dryRun === "none" ? undefined : flags.dryRun,
+    },
+    kubectl: {
+      side: serverSide ? "server-side" : "client-side",
+      manager: flags.fieldManager || undefined,
+      // kubectl diff validates nothing.
+      validation: comparing ? "Warn" : flags.validate,
+      deletion: { propagation: flags.cascade, gracePeriodSeconds: gracePeriod < 0 ? undefined : gracePeriod },
+      waits: flags.wait === true,
+      subresource: flags.subresource || undefined,
+    },
+    prune: flags.prune ? prune : undefined,
+    comparing,
+  };
+}
+
+/** A run whose planning failed has its errors, and nothing prepared. */
+export async function planFor(
+  session: Session,
+  flags: KubectlFlags,
+  applying: Applying,
+): Promise<{ run: Run; prepared: Prepared | undefined }> {
+  session.verbose ||= Boolean(flags.v);
+  const run = new Run(
+    session,
+    jobOf(session, { ...flags, mode: "merge", wait: false, timeout: flags.timeout || undefined }),
+  );
+  for (const warning of broken(idleFlags(flags))) run.warn(warning);
+  let prepared: Prepared | undefined;
+  await run.prepare(async (connection, hooks) => {
+    prepared = await prepareApply(connection, readSources(run), applying, hooks);
+    return issue(prepared);
+  }, false);
+  // No revision is recorded, so git need not be asked.
+  run.commit = async () => undefined;
+  return { run, prepared };
+}
+
+/** What stops a plan, with the flag of `apply` that lifts it. */
+export function blocksIn({ changes }: Plan, { kubectl }: Applying) {
+  const remedy = ({ guard, allow }: Block): string =>
+    guard === "conflict" && kubectl.side === "client-side"
+      ? "--overwrite"
+      : allow.replace(/(?<= ).*/s, shellWord);
+  return changes.flatMap((change) =>
+    change.blockedBy.map((block) => ({
+      guard: block.guard,
+      problem: {
+        message: `${describe(change)}: ${block.reason}. To go ahead anyway, apply with ${remedy(block)}`,
+        source: change.source,
+      },
+    })),
+  );
+}
+
+/** Prints a run's errors, and says whether it has failed. */
+export function hasFailed(run: Run, { warningsAsErrors }: KubectlFlags): boolean {
+  const { errors, warnings } = run.document;
+  if (errors.length === 0 && warningsAsErrors && warnings.length > 0)
+    run.end(new TrueupError("input", "there were warnings, and --warnings-as-errors is given"));
+  noteErrors(run.session, [run.plan]);
+  return run.plan.errors.length > 0;
+}

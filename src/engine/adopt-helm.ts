@@ -1,0 +1,76 @@
+// What a Helm release consists of, read from the revisions that Helm stores.
+import { gunzipSync } from "node:zlib";
+import { loadAll } from "js-yaml";
+import type { Client } from "../cluster/client.js";
+import type { Catalog } from "../cluster/discovery.js";
+import { TrueupError } from "../core/errors.js";
+import { type Json, listAt, parseJson, textAt } from "../core/objects/json.js";
+import { describe, groupOf, type KubeObject, keyOf, refOf } from "../core/objects/object.js";
+import type { Candidate } from "../core/planning/prune.js";
+import { findLabelled } from "./kubectl/find.js";
+import type { Target } from "./observe.js";
+
+/** Far above what fits into a Secret at the ratio that YAML compresses by. */
+const MOST_BYTES = 256 * 1024 * 1024;
+const DRIVERS = ["Secret", "ConfigMap"];
+
+/** The objects in which Helm keeps a release's revisions. */
+export async function findRevisions(
+  client: Client,
+  catalog: Catalog,
+  name: string,
+  namespace: string,
+): Promise<readonly Candidate[]> {
+  if (!/^[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?$/.test(name))
+    throw new TrueupError("input", `"${name}" is not the name of a Helm release`);
+  const kinds = DRIVERS.flatMap((kind) => catalog.preferred({ group: "", kind }) ?? []);
+  const { found, refusals } = await findLabelled(client, kinds, [namespace], `owner=helm,name=${name}`);
+  if (refusals.length > 0) throw new TrueupError("server", refusals);
+  const revisions = found.filter(({ live }) => live.metadata.name.startsWith(`sh.helm.release.v1.${name}.v`));
+  const latest = revisions
+    .map(({ live }) => live.metadata.labels ?? {})
+    .toSorted((a, b) => Number(a.version) - Number(b.version))
+    .at(-1);
+  const release = `Helm release ${namespace}/${name}`;
+  if (!latest) throw new TrueupError("input", `there is no ${release}. Give its namespace with -n.`);
+  if (/^(pending|uninstalling)/.test(latest.status ?? "")) {
+    throw new TrueupError("input", `${release} is ${latest.status}. Let Helm finish, or roll it back.`);
+  }
+  return revisions;
+}
+
+function documentsIn(revision: KubeObject): Json[] {
+  const stored = textAt(revision, "data", "release") ?? "";
+  const encoded = revision.kind === "Secret" ? Buffer.from(stored, "base64").toString() : stored;
+  try {
+    const release = gunzipSync(Buffer.from(encoded, "base64"), { maxOutputLength: MOST_BYTES });
+    // Helm accepts a key twice, so this has to as well.
+    const documents = loadAll(textAt(parseJson(release.toString()), "manifest") ?? "", { json: true });
+    return (documents as Json[]).flatMap((document) => [document, ...listAt(document, "items")]);
+  } catch {
+    // The parser's own words would quote the manifest, which can hold Secrets.
+    throw new TrueupError("input", `${describe(refOf(revision))} is not a Helm revision that can be read`);
+  }
+}
+
+/** What any of the revisions rendered. A failed upgrade leaves objects of two of them behind. */
+export function renderedBy(revisions: readonly Candidate[], home: string, catalog: Catalog): Target[] {
+  const targets = revisions
+    .flatMap(({ live }) => documentsIn(live))
+    .flatMap((document): Target | [] => {
+      const type = {
+        group: groupOf(textAt(document, "apiVersion") ?? ""),
+        kind: textAt(document, "kind") ?? "",
+      };
+      const [resource, name] = [catalog.preferred(type), textAt(document, "metadata", "name")];
+      if (!resource && catalog.isUnavailable(type.group))
+        throw new TrueupError(
+          "server",
+          `the release has a ${type.kind}, whose API group ${type.group} is unavailable`,
+        );
+      if (!resource || !name) return [];
+      const namespace = resource.namespaced ? textAt(document, "metadata", "namespace") || home : "";
+      return { resource, ref: { ...type, namespace, name } };
+    });
+  return [...new Map(targets.map((target) => [keyOf(target.ref), target])).values()];
+}

@@ -1,0 +1,144 @@
+// The deployments that `adopt` can take over.
+import type { Catalog } from "../cluster/discovery.js";
+import { TrueupError } from "../core/errors.js";
+import { entries, textAt } from "../core/objects/json.js";
+import { PART_OF } from "../core/objects/marks.js";
+import {
+  describe,
+  groupKind,
+  type KubeObject,
+  keyOf,
+  type ManagedFieldsEntry,
+  refOf,
+} from "../core/objects/object.js";
+import { ownersAt } from "../core/objects/ownership.js";
+import { parseSelector } from "../core/objects/selector.js";
+import { appliersOf } from "../core/planning/adopt.js";
+import type { Candidate } from "../core/planning/prune.js";
+import type { DropStep } from "../core/planning/step.js";
+import { EPHEMERA } from "../core/rules/namespaces.js";
+import { APPLYSET_ID } from "../stack/format.js";
+import {
+  checkParent,
+  findMembers,
+  isPlain,
+  PARENT_ANNOTATIONS,
+  parentOf,
+  parentText,
+  widened,
+} from "./kubectl/applyset.js";
+import { findLabelled } from "./kubectl/find.js";
+import { Observer } from "./observe.js";
+import type { Session } from "./session.js";
+
+export type AdoptSource =
+  | { readonly applySet: string }
+  | { readonly helmRelease: string }
+  /** `everywhere` looks in every namespace, and at cluster-scoped kinds. */
+  | { readonly selector: string; readonly everywhere?: boolean };
+
+/** A live deployment of another tool's. */
+export interface Deployed {
+  readonly name: string;
+  /** Each object that carries its markers. One without `appliers` was not put there by the tool. */
+  readonly objects: readonly (Candidate & { readonly appliers: readonly ManagedFieldsEntry[] | undefined })[];
+  /** The annotations by which it claims them. */
+  readonly claim?: Readonly<Record<string, string>>;
+  /** What makes the old tool forget them. */
+  readonly retirement: readonly DropStep[];
+}
+
+interface Looking {
+  readonly session: Session;
+  readonly catalog: Catalog;
+  readonly namespace: string;
+}
+
+export function findDeployed(source: AdoptSource, looking: Looking): Promise<Deployed> {
+  if ("applySet" in source) return fromApplySet(source.applySet, looking);
+  if ("helmRelease" in source) return fromHelm(source.helmRelease, looking);
+  return fromSelector(source.selector, source.everywhere ?? false, looking);
+}
+
+async function fromApplySet(text: string, { session, catalog, namespace }: Looking): Promise<Deployed> {
+  const parent = parentOf(text, namespace, catalog);
+  const live = await session.client.get(parent);
+  if (!live) {
+    const message = `there is no ApplySet ${text}: ${parentText(parent)} does not exist. Give its namespace with -n.`;
+    throw new TrueupError("input", message);
+  }
+  checkParent(parent, live);
+  const { found, refusals } = await findMembers(session.client, catalog, parent, widened(live, catalog));
+  if (refusals.length > 0) throw new TrueupError("server", refusals);
+
+  const step = {
+    key: keyOf(refOf(live)),
+    resource: parent.resource,
+    live,
+    reason: "the old ApplySet's parent",
+  };
+  const annotations = Object.fromEntries(PARENT_ANNOTATIONS.map((key) => [key, null]));
+  const patch = { metadata: { labels: { [APPLYSET_ID]: null }, annotations } };
+  const disposable = isPlain(parent) && [live.data, live.binaryData].flatMap(entries).length === 0;
+  return {
+    name: `ApplySet ${text}`,
+    objects: found.map((each) => ({
+      ...each,
+      appliers: appliersOf(each.live, ["metadata", "labels", PART_OF]),
+    })),
+    retirement: [disposable ? { ...step, action: "delete" } : { ...step, action: "untrack", patch }],
+  };
+}
+
+async function fromHelm(release: string, { session, catalog, namespace }: Looking): Promise<Deployed> {
+  const { findRevisions, renderedBy } = await import("./adopt-helm.js");
+  const revisions = await findRevisions(session.client, catalog, release, namespace);
+  const targets = renderedBy(revisions, namespace, catalog);
+  const found = await new Observer(session.client, undefined).find(targets);
+  const claim = { "meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": namespace };
+  const markers = Object.entries(claim).map(([key, value]) => ({
+    path: ["metadata", "annotations", key],
+    value,
+  }));
+  const isClaimed = (live: KubeObject): boolean =>
+    markers.every(({ path, value }) => textAt(live, ...path) === value);
+
+  const objects = targets.flatMap(({ ref, resource }) => {
+    const live = found.get(keyOf(ref));
+    if (live instanceof Error) throw new TrueupError("server", `${describe(ref)}: ${live.message}`);
+    if (!live || !isClaimed(live)) return [];
+    // Programs that embed Helm write under names of their own.
+    const appliers = [...(appliersOf(live) ?? []), ...markers.flatMap(({ path }) => ownersAt(live, path))];
+    return { key: keyOf(ref), resource, live, appliers };
+  });
+  const reason = `a revision of the Helm release ${release}`;
+  const retirement = revisions.map((each): DropStep => ({ ...each, action: "delete", reason }));
+  return { name: `Helm release ${namespace}/${release}`, objects, claim, retirement };
+}
+
+async function fromSelector(
+  selector: string,
+  everywhere: boolean,
+  { session, catalog, namespace }: Looking,
+): Promise<Deployed> {
+  if (parseSelector(selector).length === 0)
+    throw new TrueupError("input", "-l is empty, and would select everything");
+  const kinds = catalog
+    .all()
+    .filter(({ verbs }) => ["list", "patch", "delete"].every((verb) => verbs.includes(verb)))
+    .filter((resource) => (everywhere || resource.namespaced) && !EPHEMERA.includes(groupKind(resource)));
+  const { found, refusals } = await findLabelled(
+    session.client,
+    kinds,
+    [everywhere ? "" : namespace],
+    selector,
+  );
+  const unknown = [...refusals.map(({ message }) => message.split(" ")[0]), ...catalog.unavailable];
+  if (unknown.length > 0)
+    session.warn({ message: `these cannot be listed, so none of them is adopted: ${unknown.join(", ")}` });
+  return {
+    name: `-l ${selector}${everywhere ? "" : ` in namespace ${namespace}`}`,
+    objects: found.map((each) => ({ ...each, appliers: appliersOf(each.live) })),
+    retirement: [],
+  };
+}

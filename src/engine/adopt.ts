@@ -1,0 +1,106 @@
+import { discover } from "../cluster/discovery.js";
+import type { Connection } from "../cluster/transport.js";
+import { TrueupError } from "../core/errors.js";
+import { hasMarks, stackText } from "../core/objects/marks.js";
+import { describe, type KubeObject, keyOf, refOf, withMetadata } from "../core/objects/object.js";
+import { entriesOf } from "../core/objects/ownership.js";
+import { FROM_CLUSTER, manifestOf } from "../core/planning/adopt.js";
+import { identityOnly } from "../core/planning/last-applied.js";
+import type { PlanOptions } from "../core/planning/options.js";
+import type { Plan } from "../core/planning/plan.js";
+import { isWrite, type WantedStep } from "../core/planning/step.js";
+import { classOf } from "../core/rules/managers.js";
+import { claimOn } from "../core/rules/markers.js";
+import { readRecord } from "../stack/record.js";
+import { type AdoptSource, findDeployed } from "./adopt-sources.js";
+import type { PlanHooks } from "./events.js";
+import type { Intent } from "./intent.js";
+import { issue } from "./plan.js";
+import { prepare } from "./prepare.js";
+import { interruptible, requiredStack, Session } from "./session.js";
+
+export interface AdoptOptions extends Pick<PlanOptions, "stack" | "allow" | "dryRun"> {
+  readonly from: AdoptSource;
+  /** Where the old deployment is; the stack's namespace unless given. */
+  readonly namespace?: string;
+}
+
+/** Plans taking a live deployment into a stack as it stands, and then retiring the old tool's record of it. */
+export async function planAdopt(
+  connection: Connection,
+  options: AdoptOptions,
+  hooks?: PlanHooks,
+): Promise<Plan> {
+  const session = new Session(connection, hooks);
+  const intent = await interruptible(hooks, intentOf(session, options));
+  const prepared = await prepare(connection, intent, hooks, session.warnings);
+  const disturbed = prepared.steps.flatMap(disturbance);
+  if (disturbed.length > 0) throw new TrueupError("stale", disturbed);
+  return issue(prepared);
+}
+
+async function intentOf(
+  session: Session,
+  { from, allow = [], dryRun, ...where }: AdoptOptions,
+): Promise<Intent> {
+  const { client } = session;
+  const stack = requiredStack(client.connection, where);
+  const [catalog, record] = await Promise.all([discover(client), readRecord(client, stack)]);
+  const namespace = where.namespace ?? stack.namespace;
+  const { name, objects, claim, retirement } = await findDeployed(from, { session, catalog, namespace });
+
+  const recorded = new Set(record.index.members.map(keyOf));
+  const outside = objects.filter(
+    ({ key, live }) => !live.metadata.deletionTimestamp && !(recorded.has(key) && hasMarks(live, stack)),
+  );
+  for (const { live } of outside.filter((each) => !each.appliers && !isClustersOwn(each.live))) {
+    const message = `${describe(refOf(live))} is not adopted: no deployment tool wrote it, so it may be a controller's copy`;
+    session.warn({ message });
+  }
+  const taken = outside.flatMap(({ appliers, ...each }) => (appliers ? { ...each, appliers } : []));
+  // With a record, this may be the second go at a run that stopped before the old parent was retired.
+  if (taken.length === 0 && !record.secret) throw new TrueupError("input", `${name} has no objects to adopt`);
+
+  // Naming the source is consent to take over from it, and from nobody else.
+  const consented = taken.flatMap(({ live, resource }) => {
+    const manifest = withMetadata(identityOnly(live), { annotations: claim });
+    if (!claim || claimOn(live, { stack, manager: "", manifest })) return [];
+    const place = [live.metadata.namespace, live.metadata.name].filter(Boolean).join("/");
+    return `takeover=${resource.kind}.${resource.group || "core"}/${place}`;
+  });
+  return {
+    purpose: { kind: "sync" },
+    options: {
+      stack: stackText(stack),
+      mode: "merge",
+      prune: false,
+      dryRun,
+      // The only deletes are the retirement, however many revisions that is.
+      allow: [...allow, ...consented, "mass-delete", "empty"],
+    },
+    manifests: taken.map(({ live, resource, appliers }) => ({
+      object: manifestOf(live, resource, appliers),
+      source: FROM_CLUSTER,
+    })),
+    sweep: async () => retirement,
+  };
+}
+
+/** Pods, ReplicaSets and Endpoints carry a deployment's labels as a matter of course. */
+function isClustersOwn(live: KubeObject): boolean {
+  return (
+    Boolean(live.metadata.ownerReferences?.length) ||
+    entriesOf(live).every((entry) => classOf(entry) === "controller")
+  );
+}
+
+/** Adoption changes marks only. Anything more, as from an edit meanwhile or a webhook, could restart pods. */
+function disturbance(step: WantedStep): { message: string } | [] {
+  if (!isWrite(step)) return [];
+  const paths = step.fields.filter(({ segments }) => segments[0] !== "metadata").map(({ path }) => path);
+  if (step.action === "update" && paths.length === 0) return [];
+  const what = step.action === "update" ? `change ${paths.join(", ")}` : `${step.action} it`;
+  return {
+    message: `${describe(step.wanted.ref)}: adopting it would ${what}. Try again, or bring it in with merge and its file.`,
+  };
+}

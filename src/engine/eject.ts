@@ -1,0 +1,100 @@
+import { DEFAULT_MANAGER } from "../cluster/client.js";
+import { discover } from "../cluster/discovery.js";
+import type { Connection } from "../cluster/transport.js";
+import { TrueupError } from "../core/errors.js";
+import { stackText } from "../core/objects/marks.js";
+import { type KubeObject, keyOf, refOf } from "../core/objects/object.js";
+import { secretsOf } from "../core/objects/secrecy.js";
+import { FROM_CLUSTER } from "../core/planning/adopt.js";
+import { handoverPatch } from "../core/planning/eject.js";
+import { ruleMatcher } from "../core/planning/input.js";
+import { identityOnly } from "../core/planning/last-applied.js";
+import type { PlanOptions } from "../core/planning/options.js";
+import type { Plan } from "../core/planning/plan.js";
+import type { DropStep } from "../core/planning/step.js";
+import { KUBECTL_MANAGER } from "../core/rules/kubectl.js";
+import { readContent } from "../stack/history.js";
+import type { StackRecord } from "../stack/record.js";
+import type { PlanHooks } from "./events.js";
+import type { Intent } from "./intent.js";
+import { checkParent, type Parent, parentManifest, parentOf, scopeOf, widened } from "./kubectl/applyset.js";
+import { issue } from "./plan.js";
+import { prepare } from "./prepare.js";
+import { interruptible, Session } from "./session.js";
+import { existingRecord } from "./stacks.js";
+import type { Sweeping } from "./take-stock.js";
+
+export interface EjectOptions extends Pick<PlanOptions, "stack" | "namespace" | "dryRun"> {
+  /** The parent, as kubectl's `--applyset` takes it; the stack's name unless given. */
+  readonly applySet?: string;
+}
+
+/** Plans handing a stack to `kubectl apply --applyset`: a parent is made, the members relabelled, the record removed. */
+export async function planEject(
+  connection: Connection,
+  options: EjectOptions,
+  hooks?: PlanHooks,
+): Promise<Plan> {
+  const session = new Session(connection, hooks);
+  const [{ stack }, catalog] = await interruptible(
+    hooks,
+    Promise.all([existingRecord(session, options), discover(session.client)]),
+  );
+  const parent = parentOf(options.applySet ?? stack.name, stack.namespace, catalog);
+  const intent: Intent = {
+    purpose: { kind: "delete" },
+    options: { stack: stackText(stack), mode: "merge", forceConflicts: true, dryRun: options.dryRun },
+    manifests: [{ object: parentManifest(parent, scopeOf([])), source: FROM_CLUSTER }],
+    // kubectl's server-side mode inherits the fields of whoever wrote the last-applied annotation.
+    kubectl: { side: "server-side", manager: KUBECTL_MANAGER.clientSide, deletion: {}, waits: false },
+    restate({ wanted, live }, { entries }) {
+      checkParent(parent, live);
+      // kubectl gets stuck on a listed kind that is no longer served.
+      const members = [...entries.values()].filter((entry) => catalog.preferred(entry));
+      return {
+        ...wanted,
+        manifest: parentManifest(parent, widened(live, catalog, members), live),
+        outsider: true,
+      };
+    },
+    sweep: (context) => handOver(parent, context),
+  };
+  return issue(await prepare(connection, intent, hooks, session.warnings));
+}
+
+/** What `delete` would spare gets no label either, since kubectl would not spare it. */
+async function handOver(parent: Parent, { drops, record, session }: Sweeping): Promise<DropStep[]> {
+  const statedFor = await statements(session, record);
+  return drops.map((step) => {
+    const joins = step.action === "delete";
+    if (!joins && !step.patch) return step;
+    return {
+      ...step,
+      action: "untrack",
+      reason: joins ? `handed to the ApplySet ${parent.name}` : `left out of the ApplySet: ${step.reason}`,
+      patch: handoverPatch(step.live, statedFor(step.live), joins ? parent.id : null, DEFAULT_MANAGER),
+    };
+  });
+}
+
+/** kubectl removes what the annotation states and the file lacks, so it gets only what a file is known to have had. */
+async function statements(
+  session: Session,
+  record: StackRecord | undefined,
+): Promise<(live: KubeObject) => KubeObject> {
+  const content =
+    record &&
+    (await readContent(session.client, record.stack, record.index.current, "the last run").catch((error) =>
+      error instanceof TrueupError && error.code === "record" ? undefined : Promise.reject(error),
+    ));
+  const masked = ruleMatcher(content?.options.mask);
+  const fromFiles = (content?.manifests ?? []).filter(({ source }) => source.file !== FROM_CLUSTER.file);
+  const byKey = new Map(fromFiles.map(({ object }) => [keyOf(refOf(object)), object]));
+  return (live) => {
+    const stated = byKey.get(keyOf(refOf(live)));
+    // History cannot say whether a key came from `data` or `stringData`, and a wrong guess has kubectl empty the Secret.
+    return stated && secretsOf([stated, live], masked(refOf(live))).length === 0
+      ? stated
+      : identityOnly(live);
+  };
+}

@@ -1,0 +1,83 @@
+// Objects as kubectl prints them, but for their secret values.
+import { TrueupError } from "../core/errors.js";
+import { equal, isList, isObject, type Json, mapValues, own } from "../core/objects/json.js";
+import { groupKind, type KubeObject, type Ref, withMetadata } from "../core/objects/object.js";
+import { rewriteAt } from "../core/objects/pattern.js";
+import { secretsOf } from "../core/objects/secrecy.js";
+import { goJson } from "../core/planning/last-applied-json.js";
+import { toYaml } from "../manifests/write-yaml.js";
+import { printable } from "./escape.js";
+import { fillTemplate } from "./jsonpath.js";
+import { parseTemplate } from "./jsonpath-parse.js";
+
+const MASK = "***";
+
+/** `deployment.apps/web`. */
+export function resourceName(ref: Ref): string {
+  return printable(`${groupKind(ref).toLowerCase()}/${ref.name}`);
+}
+
+function mask(value: Json, twin: Json | undefined, changed: string): Json {
+  if (isList(value)) return value.map((item, i) => mask(item, isList(twin) ? twin[i] : undefined, changed));
+  if (isObject(value)) return mapValues(value, (item, key) => mask(item, own(twin, key), changed));
+  return twin === undefined || equal(value, twin) ? MASK : changed;
+}
+
+export interface Showing {
+  readonly managedFields: boolean;
+  /** The other version of the object, and which of the two this one is. */
+  readonly beside?: { readonly twin: KubeObject | undefined; readonly side: "before" | "after" };
+}
+
+/** The only way in which `apply` and `diff` show an object. */
+export function shown(object: KubeObject, { managedFields, beside }: Showing): KubeObject {
+  const secrets = secretsOf([object, beside?.twin]);
+  const changed = `${MASK} (${beside?.side})`;
+  const safe = rewriteAt(object, secrets, (value, twin) => mask(value, twin, changed), beside?.twin);
+  // The keys of list items stand in managedFields, and they are values. A Secret has no lists.
+  const revealing = secrets.length > 0 && object.kind !== "Secret";
+  return managedFields && !revealing ? safe : withMetadata(safe, { managedFields: undefined });
+}
+
+/** Prints the applied objects as one document, and each pruned one as another. */
+export type Printer = (applied: readonly KubeObject[], pruned: readonly KubeObject[]) => string;
+
+function documents(applied: readonly KubeObject[], pruned: readonly KubeObject[]): Json[] {
+  const list = { apiVersion: "v1", kind: "List", metadata: {}, items: applied };
+  return [...(applied.length > 1 ? [list] : applied), ...pruned];
+}
+
+/** kubectl's list is a Go struct, whose fields keep their order. */
+function jsonDocument(document: Json): string {
+  const step = "    ";
+  const items = own(document, "kind") === "List" ? own(document, "items") : undefined;
+  if (!items) return `${goJson(document, step)}\n`;
+  const fields = [
+    '"kind": "List"',
+    '"apiVersion": "v1"',
+    '"metadata": {}',
+    `"items": ${goJson(items, step, step)}`,
+  ];
+  return `{\n${fields.map((field) => step + field).join(",\n")}\n}\n`;
+}
+
+/** The printer for `yaml`, `json`, `jsonpath` or `jsonpath-as-json`. */
+export function printerFor(format: string, template: string | undefined, strict: boolean): Printer {
+  if (format === "yaml")
+    return (...objects) =>
+      documents(...objects)
+        .map(toYaml)
+        .join("---\n");
+  if (format === "json")
+    return (...objects) =>
+      documents(...objects)
+        .map(jsonDocument)
+        .join("");
+  if (!template)
+    throw new TrueupError("input", `-o ${format} needs a template: -o ${format}='{.metadata.name}'`);
+  const parts = parseTemplate(template);
+  return (...objects) =>
+    documents(...objects)
+      .map((document) => fillTemplate(parts, document, strict, format === "jsonpath-as-json"))
+      .join("");
+}
