@@ -81,7 +81,9 @@ export function blockage(changes: readonly Change[]): TrueupError | undefined {
 
 /** What a reader agreed to. Who last touched a field, and where in a file the object stands, are no part of it. */
 function substance({ action, uid, fields, blockedBy }: Change): Json {
-  const values = fields.map(({ segments, before, after, effect }) => ({ segments, before, after, effect }));
+  const values = fields
+    .filter(({ assigned }) => !assigned)
+    .map(({ segments, before, after, effect }) => ({ segments, before, after, effect }));
   return { action, uid, values, blockedBy: blockedBy.map(({ guard }) => guard) };
 }
 
