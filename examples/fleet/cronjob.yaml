@@ -22,9 +22,19 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch, create, update, patch, delete]
+  # To see that no stored data goes with a pruned workload. Without these, the prune is blocked.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list]
+  - apiGroups: [snapshot.storage.k8s.io, groupsnapshot.storage.k8s.io]
+    resources: [volumesnapshots, volumegroupsnapshots]
+    verbs: [list]
   # To leave an autoscaler's replica count alone.
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
+    verbs: [list]
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects]
     verbs: [list]
   # To say why a rollout is stuck.
   - apiGroups: [""]

@@ -49,6 +49,8 @@ test("the keys of each JSON document are the pinned ones", async () => {
   await record(PLAN, 0, "rollback", "--yes");
   await record("history", 0, "history");
   await record("list", 0, "list", "-n", namespace);
+  await record("eject", 0, "eject", "--stack", stack, "--yes");
+  await record("adopt", 0, "adopt", "--stack", stack, "--applyset", "web", "--yes");
   await record(PLAN, 0, "delete", "--stack", stack, "--yes");
   await record(PLAN, 0, "plan", "-f", "empty.yaml", "--stack", stack);
 
