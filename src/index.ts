@@ -1,5 +1,5 @@
 // The library: the command's own engine, behind checked arguments and the process's defaults.
-import { connect as openConnection } from "./cluster/connect.js";
+import { downloadAgents, connect as openConnection } from "./cluster/connect.js";
 import type { ConnectOptions } from "./cluster/options.js";
 import type { Problem } from "./core/errors.js";
 import type { PlanOptions } from "./core/planning/options.js";
@@ -53,7 +53,13 @@ export async function readManifests(
   checked("sources", sources, SHAPES.sources);
   const { cwd = process.cwd(), env = process.env, ...rest } = checked("options", options, SHAPES.read);
   // Whether a stack will be pruned is not known yet, so a subfolder is never left out unasked.
-  const { manifests, warnings, commit } = await readSources(sources, { ...rest, cwd, env, pruning: true });
+  const { manifests, warnings, commit } = await readSources(sources, {
+    ...rest,
+    cwd,
+    env,
+    pruning: true,
+    agentFor: downloadAgents(env),
+  });
   return { manifests, warnings, commit };
 }
 

@@ -18,6 +18,6 @@ const upToDate = Object.keys({ ...packages[""].dependencies, ...packages[""].dev
 
 if (!upToDate) {
   // To stderr, so that the tool's own output stays clean.
-  const args = ["ci", "--include=dev", "--no-audit", "--no-fund"];
+  const args = ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"];
   process.exitCode = spawnSync("npm", args, { cwd: root, stdio: ["ignore", 2, 2] }).status ?? 1;
 }

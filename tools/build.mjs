@@ -6,17 +6,18 @@ import { build } from "esbuild";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const dist = process.env.TRUEUP_DIST ?? join(root, "dist");
-
-rmSync(dist, { recursive: true, force: true });
-await build({
+const shared = {
   absWorkingDir: root,
-  entryPoints: { trueup: "src/cli/main.ts", index: "src/index.ts" },
-  outdir: dist,
   bundle: true,
-  splitting: true,
   packages: "external",
-  format: "esm",
   platform: "node",
   target: "node20",
   logLevel: "warning",
-});
+};
+
+rmSync(dist, { recursive: true, force: true });
+await Promise.all([
+  // Node 20 starts one CommonJS file much sooner than ES modules. A dynamic import in it still runs on demand.
+  build({ ...shared, entryPoints: ["src/cli/main.ts"], outfile: join(dist, "trueup.cjs"), format: "cjs" }),
+  build({ ...shared, entryPoints: ["src/index.ts"], outdir: dist, format: "esm", splitting: true }),
+]);

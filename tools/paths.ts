@@ -4,4 +4,4 @@ export function fromRoot(path: string): string {
   return fileURLToPath(new URL(`../${path}`, import.meta.url));
 }
 
-export const BUILT_COMMAND = fromRoot("dist/trueup.js");
+export const BUILT_COMMAND = fromRoot("dist/trueup.cjs");

@@ -17,7 +17,7 @@ export interface Result extends Finished {
 /** The built command's file. */
 export function commandPath(): string {
   if (inject("buildError")) throw new Error(inject("buildError"));
-  return join(inject("dist"), "trueup.js");
+  return join(inject("dist"), "trueup.cjs");
 }
 
 function withJson<T extends Finished>(finished: T): T & Result {
