@@ -67,7 +67,7 @@ async function recordWhenFree(
     }
     if (!holder || timeoutMs === undefined) return { record, waited };
     const left = deadline - performance.now();
-    if (left <= 0) throw lockedError(stack, holder);
+    if (left <= 0) throw lockedError(stack, holder, waited);
     session.progress("locked", 0, 1, `held by ${holder}`);
     await sleep(Math.min(left, LOCK_POLL_MS), undefined, { signal: session.client.signal });
   }

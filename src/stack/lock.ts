@@ -29,10 +29,11 @@ export function holderOf(secret: KubeObject | undefined, clock: ServerClock): st
   return left > 0 && left < 4 * LIFE_MS ? (lockField(secret, "holder") ?? "another run") : undefined;
 }
 
-export function lockedError(stack: Stack, holder: string): TrueupError {
+export function lockedError(stack: Stack, holder: string, waited = false): TrueupError {
+  const advice = waited ? "Give it a longer" : "Wait for it with";
   return new TrueupError(
     "locked",
-    `stack ${stackText(stack)} is locked by ${holder}. Wait for it with --lock-timeout; ` +
+    `stack ${stackText(stack)} is locked by ${holder}. ${advice} --lock-timeout; ` +
       `the lock of a run that has died expires within ${LIFE_MS / 1000} seconds.`,
   );
 }

@@ -11,7 +11,7 @@ const WORD = /[\p{L}\p{N}]+/gu;
 const ESCAPE_OR_WORD = /\\(?:[nrt]|u[0-9a-f]{4}|x[0-9a-f]{2})|%[0-9A-F]{2}|[\p{L}\p{N}]+/gu;
 /** Go prints a value that it cannot place as a struct, as bytes, or by its first bad character. */
 const GO_VALUE =
-  /&?value\.\w+\{.*|\[\](?:byte|uint8)\{[^}]*\}?|\[\d+(?: \d+){2,}\]|(?<=invalid character )'.{1,6}?'/gs;
+  /&?value\.\w+\{.*|&\{.*|\[\](?:byte|uint8)\{[^}]*\}?|\[\d+(?: \d+){2,}\]|(?<=invalid character )'.{1,6}?'/gs;
 const LONG_RUN = /[A-Za-z0-9+/]{32,}={0,2}/g;
 
 /** Hiding one of these would spoil the message, and tell its reader that the value holds that word. */
@@ -42,10 +42,10 @@ function wordsOf(texts: readonly string[]): Set<string> {
 /** The values as they are stated, decoded and encoded. Our own annotations hold none. */
 function spellings(object: KubeObject, secrets: readonly Pattern[]): string[] {
   const { [MEMBER]: _mark, [SENSITIVE]: _flag, ...annotations } = object.metadata.annotations ?? {};
-  const stated = valuesAt(withMetadata(object, { annotations }), secrets).flatMap(leaves);
   // A copy of the object in an annotation holds values of its own, perhaps older ones.
   const embedded = leaves(annotations).flatMap((text) => text.match(/(?<=:")[\w+/]{4,}={0,2}(?=")/g) ?? []);
-  const decoded = [...stated, ...embedded].map((value) => Buffer.from(value, "base64").toString());
+  const stated = [...valuesAt(withMetadata(object, { annotations }), secrets).flatMap(leaves), ...embedded];
+  const decoded = stated.map((value) => Buffer.from(value, "base64").toString());
   return [...stated, ...decoded.filter(Boolean), ...stated.map(toBase64)];
 }
 

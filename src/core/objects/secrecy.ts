@@ -1,9 +1,16 @@
+import { unique } from "../collections.js";
 import { entries, equal, isList, isObject, type Json, mapValues, own } from "./json.js";
 import { type KubeObject, kindOf } from "./object.js";
 import { type Pattern, rewriteAt } from "./pattern.js";
 
 export const SENSITIVE = "trueup/sensitive";
 const IDENTITY = ["apiVersion", "kind", "metadata"];
+
+function isOpenInSecret(key: string, value: Json): boolean {
+  return (
+    IDENTITY.includes(key) || (["type", "immutable"].includes(key) && !isObject(value) && !isList(value))
+  );
+}
 
 /** Where any of these versions of an object holds secret values. Empty for an ordinary object. */
 export function secretsOf(
@@ -13,7 +20,9 @@ export function secretsOf(
   const objects = versions.filter((object) => object !== undefined);
   const found = [...masked];
   if (objects.some((object) => kindOf(object) === "Secret")) {
-    found.push(["data"], ["stringData"]);
+    // A value under a misspelt or misplaced key is as secret as one under `data`.
+    const strays = objects.flatMap(entries).filter(([key, value]) => !isOpenInSecret(key, value));
+    found.push(...unique(["data", "stringData", ...strays.map(([key]) => key)]).map((key) => [key]));
   } else if (objects.some((object) => object.metadata.annotations?.[SENSITIVE]?.toLowerCase() === "true")) {
     const keys = new Set(objects.flatMap(Object.keys).filter((key) => !IDENTITY.includes(key)));
     found.push(...[...keys].map((key) => [key]));

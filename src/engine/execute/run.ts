@@ -96,8 +96,9 @@ export class Run {
   async change<T>(step: ChangeStep, request: (client: Client) => Promise<T>): Promise<T> {
     let attempts = 0;
     const beforeWrite = (): void => {
-      // A recreate that has deleted the old object gets to make the new one.
-      if (this.options.signal?.aborted && !this.#states.has(keyOfStep(step))) throw interrupted();
+      // An abort lets a step that is under way finish: a recreate must not end with the delete.
+      const underWay = attempts > 0 || this.#states.has(keyOfStep(step));
+      if (this.options.signal?.aborted && !underWay) throw interrupted();
       this.checkLock();
       attempts++;
     };

@@ -1,0 +1,68 @@
+// What version 1 stored, which every later release must still use. Add fixtures; never change these.
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { execute } from "../../../src/engine/execute.js";
+import { planRollback } from "../../../src/engine/rollback.js";
+import { openPlan, resumePlan } from "../../../src/engine/saved-plan.js";
+import { status } from "../../../src/engine/status.js";
+import { apply, create, get, type Loose, list, patch, remove } from "../../support/cluster.js";
+import { actions, configMap, manifestsOf, namespaceNamed, Site, secret } from "./support.js";
+
+const fixture = (name: string) =>
+  readFileSync(new URL(`../../fixtures/formats/v1/${name}`, import.meta.url), "utf8");
+
+/** The fixtures fix their namespaces' names, and a control plane that is kept running has them from the last time. */
+async function emptied(namespace: string): Promise<void> {
+  await apply(namespaceNamed(namespace));
+  const found = await Promise.all(["ConfigMap", "Secret"].map((kind) => list({ kind, namespace })));
+  for (const each of found.flat()) if (each.metadata.name !== "kube-root-ca.crt") await remove(each);
+}
+
+test.concurrent.for(["inline", "spilled"])(
+  "a version 1 stack with its index %s is read, rolled back and pruned",
+  async (form) => {
+    const objects = JSON.parse(fixture(`stack-${form}.json`));
+    for (const namespace of new Set<string>(objects.map(({ metadata }: Loose) => metadata.namespace)))
+      await emptied(namespace);
+    for (const each of objects) {
+      // A create makes its sender the owner of every field, so a restore writes the owners back.
+      await create(each);
+      await patch(each, { metadata: { managedFields: each.metadata.managedFields } });
+    }
+    const site = new Site(`formats-${form}`, "app");
+    const [connection, { stack }] = [await site.connection(), site];
+
+    expect(await status(connection, { stack })).toMatchObject({
+      mode: "merge",
+      changes: [],
+      last: { revision: 2 },
+    });
+    const back = await execute(await planRollback(connection, { stack, unattended: false }));
+    expect([back.revision, await site.values()]).toEqual([3, { changed: "1", dropped: "1" }]);
+    expect(actions(await site.run([configMap("changed")]))).toEqual(
+      expect.arrayContaining(["delete dropped", "delete near"]),
+    );
+    await site.delete();
+    expect([await site.values(), await site.secrets()]).toEqual([{}, []]);
+  },
+);
+
+test.concurrent("a version 1 plan file is opened and carried out", async () => {
+  const site = new Site("formats-plan", "app");
+  await emptied(site.namespace);
+  const saved = openPlan(fixture("plan.json"), "plan.json");
+  const clusterUid = (await get(namespaceNamed("kube-system"))).metadata.uid;
+  const rebound = { ...saved, binding: { ...saved.binding, clusterUid } };
+  const reread = async () => manifestsOf([secret("near", { password: "read again" })]);
+  await execute(await resumePlan(await site.connection(), rebound, reread));
+  expect(await site.values()).toEqual({ planned: "1" });
+  expect((await get(site.at("near", "Secret"))).data).toEqual({ password: btoa("read again") });
+});
+
+test("a plan file from a newer trueup, a cut one and another file are told apart", () => {
+  const text = fixture("plan.json");
+  const open = (content: string) => () => openPlan(content, "x.plan");
+  expect(open(text.replace('"formatVersion": 1', '"formatVersion": 2'))).toThrow("Upgrade trueup");
+  for (const content of [text.slice(0, 500), "", "[]", fixture("stack-inline.json")])
+    expect(open(content)).toThrow("x.plan is not a saved plan, or is damaged");
+});
