@@ -1,5 +1,5 @@
 import { TrueupError } from "../errors.js";
-import { CONTROLLER_STAMPS } from "../rules/carry-over.js";
+import { CONTROLLER_STAMPS, generatedIn } from "../rules/carry-over.js";
 import { contentOf } from "./content.js";
 import { entries, isList, isObject, type Json, mapValues, own } from "./json.js";
 import { LAST_APPLIED, MEMBER, PART_OF } from "./marks.js";
@@ -13,7 +13,8 @@ export function normalize(
   resource: Pick<Resource, "subresources">,
   namespace: string,
 ): KubeObject {
-  const placed = withMetadata(contentOf(object, resource), { namespace: namespace || undefined });
+  const general = rewriteAt(object, generatedIn(object), () => undefined);
+  const placed = withMetadata(contentOf(general, resource), { namespace: namespace || undefined });
   const stated = withoutTraces(placed);
   return kindOf(stated) === "Secret" ? foldStringData(stated) : stated;
 }

@@ -28,8 +28,16 @@ export function sharesOf(object: KubeObject): Share[] {
   return entriesOf(object).flatMap((entry) => (isLeaf(entry.fieldsV1 ?? {}) ? [] : shareOf(entry)));
 }
 
+/** Server-side apply lists a Secret's keys under `stringData`, where the stored object has nothing. */
+export function ownsStringData({ apiVersion, fieldsV1 }: ManagedFieldsEntry): boolean {
+  return apiVersion === "v1" && own(fieldsV1, "f:stringData") !== undefined;
+}
+
 function shareOf(entry: ManagedFieldsEntry): Share {
-  return { entry, node: entry.fieldsV1 ?? {} };
+  const node = entry.fieldsV1 ?? {};
+  if (!ownsStringData(entry)) return { entry, node };
+  const keys = ["f:data", "f:stringData"].flatMap((field) => entries(own(node, field)));
+  return { entry, node: { ...node, "f:data": Object.fromEntries([[".", {}], ...keys]) } };
 }
 
 export function sameEntry(a: ManagedFieldsEntry, b: ManagedFieldsEntry): boolean {
@@ -106,6 +114,21 @@ export function listKeys(shares: readonly Share[]): readonly string[] | "set" | 
     }
   }
   return undefined;
+}
+
+function lacksSome(value: Json | undefined, node: Json): boolean {
+  if (value === undefined) return true;
+  return entries(node).some(
+    ([key, inner]) => key.startsWith("f:") && lacksSome(own(value, key.slice(2)), inner),
+  );
+}
+
+/** Entries at another API version, some of whose fields have another name at this one. */
+export function renamedIn(object: KubeObject): ManagedFieldsEntry[] {
+  return entriesOf(object).filter(
+    ({ apiVersion, subresource, fieldsV1 = {} }) =>
+      apiVersion !== object.apiVersion && !subresource && lacksSome(object, fieldsV1),
+  );
 }
 
 /** How many steps of the path an entry's field set follows. */

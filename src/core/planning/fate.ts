@@ -2,9 +2,10 @@ import { equal, isList, isObject, type Json, own, parseJson } from "../objects/j
 import type { Leftover } from "../objects/leftovers.js";
 import { LAST_APPLIED, MEMBER, PART_OF } from "../objects/marks.js";
 import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
+import { renamedIn } from "../objects/ownership.js";
 import { child, type Path, startsWith, valueAt } from "../objects/path.js";
-import { matchesPath, type Pattern, rewriteAt } from "../objects/pattern.js";
-import { carryOverFor } from "../rules/carry-over.js";
+import { matchesPath, type Pattern, rewriteAt, valuesAt } from "../objects/pattern.js";
+import { allocatedIn, carryOverFor } from "../rules/carry-over.js";
 import { classOf, KUBECTL_CLIENT_SIDE } from "../rules/managers.js";
 import { isClaimMarker } from "../rules/markers.js";
 import type { Policy, Subject } from "./step.js";
@@ -38,20 +39,30 @@ export function fatesIn(
     ? policy.kubectl === "client-side" || steward.adopting
     : steward.adopting;
   const previous = readsLastApplied ? lastApplied(live) : undefined;
+  // What seems to have no owner may be theirs.
+  const renamed = renamedIn(live);
+  const allocated = allocatedIn(live);
+  const requested = valuesAt(wanted.manifest, allocated);
 
   return (leftover) => {
     const { path } = leftover;
-    if (withoutIgnored && valueAt(withoutIgnored, path) == null) return "pin";
+    const left = withoutIgnored && valueAt(withoutIgnored, path);
+    if (left === undefined || (left === null && leftover.value !== null)) return "pin";
     if (leftover.replaced || startsWith(path, LAST_APPLIED_PATH)) return "drop";
     // Only a run without a stack finds these left over, and it has no business with them.
     if (MARKS.some((mark) => matchesPath(mark, path))) return "pin";
     if (joining && isClaimMarker(path)) return "drop";
+    // The file gives this port's number to another port.
+    if (requested.includes(leftover.value) && allocated.some((each) => matchesPath(each, path)))
+      return "drop";
 
     const stated = previous !== undefined && states(previous, leftover);
     // Client-side apply owns the defaults of its first write too. Its annotation tells them apart.
     const isDefault = (entry: ManagedFieldsEntry): boolean =>
       previous !== undefined && !stated && KUBECTL_CLIENT_SIDE.includes(entry.manager ?? "");
-    const owners = leftover.owners.filter((entry) => !isDefault(entry) && classOf(entry) !== "nobody");
+    const owners = (leftover.owners.length > 0 ? leftover.owners : renamed).filter(
+      (entry) => !isDefault(entry) && classOf(entry) !== "nobody",
+    );
     const onlyOurs = owners.length > 0 && owners.every(({ manager }) => manager === policy.manager);
     if (carriesOver(path, onlyOurs)) return "pin";
     if (stated && (owners.length === 0 || policy.kubectl === "client-side")) return "drop";

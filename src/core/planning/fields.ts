@@ -2,16 +2,18 @@ import { contentOf } from "../objects/content.js";
 import { type Difference, differences } from "../objects/differences.js";
 import { entries, equal, isList, isObject, type Json } from "../objects/json.js";
 import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
-import { entriesOf, reach, sameEntry, sharesOf } from "../objects/ownership.js";
+import { entriesOf, ownsStringData, reach, sameEntry, sharesOf } from "../objects/ownership.js";
 import { type Path, pathText, startsWith, valueAt } from "../objects/path.js";
 import { matchesPath, type Pattern, rewriteAt, valuesAt } from "../objects/pattern.js";
 import { secretsOf } from "../objects/secrecy.js";
-import { allocatedIn } from "../rules/carry-over.js";
+import { allocatedIn, CONTROLLER_STAMPS } from "../rules/carry-over.js";
 import { classOf } from "../rules/managers.js";
 import { LAST_APPLIED_PATH, MARKS } from "./fate.js";
 import type { Field, FieldChange } from "./plan.js";
 import type { Policy, Wanted } from "./step.js";
 import type { Stewardship } from "./stewardship.js";
+
+const UNSEEN = [...MARKS, ...CONTROLLER_STAMPS.map((key) => ["metadata", "annotations", key])];
 
 export interface Comparison {
   readonly wanted: Wanted;
@@ -21,7 +23,11 @@ export interface Comparison {
   readonly policy: Policy;
 }
 
-export function changesBetween({ wanted, live, after }: Comparison): Difference[] {
+export function changesBetween({
+  wanted,
+  live,
+  after,
+}: Pick<Comparison, "wanted" | "live" | "after">): Difference[] {
   const side = (object: KubeObject) => ({
     value: { ...contentOf(object, wanted.resource), apiVersion: undefined },
     shares: sharesOf(object),
@@ -30,18 +36,30 @@ export function changesBetween({ wanted, live, after }: Comparison): Difference[
 }
 
 /** What people see of the differences: no marks, no secret value, no made-up allocation. */
-export function fieldChanges(found: readonly Difference[], comparison: Comparison): FieldChange[] {
+export function fieldChanges(
+  found: readonly Difference[],
+  comparison: Comparison,
+  stamps: readonly Difference[] = [],
+): FieldChange[] {
   const { wanted, live, after, policy } = comparison;
-  const unseen = policy.kubectl === "client-side" ? [...MARKS, LAST_APPLIED_PATH] : MARKS;
+  const unseen = policy.kubectl === "client-side" ? [...UNSEEN, LAST_APPLIED_PATH] : UNSEEN;
   const secrecy = secrecyOf([wanted.manifest, live, after], wanted.masked);
   const fields = found
     .filter(({ path }) => !unseen.some((pattern) => matchesPath(pattern, path)))
     .map((difference): FieldChange => {
       const { path, before, after, reordered } = difference;
-      const whose = attribution(difference, comparison);
+      const assigned = stamps.includes(difference) || undefined;
+      const whose = assigned ? { assigned } : attribution(difference, comparison);
       const visible = startsWith(path, LAST_APPLIED_PATH) ? path : secrecy(path);
       if (!visible) {
-        const field = { path: pathText(path), segments: path, before, after, reordered, ...whose };
+        const field = {
+          path: pathText(path),
+          segments: path,
+          before,
+          after: assigned ? undefined : after,
+          reordered,
+          ...whose,
+        };
         return withoutAllocations(field, comparison);
       }
       const whole = visible.length === path.length;
@@ -81,7 +99,7 @@ export function distinct<T extends Field & { conflict?: true }>(fields: readonly
   return [...byPath.values()];
 }
 
-function attribution({ path, owners }: Difference, comparison: Comparison): Partial<FieldChange> {
+function attribution({ path, before, owners }: Difference, comparison: Comparison): Partial<FieldChange> {
   const { live, after, steward, policy } = comparison;
   const isForeign = (entry: ManagedFieldsEntry): boolean =>
     !steward.isOurs(entry) && classOf(entry) !== "nobody";
@@ -89,9 +107,13 @@ function attribution({ path, owners }: Difference, comparison: Comparison): Part
   // An entry at another API version names its fields differently, so only its shrinking shows.
   const lostElsewhere = (entry: ManagedFieldsEntry): boolean =>
     entry.apiVersion !== live.apiVersion && !equal(entry.fieldsV1, successor(entry)?.fieldsV1);
+  // The server sees no conflict between `data` and `stringData`, and moves no ownership.
+  const loses = (entry: ManagedFieldsEntry): boolean =>
+    reach(successor(entry), path) < reach(entry, path) ||
+    (ownsStringData(entry) && before !== undefined && owners.every(isForeign));
   const loser =
     policy.mode === "merge" &&
-    (owners.filter(isForeign).find((entry) => reach(successor(entry), path) < reach(entry, path)) ??
+    (owners.filter(isForeign).find(loses) ??
       (owners.length === 0 && entriesOf(live).filter(isForeign).find(lostElsewhere)));
   if (loser) return { manager: loser.manager, time: loser.time, conflict: true };
   const other = owners.find((entry) => entry.manager !== policy.manager && classOf(entry) !== "nobody");

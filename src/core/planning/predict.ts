@@ -4,6 +4,8 @@ import { entriesOf } from "../objects/ownership.js";
 import { classOf } from "../rules/managers.js";
 import { changesBetween, fieldChanges } from "./fields.js";
 import { type JudgedLeftover, keptFields, type Proposal, propose, statement } from "./propose.js";
+import { respellingsIn } from "./respelling.js";
+import { isStamp } from "./stamps.js";
 import type { Policy, Subject, UnchangedStep, WantedStep, Write, WriteStep } from "./step.js";
 import { isOurApply } from "./stewardship.js";
 
@@ -18,26 +20,39 @@ export interface Outcome {
   readonly write: Write;
   readonly after: KubeObject;
   readonly carried: readonly JudgedLeftover[];
+  /** The server's answer to the same dry-run once more. */
+  readonly again?: KubeObject;
+  /** `after` is our guess, and not the server's answer. */
+  readonly guessed?: true;
 }
 
-/** The step that takes the live object to `after`. A change of ownership alone is none. */
+/** The step that takes the live object to `after`. A change of ownership or of a stamp alone is none. */
 export function updateOf(
   subject: Subject,
   policy: Policy,
-  { steward }: Proposal,
+  { steward, claim }: Proposal,
   outcome: Outcome,
 ): WantedStep {
-  const { live, write, after, carried } = outcome;
+  const { live, write, after, carried, again, guessed } = outcome;
   const comparison = { wanted: subject.wanted, live, after, steward, policy };
-  const found = changesBetween(comparison);
+  const isRespelling = guessed && respellingsIn(live);
+  const found = changesBetween(comparison).filter((each) => !isRespelling?.(each));
+  const stamps = found.filter((each) => again && isStamp(each, claim, again));
   const kept = keptFields(carried, policy);
   const ours = (object: KubeObject) => entriesOf(object).find((entry) => isOurApply(entry, policy))?.fieldsV1;
   // Scripts rely on a server-side apply of an equal value to make it shared.
   const claims =
     policy.kubectl === "server-side" && write.method === "apply" && !equal(ours(live), ours(after));
-  if (found.length === 0 && !subject.joining && !claims)
+  if (found.length === stamps.length && !subject.joining && !claims)
     return { ...subject, action: "unchanged", fields: [], kept };
-  return { ...subject, action: "update", write, after, fields: fieldChanges(found, comparison), kept };
+  return {
+    ...subject,
+    action: "update",
+    write,
+    after,
+    fields: fieldChanges(found, comparison, stamps),
+    kept,
+  };
 }
 
 /** The step as far as it can be told without the server, which would add defaults and normalise values. */
@@ -54,6 +69,7 @@ export function predict(subject: Subject, policy: Policy, unverified: string): W
     write,
     after: withMetadata(body, { managedFields: [] }),
     carried,
+    guessed: true,
   });
   return step.action === "unchanged" ? step : { ...step, unverified };
 }

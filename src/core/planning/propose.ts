@@ -1,5 +1,5 @@
 import { contentOf } from "../objects/content.js";
-import { type Json, stringifyJson } from "../objects/json.js";
+import { equal, type Json, stringifyJson } from "../objects/json.js";
 import { carry, type Leftover } from "../objects/leftovers.js";
 import { marked } from "../objects/marks.js";
 import { withoutNulls } from "../objects/normalize.js";
@@ -42,7 +42,12 @@ export function statement({ manifest, outsider }: Wanted, { stack }: Policy, wit
 export function yielded(stated: KubeObject, { wanted, autoscaler }: Subject, live: KubeObject): KubeObject {
   const theirs = autoscaler ? [...wanted.ignored, REPLICAS] : wanted.ignored;
   const rest = rewriteAt(stated, theirs, (value, twin) => (twin === undefined ? value : undefined), live);
-  return rewriteAt(rest, blanksIn(stated), (value) => (isBlank(value) ? undefined : value));
+  return rewriteAt(
+    rest,
+    blanksIn(stated),
+    (value, twin) => (isBlank(value) && !equal(value, twin) ? undefined : value),
+    live,
+  );
 }
 
 export function propose(subject: Subject, live: KubeObject, stated: KubeObject, policy: Policy): Proposal {
@@ -62,13 +67,23 @@ export function propose(subject: Subject, live: KubeObject, stated: KubeObject, 
     replaced || (owners.length > 0 && owners.every((entry) => isOurApply(entry, policy)));
   const appliable =
     !needsFold(live, steward, policy) &&
-    leftovers.every((each) => (each.fate === "drop") === goesByItself(each));
+    leftovers.every((each) => (each.fate === "drop") === goesByItself(each)) &&
+    stranded(leftovers).length === 0;
 
   const bodyWith = (carried: readonly Leftover[]): KubeObject => {
     const keys = new Set(carried.map(({ path }) => pathKey(path)));
     return keys.size === 0 ? claim : carry(content, shares, claim, ({ path }) => keys.has(pathKey(path)));
   };
   return { claim, leftovers, steward, appliable, bodyWith };
+}
+
+/** What nobody owns in a map or list that loses a field. Server-side apply would remove all of it. */
+export function stranded(leftovers: readonly JudgedLeftover[]): JudgedLeftover[] {
+  const emptied = new Set(leftovers.filter(({ fate }) => fate === "drop").map(({ root }) => pathKey(root)));
+  return leftovers.filter(
+    ({ fate, owners, root }) =>
+      (fate === "doubt" || (fate === "pin" && owners.length === 0)) && emptied.has(pathKey(root)),
+  );
 }
 
 /** The server fills some fields from a twin (`serviceAccountName` from `serviceAccount`), which has to go too. */

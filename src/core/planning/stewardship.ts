@@ -1,5 +1,5 @@
 import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
-import { entriesOf, subtract } from "../objects/ownership.js";
+import { entriesOf, ownsStringData, subtract } from "../objects/ownership.js";
 import { classOf, isApplier, KUBECTL_CLIENT_SIDE } from "../rules/managers.js";
 import type { Policy, Subject } from "./step.js";
 
@@ -35,7 +35,9 @@ export function stewardshipOf(live: KubeObject, { joining, wanted }: Subject, po
 
 /** Whether fields of ours are listed outside our Apply entry, where server-side apply could not remove them. */
 export function needsFold(live: KubeObject, { isOurs }: Stewardship, policy: Policy): boolean {
-  return entriesOf(live).some((entry) => isOurs(entry) && !isOurApply(entry, policy));
+  return entriesOf(live).some(
+    (entry) => isOurs(entry) && (!isOurApply(entry, policy) || ownsStringData(entry)),
+  );
 }
 
 /**

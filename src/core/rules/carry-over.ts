@@ -1,7 +1,7 @@
-import { entries, type Json, own } from "../objects/json.js";
+import { dig, entries, equal, type Json, own } from "../objects/json.js";
 import { type KubeObject, kindOf, type Resource } from "../objects/object.js";
-import type { Path } from "../objects/path.js";
-import { matchesPath, type Pattern, parsePattern } from "../objects/pattern.js";
+import { type Path, valueAt } from "../objects/path.js";
+import { matchesPath, type Pattern, parsePattern, valuesAt } from "../objects/pattern.js";
 
 /** A field that survives where the manifest is silent, whoever wrote it. */
 interface CarryOver {
@@ -26,6 +26,21 @@ const CA_BUNDLES: readonly CarryOver[] = [
   },
 ];
 
+/** The server makes these from a Job's UID and name. A Job without labels gets its template's. */
+const JOB_IDENTITY: CarryOver = {
+  kinds: ["Job.batch"],
+  paths: [
+    "spec.selector",
+    ...["metadata", "spec.template.metadata"].flatMap((holder) =>
+      ["controller-uid", "job-name"].flatMap((key) => [
+        `${holder}.labels.${key}`,
+        `${holder}.labels["batch.kubernetes.io/${key}"]`,
+      ]),
+    ),
+  ],
+  evenOurs: true,
+};
+
 const CARRY_OVER: readonly CarryOver[] = [
   { paths: ["metadata.finalizers", "metadata.ownerReferences"] },
   // Removing the stamp would restart the pods once more.
@@ -33,16 +48,7 @@ const CARRY_OVER: readonly CarryOver[] = [
   ...CA_BUNDLES,
   // The server keeps a node port only while the port's name stands.
   { kinds: ["Service"], paths: ["spec.ports[*].nodePort"], evenOurs: true },
-  {
-    kinds: ["Job.batch"],
-    paths: [
-      "spec.selector",
-      "spec.template.metadata.labels[controller-uid]",
-      "spec.template.metadata.labels[job-name]",
-      'spec.template.metadata.labels["batch.kubernetes.io/*"]',
-    ],
-    evenOurs: true,
-  },
+  JOB_IDENTITY,
   { kinds: ["PersistentVolumeClaim"], paths: ["spec.volumeName", "spec.storageClassName"], evenOurs: true },
   { kinds: ["PersistentVolume"], paths: ["spec.claimRef"], evenOurs: true },
   {
@@ -99,6 +105,26 @@ export function carryOverFor(
 
 export function allocatedIn(object: KubeObject): Pattern[] {
   return patternsFor(ALLOCATED, kindOf(object));
+}
+
+/** The addresses and ports that the object has or asks for, which no second object can get. */
+export function heldBy(object: KubeObject): Json[] {
+  return valuesAt(object, allocatedIn(object))
+    .flat()
+    .filter((value) => value && value !== "None");
+}
+
+/** Whether the object has a value here that no update removes, and that a new object would not get unasked. */
+export function isForGood(object: KubeObject, path: Path): boolean {
+  return (
+    kindOf(object) === "Service" && equal(path, ["spec", "clusterIP"]) && valueAt(object, path) === "None"
+  );
+}
+
+/** What an export holds that was made for that one object, and that no other may be created with. */
+export function generatedIn(object: KubeObject): Pattern[] {
+  const exported = object.metadata.uid !== undefined && dig(object, "spec", "manualSelector") !== true;
+  return exported ? patternsFor([JOB_IDENTITY], kindOf(object)) : [];
 }
 
 /** Places where manifests put a blank for a controller to fill in. */

@@ -3,13 +3,15 @@ import { addressOf, type Client } from "../../cluster/client.js";
 import { hasMarks } from "../../core/objects/marks.js";
 import { hasNulls } from "../../core/objects/normalize.js";
 import type { KubeObject } from "../../core/objects/object.js";
-import { creation, updateOf } from "../../core/planning/predict.js";
+import { changesBetween } from "../../core/planning/fields.js";
+import { creation, type Outcome, updateOf } from "../../core/planning/predict.js";
 import { propose, statement } from "../../core/planning/propose.js";
+import { isUnstated } from "../../core/planning/stamps.js";
 import type { Policy, Subject, WantedStep, WriteStep } from "../../core/planning/step.js";
 import { send } from "../send.js";
 import { freshCopy } from "./probe.js";
-import { checkCreatable, previewRecreate } from "./recreate.js";
-import { findReplacement } from "./replace.js";
+import { checkCreatable, previewRecreate, silentRefusal } from "./recreate.js";
+import { findReplacement, type Update } from "./replace.js";
 
 /** How often an object may change between our reading it and the server's judging our write. */
 export const MOST_RACES = 10;
@@ -54,7 +56,7 @@ export async function preview(client: Client, policy: Policy, first: Subject): P
 }
 
 /** Only the server knows which fields are free-form, and so keep a null. */
-async function statedFor(
+export async function statedFor(
   client: Client,
   policy: Policy,
   { wanted, live, departing }: Subject,
@@ -94,21 +96,31 @@ async function previewOnce(client: Client, policy: Policy, subject: Subject): Pr
   }
 
   const proposal = propose(subject, live, stated, policy);
+  const outcome = await previewUpdate(client, policy, { resource, live, proposal });
+  if (outcome instanceof ApiError)
+    return previewRecreate(client, policy, { subject, live, stated, proposal, refusal: outcome });
+  const { write, after } = outcome;
+  const surprising = changesBetween({ wanted, live, after }).some((each) => isUnstated(each, proposal.claim));
+  const again = surprising ? await send(client, resource, write, live) : undefined;
+  return updateOf(subject, policy, proposal, { ...outcome, again });
+}
+
+/** The write that updates the object in place, or the refusal that may mean a recreate. */
+async function previewUpdate(client: Client, policy: Policy, update: Update): Promise<Outcome | ApiError> {
+  const { resource, live, proposal } = update;
   const { claim } = proposal;
   if (resource.subresource || (policy.mode === "merge" && proposal.appliable)) {
     const write = { method: "apply", body: claim, claim } as const;
     const after = await attempt(send(client, resource, write, live));
     if (!(after instanceof ApiError))
-      return updateOf(subject, policy, proposal, { live, write, after, carried: [] });
+      return silentRefusal(proposal, after) ?? { live, write, after, carried: [] };
     if (resource.subresource || (after.status !== 422 && !onlyApplyRefuses(after, policy))) throw after;
   }
 
-  const found = await findReplacement({ client, resource, live, proposal }, policy.mode);
-  if (found instanceof ApiError)
-    return previewRecreate(client, policy, { subject, live, stated, proposal, refusal: found });
-  return updateOf(subject, policy, proposal, {
-    ...found,
-    live,
-    write: { method: "replace", body: found.body, claim },
-  });
+  const found = await findReplacement({ client, ...update }, policy.mode);
+  if (found instanceof ApiError) return found;
+  const { body, after, carried } = found;
+  return (
+    silentRefusal(proposal, after) ?? { live, write: { method: "replace", body, claim }, after, carried }
+  );
 }

@@ -1,15 +1,15 @@
 import { ApiError, attempt } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
 import { type KubeObject, type Resource, withMetadata } from "../../core/objects/object.js";
-import { rewriteAt, valuesAt } from "../../core/objects/pattern.js";
-import { allocatedIn } from "../../core/rules/carry-over.js";
+import { rewriteAt } from "../../core/objects/pattern.js";
+import { allocatedIn, heldBy } from "../../core/rules/carry-over.js";
 
 /** The manifest without the pinned addresses that the live object holds, which no second object could get. */
 export function withoutHeld(object: KubeObject, live: KubeObject | undefined): KubeObject {
   if (!live) return object;
-  const held = valuesAt(live, allocatedIn(live)).flat();
+  const held = heldBy(live);
   return rewriteAt(object, allocatedIn(object), (value) =>
-    [value].flat().some((each) => each !== "None" && held.includes(each)) ? undefined : value,
+    [value].flat().some((each) => held.includes(each)) ? undefined : value,
   );
 }
 
@@ -24,7 +24,7 @@ export async function freshCopy(
   live: KubeObject | undefined,
 ): Promise<KubeObject | undefined> {
   const { name } = object.metadata;
-  const spare = live ? `${name.slice(0, 40).replace(/[^a-z0-9]+$/, "")}-probe` : name;
+  const spare = live ? `${name.slice(0, 38).replace(/[^a-z0-9]+$/, "")}-trueup-probe` : name;
   const copy = withMetadata(withoutHeld(object, live), { name: spare });
   const answer = await attempt(
     client.with({ onResponse: undefined }).create(addressOf(resource, copy), copy),

@@ -1,13 +1,13 @@
-import { ApiError, attempt } from "../../cluster/api-error.js";
+import { ApiError, attempt, unless } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
 import { unique } from "../../core/collections.js";
-import type { KubeObject } from "../../core/objects/object.js";
-import { valueAt } from "../../core/objects/path.js";
+import { describe, type KubeObject, type Resource, refOf } from "../../core/objects/object.js";
+import { pathText, valueAt } from "../../core/objects/path.js";
 import { matchesPath, rewriteAt } from "../../core/objects/pattern.js";
 import { changesBetween, fieldChanges } from "../../core/planning/fields.js";
 import type { Proposal } from "../../core/planning/propose.js";
 import type { Policy, Subject, WriteStep } from "../../core/planning/step.js";
-import { isScalable, REPLICAS } from "../../core/rules/carry-over.js";
+import { heldBy, isForGood, isScalable, REPLICAS } from "../../core/rules/carry-over.js";
 import { isContainer } from "../../core/rules/kinds.js";
 import { classOf } from "../../core/rules/managers.js";
 import { keepMarker } from "../../core/rules/markers.js";
@@ -37,6 +37,33 @@ export async function checkCreatable(
   if (answer instanceof ApiError && answer.reason !== "AlreadyExists") throw answer;
 }
 
+function invalid(field: string, why: string): ApiError {
+  const body = { message: `${field}: ${why}`, reason: "Invalid", details: { causes: [{ field }] } };
+  return new ApiError({ status: 422, body: JSON.stringify(body) });
+}
+
+/** The server can accept an update, and put back a value that the file has dropped. */
+export function silentRefusal({ leftovers }: Proposal, after: KubeObject): ApiError | undefined {
+  const stuck = leftovers.find(({ fate, path }) => fate === "drop" && isForGood(after, path));
+  return stuck && invalid(pathText(stuck.path), "field is immutable");
+}
+
+/** A dry-run hands out an address that is taken. The real create would fail, with the old object gone. */
+async function checkAllocations(
+  client: Client,
+  resource: Resource,
+  body: KubeObject,
+  live: KubeObject,
+): Promise<void> {
+  const requested = heldBy(withoutHeld(body, live));
+  if (requested.length === 0) return;
+  const list = (namespace = "") => unless([403], client.list({ resource, namespace }));
+  for (const other of ((await list()) ?? (await list(live.metadata.namespace)))?.items ?? []) {
+    const taken = heldBy(other).find((value) => requested.includes(value));
+    if (taken) throw invalid("spec", `${taken} is already allocated to ${describe(refOf(other))}`);
+  }
+}
+
 /** An update that the server refuses is a recreate only if the new object is valid. Otherwise this throws. */
 export async function previewRecreate(
   client: Client,
@@ -47,6 +74,7 @@ export async function previewRecreate(
   if (isPolicyDenial(refusal)) throw refusal;
   const body = withLiveReplicas(subject, stated, proposal);
   await checkCreatable(client, subject, body, live);
+  await checkAllocations(client, subject.wanted.resource, body, live);
   const marker = keepMarker(live) ?? keepMarker(stated);
   if (isContainer(live) || marker) {
     refusal.message += `. ${marker ? `An object marked with ${marker}` : `A ${live.kind}`} is never recreated.`;

@@ -6,7 +6,7 @@ import type { KubeObject, Resource } from "../../core/objects/object.js";
 import { valueAt } from "../../core/objects/path.js";
 import type { Fate } from "../../core/planning/fate.js";
 import type { Mode } from "../../core/planning/plan.js";
-import { type JudgedLeftover, type Proposal, pathKey } from "../../core/planning/propose.js";
+import { type JudgedLeftover, type Proposal, pathKey, stranded } from "../../core/planning/propose.js";
 import { send } from "../send.js";
 import { freshCopy } from "./probe.js";
 
@@ -17,11 +17,14 @@ export interface Replacement {
   readonly carried: readonly JudgedLeftover[];
 }
 
-interface Context {
-  readonly client: Client;
+export interface Update {
   readonly resource: Resource;
   readonly live: KubeObject;
   readonly proposal: Proposal;
+}
+
+interface Context extends Update {
+  readonly client: Client;
 }
 
 async function put(
@@ -42,8 +45,8 @@ export async function findReplacement(context: Context, mode: Mode): Promise<Rep
   const having = (...fates: Fate[]): JudgedLeftover[] =>
     context.proposal.leftovers.filter(({ fate }) => fates.includes(fate));
   const [kept, unowned] = [having("pin", "keep", "report"), having("doubt")];
-  const emptied = new Set(having("drop").map(({ root }) => pathKey(root)));
-  const bystanders = mode === "merge" ? unowned.filter(({ root }) => !emptied.has(pathKey(root))) : [];
+  const adrift = new Set(stranded(context.proposal.leftovers));
+  const bystanders = mode === "merge" ? unowned.filter((each) => !adrift.has(each)) : [];
 
   // Unowned fields are left out so that the server sets its defaults afresh. Some kinds refuse to lose them.
   const choices = [bystanders, [], unowned].filter(

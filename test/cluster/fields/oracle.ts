@@ -23,7 +23,11 @@ export function content({ apiVersion: _version, status: _status, ...object }) {
   for (const key of ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"])
     delete metadata[key];
   delete metadata.labels?.["applyset.kubernetes.io/part-of"];
-  for (const key of ["trueup/member", "deployment.kubernetes.io/revision"])
+  for (const key of [
+    "trueup/member",
+    "deployment.kubernetes.io/revision",
+    "deprecated.daemonset.template.generation",
+  ])
     delete metadata.annotations?.[key];
   for (const key of ["labels", "annotations"])
     if (Object.keys(metadata[key] ?? {}).length === 0) delete metadata[key];

@@ -8,7 +8,7 @@ import { fieldsIn, guardsIn, newStack } from "./stack.js";
 
 const FIRST_SEED = Number(process.env.TRUEUP_SOAK_SEED ?? 1);
 const STEPS = 50;
-const WALKS = Math.ceil(Number(process.env.TRUEUP_SOAK_STEPS ?? 100) / STEPS);
+const WALKS = Math.ceil(Number(process.env.TRUEUP_SOAK_STEPS ?? 150) / STEPS);
 const OWN = "controller.example.com/own";
 
 let widget = () => {};
@@ -54,7 +54,20 @@ function withoutAssigned(object, manifest) {
   return rest;
 }
 
-async function expectAsIfFresh(stack, manifest, kept) {
+function collectionOf({ namespace }, { apiVersion, kind }) {
+  return `/${apiVersion === "v1" ? "api" : "apis"}/${apiVersion}/namespaces/${namespace}/${kind.toLowerCase()}s`;
+}
+
+/** Someone who applied the same file would change nothing. */
+async function expectStated(stack, manifest) {
+  const path = `${collectionOf(stack, manifest)}/web?dryRun=All&force=true&fieldManager=oracle`;
+  const applied = await api("PATCH", path, withoutNulls(manifest), {
+    "content-type": "application/apply-patch+yaml",
+  });
+  expect(content(await stack.live(manifest)), "merge, beside an apply").toEqual(content(applied));
+}
+
+async function expectAsIfFresh(stack, manifest, kept, mode) {
   const live = await stack.live(manifest);
   const body = withoutNulls(manifest);
   body.metadata.name = "fresh";
@@ -64,10 +77,12 @@ async function expectAsIfFresh(stack, manifest, kept) {
   ];
   for (const segments of [...theirs, ...kept.map((field) => field.segments)])
     if (at(live, segments) !== undefined) copyInto(body, live, segments);
-  const root = manifest.apiVersion === "v1" ? "api" : "apis";
-  const path = `/${root}/${manifest.apiVersion}/namespaces/${stack.namespace}/${manifest.kind.toLowerCase()}s`;
-  const fresh = await api("POST", `${path}?dryRun=All`, body);
-  expect(withoutAssigned(live, manifest), "set, beside a fresh create").toEqual(
+  const fresh = await api("POST", `${collectionOf(stack, manifest)}?dryRun=All`, body);
+  // merge leaves a default that the new file would not have got.
+  if (mode === "merge")
+    for (const each of [live, fresh])
+      for (const container of each.spec?.template?.spec.containers ?? []) delete container.imagePullPolicy;
+  expect(withoutAssigned(live, manifest), `${mode}, beside a fresh create`).toEqual(
     withoutAssigned(fresh, manifest),
   );
 }
@@ -88,13 +103,17 @@ async function walk(seed, log) {
     for (let left = below(3); left >= 0; left--) pick(EDITS[object.kind])(object, random);
     return object;
   };
+  /** Objects in which others may own fields. */
+  const shared = new Set();
   const someFile = () => pick([files[0], files[0], files[1], files[4], ...files]);
 
   async function editLive(manager) {
     const file = someFile();
     const edited = edit(await stack.live(file));
     const written = await ifAccepted(replace(withoutNulls(edited), { manager }));
-    if (written) log.push([manager, content(written)]);
+    if (!written) return;
+    log.push([manager, content(written)]);
+    shared.add(file);
   }
 
   async function run(mode) {
@@ -104,10 +123,12 @@ async function walk(seed, log) {
     const made = await stack.sync(clone(files), options);
     expect(fieldsIn(careful)).toEqual(fieldsIn(made));
     expect(guardsIn(careful).length > 0).toBe(fieldsIn(made).some(({ conflict }) => conflict));
-    if (mode === "merge") return;
     if (options.exact) expect(made.kept).toEqual([]);
-    for (const file of files)
-      await expectAsIfFresh(stack, file, made.kept.find(({ kind }) => kind === file.kind)?.fields ?? []);
+    for (const file of files) {
+      const kept = made.kept.find(({ kind }) => kind === file.kind)?.fields ?? [];
+      if (mode === "merge" && shared.has(file)) await expectStated(stack, file);
+      else await expectAsIfFresh(stack, file, kept, mode);
+    }
   }
 
   const editFile = () => {
@@ -120,8 +141,10 @@ async function walk(seed, log) {
     editFile,
     () => run("set"),
     () => run("merge"),
-    () => editLive(pick(["kubectl-edit", "k9s"])),
-    () => editLive(pick(["kubectl-edit", "some-operator"])),
+    // Every third walk has the objects to itself, so that merge too is held to a fresh create.
+    ...(seed % 3 === 0 ? [] : ["k9s", "some-operator"]).map(
+      (other) => () => editLive(pick(["kubectl-edit", other])),
+    ),
     () =>
       pick([
         () => patchStatus(stack.placed(files[4]), { seen: below(9) }, { manager: "some-operator" }),
