@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { messageOf, TrueupError } from "../../core/errors.js";
-import { groupOf, type KubeObject, keyOf } from "../../core/objects/object.js";
+import { groupOf, type KubeObject, keyOf, withMetadata } from "../../core/objects/object.js";
 import type { Plan } from "../../core/planning/plan.js";
 import { type DropStep, isWrite, refOfStep, type WantedStep } from "../../core/planning/step.js";
 import { DEFAULT_PRUNE_KINDS } from "../../core/rules/kubectl.js";
@@ -65,8 +65,11 @@ export function printLines(session: Session, { plan, prepared, applying }: Resul
       .filter(({ state }) => !dryRun && state !== "done")
       .map((change) => keyOf({ namespace: "", ...change, group: groupOf(change.apiVersion) })),
   );
-  const verbOf = (step: WantedStep): string =>
-    applying.kubectl.side === "server-side" ? "serverside-applied" : VERB[step.action];
+  const verbOf = ({ action }: WantedStep): string => {
+    if (applying.kubectl.side === "server-side") return "serverside-applied";
+    // Only the server can tell that nothing would change, so kubectl does not claim it without asking.
+    return VERB[dryRun === "client" && action === "unchanged" ? "update" : action];
+  };
   const lines = [
     ...prepared.steps.map((step) => [step.wanted.ref, verbOf(step)] as const),
     ...prunedBy(prepared, applying).map((step) => [refOfStep(step), "pruned"] as const),
@@ -78,7 +81,9 @@ export function printLines(session: Session, { plan, prepared, applying }: Resul
 
 /** What the object is expected to be once the step is taken. */
 export function expectedOf(step: WantedStep): KubeObject {
-  return isWrite(step) ? step.after : (step.live ?? step.wanted.manifest);
+  if (!isWrite(step)) return step.live ?? step.wanted.manifest;
+  // The dry-run of a create echoes the version that was sent as its precondition.
+  return step.live ? step.after : withMetadata(step.after, { resourceVersion: undefined });
 }
 
 export async function printObjects(

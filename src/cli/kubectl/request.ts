@@ -120,6 +120,8 @@ export async function planFor(
   }, false);
   // No revision is recorded, so git need not be asked.
   run.commit = async () => undefined;
+  // The run would close it after the last write, and `apply` has more to ask. The session closes it.
+  run.connection = undefined;
   return { run, prepared };
 }
 

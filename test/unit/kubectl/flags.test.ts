@@ -1,0 +1,34 @@
+import { expect, test } from "vitest";
+import { apply } from "../../../src/cli/commands/apply.js";
+import { diff } from "../../../src/cli/commands/diff.js";
+import { trueup } from "../../support/cli.js";
+import { kubectl } from "../../support/programs.js";
+
+test.each([apply, diff])("$name knows every flag that kubectl lists for it", async ({ name, flags }) => {
+  const help = await Promise.all([kubectl([name, "--help"]), kubectl(["options"])]);
+  const listed = help.flatMap(({ stdout, stderr }) =>
+    (stdout + stderr).match(/(?<=^ {4}(?:-\w, )?)--[\w-]+(?==)/gm),
+  );
+  expect(listed.length).toBeGreaterThan(30);
+  expect(listed.filter((flag) => !flags.some(({ long }) => long === flag))).toEqual([]);
+});
+
+test.each([
+  [
+    "apply -f a.yaml --record --cache-dir /tmp",
+    1,
+    /--record is not supported.*change-cause.*--cache-dir is not supported/s,
+  ],
+  ["apply -f a.yaml -o go-template={{.kind}}", 1, /-o go-template is not supported.*jsonpath/],
+  ["apply -f a.yaml -o jsonpath={.a[}", 1, /cannot read \[/],
+  ["apply -f a.yaml -o json --validate=maybe", 1, /--validate takes strict, warn, ignore/],
+  ["apply view-last-applied -f a.yaml", 1, /Use kubectl apply view-last-applied/],
+  ["diff -f a.yaml --show-secrets", 2, /--show-secrets is not supported/],
+  ["adopt --stack a/b", 1, /one of --applyset, --helm-release and -l/],
+])("%s is refused before any connection", async (line, code, message) => {
+  expect(await trueup(line.split(" "))).toMatchObject({
+    code,
+    stdout: "",
+    stderr: expect.stringMatching(message),
+  });
+});
