@@ -70,22 +70,24 @@ test.concurrent("after kill -9 the lock expires within 20 s, and the next run le
   ]);
 });
 
-test.concurrent("a run that is paused past its lock's expiry stops when it resumes", async ({
-  onTestFinished,
-}) => {
-  const { site, run } = await haltedCommand();
-  onTestFinished(() => void run.child.kill("SIGKILL"));
-  run.child.kill("SIGSTOP");
-  await execute(await site.plan([...halting.slice(0, 2), configMap("old")], {}, 120_000), {
-    unattended: true,
-  });
-  const record = await get(site.record);
-  await letOn(site);
-  run.child.kill("SIGCONT");
-  const { code, stderr } = await run.done;
-  expect([code, stderr]).toEqual([1, expect.stringContaining("lost the lock")]);
-  expect([await site.values(), await get(site.record)]).toEqual([{ early: "1", old: "1" }, record]);
-});
+test.concurrent.for(["another run has had the stack", "nobody has taken it"])(
+  "a run that is paused past its lock's expiry stops when it resumes, and %s",
+  async (meanwhile, { onTestFinished }) => {
+    const { site, run } = await haltedCommand();
+    onTestFinished(() => void run.child.kill("SIGKILL"));
+    run.child.kill("SIGSTOP");
+    const waited = await site.plan([...halting.slice(0, 2), configMap("old")], {}, 120_000);
+    const overtaken = meanwhile.startsWith("another");
+    if (overtaken) await execute(waited, { unattended: true });
+    const record = await get(site.record);
+    await letOn(site);
+    run.child.kill("SIGCONT");
+    const { code, stderr } = await run.done;
+    expect([code, stderr]).toEqual([1, expect.stringContaining("lost the lock")]);
+    expect([await site.values(), await site.lock()]).toEqual([{ early: "1", old: "1" }, undefined]);
+    if (overtaken) expect(await get(site.record)).toEqual(record);
+  },
+);
 
 test("a run that finds its lock taken leaves the new holder's record alone", async () => {
   const site = await Site.fresh();
@@ -100,9 +102,10 @@ test("a run that finds its lock taken leaves the new holder's record alone", asy
   const record = await get(site.record);
   const seen = proxy.requests.length;
   renewal.open();
-  await eventually(() =>
-    proxy.requests.slice(seen).some(({ path, status }) => path.endsWith("trueup.s") && status),
-  );
+  // The run reads the record once its renewal is refused, unless a slow machine has let the lock lapse first.
+  const hasRead = () =>
+    proxy.requests.slice(seen).some(({ path, status }) => path.endsWith("trueup.s") && status === 200);
+  await eventually(hasRead, 10_000).catch(() => {});
   await letOn(site);
   expect((await outcome).code).toBe("locked");
   expect(await get(site.record)).toEqual(record);

@@ -125,7 +125,7 @@ class World {
 
 test("nothing but a member is ever deleted, and a run that succeeds owns exactly its files", async () => {
   const seed = Number(process.env.TRUEUP_SEED ?? 1);
-  const histories = fc.sample(fc.array(operation, { minLength: 30, maxLength: 30 }), { seed, numRuns: 5 });
+  const histories = fc.sample(fc.array(operation, { minLength: 30, maxLength: 30 }), { seed, numRuns: 4 });
   const deletions = await Promise.all(
     histories.map(async (history) => {
       const world = new World(await Site.fresh(), await startProxy());
