@@ -2,6 +2,7 @@ import { ApiError } from "../cluster/api-error.js";
 import { mapPool } from "../core/collections.js";
 import { type ErrorCode, type Problem, TrueupError } from "../core/errors.js";
 import { describe, type KubeObject, refOf } from "../core/objects/object.js";
+import type { Pattern } from "../core/objects/pattern.js";
 import { redact } from "../core/objects/redact.js";
 import { secretsOf } from "../core/objects/secrecy.js";
 import type { Wanted } from "../core/planning/step.js";
@@ -9,15 +10,18 @@ import type { Wanted } from "../core/planning/step.js";
 /** The object that a refusal is about, in each version that the server could have quoted. */
 export type About =
   | { readonly wanted: Wanted; readonly live?: KubeObject | undefined }
-  | { readonly wanted?: undefined; readonly live: KubeObject };
+  | { readonly wanted?: undefined; readonly live: KubeObject; readonly masked?: readonly Pattern[] };
 
-export function hasSecrets({ wanted, live }: About): boolean {
-  return secretsOf([wanted?.manifest, live], wanted?.masked).length > 0;
+function secretsIn(about: About): Pattern[] {
+  return secretsOf([about.wanted?.manifest, about.live], about.wanted ? about.wanted.masked : about.masked);
 }
 
-export function withoutSecrets(text: string, { wanted, live }: About): string {
-  const versions = [wanted?.manifest, live];
-  return redact(text, versions, secretsOf(versions, wanted?.masked));
+export function hasSecrets(about: About): boolean {
+  return secretsIn(about).length > 0;
+}
+
+export function withoutSecrets(text: string, about: About): string {
+  return redact(text, [about.wanted?.manifest, about.live], secretsIn(about));
 }
 
 /** The only way in which the server's words about an object reach anyone. */

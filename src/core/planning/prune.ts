@@ -2,6 +2,7 @@ import { hasMarks, MEMBER, markedStack, PART_OF, stackText } from "../objects/ma
 import { describe, type KubeObject, kindOf, type Resource, refOf } from "../objects/object.js";
 import { CRD, definedKind, isContainer, isSystemNamespace, NAMESPACE } from "../rules/kinds.js";
 import { claimOn, keepMarker } from "../rules/markers.js";
+import { ruleMatcher } from "./input.js";
 import type { DropStep, Policy } from "./step.js";
 
 /** A live object that is a candidate for pruning. */
@@ -30,8 +31,7 @@ export function untracked(
 ): DropStep {
   const ours = policy.stack && hasMarks(step.live, policy.stack);
   const patch = { metadata: { labels: { [PART_OF]: null }, annotations: { [MEMBER]: null } } };
-  const { key, resource, live } = step;
-  return { action: "untrack", key, resource, live, reason, patch: ours ? patch : undefined };
+  return { ...step, action: "untrack", reason, patch: ours ? patch : undefined };
 }
 
 /** Why this object may not be deleted, judged by itself. */
@@ -58,7 +58,9 @@ export function whySpared(
 
 /** Decides for each candidate whether it is deleted or only leaves the stack. */
 export function judgeDrops(candidates: readonly Candidate[], pruning: Pruning): DropStep[] {
-  const steps = candidates.map(({ spared, ...candidate }): DropStep => {
+  const masked = ruleMatcher(pruning.policy.mask);
+  const steps = candidates.map(({ spared, ...found }): DropStep => {
+    const candidate = { ...found, masked: masked(refOf(found.live)) };
     const why = whySpared(candidate.live, pruning) ?? spared;
     return why
       ? untracked(candidate, why, pruning.policy)
