@@ -15,5 +15,5 @@ await main(async () => {
     throw new Error("--steps and --seed take a positive whole number");
   console.error(`To repeat this run: npm run soak -- --steps ${steps} --seed ${seed}`);
   Object.assign(process.env, { TRUEUP_SOAK_STEPS: steps, TRUEUP_SOAK_SEED: seed });
-  await startVitest("test", ["test/cluster/fields/property.test.ts"], { run: true });
+  await startVitest("test", ["test/cluster/fields/property.test.ts"], { run: true, reporters: ["verbose"] });
 });

@@ -5,18 +5,22 @@ import { describe, type KubeObject, keyOf, refOf } from "../core/objects/object.
 import { ownersAt } from "../core/objects/ownership.js";
 import type { Wanted } from "../core/planning/step.js";
 import { AUTOSCALERS, isAutoscaler, scaleKey, targetOf } from "../core/rules/autoscalers.js";
-import { isScalable, REPLICAS } from "../core/rules/carry-over.js";
+import { isScalable, REPLICAS, replicasIn } from "../core/rules/carry-over.js";
+import { isCustomGroup } from "../core/rules/kinds.js";
 import { classOf } from "../core/rules/managers.js";
 import type { Observer } from "./observe.js";
 
 export interface Autoscalers {
   readonly items: readonly KubeObject[];
-  /** Namespaces in which they may not be listed. */
+  /** Namespaces in which some kind of them may not be listed. */
   readonly unknown: readonly string[];
+  /** Those in which no kind may. */
+  readonly dark: readonly string[];
 }
 
+/** Where a custom kind keeps its count shows only in the live object, so it may always state one. */
 export function statesReplicas({ resource, manifest }: Wanted): boolean {
-  return isScalable(resource) && dig(manifest, ...REPLICAS) != null;
+  return isScalable(resource) && (isCustomGroup(resource.group) || dig(manifest, ...REPLICAS) != null);
 }
 
 export async function listAutoscalers(
@@ -28,7 +32,9 @@ export async function listAutoscalers(
   const lists = await Promise.all(
     served.map((resource) => observer.all(resource, unique(namespaces).filter(Boolean))),
   );
-  return { items: lists.flatMap(({ items }) => items), unknown: lists.flatMap(({ unknown }) => unknown) };
+  const unknown = unique(lists.flatMap((list) => list.unknown));
+  const dark = unknown.filter((namespace) => lists.every((list) => list.unknown.includes(namespace)));
+  return { items: lists.flatMap(({ items }) => items), unknown, dark };
 }
 
 /**
@@ -36,7 +42,7 @@ export async function listAutoscalers(
  * input's count, and those that it deletes do not.
  */
 export function autoscalerFinder(
-  { items, unknown }: Autoscalers,
+  { items, unknown, dark }: Autoscalers,
   input: readonly Wanted[],
   deleted: ReadonlySet<string | undefined>,
 ): (wanted: Wanted, live: KubeObject | undefined) => string | undefined {
@@ -48,13 +54,16 @@ export function autoscalerFinder(
   const byTarget = new Map([...byKey.values()].map((each) => [targetOf(each), describe(refOf(each))]));
 
   return (wanted, live) => {
-    if (!live || !statesReplicas(wanted)) return undefined;
+    const count = replicasIn(live);
+    if (!live || !statesReplicas(wanted) || dig(wanted.manifest, ...count) == null) return undefined;
     const known = byTarget.get(scaleKey(wanted.ref));
     if (known || !unknown.includes(wanted.ref.namespace)) return known;
     // An HPA's scaling can leave the count without any owner.
-    const scaled = ownersAt(live, REPLICAS).every(
-      (entry) => entry.subresource === "scale" && classOf(entry) !== "person",
-    );
+    const owners = ownersAt(live, count);
+    const scaled =
+      owners.length === 0
+        ? dark.includes(wanted.ref.namespace)
+        : owners.every((entry) => entry.subresource === "scale" && classOf(entry) !== "person");
     return scaled ? "an autoscaler, it seems (you may not list them)" : undefined;
   };
 }

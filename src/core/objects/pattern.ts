@@ -1,11 +1,11 @@
 import { TrueupError } from "../errors.js";
-import { isList, isObject, type Json, type JsonObject, mapValues, own, textAt } from "./json.js";
+import { isList, isObject, type Json, type JsonObject, mapValues, own, parseJson, textAt } from "./json.js";
 import { itemText, type Path } from "./path.js";
 
 /** A field path in which a step that ends in `*` matches any ending. */
 export type Pattern = readonly string[];
 
-const STEP = /(?:^|\.)([^.[\]]+)|\[("(?:[^"\\]|\\["\\])*"|[^\]"]+)\]/gy;
+const STEP = /(?:^|\.)([^.[\]]+)|\[("(?:[^"\\\p{Cc}]|\\["\\bfnrt]|\\u[\da-f]{4})*"|[^\]"]+)\]/guy;
 
 /** Reads a path as plans print it: `spec.containers[*].image`, `metadata.labels["a.b/c"]`. */
 export function parsePattern(text: string): Pattern {
@@ -16,7 +16,7 @@ export function parsePattern(text: string): Pattern {
       `"${text}" is not a field path. Write it like spec.containers[*].image or metadata.labels["a.b/c"].`,
     );
   }
-  return steps.map(([, key, item = ""]) => key ?? (item.startsWith('"') ? item.slice(1, -1) : item));
+  return steps.map(([, key, item = ""]) => key ?? (item.startsWith('"') ? String(parseJson(item)) : item));
 }
 
 export function matchesGlob(glob: string, text: string): boolean {

@@ -24,6 +24,7 @@ export function respellingsIn(live: KubeObject): (difference: Difference) => boo
       return before === undefined || isInnerDefault(path, before);
     if (!isZero(after)) return isSameQuantity(path, before, after);
     if (before !== undefined) return allocatedIn(live).some((pattern) => matchesPath(pattern, path));
+    if (isList(after)) return true;
     // Some fields drop a zero and some keep it. One that was sent before and is not there drops it.
     return (
       entriesOf(live).some((entry) => reach(entry, path) === path.length) ||

@@ -46,8 +46,14 @@ export function needsFold(live: KubeObject, { isOurs }: Stewardship, policy: Pol
  */
 export function folded(applied: KubeObject, { isOurs }: Stewardship, policy: Policy): ManagedFieldsEntry[] {
   const ours = entriesOf(applied).find((entry) => isOurApply(entry, policy));
+  // An apply that changes no value gets no time, or keeps an old one.
+  const time = entriesOf(applied)
+    .filter(isOurs)
+    .flatMap((entry) => entry.time ?? [])
+    .sort()
+    .at(-1);
   return entriesOf(applied).flatMap((entry) => {
-    if (entry === ours) return entry;
+    if (entry === ours) return { ...entry, time };
     if (isOurs(entry)) return [];
     const shared = policy.mode === "set" && classOf(entry, policy.managers) === "person";
     if (!shared || entry.apiVersion !== ours?.apiVersion) return entry;

@@ -91,6 +91,18 @@ export function isScalable(resource: Resource): boolean {
   return resource.subresources.includes("scale");
 }
 
+/** A custom kind can keep its count anywhere. Whoever has scaled it owns just that field. */
+export function replicasIn(live: KubeObject | undefined): Pattern {
+  const follow = (node: Json | undefined): string[] => {
+    const [key, inner] = entries(node).find(([each]) => each.startsWith("f:")) ?? [];
+    return key ? [key.slice(2), ...follow(inner)] : [];
+  };
+  const scaled = follow(
+    live?.metadata.managedFields?.find(({ subresource }) => subresource === "scale")?.fieldsV1,
+  );
+  return scaled.length > 0 ? scaled : REPLICAS;
+}
+
 /** Tells whether a field of this object is carried over. `onlyOurs` says that nobody else owns the field. */
 export function carryOverFor(
   object: KubeObject,
@@ -98,7 +110,7 @@ export function carryOverFor(
 ): (path: Path, onlyOurs: boolean) => boolean {
   const kind = kindOf(object);
   const firm = CARRY_OVER.filter(({ evenOurs }) => evenOurs);
-  const always = [...patternsFor(firm, kind), ...(isScalable(resource) ? [REPLICAS] : [])];
+  const always = [...patternsFor(firm, kind), ...(isScalable(resource) ? [replicasIn(object)] : [])];
   const all = [...patternsFor(CARRY_OVER, kind), ...always];
   return (path, onlyOurs) => (onlyOurs ? always : all).some((pattern) => matchesPath(pattern, path));
 }

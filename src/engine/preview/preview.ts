@@ -2,7 +2,7 @@ import { ApiError, attempt, hasStatus } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
 import { hasMarks } from "../../core/objects/marks.js";
 import { hasNulls } from "../../core/objects/normalize.js";
-import type { KubeObject } from "../../core/objects/object.js";
+import { type KubeObject, withMetadata } from "../../core/objects/object.js";
 import { changesBetween } from "../../core/planning/fields.js";
 import { creation, type Outcome, updateOf } from "../../core/planning/predict.js";
 import { propose, statement } from "../../core/planning/propose.js";
@@ -55,16 +55,17 @@ export async function preview(client: Client, policy: Policy, first: Subject): P
   }
 }
 
-/** Only the server knows which fields are free-form, and so keep a null. */
+/** Only the server knows which fields are free-form, and so keep a null. It is asked in `namespace`. */
 export async function statedFor(
   client: Client,
   policy: Policy,
   { wanted, live, departing }: Subject,
+  namespace = wanted.manifest.metadata.namespace,
 ): Promise<KubeObject> {
   const plain = statement(wanted, policy);
   const { metadata: _, ...content } = wanted.manifest;
   if (!hasNulls(content, "creationTimestamp")) return plain;
-  const withNulls = { ...plain, ...content };
+  const withNulls = withMetadata({ ...plain, ...content }, { namespace });
   return statement(
     wanted,
     policy,

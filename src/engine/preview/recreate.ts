@@ -1,13 +1,14 @@
 import { ApiError, attempt, unless } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
 import { unique } from "../../core/collections.js";
+import { carry } from "../../core/objects/leftovers.js";
 import { describe, type KubeObject, type Resource, refOf } from "../../core/objects/object.js";
 import { pathText, valueAt } from "../../core/objects/path.js";
 import { matchesPath, rewriteAt } from "../../core/objects/pattern.js";
 import { changesBetween, fieldChanges } from "../../core/planning/fields.js";
 import type { Proposal } from "../../core/planning/propose.js";
 import type { Policy, Subject, WriteStep } from "../../core/planning/step.js";
-import { heldBy, isForGood, isScalable, REPLICAS } from "../../core/rules/carry-over.js";
+import { heldBy, isForGood, isScalable, replicasIn } from "../../core/rules/carry-over.js";
 import { isContainer } from "../../core/rules/kinds.js";
 import { classOf } from "../../core/rules/managers.js";
 import { keepMarker } from "../../core/rules/markers.js";
@@ -72,7 +73,7 @@ export async function previewRecreate(
 ): Promise<WriteStep> {
   // A policy that forbids a change does not mean to have the object deleted instead.
   if (isPolicyDenial(refusal)) throw refusal;
-  const body = withLiveReplicas(subject, stated, proposal);
+  const body = withLiveReplicas(subject, live, stated, proposal);
   await checkCreatable(client, subject, body, live);
   await checkAllocations(client, subject.wanted.resource, body, live);
   const marker = keepMarker(live) ?? keepMarker(stated);
@@ -113,9 +114,18 @@ export async function previewRecreate(
 }
 
 /** A new object starts at the file's count, or at 1. That would scale down what an autoscaler or a person has set. */
-function withLiveReplicas({ wanted }: Subject, stated: KubeObject, { leftovers }: Proposal): KubeObject {
-  const count = isScalable(wanted.resource) && leftovers.find(({ path }) => matchesPath(REPLICAS, path));
-  return count
-    ? rewriteAt(stated, [["spec"]], (spec) => ({ ...(spec as object), replicas: count.value }))
-    : stated;
+function withLiveReplicas(
+  { wanted }: Subject,
+  live: KubeObject,
+  stated: KubeObject,
+  { claim }: Proposal,
+): KubeObject {
+  const count = replicasIn(live);
+  if (!isScalable(wanted.resource) || valueAt(claim, count) !== undefined) return stated;
+  return carry(
+    live,
+    [],
+    rewriteAt(stated, [count], () => undefined),
+    ({ path }) => matchesPath(count, path),
+  );
 }

@@ -1,5 +1,6 @@
-import { describe, expect, test } from "vitest";
-import { create, get, limitedUser, patch, remove } from "../../support/cluster.js";
+import { beforeAll, describe, expect, test } from "vitest";
+import { execute } from "../../../src/engine/execute.js";
+import { create, limitedUser, patch, remove } from "../../support/cluster.js";
 import { autoscaler, customKind, deployment, FREE_FORM, object } from "./shapes.js";
 import { MODES, newStack } from "./stack.js";
 
@@ -9,6 +10,11 @@ const scale = (stack, target, replicas, manager = "kube-controller-manager") =>
   patch(stack.placed(target), { spec: { replicas } }, { manager, subresource: "scale" });
 const countOf = async (stack, target = web()) => (await stack.live(target)).spec.replicas;
 const warningsIn = ({ warnings }) => warnings.map(({ message }) => message).join("\n");
+
+beforeAll(async () => {
+  await customKind({ group: "keda.sh", kind: "ScaledObject", spec: FREE_FORM, versions: ["v1alpha1"] });
+  return () => remove({ kind: "CustomResourceDefinition", name: "scaledobjects.keda.sh" });
+});
 
 describe.each(MODES)("%s", (mode) => {
   test("an HPA in the cluster keeps its count through changes, a drop and a recreate, until it goes", async () => {
@@ -48,8 +54,6 @@ describe.each(MODES)("%s", (mode) => {
   });
 
   test("a ScaledObject's zero stays", async () => {
-    if (!(await get({ kind: "CustomResourceDefinition", name: "scaledobjects.keda.sh" })))
-      await customKind({ group: "keda.sh", kind: "ScaledObject", spec: FREE_FORM, versions: ["v1alpha1"] });
     const stack = await newStack({ mode });
     await stack.sync(web(2));
     await create(
@@ -60,14 +64,33 @@ describe.each(MODES)("%s", (mode) => {
     expect(await countOf(stack)).toBe(0);
   });
 
-  test("a scaled custom resource keeps its count", async () => {
-    const widget = await customKind();
-    const stack = await newStack({ mode });
+  test.each(["replicas", "size"])("a custom resource keeps the count that it has in %s", async (count) => {
+    const widget = await customKind({ count });
+    const stack = await newStack({ mode, exact: mode === "set", allow: ["recreate"] });
     const hpa = autoscaler({ apiVersion: widget().apiVersion, kind: "Widget" });
-    await stack.sync([widget({ replicas: 2 }), hpa]);
+    await stack.sync([widget({ [count]: 2, fixed: "a" }), hpa]);
     await scale(stack, widget(), 4);
-    await stack.sync([widget({ replicas: 2, size: 2 }), hpa]);
-    expect(await countOf(stack, widget())).toBe(4);
+    for (const spec of [{ [count]: 2, fixed: "a", note: "new" }, { fixed: "a" }, { fixed: "b" }]) {
+      await stack.sync([widget(spec), hpa]);
+      expect((await stack.live(widget())).spec[count]).toBe(4);
+    }
+  });
+
+  test("scaling between the plan and the write is kept, and makes no plan stale", async () => {
+    const stack = await newStack({ mode });
+    await stack.sync([web(2), autoscaler()]);
+    const shown = await stack.plan([web(2, 2), autoscaler()]);
+    await scale(stack, web(), 5);
+    await execute(shown);
+    expect(await countOf(stack)).toBe(5);
+  });
+
+  test("a user who may list HPAs but not ScaledObjects can state a count that nobody owns", async () => {
+    const stack = await newStack({ mode });
+    const as = await limitedUser(stack.namespace, "edit");
+    await stack.sync(web(), { as });
+    await stack.sync(web(3), { as });
+    expect(await countOf(stack)).toBe(3);
   });
 
   test("a user who may not list autoscalers overwrites no scaled count, and can still set an unscaled one", async () => {

@@ -27,7 +27,7 @@ function version(labels, { container, pod } = {}) {
       metadata,
       paused: true,
       minReadySeconds: 0,
-      container: { env, resources, args: [], ports: [{ containerPort: 80 }], ...container },
+      container: { env, resources, args: [], volumeMounts: [], ports: [{ containerPort: 80 }], ...container },
       pod: { hostNetwork: false, nodeSelector: {}, volumes, ...pod },
     }),
     workload("StatefulSet", { metadata, replicas: 0, volumeClaimTemplates: claims }),

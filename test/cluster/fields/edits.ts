@@ -73,6 +73,7 @@ function serviceType(object, { pick }) {
 export const EDITS = {
   Deployment: [
     ...METADATA,
+    oneOf("spec.selector.matchExpressions", gone, gone, gone, [{ key: "app", operator: "Exists" }]),
     oneOf("spec.replicas", 0, 1, 3, gone),
     oneOf("spec.revisionHistoryLimit", 3, 10, gone, null),
     oneOf(
@@ -159,6 +160,7 @@ export const EDITS = {
     ...METADATA,
     oneOf("data.a", "1", "2", "", gone, null),
     oneOf("data.b", "x\ny\n", "x\nz\n", gone),
+    oneOf("immutable", gone, gone, false, true),
     oneOf("binaryData.c", "AAE=", "AAI=", gone),
   ],
   Secret: [
@@ -169,6 +171,7 @@ export const EDITS = {
   ],
   Widget: [
     ...METADATA,
+    oneOf("spec.fixed", "a", "a", "b", gone),
     oneOf("spec.size", 1, 2, gone, null),
     oneOf("spec.choice", { a: "1" }, { a: "1", b: "2" }, {}, gone),
     listOf("spec.tags", itself, "a", "b", "c"),

@@ -6,7 +6,8 @@ import { newStack } from "./stack.js";
 
 test("owners prints each field with its manager and time, for a short name", async () => {
   const stack = await newStack();
-  await stack.sync(deployment({ paused: true }));
+  await stack.sync(deployment({ paused: true, minReadySeconds: 1 }));
+  await stack.sync(deployment({ paused: true, minReadySeconds: 2 }));
   await kubectl(["set", "env", "-n", stack.namespace, "deploy/web", "DEBUG=1"]);
   const { json } = await trueup(["owners", "deploy/web", "-n", stack.namespace, "-o", "json"]);
   const at = (path) => json.fields.filter((field) => field.path === path);

@@ -1,10 +1,10 @@
 // A seeded walk on the real server. `npm run soak` takes it further, with other seeds.
 import { beforeAll, expect, test } from "vitest";
-import { api, patch, patchStatus, replace } from "../../support/cluster.js";
+import { api, apply, patch, patchStatus, replace } from "../../support/cluster.js";
 import { dice, EDITS } from "./edits.js";
 import { at, content, slot } from "./oracle.js";
 import { configMap, customKind, deployment, secret, service } from "./shapes.js";
-import { fieldsIn, guardsIn, newStack } from "./stack.js";
+import { fieldsIn, guardsIn, newStack, pathsIn } from "./stack.js";
 
 const FIRST_SEED = Number(process.env.TRUEUP_SOAK_SEED ?? 1);
 const STEPS = 50;
@@ -90,7 +90,7 @@ async function expectAsIfFresh(stack, manifest, kept, mode) {
 async function walk(seed, log) {
   const random = dice(seed);
   const { pick, below } = random;
-  const stack = await newStack();
+  const stack = await newStack({ allow: ["recreate"] });
   const files = clone([
     // Paused, so that thousands of edits start no pods. The controller still writes its status.
     deployment({ paused: true }),
@@ -116,13 +116,34 @@ async function walk(seed, log) {
     shared.add(file);
   }
 
+  /** Another tool applies a few fields of its own, or the whole file as it once was. */
+  async function applyAs(manager) {
+    const file = someFile();
+    const { apiVersion, kind } = file;
+    const some =
+      kind === "Deployment" || below(2) === 0 ? clone(file) : { apiVersion, kind, metadata: { name: "web" } };
+    const body = withoutNulls(stack.placed(edit(some)));
+    if (!(await ifAccepted(apply(body, { manager, force: true })))) return;
+    log.push([`${manager} applies`, body]);
+    shared.add(file);
+  }
+
   async function run(mode) {
     const options = { mode, exact: mode === "set" && below(3) === 0, forceConflicts: true };
     log.push(["run", options]);
     const careful = await stack.plan(clone(files), { ...options, forceConflicts: false });
+    // The controller lets go of what is about to be recreated.
+    for (const change of careful.changes.filter(({ action }) => action === "recreate"))
+      await patch(change, { metadata: { finalizers: null } });
     const made = await stack.sync(clone(files), options);
-    expect(fieldsIn(careful)).toEqual(fieldsIn(made));
+    expect(pathsIn(careful)).toEqual(pathsIn(made));
     expect(guardsIn(careful).length > 0).toBe(fieldsIn(made).some(({ conflict }) => conflict));
+    const updates = { changes: made.changes.filter(({ action }) => action === "update") };
+    if (mode === "merge")
+      expect(
+        fieldsIn(updates).filter(({ manager, conflict, reordered }) => manager && !conflict && !reordered),
+        "others' fields that merge changes unasked",
+      ).toEqual([]);
     if (options.exact) expect(made.kept).toEqual([]);
     for (const file of files) {
       const kept = made.kept.find(({ kind }) => kind === file.kind)?.fields ?? [];
@@ -141,6 +162,7 @@ async function walk(seed, log) {
     editFile,
     () => run("set"),
     () => run("merge"),
+    ...(seed % 3 === 2 ? [() => applyAs(pick(["kubectl", "some-operator"]))] : []),
     // Every third walk has the objects to itself, so that merge too is held to a fresh create.
     ...(seed % 3 === 0 ? [] : ["k9s", "some-operator"]).map(
       (other) => () => editLive(pick(["kubectl-edit", other])),

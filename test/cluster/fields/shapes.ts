@@ -1,4 +1,4 @@
-import { create, eventually, list, uniqueName } from "../../support/cluster.js";
+import { apply, eventually, list, uniqueName } from "../../support/cluster.js";
 
 export const object = (apiVersion, kind, rest = {}, name = "web") => ({
   apiVersion,
@@ -67,9 +67,15 @@ const WIDGET = {
   },
 };
 
-export function definition({ group, kind = "Widget", spec = WIDGET, versions = ["v1", "v2"] }) {
+export function definition({
+  group,
+  kind = "Widget",
+  spec = WIDGET,
+  versions = ["v1", "v2"],
+  count = "replicas",
+}) {
   const plural = `${kind.toLowerCase()}s`;
-  const scale = { specReplicasPath: ".spec.replicas", statusReplicasPath: ".status.replicas" };
+  const scale = { specReplicasPath: `.spec.${count}`, statusReplicasPath: ".status.replicas" };
   const served = versions.map((name, index) => ({
     name,
     served: true,
@@ -83,7 +89,7 @@ export function definition({ group, kind = "Widget", spec = WIDGET, versions = [
 
 /** Installs a custom kind with every type of list and map, and returns a maker of its objects. */
 export async function customKind(about = {}) {
-  const { spec } = await create(definition({ group: `${uniqueName("fields")}.example.com`, ...about }));
+  const { spec } = await apply(definition({ group: `${uniqueName("fields")}.example.com`, ...about }));
   const make = (fields, version = spec.versions[0].name) =>
     object(`${spec.group}/${version}`, spec.names.kind, { spec: fields });
   await eventually(() => list(make({})));

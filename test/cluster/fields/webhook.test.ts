@@ -124,7 +124,7 @@ describe.each(MODES)("%s", (mode) => {
   test("what a webhook changes during someone else's write is seen without a refresh", async () => {
     const stack = await newStack({ mode });
     await stack.sync(configMap({ a: "1" }));
-    await admit(stack, ["UPDATE"], (live) => {
+    await admit(stack, ALWAYS, (live) => {
       if (live.metadata.labels?.poke)
         Object.assign(live, {
           data: { a: "2" },

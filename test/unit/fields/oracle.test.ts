@@ -1,0 +1,24 @@
+// The cluster tests rest on this oracle, so it has to be able to fail.
+import { expect, test } from "vitest";
+import { expectOutcome } from "../../cluster/fields/oracle.js";
+
+const having = (spec) => ({ metadata: { name: "a" }, spec });
+const [A, B] = [{ name: "a" }, { name: "b" }];
+const size = { path: "spec.size", segments: ["spec", "size"], before: 1, after: 2 };
+const order = { path: "spec.env", segments: ["spec", "env"], before: [A, B], after: [B, A], reordered: true };
+const before = having({ size: 1, env: [A, B] });
+
+test("the oracle accepts a plan that names exactly what changed", () => {
+  expectOutcome([size, order], before, having({ size: 2, env: [B, A] }));
+});
+
+test.each([
+  ["a change that was not planned", [], { size: 2, env: [A, B] }],
+  ["a removal that was not planned", [size], { size: 2, env: [A] }],
+  ["a reordering that was not planned", [size], { size: 2, env: [B, A] }],
+  ["a planned change that did not happen", [size], { size: 1, env: [A, B] }],
+  ["another value than was planned", [size], { size: 3, env: [A, B] }],
+  ["a change hidden in a reordered list", [order], { size: 1, env: [B, { ...A, value: "1" }] }],
+])("the oracle refuses %s", (_name, fields, spec) => {
+  expect(() => expectOutcome(fields, before, having(spec))).toThrow();
+});
