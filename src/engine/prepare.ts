@@ -30,8 +30,9 @@ import {
   type Subject,
   type WantedStep,
 } from "../core/planning/step.js";
-import { REPLICAS } from "../core/rules/carry-over.js";
+import { replicasIn } from "../core/rules/carry-over.js";
 import { NAMESPACE } from "../core/rules/kinds.js";
+import { SECRETS } from "../stack/blobs.js";
 import { type StackRecord, writeRecord } from "../stack/record.js";
 import { type Arrival, arrive } from "./arrive.js";
 import type { PlanHooks } from "./events.js";
@@ -99,6 +100,10 @@ async function pipeline(
   const [{ fallout, kept }] = await Promise.all([
     survey(doomed, { client: session.client, catalog, stack, doomed }),
     asking && checkRemovals([...writes, ...stock.drops], session, problems),
+    options.dryRun !== "client" &&
+      purpose.kind === "delete" &&
+      record &&
+      checkRecordRemoval(record, session, problems),
     asking && record && checkRecord(record, stock.subjects, session, problems),
   ]);
   problems.throwIfAny();
@@ -182,7 +187,9 @@ async function checkRemovals(
   const { client } = session;
   const removals = steps.flatMap((step) => {
     const live: KubeObject | undefined = isDrop(step) ? step.live : doomedBy(step);
-    return live && !live.metadata.deletionTimestamp ? { step, live } : [];
+    return live && !live.metadata.deletionTimestamp
+      ? { step, live, masked: isDrop(step) ? step.masked : step.wanted.masked }
+      : [];
   });
   let done = 0;
   await problems.each(removals, session.width, async ({ step, live }) => {
@@ -215,6 +222,16 @@ async function checkRecord(
   ]);
 }
 
+async function checkRecordRemoval(
+  { secret }: StackRecord,
+  { client }: Session,
+  problems: Problems,
+): Promise<void> {
+  await problems.each(secret ? [{ live: secret }] : [], 1, ({ live }) =>
+    unless([404, 409], client.delete(addressOf(SECRETS, live), { uid: live.metadata.uid ?? "" })),
+  );
+}
+
 function planOf(
   steps: readonly WantedStep[],
   changing: readonly ChangeStep[],
@@ -222,7 +239,8 @@ function planOf(
   session: Session,
 ): Plan {
   for (const { wanted, autoscaler, live } of steps.filter((step) => step.autoscaler)) {
-    const message = `${describe(wanted.ref)}: spec.replicas stays at ${dig(live, ...REPLICAS)}, because ${autoscaler} sets it. Remove replicas from the file.`;
+    const count = live ? replicasIn(live) : [];
+    const message = `${describe(wanted.ref)}: ${count.join(".")} stays at ${dig(live, ...count)}, because ${autoscaler} sets it. Remove ${count.at(-1)} from the file.`;
     session.warn({ message, source: wanted.source });
   }
   for (const warning of changing.flatMap((step) => guardWarnings(step, judge))) session.warn(warning);

@@ -1,4 +1,5 @@
 import { describe, place } from "../core/objects/object.js";
+import { judgesWholePlan } from "../core/planning/guards/allow.js";
 import type { Action, Change, Kept } from "../core/planning/plan.js";
 import { fieldRows } from "./fields.js";
 import type { Mark, Row } from "./rows.js";
@@ -20,18 +21,21 @@ const MEANINGS: Partial<Record<Action, string>> = {
 
 export function headRow(change: Change): Row {
   const { action, source, reason, blockedBy, fields } = change;
-  // The fields below say what a conflict is about.
-  const blocks = blockedBy.map((block) => (block.guard === "conflict" ? "a conflict" : block.reason));
+  const blocked = blockedBy.length > 0;
+  // The fields below say what a conflict is about, and the summary what blocks the plan as a whole.
+  const blocks = blockedBy
+    .filter(({ guard }) => !judgesWholePlan(guard))
+    .map((block) => (block.guard === "conflict" ? "a conflict" : block.reason));
   const notes = [
     source && fields.length > 0 && place(source),
-    blocks.length > 0 && `blocked: ${blocks.join("; ")}`,
-    MEANINGS[action],
-    reason,
+    blocked && (blocks.length > 0 ? `blocked: ${blocks.join("; ")}` : `${action} blocked`),
+    !blocked && MEANINGS[action],
+    !blocked && reason,
     change.unverified && `unverified: ${change.unverified}`,
   ];
   return {
     depth: 0,
-    mark: blockedBy.length > 0 ? "!" : MARKS[action],
+    mark: blocked ? "!" : MARKS[action],
     text: describe(change),
     notes: notes.filter((note) => typeof note === "string"),
   };

@@ -1,4 +1,6 @@
-import { isList, type Json } from "../core/objects/json.js";
+import { isList, isObject, type Json, mapValues, own } from "../core/objects/json.js";
+import { LAST_APPLIED } from "../core/objects/marks.js";
+import { itemText } from "../core/objects/path.js";
 import type { FieldChange } from "../core/planning/plan.js";
 import type { Row } from "./rows.js";
 import { blockRows, diffRows, isBlock, transition, valueText } from "./values.js";
@@ -15,17 +17,24 @@ function effectOf({ effect, before, after, assigned, sensitive }: FieldChange): 
 function origin(field: FieldChange, now: number): string | undefined {
   if (field.conflict) return field.manager ? `conflict: owned by ${author(field, now)}` : "conflict";
   if (!field.manager || field.manager === "trueup") return undefined;
-  return `${effectOf(field) === "removed" ? "added" : "set"} by ${author(field, now)}`;
+  return `${effectOf(field) === "removed" ? "added" : "was set"} by ${author(field, now)}`;
 }
 
 function keys(list: Json | undefined): string {
-  return isList(list) ? list.map(valueText).join(", ") : "";
+  return isList(list) ? list.map((key) => (isObject(key) ? itemText(key) : valueText(key))).join(", ") : "";
+}
+
+/** The path shows a list item's key already. */
+function withoutKey(value: Json | undefined, { segments }: FieldChange): Json | undefined {
+  const key = segments.at(-1);
+  if (!isObject(value) || !isObject(key)) return value;
+  return mapValues(value, (item, name) => (own(key, name) === undefined ? item : undefined));
 }
 
 /** What happens to the value: a note beside the path, or lines below it. */
 async function valueChange(field: FieldChange): Promise<string | Row[]> {
-  const { before, after } = field;
-  if (field.sensitive) return `${effectOf(field)} (hidden)`;
+  const [before, after] = [field.before, field.after].map((value) => withoutKey(value, field));
+  if (field.sensitive) return effectOf(field) === "changed" ? "changed (hidden)" : "(hidden)";
   if (field.reordered) return `reordered: ${keys(before)} → ${keys(after)}`;
   if (field.assigned)
     return `${before === undefined ? "" : `${valueText(before)} → `}(assigned by the cluster)`;
@@ -39,6 +48,9 @@ async function valueChange(field: FieldChange): Promise<string | Row[]> {
 
 export async function fieldRows(field: FieldChange, now: number): Promise<Row[]> {
   const effect = effectOf(field);
+  if (effect === "removed" && !field.conflict && field.segments.at(-1) === LAST_APPLIED) {
+    return [{ depth: 1, mark: "-", text: "kubectl's last-applied-configuration annotation" }];
+  }
   const value = await valueChange(field);
   const notes = [value, origin(field, now)].filter((note) => typeof note === "string");
   if (effect === "removed") notes.reverse();

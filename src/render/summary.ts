@@ -1,4 +1,5 @@
 import { unique } from "../core/collections.js";
+import { judgesWholePlan } from "../core/planning/guards/allow.js";
 import { type Action, type Plan, type Summary, summarize } from "../core/planning/plan.js";
 import { shellWord } from "./escape.js";
 import { capitalized, count } from "./words.js";
@@ -81,5 +82,7 @@ export function remedy({ changes }: Plan): { lead: string; flags: string } | und
   if (!flags) return undefined;
   const [action, ...others] = unique(blocked.map((change) => change.action));
   const what = others.length > 0 ? "go ahead" : `${action} ${blocked.length > 1 ? "them" : "it"}`;
-  return { lead: `To ${what} anyway:`, flags };
+  const general = blocked.flatMap(({ blockedBy }) => blockedBy).filter(({ guard }) => judgesWholePlan(guard));
+  const why = unique(general.map(({ reason }) => `${capitalized(reason)}. `)).join("");
+  return { lead: `${why}To ${what} anyway:`, flags };
 }

@@ -9,7 +9,8 @@ const MOST_LINES = 60;
 const MOST_EDITS = 1000;
 
 /** Strings that could be taken for another type, or whose ends cannot be seen. */
-const NEEDS_QUOTES = /^(?:$|[\s"[{(]|(?:true|false|null|[-+]?[\d.]+(?:e[-+]?\d+)?)$)|\s$|[\p{C}→\\]/iu;
+const NEEDS_QUOTES =
+  /^(?:$|[\s"[{(]|(?:true|false|null|[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)$)|\s$|[\p{C}→\\]/iu;
 
 function fullText(value: Json): string {
   return typeof value === "string" && !NEEDS_QUOTES.test(value) ? value : stringifyJson(value);

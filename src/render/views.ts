@@ -45,7 +45,7 @@ export function ownersTable({ fields }: Owners, now: number): Table {
     columns: ["Field", "Manager", "Last write", "Value"],
     rows: fields.map(({ path, manager, time, value, sensitive }) => [
       path,
-      manager ?? "(none)",
+      manager ?? "(default or assigned)",
       time ? ago(time, now) : "",
       sensitive ? "(hidden)" : value === undefined ? "" : valueText(value),
     ]),

@@ -17,7 +17,7 @@ import { readSources } from "./sources.js";
 /** A plan that cannot run is not saved. */
 export async function save(run: Run, file: string): Promise<void> {
   const { session, job, plan } = run;
-  if (plan.outcome !== "planned") return;
+  if (plan.outcome !== "planned") return session.note(printable(`Not saved: ${file} is as it was.`));
   try {
     const origin = {
       sources: job.sources.map(redactSource),

@@ -1,6 +1,8 @@
 // Takes secret values out of the server's words, and leaves the rest readable.
+
+import { lastApplied } from "../planning/last-applied.js";
 import { entries, isList, isObject, type Json } from "./json.js";
-import { MEMBER } from "./marks.js";
+import { LAST_APPLIED, MEMBER } from "./marks.js";
 import { type KubeObject, withMetadata } from "./object.js";
 import { type Pattern, valuesAt } from "./pattern.js";
 import { SENSITIVE, toBase64 } from "./secrecy.js";
@@ -41,10 +43,15 @@ function wordsOf(texts: readonly string[]): Set<string> {
 
 /** The values as they are stated, decoded and encoded. Our own annotations hold none. */
 function spellings(object: KubeObject, secrets: readonly Pattern[]): string[] {
-  const { [MEMBER]: _mark, [SENSITIVE]: _flag, ...annotations } = object.metadata.annotations ?? {};
+  const { [MEMBER]: _mark, [SENSITIVE]: _flag, ...rest } = object.metadata.annotations ?? {};
+  // Read as text, every key and word of kubectl's copy would count as secret.
+  const previous = lastApplied(object);
+  const { [LAST_APPLIED]: _copy, ...others } = rest;
+  const annotations = previous ? others : rest;
   // A copy of the object in an annotation holds values of its own, perhaps older ones.
   const embedded = leaves(annotations).flatMap((text) => text.match(/(?<=:")[\w+/]{4,}={0,2}(?=")/g) ?? []);
-  const stated = [...valuesAt(withMetadata(object, { annotations }), secrets).flatMap(leaves), ...embedded];
+  const versions = [withMetadata(object, { annotations }), ...(isObject(previous) ? [previous] : [])];
+  const stated = [...versions.flatMap((each) => valuesAt(each, secrets)).flatMap(leaves), ...embedded];
   const decoded = stated.map((value) => Buffer.from(value, "base64").toString());
   return [...stated, ...decoded.filter(Boolean), ...stated.map(toBase64)];
 }

@@ -1,4 +1,4 @@
-import { equal, isList, isObject, type Json, own, parseJson } from "../objects/json.js";
+import { equal, isList, type Json } from "../objects/json.js";
 import type { Leftover } from "../objects/leftovers.js";
 import { LAST_APPLIED, MEMBER, PART_OF } from "../objects/marks.js";
 import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
@@ -8,6 +8,7 @@ import { matchesPath, type Pattern, rewriteAt, valuesAt } from "../objects/patte
 import { allocatedIn, carryOverFor } from "../rules/carry-over.js";
 import { classOf, KUBECTL_CLIENT_SIDE } from "../rules/managers.js";
 import { isClaimMarker } from "../rules/markers.js";
+import { lastApplied } from "./last-applied.js";
 import type { Policy, Subject } from "./step.js";
 import type { Stewardship } from "./stewardship.js";
 
@@ -74,6 +75,8 @@ export function fatesIn(
     if (isNulled(wanted.manifest, path))
       return owners.length > 0 || policy.mode === "merge" ? "drop" : "doubt";
     if (owners.length === 0) return "doubt";
+    // Without its annotation, client-side apply knows of nothing that it stated.
+    if (policy.kubectl === "client-side" && previous === undefined) return "keep";
     if (others.length > 0 && policy.mode === "merge") return "keep";
     return others.includes("unknown") && !policy.exact ? "report" : "drop";
   };
@@ -87,19 +90,6 @@ function isNulled(manifest: KubeObject, path: Path): boolean {
     if (value === null) return !["metadata", "labels", "annotations"].includes(String(segment));
   }
   return false;
-}
-
-export function lastApplied(live: KubeObject): Json | undefined {
-  try {
-    const previous = parseJson(live.metadata.annotations?.[LAST_APPLIED] ?? "");
-    const [data = {}, stringData] = [own(previous, "data"), own(previous, "stringData")];
-    if (!isObject(previous)) return undefined;
-    return isObject(stringData) && isObject(data)
-      ? { ...previous, data: { ...data, ...stringData } }
-      : previous;
-  } catch {
-    return undefined;
-  }
 }
 
 function states(previous: Json, { path, value }: Leftover): boolean {

@@ -42,7 +42,7 @@ export function fieldChanges(
   stamps: readonly Difference[] = [],
 ): FieldChange[] {
   const { wanted, live, after, policy } = comparison;
-  const unseen = policy.kubectl === "client-side" ? [...UNSEEN, LAST_APPLIED_PATH] : UNSEEN;
+  const unseen = policy.kubectl ? [...UNSEEN, LAST_APPLIED_PATH] : UNSEEN;
   const secrecy = secrecyOf([wanted.manifest, live, after], wanted.masked);
   const fields = found
     .filter(({ path }) => !unseen.some((pattern) => matchesPath(pattern, path)))

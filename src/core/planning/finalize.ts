@@ -2,7 +2,8 @@ import { unique } from "../collections.js";
 import { type Problem, TrueupError } from "../errors.js";
 import { equal, type Json } from "../objects/json.js";
 import { describe, keyOf } from "../objects/object.js";
-import { compact } from "./fields.js";
+import { pathText } from "../objects/path.js";
+import { compact, distinct, secrecyOf } from "./fields.js";
 import { type Consent, GUARDS } from "./guards/allow.js";
 import type { Guard, GuardContext } from "./guards/guard.js";
 import type { Block, Change, Identity, Kept, Plan } from "./plan.js";
@@ -64,7 +65,14 @@ export function changeOf(step: ChangeStep, blockedBy: readonly Block[]): Change 
 export function keptIn(steps: readonly WantedStep[]): Kept[] {
   return steps
     .filter(({ kept }) => kept.length > 0)
-    .map((step) => ({ ...identityOf(step), fields: step.kept.map(compact) }));
+    .map((step) => {
+      const secrecy = secrecyOf([step.wanted.manifest, step.live ?? []].flat(), step.wanted.masked);
+      const fields = step.kept.map((field) => {
+        const segments = secrecy(field.segments) ?? field.segments;
+        return compact({ ...field, path: pathText(segments), segments });
+      });
+      return { ...identityOf(step), fields: distinct(fields) };
+    });
 }
 
 /** Why a plan with blocked changes stops. */

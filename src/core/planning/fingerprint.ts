@@ -6,7 +6,7 @@ import { descend, entriesOf, ownersOf, sharesOf } from "../objects/ownership.js"
 import { secretsMatch, secretsOf, withhold } from "../objects/secrecy.js";
 import { expires } from "../rules/kinds.js";
 import { statement, yielded } from "./propose.js";
-import type { Policy, Subject, Wanted } from "./step.js";
+import type { Policy, Subject } from "./step.js";
 
 /** What a run left behind in one member. No part of it is derived from a secret value. */
 export interface Fingerprint {
@@ -36,16 +36,16 @@ function sorted(value: Json): Json {
   return Object.fromEntries(entries(mapValues(value, sorted)).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
-const manifestDigests = new WeakMap<Wanted, string>();
+const manifestDigests = new WeakMap<Subject, string>();
 
-export function manifestDigest(wanted: Wanted): string {
-  const known = manifestDigests.get(wanted);
+export function manifestDigest(subject: Subject): string {
+  const known = manifestDigests.get(subject);
   if (known) return known;
-  const { manifest, masked } = wanted;
-  const open = withhold(manifest, secretsOf([manifest], masked));
+  const { manifest, masked } = subject.wanted;
+  const open = withhold(manifest, secretsOf([manifest, subject.live], masked));
   // Elsewhere a reordered file costs one dry-run. Here it would run a Job again.
   const made = digest(expires(manifest) ? sorted(open) : open);
-  manifestDigests.set(wanted, made);
+  manifestDigests.set(subject, made);
   return made;
 }
 
@@ -87,7 +87,7 @@ function withoutStatusNotes(object: KubeObject): KubeObject {
 /** `settled` is the object at a moment when running the same manifest again would have changed nothing. */
 export function fingerprint(subject: Subject, policy: Policy, settled: KubeObject | undefined): Fingerprint {
   const { wanted } = subject;
-  const stated = { manifest: manifestDigest(wanted), rules: rulesText(subject, policy) };
+  const stated = { manifest: manifestDigest(subject), rules: rulesText(subject, policy) };
   if (!settled) return stated;
   const open = secretsOf([wanted.manifest, settled], wanted.masked).length === 0;
   return {
@@ -98,7 +98,7 @@ export function fingerprint(subject: Subject, policy: Policy, settled: KubeObjec
 }
 
 export function isSameStatement(subject: Subject, policy: Policy, seen: Fingerprint | undefined): boolean {
-  return seen?.rules === rulesText(subject, policy) && seen.manifest === manifestDigest(subject.wanted);
+  return seen?.rules === rulesText(subject, policy) && seen.manifest === manifestDigest(subject);
 }
 
 /** Whether the record proves that a dry-run would find nothing to change. */

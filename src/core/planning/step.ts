@@ -78,6 +78,8 @@ export interface DropStep {
   readonly resource: Resource;
   readonly live: KubeObject;
   readonly reason: string;
+  /** What `mask` rules pick in it. */
+  readonly masked?: readonly Pattern[];
   /** The merge patch that untracks. There is none where the marks are no longer ours. */
   readonly patch?: JsonObject;
 }

@@ -5,7 +5,6 @@ import { describe, groupKind, withMetadata } from "../../core/objects/object.js"
 import { type Entry, isUnchanged, manifestDigest } from "../../core/planning/fingerprint.js";
 import type { PlanOptions } from "../../core/planning/options.js";
 import { creation, predict, skipped } from "../../core/planning/predict.js";
-import { statement } from "../../core/planning/propose.js";
 import {
   isWrite,
   type Policy,
@@ -17,7 +16,7 @@ import { CRD, expires, NAMESPACE } from "../../core/rules/kinds.js";
 import { isPolicyDenial, type Need, needsOf, providedBy } from "../../core/rules/prerequisites.js";
 import { type Problems, problemWith } from "../problems.js";
 import type { Session } from "../session.js";
-import { preview, previewCreate } from "./preview.js";
+import { preview, previewCreate, statedFor } from "./preview.js";
 import { checkCreatable } from "./recreate.js";
 
 export interface Previewing {
@@ -55,9 +54,7 @@ export async function previewAll(subjects: readonly Subject[], context: Previewi
   const { session, policy, options, entries } = context;
   const seen = ({ wanted }: Subject) => entries.get(wanted.key)?.seen;
   const hasRun = (subject: Subject): boolean =>
-    !subject.live &&
-    expires(subject.wanted.manifest) &&
-    seen(subject)?.manifest === manifestDigest(subject.wanted);
+    !subject.live && expires(subject.wanted.manifest) && seen(subject)?.manifest === manifestDigest(subject);
   const doubted = new Set(
     subjects.filter((each) => !hasRun(each) && (options.refresh || !isUnchanged(each, policy, seen(each)))),
   );
@@ -137,7 +134,7 @@ async function previewElsewhere(
   subject: Subject,
   { policy, standIn }: Previewing,
 ): Promise<WriteStep> {
-  const step = creation(subject, statement(subject.wanted, policy));
+  const step = creation(subject, await statedFor(client, policy, subject, standIn));
   const body = withMetadata(step.write.body, { namespace: standIn });
   // The stand-in's warnings would be about its own rules.
   const quiet = client.with({ onResponse: undefined });

@@ -70,7 +70,7 @@ test.each([
   [{ before: 2n ** 60n, after: 0 }, "      f   1152921504606846976 → 0"],
   [{ before: 30080, assigned: true }, "      f   30080 → (assigned by the cluster)"],
   [{ before: ["a", "b"], after: ["b", "a"], reordered: true }, "      f   reordered: a, b → b, a"],
-  [{ sensitive: true, effect: "removed" }, "    - f   removed (hidden)"],
+  [{ sensitive: true, effect: "removed" }, "    - f   (hidden)"],
 ])("field %# reads without ambiguity", async (more, text) => {
   expect(await fieldText(more)).toBe(text);
 });

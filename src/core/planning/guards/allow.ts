@@ -14,6 +14,10 @@ import { takeover } from "./takeover.js";
 export const GUARDS: readonly Guard[] = [empty, massDelete, dataLoss, cascade, recreate, takeover, history];
 export const GUARD_NAMES: readonly string[] = GUARDS.map(({ name }) => name);
 
+export function judgesWholePlan(name: string): boolean {
+  return GUARDS.some((guard) => guard.name === name && guard.wholePlan);
+}
+
 interface Scope {
   readonly kind: string;
   readonly namespace: string | undefined;
