@@ -2,7 +2,7 @@
 import type { Catalog } from "../cluster/discovery.js";
 import { TrueupError } from "../core/errors.js";
 import { entries, textAt } from "../core/objects/json.js";
-import { PART_OF } from "../core/objects/marks.js";
+import { PART_OF, RECORD_TYPE } from "../core/objects/marks.js";
 import {
   describe,
   groupKind,
@@ -116,6 +116,11 @@ async function fromHelm(release: string, { session, catalog, namespace }: Lookin
   return { name: `Helm release ${namespace}/${release}`, objects, claim, retirement };
 }
 
+/** A stack's record and a Helm revision are about a deployment, and no part of one. */
+function isBookkeeping({ type, metadata }: KubeObject): boolean {
+  return type === RECORD_TYPE || metadata.name.startsWith("sh.helm.release.v1.");
+}
+
 async function fromSelector(
   selector: string,
   everywhere: boolean,
@@ -138,7 +143,9 @@ async function fromSelector(
     session.warn({ message: `these cannot be listed, so none of them is adopted: ${unknown.join(", ")}` });
   return {
     name: `-l ${selector}${everywhere ? "" : ` in namespace ${namespace}`}`,
-    objects: found.map((each) => ({ ...each, appliers: appliersOf(each.live) })),
+    objects: found
+      .filter(({ live }) => !isBookkeeping(live))
+      .map((each) => ({ ...each, appliers: appliersOf(each.live) })),
     retirement: [],
   };
 }

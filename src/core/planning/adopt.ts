@@ -1,9 +1,21 @@
 import { contentOf } from "../objects/content.js";
-import { carry } from "../objects/leftovers.js";
+import { entries, isList, isObject, type Json, mapValues } from "../objects/json.js";
+import { byKey, keyFieldsOf } from "../objects/lists.js";
 import type { KubeObject, ManagedFieldsEntry, Resource, Source } from "../objects/object.js";
-import { entriesOf, ownersAt, sharesOf } from "../objects/ownership.js";
-import { type Path, startsWith, valueAt } from "../objects/path.js";
+import {
+  descend,
+  entriesOf,
+  isWhole,
+  listKeys,
+  ownersAt,
+  ownersOf,
+  type Share,
+  sharesOf,
+  sharesOfSetItem,
+} from "../objects/ownership.js";
+import { type Path, type Segment, valueAt } from "../objects/path.js";
 import { matchesPath } from "../objects/pattern.js";
+import { isScalable, REPLICAS } from "../rules/carry-over.js";
 import { classOf, isApplier } from "../rules/managers.js";
 import { isClaimMarker } from "../rules/markers.js";
 import { LAST_APPLIED_PATH, MARKS } from "./fate.js";
@@ -27,9 +39,32 @@ export function appliersOf(live: KubeObject, marker?: Path): ManagedFieldsEntry[
   return applied || appliers.length > 0 ? appliers : undefined;
 }
 
+type Choice = (path: Path, owners: readonly ManagedFieldsEntry[]) => boolean;
+
+/** The chosen part of a value, as finely as managedFields divide it. */
+function chosenPart(value: Json, shares: readonly Share[], path: Path, choose: Choice): Json | undefined {
+  const keys = isList(value) ? listKeys(shares) : undefined;
+  const enter = (child: Json, segment: Segment) =>
+    chosenPart(child, descend(shares, segment), [...path, segment], choose);
+  if (isObject(value) && entries(value).length > 0 && !isWhole(shares)) {
+    const part = mapValues(value, enter);
+    return entries(part).length > 0 ? part : undefined;
+  }
+  if (!isList(value) || !keys || (keys !== "set" && !keyFieldsOf(keys, [value])))
+    return choose(path, ownersOf(shares)) ? value : undefined;
+  const items =
+    keys === "set"
+      ? value.filter((item) => choose(path, ownersOf(sharesOfSetItem(shares, item))))
+      : [...byKey(value, keys).values()].flatMap(({ segment, value: item }): Json[] => {
+          const part = enter(item, segment);
+          return isObject(part) && isObject(segment) ? [{ ...segment, ...part }] : [];
+        });
+  return items.length > 0 ? items : undefined;
+}
+
 /**
  * What the appliers and people stated, with today's values, so that merging it changes nothing.
- * The old tool's markers are left out.
+ * Left out are the old tool's markers, and the replica count, which stays anyway and may be an autoscaler's.
  */
 export function manifestOf(
   live: KubeObject,
@@ -37,12 +72,17 @@ export function manifestOf(
   appliers: readonly ManagedFieldsEntry[],
 ): KubeObject {
   const previous = lastApplied(live);
-  return carry(contentOf(live, resource), sharesOf(live), identityOnly(live), ({ path, owners }) => {
-    const isMark = MARKS.some((mark) => matchesPath(mark, path)) || startsWith(path, LAST_APPLIED_PATH);
-    if (isMark || isClaimMarker(path)) return false;
+  const leftOut = [...MARKS, LAST_APPLIED_PATH, ...(isScalable(resource) ? [REPLICAS] : [])];
+  const choose: Choice = (path, owners) => {
+    if (isClaimMarker(path) || leftOut.some((pattern) => matchesPath(pattern, path))) return false;
     if (owners.some((entry) => appliers.includes(entry) || classOf(entry) === "person")) return true;
     if (owners.some((entry) => classOf(entry) !== "nobody")) return false;
     // Nobody owns the keys that came from `stringData`.
     return appliers.length === 0 || path[0] === "data" || valueAt(previous, path) != null;
-  });
+  };
+  const part = chosenPart(contentOf(live, resource), sharesOf(live), [], choose) as
+    | Partial<KubeObject>
+    | undefined;
+  const identity = identityOnly(live);
+  return { ...part, ...identity, metadata: { ...part?.metadata, ...identity.metadata } };
 }

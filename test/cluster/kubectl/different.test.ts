@@ -16,6 +16,7 @@ import {
   namesIn,
   object,
   secret,
+  service,
   sideFor,
   underBoth,
 } from "./support.js";
@@ -88,6 +89,15 @@ describe("writing", () => {
     );
     expect((await get(target(side)))?.metadata.uid === uid).toBe(either(false, true));
   });
+  differs(
+    "a client dry-run prints an existing object with its changes",
+    async ({ run, namespace }, either) => {
+      await create(configMap("a", { a: "0" }, { namespace }));
+      expect((await run(`${APPLY} --dry-run=client -o jsonpath={.data.a}`, [a])).stdout).toBe(
+        either("0", "1"),
+      );
+    },
+  );
   differs("--force works in a server dry-run", async (side, either) => {
     const live = await create({
       ...configMap("a", { a: "0" }, { namespace: side.namespace }),
@@ -119,6 +129,16 @@ describe("writing", () => {
       expect((await side.kubectl(PRUNE, side.labelled(a))).stdout).toContain("configmap/big pruned");
     },
   );
+  // kubectl 1.29 has no such flag to compare with.
+  ours("--subresource writes status, and nothing else", async ({ run, namespace }) => {
+    const spec = { type: "LoadBalancer", allocateLoadBalancerNodePorts: false };
+    const live = await create(amended(service("web", spec), { namespace }));
+    const status = { loadBalancer: { ingress: [{ hostname: "lb.example" }] } };
+    const objects = [{ ...service("web", { ...spec, selector: { app: "other" } }), status }];
+    const { stdout } = await run(`${APPLY} --server-side --subresource=status`, objects);
+    expect(stdout).toBe("service/web serverside-applied\n");
+    expect(await get(live)).toMatchObject({ spec: live.spec, status });
+  });
   ours("a run that fails half-way prints what it did", async ({ run, namespace }) => {
     const as = await startProxy(({ write, path }) =>
       write && path.includes("deployments") ? { status: 403 } : "pass",

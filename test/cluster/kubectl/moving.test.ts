@@ -4,6 +4,7 @@ import { create, eventually, freshNamespace, get, helm, list, patch } from "../.
 import { startProxy } from "../../support/proxy.js";
 import {
   amended,
+  claim,
   configMap,
   contents,
   deployment,
@@ -119,6 +120,24 @@ describe("adopt", () => {
     expect(await image()).toBe("web:hotfix");
     await side.run(SET, [web]);
     expect(await image()).toBe("web:1");
+  });
+
+  test.concurrent("leaves what admission and controllers added to them, so that the same files change nothing", async () => {
+    const side = await sideFor("trueup");
+    const containers = [{ name: "main", image: "web:1", volumeMounts: [{ name: "v", mountPath: "/v" }] }];
+    const spec = { restartPolicy: "Never", containers, volumes: [{ name: "v", emptyDir: {} }] };
+    const objects = side.labelled(
+      object("v1", "Pod", "pod", { spec }),
+      object("batch/v1", "Job", "job", { spec: { template: { spec } } }),
+      service("web", { type: "NodePort" }),
+      claim("data"),
+    );
+    await eventually(async () =>
+      expect(await namesIn(side.namespace, "ServiceAccount")).toEqual(["default"]),
+    );
+    await side.kubectl("apply -n NS", objects);
+    expect((await side.run(`${ADOPT} -l set=NS`)).json.summary).toMatchObject({ update: 4 });
+    expect((await side.run(SET, objects)).json.summary).toMatchObject({ unchanged: 4 });
   });
 
   test.concurrent("names what may be an operator's copy, and leaves other namespaces to -A", async () => {

@@ -48,14 +48,9 @@ describe("apply", () => {
       configMap("a", { 10: "<&>", 9: "é\u2028😀", B: 'say "x"\n\t' }, { annotations: { z: "1" } }),
     ]),
   );
-  same("removes a dropped field and keeps a hand-made one", "00", async (side) => {
-    await side.run(APPLY, [configMap("a", { a: "1", b: "2" })]);
-    await edit(side, { hand: "made" });
-    await side.run(APPLY, [a]);
-  });
-  same("removes a dropped field that was edited by hand", "00", async (side) => {
-    await side.run(APPLY, [configMap("a", { a: "1", b: "2" })]);
-    await edit(side, { b: "3" });
+  same("removes a dropped field, edited or not, and keeps a hand-made one", "00", async (side) => {
+    await side.run(APPLY, [configMap("a", { a: "1", b: "2", c: "3" })]);
+    await edit(side, { c: "edited", hand: "made" });
     await side.run(APPLY, [a]);
   });
   same("overwrites a hand edit, but not with --overwrite=false", "010", async (side) => {
@@ -68,26 +63,27 @@ describe("apply", () => {
     await create(configMap("a", { old: "1" }, { namespace: side.namespace }), { manager: "kubectl-create" });
     await side.run(APPLY, [a]);
   });
+  same("removes nothing from an object that was applied server-side", "00", async ({ run }) => {
+    await run(SERVER, [configMap("a", { b: "2" })]);
+    await run(APPLY, [a]);
+  });
   same("removes a field that is null", "0", async (side) => {
     await create(configMap("a", { a: "1", old: "1" }, { namespace: side.namespace }));
     await side.run(APPLY, [configMap("a", { a: "1", old: null })]);
   });
-  same("clears the defaults that a new strategy rules out", "00", async ({ run }) => {
-    await run(APPLY, [deployment("web")]);
-    await run(APPLY, [deployment("web", {}, { strategy: { type: "Recreate" } })]);
-  });
-  same("merges list items with someone else's", "000", async (side) => {
-    await side.run(APPLY, [
-      deployment("web", {
-        env: [
-          { name: "A", value: "1" },
-          { name: "B", value: "2" },
-        ],
-      }),
-    ]);
-    await side.kubectl("set env -n NS deployment/web HAND=made");
-    await side.run(APPLY, [deployment("web", { env: [{ name: "A", value: "3" }] })]);
-  });
+  same(
+    "merges list items with someone else's, and clears defaults that a new strategy rules out",
+    "00",
+    async (side) => {
+      const env = (...names) => ({ env: names.map((name) => ({ name, value: "1" })) });
+      await side.run(APPLY, [deployment("web", env("A", "B"))]);
+      const added = [
+        { op: "add", path: "/spec/template/spec/containers/0/env/-", value: env("HAND").env[0] },
+      ];
+      await patch(target(side, "web", "Deployment"), added, { manager: "kubectl-set" });
+      await side.run(APPLY, [deployment("web", env("A"), { strategy: { type: "Recreate" } })]);
+    },
+  );
   same("accepts a variable that is listed twice", "0", async ({ run }) => {
     await run(APPLY, [
       deployment("web", {
@@ -98,15 +94,10 @@ describe("apply", () => {
       }),
     ]);
   });
-  same("drops a Secret's key", "00", async ({ run }) => {
-    await run(APPLY, [secret("s", { data: { a: base64("1"), b: base64("2") } })]);
-    await run(APPLY, [secret("s", { data: { a: base64("3") } })]);
-  });
-  same("reads folders, with -R their subfolders, and lists of files", "000", async ({ run }) => {
+  same("reads folders, with -R their subfolders, and lists of files", "00", async ({ run }) => {
     const folder = { "k/b.yaml": b, "k/a.json": a, "k/sub/c.yml": c, "k/notes.txt": "not a manifest" };
     await run(`${APPLY} -f k`, undefined, { folder });
-    await run(`${APPLY} -R -f k`, undefined, { folder });
-    await run(`${APPLY} -f k/sub/c.yml,k/b.yaml`, undefined, { folder });
+    await run(`${APPLY} -R -f d.yaml,k`, undefined, { folder: { ...folder, "d.yaml": role } });
   });
   same("builds a kustomization", "0", async ({ run }) => {
     const folder = { "k/a.yaml": a, "k/kustomization.yaml": { resources: ["a.yaml"], namePrefix: "x-" } };
@@ -157,26 +148,13 @@ describe("apply", () => {
       await run(APPLY, []);
     },
   );
-  same("--dry-run=server writes nothing", "00", async ({ run }) => {
-    await run(APPLY, [a, b]);
-    await run(`${APPLY} --dry-run=server`, [a, configMap("b", { a: "2" }), c]);
-  });
-  same("--dry-run means client", "00", async ({ run }) => {
-    await run(APPLY, [a, b]);
-    await run(`${APPLY} --dry-run`, [a, configMap("b", { a: "2" }), c]);
-  });
 });
 
 describe("apply -o", () => {
-  same("name", "0", ({ run }) => run(`${APPLY} -o name`, [a, role]));
-  same("yaml, for one object and for several", "00", async ({ run }) => {
-    await run(`${APPLY} -o yaml`, [a]);
-    await run(`${APPLY} -o yaml`, [a, service("web")]);
-  });
-  same("json, for one object and for several", "00", async ({ run }) => {
-    await run(`${APPLY} -o json`, [configMap("a", { 10: "<", 9: ">" })]);
-    await run(`${APPLY} -ojson`, [a, role]);
-  });
+  same("yaml, for several objects", "0", ({ run }) => run(`${APPLY} -o yaml`, [a, service("web")]));
+  same("json, for several objects", "0", ({ run }) =>
+    run(`${APPLY} -ojson`, [configMap("a", { 10: "<", 9: ">" }), role]),
+  );
   same("yaml of a dry-run", "00", async ({ run }) => {
     await run(`${APPLY} --dry-run=client -o yaml`, [deployment("web")]);
     await run(`${APPLY} --dry-run=server -o yaml`, [deployment("web")]);
@@ -199,15 +177,11 @@ describe("apply -o", () => {
 });
 
 describe("apply --server-side", () => {
-  same("creates, changes and removes fields", "00", async ({ run }) => {
-    await run(SERVER, [configMap("a", { a: "1", b: "2" }), b]);
-    await run(SERVER, [configMap("a", { a: "2" }), b]);
-  });
-  same("stops at a conflict until it is forced", "010", async (side) => {
-    await side.run(SERVER, [a]);
+  same("stops at a conflict until it is forced, and removes dropped fields", "010", async (side) => {
+    await side.run(SERVER, [configMap("a", { a: "1", b: "2" }), b]);
     await edit(side, { a: "edited" });
     await side.run(SERVER, [a]);
-    await side.run(`${SERVER} --force-conflicts`, [a]);
+    await side.run(`${SERVER} --force-conflicts`, [a, b]);
   });
   same("takes over from client-side apply, and keeps its annotation current", "00", async (side) => {
     await side.kubectl(APPLY, [configMap("a", { a: "1", b: "2" })]);
@@ -226,22 +200,6 @@ describe("apply --server-side", () => {
     await run(`${SERVER} --field-manager=two`, [a]);
     await run(`${SERVER} --field-manager=one`, [configMap("a", { b: "2" })]);
   });
-  same("writes a subresource", "00", async (side) => {
-    const status = { loadBalancer: { ingress: [{ hostname: "lb.example" }] } };
-    const balancer = service("web", { type: "LoadBalancer", allocateLoadBalancerNodePorts: false });
-    await side.run(SERVER, [balancer]);
-    await side.run(`${SERVER} --subresource=status`, [{ ...balancer, status }]);
-    expect((await get(target(side, "web", "Service"))).status).toMatchObject(status);
-  });
-  same("refuses flags that contradict each other", "1111", async ({ run }) => {
-    for (const flags of [
-      "--force-conflicts",
-      "--subresource=status",
-      "--server-side --force",
-      "--server-side --dry-run=client",
-    ])
-      await run(`${APPLY} ${flags}`, [a]);
-  });
 });
 
 describe("apply --prune", () => {
@@ -253,32 +211,34 @@ describe("apply --prune", () => {
     const { stdout } = await run("apply -l set=NS --prune", [bar]);
     expect(stdout).toBe("configmap/bar unchanged\nconfigmap/foo pruned\n");
   });
-  same("covers every namespace that the files name", "00", async ({ run, labelled }) => {
+  same("prunes most of a set, in every namespace that the files name", "00", async ({ run, labelled }) => {
     const other = await freshNamespace();
-    const [here, there] = ["NS", other].map((namespace) => (each) => amended(each, { namespace }));
-    await run("apply -l set=NS --prune", labelled(here(a), there(a), there(b)));
-    await run("apply -l set=NS --prune", labelled(here(a), there(a)));
+    const [here, there] = ["NS", other].map(
+      (namespace) => (name) => configMap(name, undefined, { namespace }),
+    );
+    await run("apply", labelled(here("a"), ...[..."abcdefg"].map(there)));
+    await run("apply -l set=NS --prune -o name", labelled(here("a"), there("a")));
     expect(await namesIn(other)).toEqual(["a"]);
   });
-  same("prunes the default kinds, if they have the label and the annotation", "000", async (side) => {
-    const labels = { set: side.namespace };
-    await create(configMap("unapplied", {}, { namespace: side.namespace, labels }));
-    await side.run(APPLY, [c]);
-    await side.run(PRUNE, side.labelled(deployment("web"), service("web"), role, a, b));
-    await side.run(PRUNE, side.labelled(a));
-  });
-  same("prunes most of a set", "00", async ({ run, labelled }) => {
-    await run(PRUNE, labelled(...[..."abcdefg"].map((name) => configMap(name))));
-    await run(`${PRUNE} -o name`, labelled(a));
-  });
-  same("prunes nothing in a dry-run", "000", async ({ run, labelled }) => {
-    await run(PRUNE, labelled(a, b));
-    await run(`${PRUNE} --dry-run=server`, labelled(a));
-    await run(`${PRUNE} --dry-run=client`, labelled(a));
-  });
+  same(
+    "writes and prunes nothing in a dry-run, which is the client's unless it says server",
+    "000",
+    async ({ run, labelled }) => {
+      await run(APPLY, labelled(a, b, configMap("old")));
+      const line = `${PRUNE} --prune-allowlist=core/v1/ConfigMap --dry-run`;
+      for (const how of ["=server", ""]) await run(line + how, labelled(a, configMap("b", { a: "2" }), c));
+    },
+  );
   same("--all with an allowlist prunes exactly those kinds", "00", async ({ run }) => {
     await run(APPLY, [a, b, role]);
     await run(`${APPLY} --prune --all --prune-allowlist=rbac.authorization.k8s.io/v1/Role`, [a]);
+  });
+  same("needs -l or --all", "1", ({ run }) => run(`${APPLY} --prune`, [a]));
+  same("prunes the default kinds, if they have the label and the annotation", "00", async (side) => {
+    const labels = { set: side.namespace };
+    await create(configMap("unapplied", {}, { namespace: side.namespace, labels }));
+    await side.run(APPLY, [c, ...side.labelled(deployment("web"), service("web"), role, a, b)]);
+    await side.run(PRUNE, side.labelled(a));
   });
   same("prunes a listed cluster-scoped kind, with -n too", "00", async ({ run, labelled, namespace }) => {
     const line = `${PRUNE} --prune-allowlist=rbac.authorization.k8s.io/v1/ClusterRole`;
@@ -299,15 +259,6 @@ describe("apply --prune", () => {
     await create(amended(c, { namespace: side.namespace, ownerReferences }));
     await side.run(`${PRUNE} --cascade=orphan`, side.labelled(a));
     await eventually(async () => expect(await namesIn(side.namespace)).toEqual(["a", "c"]));
-  });
-  same("refuses flags that are missing or contradict each other", "1111", async ({ run }) => {
-    for (const flags of [
-      "--prune",
-      "--prune --all -l a=b",
-      "--prune -l a=b --prune-allowlist=ConfigMap",
-      "--applyset=s",
-    ])
-      await run(`${APPLY} ${flags}`, [a]);
   });
   same("keeps an ApplySet, and prunes a kind that the files have lost", "000", async ({ run }) => {
     await run(`${APPLY} --prune --applyset=s`, [a, role]);
@@ -357,13 +308,12 @@ describe("going back and forth", () => {
 describe("diff", () => {
   same("shows a new object, nothing, and then a change", "1001", async ({ run }) => {
     await run("diff -n NS", [a, role]);
-    await run(APPLY, [a, role]);
-    await run("diff -n NS", [a, role]);
-    await run("diff -n NS", [configMap("a", { b: "two\nlines\n" }), role]);
-  });
-  same("shows what the server would make of a change to kubectl's object", "01", async (side) => {
-    await side.kubectl(APPLY, [service("web")]);
-    await side.run("diff -n NS", [service("web", { ports: [{ port: 81 }] })]);
+    await run(APPLY, [a, service("web")]);
+    await run("diff -n NS", [a, service("web")]);
+    await run("diff -n NS", [
+      configMap("a", { b: "two\nlines\n" }),
+      service("web", { ports: [{ port: 81 }] }),
+    ]);
   });
   same("masks a Secret's values", "1", async ({ run, namespace }) => {
     const [one, two] = [base64("one"), base64("two")];

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { apply } from "../../../src/cli/commands/apply.js";
 import { diff } from "../../../src/cli/commands/diff.js";
+import { applyingOf } from "../../../src/cli/kubectl/request.js";
 import { trueup } from "../../support/cli.js";
 import { kubectl } from "../../support/programs.js";
 
@@ -11,6 +12,20 @@ test.each([apply, diff])("$name knows every flag that kubectl lists for it", asy
   );
   expect(listed.length).toBeGreaterThan(30);
   expect(listed.filter((flag) => !flags.some(({ long }) => long === flag))).toEqual([]);
+});
+
+test.each([
+  [{ forceConflicts: true }, "--force-conflicts only works with --server-side"],
+  [{ subresource: "status" }, "--subresource only works with --server-side"],
+  [{ serverSide: true, force: true }, "--force cannot be used with --server-side"],
+  [{ serverSide: true, dryRun: "client" }, "--dry-run=client does not work with --server-side"],
+  [{ prune: true, all: true, force: true }, "--force cannot be used with --prune"],
+  [{ prune: true, all: true, selector: "a=b" }, "--all and -l"],
+  [{ prune: true, selector: " " }, "--prune needs -l"],
+  [{ applyset: "s" }, "--applyset needs --prune"],
+  [{ applyset: "s", prune: true, selector: "a=b" }, "--applyset takes no"],
+])("the flags %j contradict each other", (flags, message) => {
+  expect(() => applyingOf({ filename: ["a.yaml"], ...flags })).toThrow(message);
 });
 
 test.each([
