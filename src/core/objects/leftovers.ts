@@ -14,6 +14,7 @@ import {
   descend,
   identityOf,
   isWhole,
+  leftToDefault,
   listKeys,
   ownersOf,
   type Share,
@@ -135,11 +136,12 @@ function carryKeyed(
   const partial = [...stated].filter(([, { segment }]) => entries(segment).length < fields.length);
   const others: [number, Json][] = [];
   for (const [index, [key, { segment, value }]] of [...byKey(live, fields)].entries()) {
-    const match = stated.has(key)
-      ? key
-      : partial.find(([, item]) => hasKey(value, item.segment as JsonObject))?.[0];
-    const twin = match === undefined ? undefined : stated.get(match);
     const inner = enter(place, segment);
+    const isDefault = (field: string): boolean => leftToDefault(inner.shares, field);
+    const fits = (given: JsonObject): boolean =>
+      hasKey(value, given) && fields.every((field) => own(given, field) !== undefined || isDefault(field));
+    const match = stated.has(key) ? key : partial.find(([, item]) => fits(item.segment as JsonObject))?.[0];
+    const twin = match === undefined ? undefined : stated.get(match);
     if (match !== undefined && twin) {
       stated.set(match, { segment, value: carryValue(value, twin.value, inner) ?? twin.value });
     } else if (offer(value, inner) !== undefined) {

@@ -101,6 +101,14 @@ export function ownersOf(shares: readonly Share[]): ManagedFieldsEntry[] {
   return shares.filter(({ node }) => isLeaf(node) || Object.hasOwn(node, ".")).map(({ entry }) => entry);
 }
 
+/** Whether an item's field holds its default: whoever added the item did not state the field. */
+export function leftToDefault(shares: readonly Share[], field: string): boolean {
+  return (
+    shares.length === 0 ||
+    shares.some(({ node }) => Object.hasOwn(node, ".") && !Object.hasOwn(node, `f:${field}`))
+  );
+}
+
 export function ownersAt(object: KubeObject, path: Path): ManagedFieldsEntry[] {
   return ownersOf(path.reduce(descend, sharesOf(object)));
 }

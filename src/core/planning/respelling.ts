@@ -7,7 +7,7 @@ import { matchesPath } from "../objects/pattern.js";
 import { allocatedIn } from "../rules/carry-over.js";
 import { isCustomGroup } from "../rules/kinds.js";
 import { isInnerDefault, isSameQuantity } from "../rules/spelling.js";
-import { lastApplied } from "./fate.js";
+import { lastApplied } from "./last-applied.js";
 
 function isZero(value: Json | undefined): boolean {
   if (isList(value)) return value.length === 0;

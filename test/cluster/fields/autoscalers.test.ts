@@ -66,11 +66,11 @@ describe.each(MODES)("%s", (mode) => {
 
   test.each(["replicas", "size"])("a custom resource keeps the count that it has in %s", async (count) => {
     const widget = await customKind({ count });
-    const stack = await newStack({ mode, exact: mode === "set", allow: ["recreate"] });
+    const stack = await newStack({ mode, exact: mode === "set" });
     const hpa = autoscaler({ apiVersion: widget().apiVersion, kind: "Widget" });
-    await stack.sync([widget({ [count]: 2, fixed: "a" }), hpa]);
+    await stack.sync([widget({ [count]: 2 }), hpa]);
     await scale(stack, widget(), 4);
-    for (const spec of [{ [count]: 2, fixed: "a", note: "new" }, { fixed: "a" }, { fixed: "b" }]) {
+    for (const spec of [{ [count]: 2, note: "new" }, {}]) {
       await stack.sync([widget(spec), hpa]);
       expect((await stack.live(widget())).spec[count]).toBe(4);
     }

@@ -208,6 +208,18 @@ describe.each(MODES)("%s", (mode) => {
     expect(mainOf(await stack.live(paused())).env).toEqual(env);
   });
 
+  test("an item that leaves part of its key to a default is not taken for another", async () => {
+    const stack = await newStack({ mode });
+    await stack.sync(widget({ routes: [{ host: "b" }], steps: ["a"] }));
+    const routes = [
+      { host: "a", path: "/theirs" },
+      { host: "b", path: "/", weight: 5 },
+    ];
+    await patch(stack.placed(widget()), { spec: { routes } }, { manager: "some-operator" });
+    await stack.sync(widget({ routes: [{ host: "b" }, { host: "a" }], size: null }));
+    expect((await stack.live(widget())).spec.routes).toEqual([...routes, { host: "a", path: "/" }]);
+  });
+
   test("a null in a list's key or a label is no value", async () => {
     const stack = await newStack({ mode });
     const file = {

@@ -63,6 +63,7 @@ const env = (name) => [
 function serviceType(object, { pick }) {
   const type = pick([gone, "ClusterIP", "NodePort", "LoadBalancer", "ExternalName"]);
   const externalTrafficPolicy = ["NodePort", "LoadBalancer"].includes(type) ? pick([gone, "Local"]) : gone;
+  object.spec ??= {};
   Object.assign(object.spec, {
     type,
     externalTrafficPolicy,
