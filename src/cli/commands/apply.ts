@@ -8,7 +8,7 @@ export const apply: CommandSpec<KubectlFlags> = {
   name: "apply",
   summary: "Stand in for kubectl apply, with its flags, output and exit codes.",
   details: "Nothing is written unless every object passes the server's checks. Every failure exits 1.",
-  operands: [new Argument("[subcommand]")],
+  operands: [new Argument("[subcommand]", "refused: use kubectl for view-last-applied and its like")],
   flags: [...COMMON_FLAGS, ...APPLY_FLAGS, ...CONNECTION_FLAGS],
   examples: [
     ["Create or update what is in a folder", "apply -f k8s"],

@@ -139,6 +139,11 @@ describe("writing", () => {
     expect(stdout).toBe("service/web serverside-applied\n");
     expect(await get(live)).toMatchObject({ spec: live.spec, status });
   });
+  ours("kubectl --server-side under its own name leaves the fields that were dropped", async (side) => {
+    await side.run(APPLY, [configMap("a", { a: "1", b: "2" })]);
+    await side.kubectl(`${APPLY} --server-side`, [configMap("a", { a: "2" })]);
+    expect((await get(target(side))).data).toEqual({ a: "2", b: "2" });
+  });
   ours("a run that fails half-way prints what it did", async ({ run, namespace }) => {
     const as = await startProxy(({ write, path }) =>
       write && path.includes("deployments") ? { status: 403 } : "pass",
@@ -280,10 +285,18 @@ describe("pruning", () => {
       ]);
     },
   );
-  ours("a listing that fails stops the run before any write", async ({ run, labelled, namespace }) => {
-    const as = await startProxy(({ path }) => (path.endsWith("/pods") ? { status: 403 } : "pass"));
-    expect((await run(PRUNE, labelled(a), { as })).code).toBe(1);
-    expect(await namesIn(namespace)).toEqual([]);
+  differs(
+    "a listing that fails stops the run before any write",
+    async ({ run, labelled, namespace }, either) => {
+      const as = await limitedUser(namespace, [{ apiGroups: [""], resources: ["configmaps"], verbs: ["*"] }]);
+      expect((await run(PRUNE, labelled(a), { as })).code).toBe(1);
+      expect(await namesIn(namespace)).toEqual(either(["a"], []));
+    },
+  );
+  differs("--wait waits for a finalizer", async (side, either) => {
+    await side.run(APPLY, side.labelled(amended(b, { finalizers: ["example.com/hold"] })));
+    const line = `${PRUNE} --prune-allowlist=core/v1/ConfigMap --wait --timeout=1s`;
+    expect((await side.run(line, side.labelled(a))).code).toBe(either(0, 1));
   });
   ours("--wait ends once a pruned object is gone", async ({ run, labelled, namespace }) => {
     await run(PRUNE, labelled(a, amended(b, { finalizers: ["example.com/hold"] })));
@@ -294,7 +307,6 @@ describe("pruning", () => {
     await eventually(async () =>
       expect((await get(target({ namespace }, "b"))).metadata.deletionTimestamp).toBeDefined(),
     );
-    expect((await run(`${PRUNE} --wait --timeout=1s`, labelled(a))).code).toBe(1);
     expect(child.exitCode).toBeNull();
     await patch(target({ namespace }, "b"), { metadata: { finalizers: null } });
     expect(await done).toMatchObject({ code: 0, stdout: "configmap/a unchanged\nconfigmap/b pruned\n" });

@@ -252,7 +252,7 @@ describe("apply --prune", () => {
     await run(PRUNE, [one, two]);
     await run(`${PRUNE} --prune-allowlist=${group}/v1/Widget`, [one]);
   });
-  same("--cascade=orphan leaves dependents, and does not wait for finalizers", "00", async (side) => {
+  same("--cascade=orphan leaves dependents", "00", async (side) => {
     await side.run(PRUNE, side.labelled(a, b));
     const { uid } = (await get(target(side, "b"))).metadata;
     const ownerReferences = [{ apiVersion: "v1", kind: "ConfigMap", name: "b", uid }];

@@ -267,6 +267,17 @@ describe.concurrent("rights", () => {
     expect([await site.values(), await site.secrets()]).toEqual([{}, []]);
   });
 
+  test("a missing right to delete the record stops delete before its first write", async () => {
+    const site = await Site.fresh();
+    await site.run([stays]);
+    const user = await limitedUser(site.namespace, [
+      { apiGroups: [""], resources: ["configmaps"], verbs: ["*"] },
+      { apiGroups: [""], resources: ["secrets"], verbs: ["get", "list", "create", "patch"] },
+    ]);
+    expect((await failure(site.over(await connectAs(user)).delete())).message).toContain("cannot delete");
+    expect([await site.values(), await site.lock()]).toEqual([{ stays: "1" }, undefined]);
+  });
+
   test("a missing right to delete stops the run before its first write", async () => {
     const site = await Site.fresh();
     await site.run([stays, configMap("old")]);

@@ -123,8 +123,14 @@ test.concurrent("history holds secret values from the record's namespace only", 
 
 test.concurrent("the index is the same whatever the secret values are", async () => {
   const site = await Site.fresh();
+  await create(configMap("by-hand", "", { namespace: site.namespace, ...SENSITIVE }));
   const seenWith = async (value: string) => {
-    await site.run([secret("db", { password: value }), configMap("private", value, SENSITIVE)]);
+    const objects = [
+      secret("db", { password: value }),
+      configMap("private", value, SENSITIVE),
+      configMap("by-hand", value),
+    ];
+    await site.run(objects, { mode: "merge", forceConflicts: true });
     return (await site.index()).members.map(({ seen: { version: _, ...rest } }: Loose) => rest);
   };
   expect(await seenWith("one")).toEqual(await seenWith("another"));
@@ -207,7 +213,9 @@ async function gossip(namespace: string, { onTestFinished }: TestContext) {
         timeoutSeconds: 30,
         clientConfig: { url: `https://127.0.0.1:${await listen(server)}`, caBundle: btoa(plane().ca) },
         namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace } },
-        rules: [{ apiGroups: [""], apiVersions: ["v1"], operations: ["*"], resources: ["secrets"] }],
+        rules: [
+          { apiGroups: [""], apiVersions: ["v1"], operations: ["*"], resources: ["secrets", "configmaps"] },
+        ],
       },
     ],
   } as Loose);
@@ -254,6 +262,21 @@ test.concurrent("a webhook's warnings and denials hide new and old values, on ev
   for (const operation of ["CREATE", "UPDATE", "DELETE"])
     expect(output).toContain(`${operation} saw (hidden)`);
   expect(await get(site.at("pruned", "Secret"))).toBeUndefined();
+});
+
+test.concurrent("a denied delete hides masked fields", async (context) => {
+  const site = await Site.fresh();
+  const canary = canaries();
+  const options = { mask: [{ path: "data.value" }], allow: ["recreate"] };
+  await site.run([configMap("pruned", canary.next()), frozen("recreated", canary.next())], options);
+  const webhook = await gossip(site.namespace, context);
+  for (const early of [true, false]) {
+    webhook.denies = ({ operation, dryRun, name }) =>
+      operation === "DELETE" && (early || (!dryRun && name === "pruned"));
+    const error = await failure(site.run([frozen("recreated", canary.next())], options));
+    expect(error.message).toContain("weak password");
+    canary.expectNoneIn(inspect(error, { depth: 10 }));
+  }
 });
 
 test.concurrent("credentials show in no output, plan file or record, whether they are accepted or not", async () => {
