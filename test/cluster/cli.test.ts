@@ -78,7 +78,7 @@ test("a stack's life, with each exit code and results alone on stdout", async ()
   ]);
   expect(status).toMatchObject({
     code: 2,
-    stdout: expect.stringContaining('data.a   "3" → "2"   set by kubectl-edit'),
+    stdout: expect.stringContaining('data.a   "3" → "2"   was set by kubectl-edit'),
   });
   expect(owners.stdout).toMatch(/^data.a +kubectl-edit +just now +"3"$/m);
   expect(history.stdout).toMatch(/^\| `2` \|.*`admin`.*`1 updated` \|$/m);
