@@ -1,7 +1,7 @@
 import type { Argument, Option } from "commander";
 import type { Plan } from "../core/planning/plan.js";
 import type { Flags } from "./flags/values.js";
-import type { Session } from "./session.js";
+import type { Invocation } from "./invocation.js";
 
 /** A command's help, reference, completion and behaviour all come from this. */
 export interface CommandSpec<F extends Flags = Flags> {
@@ -15,7 +15,7 @@ export interface CommandSpec<F extends Flags = Flags> {
   /** What each does, and its words after the program's name. */
   readonly examples: readonly (readonly [purpose: string, words: string])[];
   /** Resolves with the exit code. Anything heavy is imported in here, so that `--help` stays quick. */
-  run(session: Session, flags: F, operands: readonly string[]): Promise<number>;
+  run(invocation: Invocation, flags: F, operands: readonly string[]): Promise<number>;
   /** The exit code when `run` throws or the command line is wrong; 1 or 3 unless given. */
   readonly failureCode?: number;
   /** What `-o json` then prints, if not the failed plan. `undefined` keeps stdout empty in every format. */

@@ -7,7 +7,7 @@ import type { CommandSpec } from "./command.js";
 import { COMMANDS, findCommand } from "./commands.js";
 import { FLAG } from "./flags/shared.js";
 import { lastValue, respell, type Token, tokensOf } from "./flags/spelling.js";
-import { Session } from "./session.js";
+import { Invocation } from "./invocation.js";
 
 const ABOUT = "Make a Kubernetes cluster match a set of manifests: see the plan, then get exactly that.";
 
@@ -35,14 +35,14 @@ function addCommand(program: Command, spec: CommandSpec): Command {
   return command;
 }
 
-function buildProgram(session: Session): Command {
-  return new Command(session.program)
+function buildProgram(invocation: Invocation): Command {
+  return new Command(invocation.program)
     .description(ABOUT)
     .version(manifest.version, "--version", "show the version")
     .helpOption("-h, --help", "show this help")
     .helpCommand("help [command]", "Show a command's help.")
     .configureHelp({ subcommandTerm: (command) => command.name() })
-    .addHelpText("after", examplesHelp(session.program, FIRST_STEPS))
+    .addHelpText("after", examplesHelp(invocation.program, FIRST_STEPS))
     .enablePositionalOptions()
     .exitOverride()
     .configureOutput({ outputError: () => {} });
@@ -55,12 +55,12 @@ function usageError(error: CommanderError, command: string): TrueupError {
 }
 
 async function dispatch(
-  session: Session,
+  invocation: Invocation,
   spec: CommandSpec | undefined,
   rest: readonly string[],
   tokens: readonly Token[],
 ): Promise<number> {
-  const program = buildProgram(session);
+  const program = buildProgram(invocation);
   if (!spec) {
     for (const each of COMMANDS) addCommand(program, each);
     if (rest.length === 0) program.help();
@@ -72,8 +72,8 @@ async function dispatch(
   const { words, switches } = respell(tokens, spec.flags);
   command.parse(words, { from: "user" });
   const flags = { ...command.opts(), ...switches };
-  session.start(flags.verbose === true);
-  return spec.run(session, flags, command.args);
+  invocation.start(flags.verbose === true);
+  return spec.run(invocation, flags, command.args);
 }
 
 /** Runs one command line, and resolves with its exit code. */
@@ -81,9 +81,9 @@ export async function runProgram(words: readonly string[]): Promise<number> {
   const name = parse(process.argv[1] ?? "").name === "kubectl-trueup" ? "kubectl trueup" : "trueup";
   const { spec, rest } = findCommand(words);
   const tokens = tokensOf(rest, spec?.flags ?? [FLAG.output]);
-  const session = new Session(name, lastValue(tokens, "output"));
+  const invocation = new Invocation(name, lastValue(tokens, "output"));
   try {
-    return await dispatch(session, spec, rest, tokens);
+    return await dispatch(invocation, spec, rest, tokens);
   } catch (error) {
     if (error instanceof CommanderError && error.exitCode === 0) return 0;
     const { reportFailure } = await import("./flow/report.js");
@@ -91,8 +91,8 @@ export async function runProgram(words: readonly string[]): Promise<number> {
       error instanceof CommanderError ? usageError(error, spec ? `${name} ${spec.name}` : name) : error;
     const merging = spec?.name === "merge" || lastValue(tokens, "mode") === "merge";
     const about = { stack: lastValue(tokens, "stack") ?? null, context: lastValue(tokens, "context") ?? "" };
-    return await reportFailure(session, cause, { ...about, mode: merging ? "merge" : "set" }, spec);
+    return await reportFailure(invocation, cause, { ...about, mode: merging ? "merge" : "set" }, spec);
   } finally {
-    session.close();
+    invocation.close();
   }
 }

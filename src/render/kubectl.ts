@@ -5,10 +5,10 @@ import { groupKind, type KubeObject, type Ref, withMetadata } from "../core/obje
 import { rewriteAt } from "../core/objects/pattern.js";
 import { secretsOf } from "../core/objects/secrecy.js";
 import { goJson } from "../core/planning/last-applied-json.js";
-import { toYaml } from "../manifests/write-yaml.js";
 import { printable } from "./escape.js";
 import { fillTemplate } from "./jsonpath.js";
 import { parseTemplate } from "./jsonpath-parse.js";
+import { toYaml } from "./yaml.js";
 
 const MASK = "***";
 

@@ -45,15 +45,15 @@ export const adopt: CommandSpec<AdoptFlags> = {
     ["From kubectl apply --applyset", "adopt --stack shop/web --applyset web"],
     ["From kubectl apply --prune -l", "adopt --stack shop/web -l app=web"],
   ],
-  async run(session, flags) {
+  async run(invocation, flags) {
     const from = sourceOf(flags);
     const [flow, { planAdopt }] = await Promise.all([
       import("../flow/index.js"),
       import("../../engine/adopt.js"),
     ]);
-    return flow.carryOut(
-      session,
-      [flow.jobOf(session, { ...flags, mode: "merge" })],
+    return flow.runJobs(
+      invocation,
+      [flow.jobOf(invocation, { ...flags, mode: "merge" })],
       (connection, hooks, { job }) => planAdopt(connection, { ...job.options, from }, hooks),
       flags,
     );

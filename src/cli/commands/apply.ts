@@ -17,13 +17,13 @@ export const apply: CommandSpec<KubectlFlags> = {
   ],
   failureCode: 1,
   failureDocument: () => undefined,
-  async run(session, flags, [word]) {
+  async run(invocation, flags, [word]) {
     if (word !== undefined) {
       const instead = word.endsWith("-last-applied")
         ? `Use kubectl apply ${word}.`
         : "Each file needs its own -f.";
       throw new TrueupError("input", `apply ${word} is not supported. ${instead}`);
     }
-    return (await import("../kubectl/apply.js")).runApply(session, flags);
+    return (await import("../kubectl/apply.js")).runApply(invocation, flags);
   },
 };

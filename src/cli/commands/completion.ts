@@ -14,9 +14,9 @@ export const completion: CommandSpec = {
     ["zsh", 'completion zsh > "${fpath[1]}/_trueup"'],
     ["fish", "completion fish > ~/.config/fish/completions/trueup.fish"],
   ],
-  async run(session, _flags, [shell]) {
+  async run(invocation, _flags, [shell]) {
     const { SCRIPTS } = await import("../completion/scripts.js");
-    session.print(SCRIPTS[shell as (typeof SHELLS)[number]]);
+    invocation.print(SCRIPTS[shell as (typeof SHELLS)[number]]);
     return 0;
   },
 };
@@ -29,9 +29,9 @@ export const complete: CommandSpec = {
   operands: [new Argument("[word...]", "the command line after the program's name")],
   flags: [],
   examples: [],
-  async run(session, _flags, words) {
+  async run(invocation, _flags, words) {
     const { candidates } = await import("../completion/candidates.js");
-    session.print((await candidates(session, words)).join("\n"));
+    invocation.print((await candidates(invocation, words)).join("\n"));
     return 0;
   },
 };

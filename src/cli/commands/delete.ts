@@ -22,7 +22,7 @@ export const deleteCommand: CommandSpec = {
       "delete --stack shop/web --allow data-loss=PersistentVolumeClaim/uploads",
     ],
   ],
-  async run(session, flags) {
+  async run(invocation, flags) {
     if ((flags.filename ?? flags.kustomize ?? flags.selector) !== undefined) {
       throw new TrueupError(
         "input",
@@ -33,9 +33,9 @@ export const deleteCommand: CommandSpec = {
       import("../flow/index.js"),
       import("../../engine/plan.js"),
     ]);
-    const jobs = [flow.jobOf(session, flags)];
-    return flow.carryOut(
-      session,
+    const jobs = [flow.jobOf(invocation, flags)];
+    return flow.runJobs(
+      invocation,
       jobs,
       (connection, hooks, run) => planDelete(connection, run.stackOptions, hooks),
       flags,

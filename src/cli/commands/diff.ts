@@ -14,5 +14,5 @@ export const diff: CommandSpec<KubectlFlags> = {
   ],
   failureCode: 2,
   failureDocument: () => undefined,
-  run: async (session, flags) => (await import("../kubectl/diff.js")).runDiff(session, flags),
+  run: async (invocation, flags) => (await import("../kubectl/diff.js")).runDiff(invocation, flags),
 };

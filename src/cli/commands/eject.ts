@@ -24,14 +24,14 @@ export const eject: CommandSpec<Flags & { readonly applyset?: string }> = {
     ["Go on with kubectl apply -n shop --applyset web --prune", "eject --stack shop/web"],
     ["When a Secret named web exists", "eject --stack shop/web --applyset configmaps/web-set"],
   ],
-  async run(session, flags) {
+  async run(invocation, flags) {
     const [flow, { planEject }] = await Promise.all([
       import("../flow/index.js"),
       import("../../engine/eject.js"),
     ]);
-    return flow.carryOut(
-      session,
-      [flow.jobOf(session, { ...flags, mode: "merge" })],
+    return flow.runJobs(
+      invocation,
+      [flow.jobOf(invocation, { ...flags, mode: "merge" })],
       (connection, hooks, { job }) =>
         planEject(connection, { ...job.options, applySet: flags.applyset }, hooks),
       flags,

@@ -12,12 +12,12 @@ export const history: CommandSpec = {
     ["Who ran what, and when", "history --stack shop/web"],
     ["The same for a target of trueup.yaml", "history prod"],
   ],
-  async run(session, flags, targets) {
+  async run(invocation, flags, targets) {
     const { chooseJobs, look, onlyJob } = await import("../flow/index.js");
     const engine = await import("../../engine/stacks.js");
     const { historyTable } = await import("../../render/views.js");
-    const job = onlyJob(await chooseJobs(session, flags, targets), "name one of");
-    return look(session, job, async (connection, hooks, run) => {
+    const job = onlyJob(await chooseJobs(invocation, flags, targets), "name one of");
+    return look(invocation, job, async (connection, hooks, run) => {
       const document = await engine.history(connection, run.stackOptions, hooks);
       return {
         document,

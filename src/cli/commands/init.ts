@@ -33,9 +33,9 @@ export const init: CommandSpec<InitFlags> = {
       "init -k overlays/prod --stack shop/web --context prod --pin --wait",
     ],
   ],
-  async run(session, flags) {
-    await (await import("../flow/init.js")).writeConfig(session, flags);
-    session.print(`Wrote trueup.yaml. Next: ${session.program} plan, then ${session.program} sync.`);
+  async run(invocation, flags) {
+    await (await import("../flow/init.js")).writeConfig(invocation, flags);
+    invocation.print(`Wrote trueup.yaml. Next: ${invocation.program} plan, then ${invocation.program} sync.`);
     return 0;
   },
 };

@@ -18,11 +18,11 @@ export const list: CommandSpec<Flags & { readonly allNamespaces?: boolean }> = {
     ["The stacks in one namespace", "list -n shop"],
     ["All of them, for a script", "list -A -o json"],
   ],
-  async run(session, flags) {
+  async run(invocation, flags) {
     const { jobOf, look } = await import("../flow/index.js");
     const { listStacks } = await import("../../engine/stacks.js");
     const { stacksTable } = await import("../../render/views.js");
-    return look(session, jobOf(session, flags), async (connection, hooks) => {
+    return look(invocation, jobOf(invocation, flags), async (connection, hooks) => {
       const namespace = flags.allNamespaces ? "" : flags.namespace || connection.namespace;
       const stacks = await listStacks(connection, namespace, hooks);
       const none = namespace

@@ -10,13 +10,13 @@ export const owners: CommandSpec = {
   operands: [new Argument("<object>", "KIND/NAME; kubectl's short names work")],
   flags: [FLAG.namespace, FLAG.config, ...OUTPUT_FLAGS, ...CONNECTION_FLAGS],
   examples: [["Find out who scaled a Deployment", "owners deploy/web -n shop"]],
-  async run(session, flags, [object = ""]) {
+  async run(invocation, flags, [object = ""]) {
     const { configFor, jobOf, look } = await import("../flow/index.js");
     const engine = await import("../../engine/owners.js");
     const { ownersTable } = await import("../../render/views.js");
-    const mask = (await configFor(session, flags))?.targets.flatMap((target) => target.mask ?? []);
-    const job = jobOf(session, flags);
-    return look(session, job, async (connection, hooks) => {
+    const mask = (await configFor(invocation, flags))?.targets.flatMap((target) => target.mask ?? []);
+    const job = jobOf(invocation, flags);
+    return look(invocation, job, async (connection, hooks) => {
       const document = await engine.owners(
         connection,
         object,

@@ -43,16 +43,16 @@ export const plan: CommandSpec<Flags & { readonly out?: string }> = {
       "plan -f k8s --stack shop/web --mode merge --detailed-exitcode",
     ],
   ],
-  async run(session, flags, targets) {
+  async run(invocation, flags, targets) {
     const flow = await import("../flow/index.js");
-    const jobs = await flow.chooseJobs(session, flags, targets);
-    for (const job of jobs) flow.needSources(session, job);
+    const jobs = await flow.chooseJobs(invocation, flags, targets);
+    for (const job of jobs) flow.needSources(invocation, job);
     if (flags.out !== undefined) flow.onlyJob(jobs, "--out saves one plan, so name one of");
-    const runs = await flow.prepareAll(session, jobs, flow.fromSources(), false);
+    const runs = await flow.prepareAll(invocation, jobs, flow.fromSources(), false);
     flow.refuseSharedStacks(runs);
-    if (session.format === "text") session.print(await flow.plansText(runs, session.style));
+    if (invocation.format === "text") invocation.print(await flow.plansText(runs, invocation.style));
     if (flags.out !== undefined && runs[0]) await (await import("../flow/saved.js")).save(runs[0], flags.out);
-    await flow.reportPlans(session, runs);
+    await flow.reportPlans(invocation, runs);
     return flow.exitCode(
       runs.map((run) => run.plan),
       flags.detailedExitcode,

@@ -21,14 +21,14 @@ export const rollback: CommandSpec = {
     ["Undo the last run", "rollback --stack shop/web"],
     ["Return a target of trueup.yaml to revision 12", "rollback 12 --target prod"],
   ],
-  async run(session, flags, [number]) {
+  async run(invocation, flags, [number]) {
     const revision = number === undefined ? undefined : wholeNumber("rollback", 1)(number);
-    const { carryOut, chooseJobs, onlyJob } = await import("../flow/index.js");
+    const { runJobs, chooseJobs, onlyJob } = await import("../flow/index.js");
     const { planRollback } = await import("../../engine/rollback.js");
-    const jobs = await chooseJobs(session, flags, flags.target === undefined ? [] : [flags.target]);
+    const jobs = await chooseJobs(invocation, flags, flags.target === undefined ? [] : [flags.target]);
     const choice = { revision, unattended: flags.yes === true };
-    return carryOut(
-      session,
+    return runJobs(
+      invocation,
       [onlyJob(jobs, "give --target with one of")],
       (connection, hooks, run) => planRollback(connection, { ...run.stackOptions, ...choice }, hooks),
       flags,

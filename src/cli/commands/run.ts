@@ -24,12 +24,12 @@ export const run: CommandSpec = {
     ["Carry out what was reviewed", "run prod.plan --wait"],
     ["Only check that it is still fresh", "run prod.plan --dry-run"],
   ],
-  async run(session, flags, [file = ""]) {
-    const [{ carryOut }, { resume }] = await Promise.all([
+  async run(invocation, flags, [file = ""]) {
+    const [{ runJobs }, { resume }] = await Promise.all([
       import("../flow/index.js"),
       import("../flow/saved.js"),
     ]);
-    const { job, planner } = await resume(session, flags, file);
-    return carryOut(session, [job], planner, { ...flags, yes: true });
+    const { job, planner } = await resume(invocation, flags, file);
+    return runJobs(invocation, [job], planner, { ...flags, yes: true });
   },
 };

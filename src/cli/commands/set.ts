@@ -15,11 +15,11 @@ function inMode(mode: Mode): Pick<CommandSpec, "name" | "flags" | "run"> {
       ...OUTPUT_FLAGS,
       ...CONNECTION_FLAGS,
     ],
-    async run(session, flags) {
+    async run(invocation, flags) {
       const flow = await import("../flow/index.js");
-      const job = flow.jobOf(session, { ...flags, mode });
-      flow.needSources(session, job);
-      return flow.carryOut(session, [job], flow.fromSources(), flags);
+      const job = flow.jobOf(invocation, { ...flags, mode });
+      flow.needSources(invocation, job);
+      return flow.runJobs(invocation, [job], flow.fromSources(), flags);
     },
   };
 }

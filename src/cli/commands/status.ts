@@ -26,26 +26,26 @@ export const status: CommandSpec = {
     ["Look at one stack", "status --stack shop/web"],
     ["A drift alarm for every target of trueup.yaml", "status --detailed-exitcode"],
   ],
-  async run(session, flags, targets) {
+  async run(invocation, flags, targets) {
     const flow = await import("../flow/index.js");
     const engine = await import("../../engine/status.js");
     const { statusMarkdown, statusText } = await import("../../render/status.js");
-    const jobs = await flow.chooseJobs(session, flags, targets);
+    const jobs = await flow.chooseJobs(invocation, flags, targets);
     const runs = await flow.prepareAll(
-      session,
+      invocation,
       jobs,
       (connection, hooks, run) => engine.status(connection, run.stackOptions, hooks),
       false,
     );
     const plans = runs.map((run) => run.plan);
     const found = plans.filter(isStatus);
-    if (session.format === "json" || found.length === 0) await flow.reportPlans(session, runs);
+    if (invocation.format === "json" || found.length === 0) await flow.reportPlans(invocation, runs);
     else {
       const texts = found.map((each) =>
-        session.format === "text" ? statusText(each, session.style) : statusMarkdown(each, Date.now()),
+        invocation.format === "text" ? statusText(each, invocation.style) : statusMarkdown(each, Date.now()),
       );
-      session.print((await Promise.all(texts)).join("\n\n"));
-      flow.noteErrors(session, flow.targetPlans(runs));
+      invocation.print((await Promise.all(texts)).join("\n\n"));
+      flow.noteErrors(invocation, flow.targetPlans(runs));
     }
     return flow.exitCode(plans, flags.detailedExitcode);
   },

@@ -26,11 +26,11 @@ export const sync: CommandSpec = {
     ["Sync every target", "sync"],
     ["In CI: two targets, one at a time", "sync prod-eu prod-us --parallel 1 --yes"],
   ],
-  async run(session, flags, targets) {
+  async run(invocation, flags, targets) {
     const flow = await import("../flow/index.js");
-    const jobs = await flow.chooseJobs(session, flags, targets);
-    for (const job of jobs) flow.needSources(session, job);
-    return flow.carryOut(session, jobs, flow.fromSources(), flags, true);
+    const jobs = await flow.chooseJobs(invocation, flags, targets);
+    for (const job of jobs) flow.needSources(invocation, job);
+    return flow.runJobs(invocation, jobs, flow.fromSources(), flags, true);
   },
   failureDocument: (failed) => ({ ...failed, targets: [] }),
 };

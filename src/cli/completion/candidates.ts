@@ -6,18 +6,18 @@ import { COMMANDS, findCommand } from "../commands.js";
 import { lastValue, tokensOf } from "../flags/spelling.js";
 import type { Flags } from "../flags/values.js";
 import { configFor, connectFor, hostOf, jobOf } from "../flow/index.js";
-import type { Session } from "../session.js";
+import type { Invocation } from "../invocation.js";
 
 const FILES = ":files";
 /** A key press must not wait for a cluster that is down. */
 const PATIENCE_MS = 2000;
 
-type Lookup = (session: Session, flags: Flags) => Promise<readonly string[]>;
+type Lookup = (invocation: Invocation, flags: Flags) => Promise<readonly string[]>;
 
-const stacks: Lookup = async (session, flags) => {
+const stacks: Lookup = async (invocation, flags) => {
   const { listStacks } = await import("../../engine/stacks.js");
   // With - among its sources, a job's credential plugin does not get the terminal.
-  const connection = await connectFor(session, jobOf(session, { ...flags, filename: ["-"] }));
+  const connection = await connectFor(invocation, jobOf(invocation, { ...flags, filename: ["-"] }));
   const hooks = { signal: AbortSignal.timeout(PATIENCE_MS) };
   const found = await listStacks(connection, flags.namespace ?? "", hooks).catch(() =>
     listStacks(connection, flags.namespace ?? connection.namespace, hooks),
@@ -34,8 +34,9 @@ const LOOKUPS: Readonly<Record<string, Lookup>> = {
   source: files,
   stack: stacks,
   guard: async () => GUARD_NAMES,
-  context: (session, flags) => contextNames(flags, hostOf(session, false)),
-  target: async (session, flags) => (await configFor(session, flags))?.targets.map(({ name }) => name) ?? [],
+  context: (invocation, flags) => contextNames(flags, hostOf(invocation, false)),
+  target: async (invocation, flags) =>
+    (await configFor(invocation, flags))?.targets.map(({ name }) => name) ?? [],
 };
 
 function valueName(of: Option | Argument): string {
@@ -43,7 +44,7 @@ function valueName(of: Option | Argument): string {
 }
 
 async function choices(
-  session: Session,
+  invocation: Invocation,
   earlier: readonly string[],
   word: string,
 ): Promise<readonly string[]> {
@@ -65,13 +66,13 @@ async function choices(
     name,
     lastValue(tokens, name),
   ]);
-  return wanted.argChoices ?? LOOKUPS[valueName(wanted)]?.(session, Object.fromEntries(given)) ?? [];
+  return wanted.argChoices ?? LOOKUPS[valueName(wanted)]?.(invocation, Object.fromEntries(given)) ?? [];
 }
 
 /** The ways to complete the last word. Whatever goes wrong, there are just none. */
-export async function candidates(session: Session, words: readonly string[]): Promise<string[]> {
+export async function candidates(invocation: Invocation, words: readonly string[]): Promise<string[]> {
   const word = words.at(-1) ?? "";
-  const all = await choices(session, words.slice(0, -1), word).catch(() => []);
+  const all = await choices(invocation, words.slice(0, -1), word).catch(() => []);
   const typed = word.replace(/^--[^=]+=/, "");
   return all.filter(
     (choice) => choice === FILES || (choice.startsWith(typed) && printable(choice) === choice),

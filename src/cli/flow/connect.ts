@@ -2,7 +2,7 @@ import { isatty } from "node:tty";
 import { connect, type Host, type RequestLog } from "../../cluster/connect.js";
 import type { Connection } from "../../cluster/transport.js";
 import { printable } from "../../render/escape.js";
-import type { Session } from "../session.js";
+import type { Invocation } from "../invocation.js";
 import type { Job } from "./job.js";
 
 function requestLine({ method, url, status, milliseconds, attempt }: RequestLog): string {
@@ -10,19 +10,19 @@ function requestLine({ method, url, status, milliseconds, attempt }: RequestLog)
   return `${method} ${url} ${status ?? "no answer"} in ${Math.round(milliseconds)} ms${retry}`;
 }
 
-export function hostOf({ env, cwd }: Session, interactive: boolean): Host {
+export function hostOf({ env, cwd }: Invocation, interactive: boolean): Host {
   return { env, cwd, interactive };
 }
 
-/** A connection that ends with the session. */
-export async function connectFor(session: Session, job: Job): Promise<Connection> {
+/** A connection that ends with the invocation. */
+export async function connectFor(invocation: Invocation, job: Job): Promise<Connection> {
   const prefix = job.target ? `${job.target}: ` : "";
   const onRequest = (log: RequestLog): void =>
-    session.note(printable(`[${(performance.now() / 1000).toFixed(3)}s] ${prefix}${requestLine(log)}`));
+    invocation.note(printable(`[${(performance.now() / 1000).toFixed(3)}s] ${prefix}${requestLine(log)}`));
   const connection = await connect(
-    { ...job.connect, onRequest: session.verbose ? onRequest : undefined },
-    hostOf(session, isatty(0) && !job.sources.includes("-")),
+    { ...job.connect, onRequest: invocation.verbose ? onRequest : undefined },
+    hostOf(invocation, isatty(0) && !job.sources.includes("-")),
   );
-  session.closeAtEnd(connection);
+  invocation.closeAtEnd(connection);
   return connection;
 }

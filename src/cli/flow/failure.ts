@@ -1,9 +1,9 @@
 import { messageOf, TrueupError } from "../../core/errors.js";
 import { endedBy, type Plan, RunError } from "../../core/planning/plan.js";
 import { printable } from "../../render/escape.js";
-import type { Session } from "../session.js";
+import type { Invocation } from "../invocation.js";
 
-function expected({ signal, verbose }: Session, error: unknown): TrueupError {
+function expected({ signal, verbose }: Invocation, error: unknown): TrueupError {
   if (error instanceof TrueupError) return error;
   if (signal.aborted) return signal.reason;
   const advice = `This is a bug in trueup${verbose ? "" : "; run it with -v for a stack trace"}.`;
@@ -11,10 +11,10 @@ function expected({ signal, verbose }: Session, error: unknown): TrueupError {
 }
 
 /** Whatever was thrown, as the plan that it ended. */
-export function failedPlan(session: Session, error: unknown, plan: Plan): Plan {
-  if (session.verbose && error instanceof Error) {
+export function failedPlan(invocation: Invocation, error: unknown, plan: Plan): Plan {
+  if (invocation.verbose && error instanceof Error) {
     const frames = error.stack?.split("\n").filter((line) => line.startsWith("    at ")) ?? [];
-    session.note([error.name, ...frames].map(printable).join("\n"));
+    invocation.note([error.name, ...frames].map(printable).join("\n"));
   }
-  return error instanceof RunError ? error.plan : endedBy(expected(session, error), plan);
+  return error instanceof RunError ? error.plan : endedBy(expected(invocation, error), plan);
 }

@@ -9,7 +9,7 @@ import { stringifyJson } from "../../core/objects/json.js";
 import { clusterUid } from "../../engine/identity.js";
 import { redactSource } from "../../manifests/redact.js";
 import type { Flags } from "../flags/values.js";
-import type { Session } from "../session.js";
+import type { Invocation } from "../invocation.js";
 import { connectFor } from "./connect.js";
 import { type Job, jobOf } from "./job.js";
 
@@ -18,8 +18,8 @@ export interface InitFlags extends Flags {
   readonly schema?: boolean;
 }
 
-async function pinOf(session: Session, job: Job): Promise<string> {
-  const uid = await clusterUid(await connectFor(session, job));
+async function pinOf(invocation: Invocation, job: Job): Promise<string> {
+  const uid = await clusterUid(await connectFor(invocation, job));
   if (uid === undefined)
     throw new TrueupError("input", "--pin needs the right to get the namespace kube-system");
   return uid;
@@ -32,9 +32,9 @@ async function write(path: string, text: string, flag: string): Promise<void> {
 }
 
 /** Writes the flags down as a config with one target. */
-export async function writeConfig(session: Session, flags: InitFlags): Promise<void> {
-  const { cwd } = session;
-  const job = jobOf(session, flags);
+export async function writeConfig(invocation: Invocation, flags: InitFlags): Promise<void> {
+  const { cwd } = invocation;
+  const job = jobOf(invocation, flags);
   const { stack, recursive, mode, selector, prune, allow, maxDeletes, forceConflicts, exact, wait } = flags;
   if (configIn(cwd))
     throw new TrueupError("input", `${CONFIG_NAME} already exists here; edit it, or remove it first`);
@@ -50,7 +50,7 @@ export async function writeConfig(session: Session, flags: InitFlags): Promise<v
   const settings = {
     ...{ stack, sources: job.sources.map((source) => portableSource(source, cwd)), recursive, mode },
     ...{ namespace: job.options.namespace, selector, context: job.connect.context },
-    cluster: flags.pin ? await pinOf(session, job) : undefined,
+    cluster: flags.pin ? await pinOf(invocation, job) : undefined,
     ...{ prune, allow, maxDeletes, forceConflicts, exact, wait },
     timeout: flags.timeout === undefined ? undefined : `${flags.timeout / 1000}s`,
   };

@@ -6,7 +6,7 @@ import { TrueupError } from "../../core/errors.js";
 import type { PlanOptions } from "../../core/planning/options.js";
 import type { ManifestSource } from "../../manifests/source.js";
 import type { Flags } from "../flags/values.js";
-import type { Session } from "../session.js";
+import type { Invocation } from "../invocation.js";
 
 /** One stack on one cluster, as the flags and the config together describe it. */
 export interface Job {
@@ -35,7 +35,7 @@ export function hasSources(flags: Flags): boolean {
 }
 
 /** Flags override the target, except that allowances add up: a plan's hint must work as printed. */
-export function jobOf(session: Session, flags: Flags, from?: { config: Config; target: Target }): Job {
+export function jobOf(invocation: Invocation, flags: Flags, from?: { config: Config; target: Target }): Job {
   const {
     name,
     sources = sourcesOf(flags),
@@ -49,7 +49,7 @@ export function jobOf(session: Session, flags: Flags, from?: { config: Config; t
   return {
     target: name,
     sources,
-    folder: from?.config.folder ?? session.cwd,
+    folder: from?.config.folder ?? invocation.cwd,
     recursive: all.recursive,
     // An empty flag, as from an unset variable, must not send a target to the current context.
     connect: {
@@ -73,13 +73,13 @@ export function jobOf(session: Session, flags: Flags, from?: { config: Config; t
   };
 }
 
-export async function configFor(session: Session, flags: Flags): Promise<Config | undefined> {
-  const path = flags.config ?? findConfig(session.cwd);
+export async function configFor(invocation: Invocation, flags: Flags): Promise<Config | undefined> {
+  const path = flags.config ?? findConfig(invocation.cwd);
   if (path === undefined) return undefined;
   const { loadConfig } = await import("../../config/load.js");
-  const { config, warnings } = await loadConfig(path, session.cwd);
+  const { config, warnings } = await loadConfig(path, invocation.cwd);
   const { problemLines } = await import("../../render/text.js");
-  for (const warning of warnings) session.note(problemLines("warning", warning, session.noteStyle));
+  for (const warning of warnings) invocation.note(problemLines("warning", warning, invocation.noteStyle));
   return config;
 }
 
@@ -87,26 +87,30 @@ export async function configFor(session: Session, flags: Flags): Promise<Config 
  * What a command that reads the config is to work on: the flags' sources, else the named targets, else
  * all of them. Of several targets, `--stack` picks those that have it.
  */
-export async function chooseJobs(session: Session, flags: Flags, names: readonly string[]): Promise<Job[]> {
+export async function chooseJobs(
+  invocation: Invocation,
+  flags: Flags,
+  names: readonly string[],
+): Promise<Job[]> {
   if (hasSources(flags)) {
-    if (names.length === 0 && flags.config === undefined) return [jobOf(session, flags)];
+    if (names.length === 0 && flags.config === undefined) return [jobOf(invocation, flags)];
     const extra =
       names.length > 0 ? `"${names[0]}" names no target. Each file needs its own -f` : "--config has no use";
     throw new TrueupError("input", `${CONFIG_NAME} is ignored with -f or -k, so ${extra}.`);
   }
-  const config = await configFor(session, flags);
+  const config = await configFor(invocation, flags);
   if (!config && names.length > 0) {
     throw new TrueupError(
       "input",
       `"${names[0]}" names a target, but there is no ${CONFIG_NAME} here or above`,
     );
   }
-  if (!config) return [jobOf(session, flags)];
+  if (!config) return [jobOf(invocation, flags)];
   const { chooseTargets } = await import("../../config/choose.js");
   const targets = chooseTargets(config, names, flags);
   return targets.length > 0
-    ? targets.map((target) => jobOf(session, flags, { config, target }))
-    : [jobOf(session, flags)];
+    ? targets.map((target) => jobOf(invocation, flags, { config, target }))
+    : [jobOf(invocation, flags)];
 }
 
 export function onlyJob(jobs: readonly Job[], how: string): Job {
@@ -118,7 +122,7 @@ export function onlyJob(jobs: readonly Job[], how: string): Job {
   );
 }
 
-export function needSources({ program }: Session, { sources }: Job): void {
+export function needSources({ program }: Invocation, { sources }: Job): void {
   if (sources.length > 0) return;
   throw new TrueupError(
     "input",

@@ -5,13 +5,13 @@ import { jsonText } from "../../render/escape.js";
 import { wasStarted } from "../../render/summary.js";
 import { problemLines } from "../../render/text.js";
 import type { CommandSpec } from "../command.js";
-import type { Session } from "../session.js";
+import type { Invocation } from "../invocation.js";
 import { failedPlan } from "./failure.js";
-import type { Run } from "./run.js";
+import type { JobRun } from "./job-run.js";
 
 export type TargetPlan = Plan & { readonly target: string };
 
-export function targetPlans(runs: readonly Run[]): TargetPlan[] {
+export function targetPlans(runs: readonly JobRun[]): TargetPlan[] {
   return runs.map(({ job, document }) => ({ target: job.target ?? "", ...document }));
 }
 
@@ -31,13 +31,13 @@ export function exitCode(plans: readonly Plan[], detailed = false): number {
 }
 
 /** An error that several targets share is shown once. */
-export function noteErrors(session: Session, plans: readonly (Plan & { target?: string })[]): void {
+export function noteErrors(invocation: Invocation, plans: readonly (Plan & { target?: string })[]): void {
   const all = plans.flatMap(({ errors, target }) => errors.map((error) => ({ error, target })));
   for (const same of groupBy(all, ({ error }) => problemText(error)).values()) {
     const [{ error }] = same;
     const targets = plans.length > 1 ? same.map(({ target }) => target).join(", ") : undefined;
-    session.note(
-      problemLines(isSafetyStop(error.code) ? "stopped" : "error", error, session.noteStyle, targets),
+    invocation.note(
+      problemLines(isSafetyStop(error.code) ? "stopped" : "error", error, invocation.noteStyle, targets),
     );
   }
 }
@@ -49,34 +49,35 @@ export function targetsDocument(targets: readonly TargetPlan[]): object {
 
 /** Prints the one document of `-o json` or `-o markdown`, and the errors. Text has been printed on the way. */
 export async function reportPlans(
-  session: Session,
-  runs: readonly Run[],
+  invocation: Invocation,
+  runs: readonly JobRun[],
   asTargets = runs.length > 1,
 ): Promise<void> {
   const plans = targetPlans(runs);
   const only = runs.length === 1 ? runs[0]?.document : undefined;
-  if (session.format === "json") session.print(jsonText(only && !asTargets ? only : targetsDocument(plans)));
-  if (session.format === "markdown") {
+  if (invocation.format === "json")
+    invocation.print(jsonText(only && !asTargets ? only : targetsDocument(plans)));
+  if (invocation.format === "markdown") {
     const { planMarkdown, targetsMarkdown } = await import("../../render/markdown.js");
-    session.print(await (only ? planMarkdown(only, Date.now()) : targetsMarkdown(plans, Date.now())));
+    invocation.print(await (only ? planMarkdown(only, Date.now()) : targetsMarkdown(plans, Date.now())));
   }
-  noteErrors(session, plans);
+  noteErrors(invocation, plans);
 }
 
 /** Ends a command that threw, and resolves with its exit code. */
 export async function reportFailure(
-  session: Session,
+  invocation: Invocation,
   error: unknown,
   about: Pick<Plan, "stack" | "mode" | "context">,
   spec: CommandSpec | undefined,
 ): Promise<number> {
-  const failed = failedPlan(session, error, emptyPlan(about));
+  const failed = failedPlan(invocation, error, emptyPlan(about));
   const document = spec?.failureDocument ? spec.failureDocument(failed) : failed;
-  if (document && session.format === "json") session.print(jsonText(document));
-  if (document && session.format === "markdown") {
+  if (document && invocation.format === "json") invocation.print(jsonText(document));
+  if (document && invocation.format === "markdown") {
     const { planMarkdown } = await import("../../render/markdown.js");
-    session.print(await planMarkdown(failed, Date.now()));
+    invocation.print(await planMarkdown(failed, Date.now()));
   }
-  noteErrors(session, [failed]);
+  noteErrors(invocation, [failed]);
   return spec?.failureCode ?? exitCode([failed]);
 }

@@ -9,25 +9,25 @@ import { openPlan, resumePlan, type SavedPlan, savePlan } from "../../engine/sav
 import { redactSource } from "../../manifests/redact.js";
 import { printable, shellWord } from "../../render/escape.js";
 import type { Flags } from "../flags/values.js";
-import type { Session } from "../session.js";
+import type { Invocation } from "../invocation.js";
 import { configFor, hasSources, type Job, jobOf } from "./job.js";
-import type { Planner, Run } from "./run.js";
+import type { JobRun, Planner } from "./job-run.js";
 import { readSources } from "./sources.js";
 
 /** A plan that cannot run is not saved. */
-export async function save(run: Run, file: string): Promise<void> {
-  const { session, job, plan } = run;
-  if (plan.outcome !== "planned") return session.note(printable(`Not saved: ${file} is as it was.`));
+export async function save(run: JobRun, file: string): Promise<void> {
+  const { invocation, job, plan } = run;
+  if (plan.outcome !== "planned") return invocation.note(printable(`Not saved: ${file} is as it was.`));
   try {
     const origin = {
       sources: job.sources.map(redactSource),
       recursive: job.recursive,
       commit: await run.commit(),
     };
-    await writeFile(resolve(session.cwd, file), await savePlan(plan, origin)).catch((error) => {
+    await writeFile(resolve(invocation.cwd, file), await savePlan(plan, origin)).catch((error) => {
       throw new TrueupError("input", `cannot save the plan: ${messageOf(error)}`);
     });
-    session.note(printable(`Saved. To carry it out: ${session.program} run ${shellWord(file)}`));
+    invocation.note(printable(`Saved. To carry it out: ${invocation.program} run ${shellWord(file)}`));
   } catch (error) {
     run.end(error);
   }
@@ -35,12 +35,12 @@ export async function save(run: Run, file: string): Promise<void> {
 
 /** The target that the plan was made from, which has what the file must not: credentials and inline values. */
 async function targetOf(
-  session: Session,
+  invocation: Invocation,
   flags: Flags,
   { origin, plan }: SavedPlan,
 ): Promise<{ config: Config; target: Target } | undefined> {
   const fromFlags = origin.sources.some((source) => typeof source === "string");
-  const config = fromFlags && flags.target === undefined ? undefined : await configFor(session, flags);
+  const config = fromFlags && flags.target === undefined ? undefined : await configFor(invocation, flags);
   if (!config && flags.target !== undefined) throw new TrueupError("input", "--target needs a trueup.yaml");
   if (!config) return undefined;
   const { chooseTargets, hasStack } = await import("../../config/choose.js");
@@ -61,23 +61,23 @@ async function targetOf(
 
 /** The job that carries a saved plan out. Its sources are read only if the plan holds Secrets. */
 export async function resume(
-  session: Session,
+  invocation: Invocation,
   flags: Flags,
   file: string,
 ): Promise<{ job: Job; planner: Planner }> {
-  const bytes = await readFile(resolve(session.cwd, file)).catch((error) => {
+  const bytes = await readFile(resolve(invocation.cwd, file)).catch((error) => {
     throw new TrueupError("input", `cannot read the plan: ${messageOf(error)}`);
   });
   const saved = openPlan(decodeText(bytes, file), file);
   const { origin } = saved;
-  const from = await targetOf(session, flags, saved);
+  const from = await targetOf(invocation, flags, saved);
   const { sources, folder } = hasSources(flags)
-    ? jobOf(session, flags)
+    ? jobOf(invocation, flags)
     : from
-      ? jobOf(session, flags, from)
-      : { sources: origin.sources, folder: session.cwd };
+      ? jobOf(invocation, flags, from)
+      : { sources: origin.sources, folder: invocation.cwd };
   const job: Job = {
-    ...jobOf(session, flags, from),
+    ...jobOf(invocation, flags, from),
     sources,
     folder,
     recursive: flags.recursive ?? origin.recursive,

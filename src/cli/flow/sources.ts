@@ -5,7 +5,7 @@ import type { Manifest } from "../../core/objects/object.js";
 import { commitOf, type ReadResult, readManifests } from "../../manifests/read.js";
 import { parseSource } from "../../manifests/source.js";
 import type { Job } from "./job.js";
-import type { Planner, Run } from "./run.js";
+import type { JobRun, Planner } from "./job-run.js";
 
 /** Reads under way or done, so that targets with the same sources share one. */
 export type Reads = Map<string, Promise<ReadResult>>;
@@ -24,11 +24,11 @@ function localCommit(
 
 /** Reads a job's sources for a run, which gets their warnings and their commit. */
 export function readSources(
-  run: Run,
+  run: JobRun,
   job: Job = run.job,
   reads: Reads = new Map(),
 ): Promise<readonly Manifest[]> {
-  const { env, signal } = run.session;
+  const { env, signal } = run.invocation;
   const { sources, folder: cwd, recursive, options } = job;
   const charts = sources.some(
     (source) => typeof source !== "string" && "helm" in source && !source.namespace,

@@ -6,10 +6,10 @@ import { join } from "node:path";
 import { messageOf, TrueupError } from "../../core/errors.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import type { Prepared } from "../../engine/intent.js";
-import { toYaml } from "../../manifests/write-yaml.js";
 import { shown } from "../../render/kubectl.js";
-import type { Run } from "../flow/run.js";
-import type { Session } from "../session.js";
+import { toYaml } from "../../render/yaml.js";
+import type { JobRun } from "../flow/job-run.js";
+import type { Invocation } from "../invocation.js";
 import type { KubectlFlags } from "./flags.js";
 import { expectedOf } from "./output.js";
 import { applyingOf, blocksIn, hasFailed, planFor } from "./request.js";
@@ -38,8 +38,8 @@ function writeSides({ steps, drops }: Prepared, [live, merged]: Folders, managed
 type Folders = readonly [live: string, merged: string];
 
 /** kubectl puts the folders first, and passes on only plain words after them. */
-function commandFor(run: Run, folders: Folders): [string, string[]] {
-  const [program, ...words] = run.session.env.KUBECTL_EXTERNAL_DIFF?.split(" ").filter(Boolean) ?? [];
+function commandFor(run: JobRun, folders: Folders): [string, string[]] {
+  const [program, ...words] = run.invocation.env.KUBECTL_EXTERNAL_DIFF?.split(" ").filter(Boolean) ?? [];
   if (!program) return ["diff", ["-u", "-N", ...folders]];
   const isPlain = (word: string): boolean => /^[a-zA-Z0-9=-]+$/.test(word);
   for (const word of words.filter((each) => !isPlain(each)))
@@ -49,8 +49,8 @@ function commandFor(run: Run, folders: Folders): [string, string[]] {
   return [program, [...folders, ...words.filter(isPlain)]];
 }
 
-async function compare(run: Run, prepared: Prepared, managedFields: boolean): Promise<number> {
-  const { env, signal } = run.session;
+async function compare(run: JobRun, prepared: Prepared, managedFields: boolean): Promise<number> {
+  const { env, signal } = run.invocation;
   const folders = [mkdtempSync(join(tmpdir(), "LIVE-")), mkdtempSync(join(tmpdir(), "MERGED-"))] as const;
   const [program, args] = commandFor(run, folders);
   try {
@@ -71,9 +71,9 @@ async function compare(run: Run, prepared: Prepared, managedFields: boolean): Pr
   }
 }
 
-export async function runDiff(session: Session, flags: KubectlFlags): Promise<number> {
+export async function runDiff(invocation: Invocation, flags: KubectlFlags): Promise<number> {
   const applying = applyingOf(flags, true);
-  const { run, prepared } = await planFor(session, flags, applying);
+  const { run, prepared } = await planFor(invocation, flags, applying);
   if (!prepared) return hasFailed(run, flags) ? DIFF_ERROR : 0;
   const blocks = blocksIn(prepared.plan, applying);
   const fatal = blocks.filter(({ guard }) => FATAL.includes(guard)).map(({ problem }) => problem);

@@ -7,7 +7,7 @@ import { DEFAULT_PRUNE_KINDS } from "../../core/rules/kubectl.js";
 import type { Prepared } from "../../engine/intent.js";
 import { type Applying, readBack } from "../../engine/kubectl/apply.js";
 import { type Printer, printerFor, resourceName, shown } from "../../render/kubectl.js";
-import type { Session } from "../session.js";
+import type { Invocation } from "../invocation.js";
 import type { KubectlFlags } from "./flags.js";
 
 const SUFFIX = { client: " (dry run)", server: " (server dry run)" };
@@ -58,7 +58,11 @@ export interface Result {
 }
 
 /** One line for each object. After a failure, only for those that are as the files say. */
-export function printLines(session: Session, { plan, prepared, applying }: Result, namesOnly: boolean): void {
+export function printLines(
+  invocation: Invocation,
+  { plan, prepared, applying }: Result,
+  namesOnly: boolean,
+): void {
   const { dryRun } = applying.options;
   const undone = new Set(
     plan.changes
@@ -76,7 +80,7 @@ export function printLines(session: Session, { plan, prepared, applying }: Resul
   ]
     .filter(([ref]) => !undone.has(keyOf(ref)))
     .map(([ref, verb]) => resourceName(ref) + (namesOnly ? "" : ` ${verb}${dryRun ? SUFFIX[dryRun] : ""}`));
-  session.print(lines.join("\n"));
+  invocation.print(lines.join("\n"));
 }
 
 /** What the object is expected to be once the step is taken. */
@@ -87,7 +91,7 @@ export function expectedOf(step: WantedStep): KubeObject {
 }
 
 export async function printObjects(
-  { signal }: Session,
+  { signal }: Invocation,
   { prepared, applying }: Result,
   printer: Printer,
   managedFields: boolean,

@@ -8,10 +8,10 @@ import { type Applying, prepareApply } from "../../engine/kubectl/apply.js";
 import { issue } from "../../engine/plan.js";
 import { shellWord } from "../../render/escape.js";
 import { hasSources, jobOf } from "../flow/job.js";
+import { JobRun } from "../flow/job-run.js";
 import { noteErrors } from "../flow/report.js";
-import { Run } from "../flow/run.js";
 import { readSources } from "../flow/sources.js";
-import type { Session } from "../session.js";
+import type { Invocation } from "../invocation.js";
 import { type KubectlFlags, UNSUPPORTED_FLAGS } from "./flags.js";
 
 type Rule = readonly [applies: unknown, message: string];
@@ -103,14 +103,14 @@ export function applyingOf(flags: KubectlFlags, comparing = false): Applying {
 
 /** A run whose planning failed has its errors, and nothing prepared. */
 export async function planFor(
-  session: Session,
+  invocation: Invocation,
   flags: KubectlFlags,
   applying: Applying,
-): Promise<{ run: Run; prepared: Prepared | undefined }> {
-  session.verbose ||= Boolean(flags.v);
-  const run = new Run(
-    session,
-    jobOf(session, { ...flags, mode: "merge", wait: false, timeout: flags.timeout || undefined }),
+): Promise<{ run: JobRun; prepared: Prepared | undefined }> {
+  invocation.verbose ||= Boolean(flags.v);
+  const run = new JobRun(
+    invocation,
+    jobOf(invocation, { ...flags, mode: "merge", wait: false, timeout: flags.timeout || undefined }),
   );
   for (const warning of broken(idleFlags(flags))) run.warn(warning);
   let prepared: Prepared | undefined;
@@ -120,7 +120,7 @@ export async function planFor(
   }, false);
   // No revision is recorded, so git need not be asked.
   run.commit = async () => undefined;
-  // The run would close it after the last write, and `apply` has more to ask. The session closes it.
+  // The run would close it after the last write, and `apply` has more to ask. The invocation closes it.
   run.connection = undefined;
   return { run, prepared };
 }
@@ -143,10 +143,10 @@ export function blocksIn({ changes }: Plan, { kubectl }: Applying) {
 }
 
 /** Prints a run's errors, and says whether it has failed. */
-export function hasFailed(run: Run, { warningsAsErrors }: KubectlFlags): boolean {
+export function hasFailed(run: JobRun, { warningsAsErrors }: KubectlFlags): boolean {
   const { errors, warnings } = run.document;
   if (errors.length === 0 && warningsAsErrors && warnings.length > 0)
     run.end(new TrueupError("input", "there were warnings, and --warnings-as-errors is given"));
-  noteErrors(run.session, [run.plan]);
+  noteErrors(run.invocation, [run.plan]);
   return run.plan.errors.length > 0;
 }

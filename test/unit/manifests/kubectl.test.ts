@@ -2,8 +2,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseJson, stringifyJson } from "../../../src/core/objects/json.js";
-import { toYaml } from "../../../src/manifests/write-yaml.js";
 import { parseYamlFile } from "../../../src/manifests/yaml/parse.js";
+import { toYaml } from "../../../src/render/yaml.js";
 import { kubectl } from "../../support/programs.js";
 import { readText } from "./support.js";
 

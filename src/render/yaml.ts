@@ -1,7 +1,7 @@
 // js-yaml's writer quotes, folds and sorts otherwise than kubectl, whose output ours must equal in
 // `diff` and `-o yaml`. These are the layout rules of go-yaml v2.
 import { entries, isList, isObject, type Json } from "../core/objects/json.js";
-import { formatFloat, resolvePlain } from "./yaml/scalars.js";
+import { formatFloat, resolvePlain } from "../manifests/yaml/scalars.js";
 
 const WIDTH = 80;
 const LONGEST_SIMPLE_KEY = 128;

@@ -6,16 +6,16 @@ import type { PlanOptions } from "../../core/planning/options.js";
 import { emptyPlan, type Plan } from "../../core/planning/plan.js";
 import type { Hooks, PlanHooks, RunEvent } from "../../engine/events.js";
 import { problemLines } from "../../render/text.js";
-import type { Session } from "../session.js";
+import type { Invocation } from "../invocation.js";
 import { connectFor } from "./connect.js";
 import { failedPlan } from "./failure.js";
 import type { Job } from "./job.js";
 
-export type Planner = (connection: Connection, hooks: PlanHooks, run: Run) => Promise<Plan>;
+export type Planner = (connection: Connection, hooks: PlanHooks, run: JobRun) => Promise<Plan>;
 
 /** One job on its way from a plan to an outcome. A failure does not throw: it ends up in `plan`. */
-export class Run {
-  readonly session: Session;
+export class JobRun {
+  readonly invocation: Invocation;
   readonly job: Job;
   /** As it stands. Until it is executed, this is the very object that the engine returned. */
   plan: Plan;
@@ -26,8 +26,8 @@ export class Run {
   commit: () => Promise<string | undefined> = async () => undefined;
   readonly #warnings = new Map<string, Problem>();
 
-  constructor(session: Session, job: Job) {
-    this.session = session;
+  constructor(invocation: Invocation, job: Job) {
+    this.invocation = invocation;
     this.job = job;
     const { stack = null, mode = "set" } = job.options;
     this.plan = emptyPlan({ stack, mode, context: job.connect.context ?? "" });
@@ -53,7 +53,7 @@ export class Run {
   async prepare(planner: Planner, writes: boolean): Promise<void> {
     await this.#attempt(async () => {
       const { stack, namespace } = this.job.options;
-      const connection = await connectFor(this.session, this.job);
+      const connection = await connectFor(this.invocation, this.job);
       this.connection = connection;
       this.plan = { ...this.plan, context: connection.context };
       if (stack !== undefined) {
@@ -67,7 +67,7 @@ export class Run {
   async execute(unattended: boolean): Promise<void> {
     await this.#attempt(async () => {
       const { execute } = await import("../../engine/execute.js");
-      const { USER, USERNAME } = this.session.env;
+      const { USER, USERNAME } = this.invocation.env;
       const { wait, timeoutMs } = this.job;
       const holder = `${USER ?? USERNAME ?? "trueup"}@${hostname()}, pid ${process.pid}`;
       const total = this.plan.changes.length;
@@ -78,33 +78,33 @@ export class Run {
   }
 
   end(error: unknown): void {
-    this.plan = failedPlan(this.session, error, this.plan);
+    this.plan = failedPlan(this.invocation, error, this.plan);
   }
 
   warn(warning: Problem): void {
     const text = problemText(warning);
     if (this.#warnings.has(text)) return;
     this.#warnings.set(text, warning);
-    this.session.note(problemLines("warning", warning, this.session.noteStyle, this.job.target));
+    this.invocation.note(problemLines("warning", warning, this.invocation.noteStyle, this.job.target));
   }
 
   async #attempt(step: () => Promise<Plan>): Promise<void> {
     try {
-      this.session.signal.throwIfAborted();
+      this.invocation.signal.throwIfAborted();
       this.plan = await step();
     } catch (error) {
       this.end(error);
     }
-    this.session.progress.finish(this.job.target ?? "");
+    this.invocation.progress.finish(this.job.target ?? "");
     for (const warning of this.plan.warnings) this.warn(warning);
   }
 
   #hooks(): Hooks {
-    return { signal: this.session.signal, onEvent: (event) => this.#observe(event) };
+    return { signal: this.invocation.signal, onEvent: (event) => this.#observe(event) };
   }
 
   #observe(event: RunEvent): void {
-    if (event.type === "progress") this.session.progress.update(this.job.target ?? "", event);
+    if (event.type === "progress") this.invocation.progress.update(this.job.target ?? "", event);
     if (event.type === "warning") this.warn(event.warning);
     if (event.type === "replanned") this.replanned = true;
   }

@@ -13,7 +13,7 @@ function styleOf(stream: NodeJS.WriteStream): Style {
 }
 
 /** One invocation: its streams, its signals and its connections. */
-export class Session {
+export class Invocation {
   /** `trueup` or `kubectl trueup`. */
   readonly program: string;
   readonly format: Format;
