@@ -1,4 +1,4 @@
-import type { ClientOptions, DeleteOptions } from "../cluster/client.js";
+import type { Client, ClientOptions, DeleteOptions } from "../cluster/client.js";
 import type { Catalog } from "../cluster/discovery.js";
 import type { Connection } from "../cluster/transport.js";
 import type { Manifest } from "../core/objects/object.js";
@@ -29,6 +29,8 @@ export interface Intent {
   readonly restate?: (subject: Pick<Subject, "wanted" | "live">, context: Stocktaking) => Wanted;
   /** Says what is to go, where the record alone does not. */
   readonly sweep?: (context: Sweeping) => Promise<readonly DropStep[]>;
+  /** What stands in for the record. It grows before the first write, and shrinks once everything has succeeded. */
+  readonly parent?: { grow(client: Client): Promise<void>; shrink(client: Client): Promise<void> };
 }
 
 export interface Kubectl extends Pick<ClientOptions, "manager" | "validation"> {

@@ -36,7 +36,9 @@ export async function carryOut(prepared: Prepared, options: ExecuteOptions): Pro
         revision = number;
       });
     } else {
+      await intent.parent?.grow(run.writer);
       await converge(run, prepared.drops);
+      await intent.parent?.shrink(run.writer);
     }
     return report();
   } catch (error) {
