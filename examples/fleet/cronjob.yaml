@@ -83,7 +83,7 @@ spec:
           containers:
             - name: trueup
               # Built from the Dockerfile beside this file, and pushed to your own registry.
-              image: registry.example.com/trueup:0.1.0
+              image: YOUR_REGISTRY/trueup:0.1.0
               command:
                 - trueup
                 - set

@@ -4,7 +4,7 @@ import { TrueupError } from "../core/errors.js";
 import type { Style } from "../render/rows.js";
 import { Progress } from "./progress.js";
 
-export type Format = "text" | "json" | "markdown";
+type Format = "text" | "json" | "markdown";
 
 function styleOf(stream: NodeJS.WriteStream): Style {
   const { NO_COLOR, FORCE_COLOR, TERM } = process.env;

@@ -25,7 +25,7 @@ export function fullBudget(): Budget {
 }
 
 export function count(amount: number): string {
-  return String(amount).replace(/\B(?=(\d{3})+$)/g, ",");
+  return amount.toLocaleString("en-US");
 }
 
 export function size(bytes: number): string {

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { type Problem, TrueupError } from "../core/errors.js";
 import type { Manifest } from "../core/objects/object.js";
 import { Reading } from "./reading.js";
-import { isIncomplete, redactSource } from "./redact.js";
+import { isIncomplete } from "./redact.js";
 import { type Env, type ManifestSource, type PathSource, parseSource, type ReadOptions } from "./source.js";
 import { readPath } from "./sources/files.js";
 import { expandPattern } from "./sources/glob.js";
@@ -14,8 +14,6 @@ export type { Env, ManifestSource, ReadOptions } from "./source.js";
 export interface ReadResult {
   readonly manifests: Manifest[];
   readonly warnings: Problem[];
-  /** The sources as given, without credentials: safe to store and print. */
-  readonly sources: ManifestSource[];
   /** The commit of the first git source. */
   readonly commit?: string;
 }
@@ -40,7 +38,7 @@ export async function readManifests(
   }
   reading.finish();
   const { manifests, warnings } = reading;
-  return { manifests, warnings, sources: sources.map(redactSource), ...(commit && { commit }) };
+  return { manifests, warnings, ...(commit && { commit }) };
 }
 
 async function readSource(

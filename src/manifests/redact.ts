@@ -1,7 +1,6 @@
 import { mapValues, stringifyJson } from "../core/objects/json.js";
+import { HIDDEN, hide } from "../core/objects/redact.js";
 import type { ManifestSource } from "./source.js";
-
-const HIDDEN = "(hidden)";
 
 /** Query parameters that choose content. Any other may be a token or a signature. */
 const PLAIN_PARAMETERS = /^(?:ref|at|version|path|raw|timeout|submodules)$/;
@@ -42,11 +41,6 @@ export function redactSource(source: ManifestSource): ManifestSource {
 /** True for a stored source that lost a value which may choose its content. */
 export function isIncomplete(source: ManifestSource): boolean {
   return /[=?&"]\(hidden\)["&]/.test(stringifyJson(source));
-}
-
-export function hide(text: string, secrets: readonly string[]): string {
-  const longestFirst = secrets.filter(Boolean).sort((a, b) => b.length - a.length);
-  return longestFirst.reduce((result, secret) => result.replaceAll(secret, HIDDEN), text);
 }
 
 /** A program's message without the credentials of `address`, or of any URL in it. */

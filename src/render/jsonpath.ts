@@ -24,12 +24,18 @@ function itemsOf(value: Json): readonly Json[] {
       : fail("a subscript is used on something that is no list");
 }
 
+function ordered(value: Json): string | number | bigint {
+  if (typeof value === "object" || typeof value === "boolean")
+    fail("a filter can order only numbers and text");
+  return value;
+}
+
 function holds(left: Json, operator: string, right: Json): boolean {
   if (typeof left !== typeof right) fail("a filter compares values of different types");
-  const [a, b] = [left, right] as [string, string];
-  return (
-    { "==": a === b, "!=": a !== b, "<": a < b, "<=": a <= b, ">": a > b, ">=": a >= b }[operator] ?? false
-  );
+  if (operator === "==") return left === right;
+  if (operator === "!=") return left !== right;
+  const [a, b] = [ordered(left), ordered(right)];
+  return { "<": a < b, "<=": a <= b, ">": a > b, ">=": a >= b }[operator] ?? false;
 }
 
 function select(value: Json, step: Exclude<Step, { type: "union" }>): readonly Json[] {

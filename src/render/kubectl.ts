@@ -1,7 +1,7 @@
 // Objects as kubectl prints them, but for their secret values.
 import { TrueupError } from "../core/errors.js";
 import { equal, isList, isObject, type Json, mapValues, own } from "../core/objects/json.js";
-import { groupKind, type KubeObject, type Ref, withMetadata } from "../core/objects/object.js";
+import { groupKind, type KubeObject, kindOf, type Ref, withMetadata } from "../core/objects/object.js";
 import { rewriteAt } from "../core/objects/pattern.js";
 import { secretsOf } from "../core/objects/secrecy.js";
 import { goJson } from "../core/planning/last-applied-json.js";
@@ -23,7 +23,7 @@ function mask(value: Json, twin: Json | undefined, changed: string): Json {
   return twin === undefined || equal(value, twin) ? MASK : changed;
 }
 
-export interface Showing {
+interface Showing {
   readonly managedFields: boolean;
   /** The other version of the object, and which of the two this one is. */
   readonly beside?: { readonly twin: KubeObject | undefined; readonly side: "before" | "after" };
@@ -35,7 +35,7 @@ export function shown(object: KubeObject, { managedFields, beside }: Showing): K
   const changed = `${MASK} (${beside?.side})`;
   const safe = rewriteAt(object, secrets, (value, twin) => mask(value, twin, changed), beside?.twin);
   // The keys of list items stand in managedFields, and they are values. A Secret has no lists.
-  const revealing = secrets.length > 0 && object.kind !== "Secret";
+  const revealing = secrets.length > 0 && kindOf(object) !== "Secret";
   return managedFields && !revealing ? safe : withMetadata(safe, { managedFields: undefined });
 }
 

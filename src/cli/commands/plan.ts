@@ -48,9 +48,7 @@ export const plan: CommandSpec<Flags & { readonly out?: string }> = {
     const jobs = await flow.chooseJobs(invocation, flags, targets);
     for (const job of jobs) flow.needSources(invocation, job);
     if (flags.out !== undefined) flow.onlyJob(jobs, "--out saves one plan, so name one of");
-    const runs = await flow.prepareAll(invocation, jobs, flow.fromSources(), false);
-    flow.refuseSharedStacks(runs);
-    if (invocation.format === "text") invocation.print(await flow.plansText(runs, invocation.style));
+    const runs = await flow.showPlans(invocation, jobs, flow.fromSources());
     if (flags.out !== undefined && runs[0]) await (await import("../flow/saved.js")).save(runs[0], flags.out);
     await flow.reportPlans(invocation, runs);
     return flow.exitCode(

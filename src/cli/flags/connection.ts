@@ -1,7 +1,7 @@
 import { Option } from "commander";
 import { duration, repeated, wholeNumber } from "./values.js";
 
-export const CONNECTION_GROUP = "Connection options:";
+const CONNECTION_GROUP = "Connection options:";
 
 /** kubectl's own, and `--concurrency`. Each is named as `ConnectOptions` names it. */
 export const CONNECTION_FLAGS = [

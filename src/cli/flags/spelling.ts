@@ -25,7 +25,7 @@ export function lastValue(tokens: readonly Token[], name: string): string | unde
     .at(-1);
 }
 
-export interface Respelled {
+interface Respelled {
   readonly words: string[];
   /** From `--flag=true` and `--flag=false`, which commander has no spelling for. */
   readonly switches: Record<string, boolean>;

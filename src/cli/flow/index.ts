@@ -3,5 +3,5 @@ export { connectFor, hostOf } from "./connect.js";
 export { chooseJobs, configFor, hasSources, jobOf, needSources, onlyJob } from "./job.js";
 export { look } from "./look.js";
 export { exitCode, noteErrors, reportPlans, targetPlans } from "./report.js";
-export { plansText, prepareAll, refuseSharedStacks, runJobs } from "./review.js";
+export { prepareAll, runJobs, showPlans } from "./review.js";
 export { fromSources, readSources } from "./sources.js";

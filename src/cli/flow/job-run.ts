@@ -5,6 +5,7 @@ import { parseStack, stackText } from "../../core/objects/marks.js";
 import type { PlanOptions } from "../../core/planning/options.js";
 import { emptyPlan, type Plan } from "../../core/planning/plan.js";
 import type { Hooks, PlanHooks, RunEvent } from "../../engine/events.js";
+import { preparedFor } from "../../engine/plan.js";
 import { problemLines } from "../../render/text.js";
 import type { Invocation } from "../invocation.js";
 import { connectFor } from "./connect.js";
@@ -22,8 +23,9 @@ export class JobRun {
   connection: Connection | undefined;
   /** It waited for the lock, and then carried out another plan than the one shown. */
   replanned = false;
-  /** Finds the source commit. It may run git, so it is called only when there are changes. */
+  /** Finds the source commit. It may run git, so it is called only when a revision is to be recorded. */
   commit: () => Promise<string | undefined> = async () => undefined;
+  #planned: Plan | undefined;
   readonly #warnings = new Map<string, Problem>();
 
   constructor(invocation: Invocation, job: Job) {
@@ -36,6 +38,12 @@ export class JobRun {
   /** The plan with every warning that was shown, as `-o json` prints it. */
   get document(): Plan {
     return { ...this.plan, warnings: [...this.#warnings.values()] };
+  }
+
+  /** Whether the plan deletes the stack's record and history, for which no change stands. */
+  get endsStack(): boolean {
+    const prepared = this.#planned && preparedFor(this.#planned);
+    return prepared?.intent.purpose.kind === "delete" && prepared.record?.secret !== undefined;
   }
 
   /** The options of a command that reads no manifests, so that those which pick from them are left out. */
@@ -60,7 +68,8 @@ export class JobRun {
         this.plan = { ...this.plan, stack: stackText(parseStack(stack, namespace ?? connection.namespace)) };
       }
       const lockTimeoutMs = writes ? this.job.lockTimeoutMs : undefined;
-      return planner(connection, { ...this.#hooks(), lockTimeoutMs }, this);
+      this.#planned = await planner(connection, { ...this.#hooks(), lockTimeoutMs }, this);
+      return this.#planned;
     });
   }
 
@@ -70,11 +79,10 @@ export class JobRun {
       const { USER, USERNAME } = this.invocation.env;
       const { wait, timeoutMs } = this.job;
       const holder = `${USER ?? USERNAME ?? "trueup"}@${hostname()}, pid ${process.pid}`;
-      const total = this.plan.changes.length;
-      const commit = total > 0 ? await this.commit() : undefined;
+      const revises = this.plan.stack !== null && this.plan.changes.length > 0;
+      const commit = revises ? await this.commit() : undefined;
       return execute(this.plan, { ...this.#hooks(), wait, timeoutMs, unattended, holder, commit });
     });
-    this.connection?.close();
   }
 
   end(error: unknown): void {
@@ -109,3 +117,7 @@ export class JobRun {
     if (event.type === "replanned") this.replanned = true;
   }
 }
+
+export const hasChanges = (run: JobRun): boolean => run.plan.changes.length > 0 || run.endsStack;
+export const hasEnded = ({ plan }: JobRun): boolean =>
+  plan.outcome === "failed" || plan.outcome === "stopped";

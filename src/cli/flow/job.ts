@@ -3,6 +3,8 @@ import { CONFIG_NAME, findConfig } from "../../config/find.js";
 import type { Config, Target } from "../../config/target.js";
 import { unique } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
+import { parseSelector } from "../../core/objects/selector.js";
+import { parseAllowance } from "../../core/planning/guards/allow.js";
 import type { PlanOptions } from "../../core/planning/options.js";
 import type { ManifestSource } from "../../manifests/source.js";
 import type { Flags } from "../flags/values.js";
@@ -36,6 +38,9 @@ export function hasSources(flags: Flags): boolean {
 
 /** Flags override the target, except that allowances add up: a plan's hint must work as printed. */
 export function jobOf(invocation: Invocation, flags: Flags, from?: { config: Config; target: Target }): Job {
+  // The engine checks these too, but reports only once the sources are read, and stdin may never end.
+  for (const allowance of flags.allow ?? []) parseAllowance(allowance);
+  parseSelector(flags.selector ?? "");
   const {
     name,
     sources = sourcesOf(flags),

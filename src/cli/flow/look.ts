@@ -7,7 +7,7 @@ import type { Job } from "./job.js";
 import { JobRun } from "./job-run.js";
 import { exitCode, reportPlans } from "./report.js";
 
-export interface View {
+interface View {
   /** What `-o json` prints. */
   readonly document: object;
   readonly table: Table;

@@ -1,5 +1,6 @@
 import { openSync } from "node:fs";
 import { isatty, ReadStream } from "node:tty";
+import { TrueupError } from "../../core/errors.js";
 
 /** Asks for a yes. Anything else is a no, and so is an interrupt. */
 export type Ask = (question: string, signal: AbortSignal) => Promise<boolean>;
@@ -26,4 +27,15 @@ export function openTerminal(stdinHeldManifests: boolean): Ask | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** Asks whether to go ahead. Resolves with the error that stops the run, unless the answer is yes. */
+export async function confirm(
+  ask: Ask | undefined,
+  where: string,
+  signal: AbortSignal,
+  withoutTerminal: string,
+): Promise<TrueupError | undefined> {
+  if (await ask?.(`Make these changes on ${where}?`, signal)) return undefined;
+  return new TrueupError("unconfirmed", ask ? "not confirmed; nothing was changed" : withoutTerminal);
 }

@@ -9,14 +9,14 @@ import type { Invocation } from "../invocation.js";
 import { failedPlan } from "./failure.js";
 import type { JobRun } from "./job-run.js";
 
-export type TargetPlan = Plan & { readonly target: string };
+type TargetPlan = Plan & { readonly target: string };
 
 export function targetPlans(runs: readonly JobRun[]): TargetPlan[] {
   return runs.map(({ job, document }) => ({ target: job.target ?? "", ...document }));
 }
 
 /** A stop for safety is one only while nothing has changed on any cluster. */
-export function overallOutcome(plans: readonly Plan[]): Plan["outcome"] {
+function overallOutcome(plans: readonly Plan[]): Plan["outcome"] {
   const some = (wanted: Plan["outcome"]): boolean => plans.some(({ outcome }) => outcome === wanted);
   const changed = plans.some((plan) => plan.changes.length > 0 && wasStarted(plan));
   if (some("failed") || (some("stopped") && changed)) return "failed";
@@ -42,7 +42,7 @@ export function noteErrors(invocation: Invocation, plans: readonly (Plan & { tar
   }
 }
 
-export function targetsDocument(targets: readonly TargetPlan[]): object {
+function targetsDocument(targets: readonly TargetPlan[]): object {
   const errors = targets.flatMap(({ target, errors }) => errors.map((error) => ({ target, ...error })));
   return { formatVersion: 1, outcome: overallOutcome(targets), errors, targets };
 }

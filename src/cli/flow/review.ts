@@ -3,19 +3,14 @@ import { isatty } from "node:tty";
 import { groupBy, mapPool } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
 import { printable } from "../../render/escape.js";
-import type { Style } from "../../render/rows.js";
-import { wasStarted } from "../../render/summary.js";
-import { heading, paragraphs, planText, resultText } from "../../render/text.js";
 import { count } from "../../render/words.js";
 import type { Flags } from "../flags/values.js";
 import type { Invocation } from "../invocation.js";
 import type { Job } from "./job.js";
-import { JobRun, type Planner } from "./job-run.js";
-import { type Ask, openTerminal } from "./prompt.js";
-import { exitCode, reportPlans, targetPlans } from "./report.js";
-
-const hasChanges = ({ plan }: JobRun): boolean => plan.changes.length > 0;
-const hasEnded = ({ plan }: JobRun): boolean => plan.outcome === "failed" || plan.outcome === "stopped";
+import { hasChanges, hasEnded, JobRun, type Planner } from "./job-run.js";
+import { type Ask, confirm, openTerminal } from "./prompt.js";
+import { exitCode, reportPlans } from "./report.js";
+import { plansText, resultsText } from "./text.js";
 
 export async function prepareAll(
   invocation: Invocation,
@@ -29,7 +24,7 @@ export async function prepareAll(
 }
 
 /** Two targets with one stack would prune each other's objects. */
-export function refuseSharedStacks(runs: readonly JobRun[]): void {
+function refuseSharedStacks(runs: readonly JobRun[]): void {
   const connected = runs.filter(({ connection }) => connection);
   for (const same of groupBy(connected, (run) => `${run.plan.stack} on ${run.connection?.server}`)) {
     const [place, sharing] = same;
@@ -41,15 +36,16 @@ export function refuseSharedStacks(runs: readonly JobRun[]): void {
   }
 }
 
-/** The plans as text. One that failed before it had any change has nothing to show. */
-export async function plansText(runs: readonly JobRun[], style: Style, proceeding = false): Promise<string> {
-  const texts = runs
-    .filter((run) => hasChanges(run) || !hasEnded(run))
-    .map(async ({ job, plan }) => {
-      const label = runs.length > 1 ? `${heading(`${job.target}:`, style)} ` : "";
-      return label + (await planText(plan, style, proceeding));
-    });
-  return paragraphs(...(await Promise.all(texts)));
+/** Plans each job and prints the plans as text, for a command that goes no further. */
+export async function showPlans(
+  invocation: Invocation,
+  jobs: readonly Job[],
+  planner: Planner,
+): Promise<JobRun[]> {
+  const runs = await prepareAll(invocation, jobs, planner, false);
+  refuseSharedStacks(runs);
+  if (invocation.format === "text") invocation.print(await plansText(runs, invocation.style));
+  return runs;
 }
 
 /** Shows the plans and, without `--yes`, asks. Resolves with whether to go on. */
@@ -66,12 +62,14 @@ async function approve(invocation: Invocation, runs: readonly JobRun[], yes: boo
   }
   const where =
     changing.length > 1 ? count(changing.length, "target") : printable(changing[0]?.plan.context ?? "");
-  if (await ask?.(`Make these changes on ${where}?`, invocation.signal)) return true;
-  const why = ask
-    ? "not confirmed; nothing was changed"
-    : "there is no terminal to ask on; add --yes to go ahead";
-  for (const run of changing) run.end(new TrueupError("unconfirmed", why));
-  return false;
+  const refusal = await confirm(
+    ask,
+    where,
+    invocation.signal,
+    "there is no terminal to ask on; add --yes to go ahead",
+  );
+  if (refusal) for (const run of changing) run.end(refusal);
+  return !refusal;
 }
 
 function holdBack(runs: readonly JobRun[], culprit: JobRun): void {
@@ -95,36 +93,16 @@ async function executeAll(runs: readonly JobRun[], yes: boolean): Promise<void> 
   for (const [index, [, wave]] of waves.entries()) {
     await mapPool(wave, wave[0].job.parallel, async (run) => {
       if (!runs.some(hasEnded)) await run.execute(isUnattended(run, yes, index > 0));
+      run.connection?.close();
     });
   }
   const culprit = runs.find(hasEnded);
   if (culprit) holdBack(runs, culprit);
 }
 
-async function resultsText(runs: readonly JobRun[], style: Style, shown: boolean): Promise<string> {
-  const several = runs.length > 1;
-  const texts = runs.map(async (run) => {
-    const { plan, job, replanned } = run;
-    const again =
-      replanned &&
-      `The stack changed while this run waited for its lock.\n${await planText(plan, style, true)}`;
-    const result = hasChanges(run) && wasStarted(plan) && (!several || hasEnded(run)) && resultText(plan);
-    const text = [again, result].filter(Boolean).join("\n");
-    return text && (several ? `\n${heading(`${job.target}:`, style)} ${text}` : text);
-  });
-  const parts = (await Promise.all(texts)).filter(Boolean);
-  if (several) {
-    const [{ tableText }, { targetsTable }] = await Promise.all([
-      import("../../render/table.js"),
-      import("../../render/views.js"),
-    ]);
-    parts.push(`${shown ? "\n" : ""}${tableText(targetsTable(targetPlans(runs)), style)}`);
-  }
-  return parts.join("\n") || (shown ? "" : plansText(runs, style));
-}
-
 /** Takes planned runs to their outcomes, printing text on the way. Nothing is written unless every plan passed. */
-export async function review(invocation: Invocation, runs: readonly JobRun[], yes: boolean): Promise<void> {
+async function review(invocation: Invocation, runs: readonly JobRun[], yes: boolean): Promise<void> {
+  refuseSharedStacks(runs);
   const text = invocation.format === "text";
   const culprit = runs.find(hasEnded);
   if (culprit) {
@@ -145,10 +123,11 @@ export async function runJobs(
   { yes = false, dryRun = "none" }: Flags,
   asTargets?: boolean,
 ): Promise<number> {
-  const runs = await prepareAll(invocation, jobs, planner, dryRun === "none");
-  refuseSharedStacks(runs);
-  if (dryRun === "none") await review(invocation, runs, yes);
-  else if (invocation.format === "text") invocation.print(await plansText(runs, invocation.style));
+  const writes = dryRun === "none";
+  const runs = await (writes
+    ? prepareAll(invocation, jobs, planner, true)
+    : showPlans(invocation, jobs, planner));
+  if (writes) await review(invocation, runs, yes);
   await reportPlans(invocation, runs, asTargets);
   return exitCode(runs.map(({ plan }) => plan));
 }

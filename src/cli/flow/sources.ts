@@ -8,7 +8,7 @@ import type { Job } from "./job.js";
 import type { JobRun, Planner } from "./job-run.js";
 
 /** Reads under way or done, so that targets with the same sources share one. */
-export type Reads = Map<string, Promise<ReadResult>>;
+type Reads = Map<string, Promise<ReadResult>>;
 
 function localCommit(
   { sources, folder }: Job,

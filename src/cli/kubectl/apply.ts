@@ -6,22 +6,23 @@ import { printable } from "../../render/escape.js";
 import { wasStarted } from "../../render/summary.js";
 import { planText } from "../../render/text.js";
 import type { JobRun } from "../flow/job-run.js";
-import { openTerminal } from "../flow/prompt.js";
+import { confirm, openTerminal } from "../flow/prompt.js";
 import type { Invocation } from "../invocation.js";
 import type { KubectlFlags } from "./flags.js";
 import { printerOf, printLines, printObjects } from "./output.js";
 import { applyingOf, blocksIn, hasFailed, planFor } from "./request.js";
 
 /** Resolves with whether anyone was asked, and throws unless they agreed. */
-async function confirm({ invocation, job, plan }: JobRun): Promise<boolean> {
+async function askAbout({ invocation, job, plan }: JobRun): Promise<boolean> {
   const changes = plan.changes.filter(({ action }) => action !== "untrack");
   if (changes.length === 0) return false;
   const listed = { ...plan, changes, summary: summarize(changes, plan.summary.unchanged) };
   invocation.note(await planText(listed, invocation.noteStyle, true));
   const ask = openTerminal(job.sources.includes("-"));
-  if (await ask?.(`Make these changes on ${printable(plan.context)}?`, invocation.signal)) return true;
-  const why = ask ? "not confirmed" : "--interactive needs a terminal to ask on";
-  throw new TrueupError("unconfirmed", `${why}; nothing was changed`);
+  const withoutTerminal = "--interactive needs a terminal to ask on; nothing was changed";
+  const refusal = await confirm(ask, printable(plan.context), invocation.signal, withoutTerminal);
+  if (refusal) throw refusal;
+  return true;
 }
 
 async function applyPlan(
@@ -35,7 +36,7 @@ async function applyPlan(
   if (prepared.steps.length + run.plan.changes.length === 0)
     throw new TrueupError("input", "no objects passed to apply");
   if (applying.options.dryRun) return;
-  const asked = interactive && (await confirm(run));
+  const asked = interactive && (await askAbout(run));
   const hooks = { signal: run.invocation.signal };
   await updateParent(prepared, applying, "grow", hooks);
   await run.execute(!asked);

@@ -118,10 +118,6 @@ export async function planFor(
     prepared = await prepareApply(connection, readSources(run), applying, hooks);
     return issue(prepared);
   }, false);
-  // No revision is recorded, so git need not be asked.
-  run.commit = async () => undefined;
-  // The run would close it after the last write, and `apply` has more to ask. The invocation closes it.
-  run.connection = undefined;
   return { run, prepared };
 }
 

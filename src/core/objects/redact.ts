@@ -7,7 +7,7 @@ import { type KubeObject, withMetadata } from "./object.js";
 import { type Pattern, valuesAt } from "./pattern.js";
 import { SENSITIVE, toBase64 } from "./secrecy.js";
 
-const HIDDEN = "(hidden)";
+export const HIDDEN = "(hidden)";
 const GAP = "\0";
 const WORD = /[\p{L}\p{N}]+/gu;
 const ESCAPE_OR_WORD = /\\(?:[nrt]|u[0-9a-f]{4}|x[0-9a-f]{2})|%[0-9A-F]{2}|[\p{L}\p{N}]+/gu;
@@ -25,7 +25,8 @@ const SERVER_WORDS = new Set(
   ),
 );
 
-function leaves(value: Json): string[] {
+/** Every value in it that is not empty, as text. */
+export function leaves(value: Json): string[] {
   if (isList(value)) return value.flatMap(leaves);
   if (isObject(value)) return entries(value).flatMap(([, item]) => leaves(item));
   return value === null || value === "" ? [] : [String(value)];
@@ -56,6 +57,12 @@ function spellings(object: KubeObject, secrets: readonly Pattern[]): string[] {
   return [...stated, ...decoded.filter(Boolean), ...stated.map(toBase64)];
 }
 
+/** The longest goes first, or hiding a part of it would leave the rest to be read. */
+export function hide(text: string, secrets: readonly string[], mark = HIDDEN): string {
+  const longestFirst = secrets.filter(Boolean).sort((a, b) => b.length - a.length);
+  return longestFirst.reduce((rest, secret) => rest.replaceAll(secret, mark), text);
+}
+
 /** Without long runs of base64 or hex, which may be a digest, or a value inside something else that is encoded. */
 export function withoutOpaque(message: string, mark = HIDDEN): string {
   return message.replace(LONG_RUN, (run) => (/\d/.test(run) ? mark : run));
@@ -70,7 +77,7 @@ export function redact(
   if (secrets.length === 0) return message;
   const objects = versions.filter((object) => object !== undefined);
   const values = new Set(objects.flatMap((object) => spellings(object, secrets)));
-  const longestFirst = [...values].filter(({ length }) => length >= 4).sort((a, b) => b.length - a.length);
+  const long = [...values].filter(({ length }) => length >= 4);
   const words = wordsOf([...values]);
   const open = wordsOf(
     objects.flatMap((each) => [
@@ -83,12 +90,9 @@ export function redact(
   const isSecret = (word: string): boolean => {
     if (values.has(word)) return true;
     if (open.has(word) || SERVER_WORDS.has(word.toLowerCase())) return false;
-    return words.has(word) || (word.length >= 6 && longestFirst.some((value) => value.includes(word)));
+    return words.has(word) || (word.length >= 6 && long.some((value) => value.includes(word)));
   };
-  const cut = longestFirst.reduce(
-    (rest, value) => rest.replaceAll(value, GAP),
-    message.replace(GO_VALUE, GAP),
-  );
+  const cut = hide(message.replace(GO_VALUE, GAP), long, GAP);
   return withoutOpaque(cut, GAP)
     .replace(ESCAPE_OR_WORD, (word) => (isSecret(word) ? GAP : word))
     .replace(/\0+/g, HIDDEN);

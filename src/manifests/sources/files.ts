@@ -5,7 +5,7 @@ import { TrueupError } from "../../core/errors.js";
 import type { Reading } from "../reading.js";
 import { isConfigFile } from "../strays.js";
 
-export interface Walk {
+interface Walk {
   readonly recursive: boolean | undefined;
   readonly pruning: boolean | undefined;
   /** The real path of a clone, which no link may lead out of. */

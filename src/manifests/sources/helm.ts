@@ -1,12 +1,13 @@
 import { readFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { TrueupError } from "../../core/errors.js";
-import { isList, isObject, type Json, stringifyJson, textAt } from "../../core/objects/json.js";
+import { type Json, stringifyJson, textAt } from "../../core/objects/json.js";
 import { describe, type Manifest, refOf, withMetadata } from "../../core/objects/object.js";
+import { hide, leaves } from "../../core/objects/redact.js";
 import { decodeText } from "../../core/text.js";
 import type { Sink } from "../objects.js";
 import type { Reading } from "../reading.js";
-import { hide, redactUrl } from "../redact.js";
+import { redactUrl } from "../redact.js";
 import type { HelmSource, ReadOptions } from "../source.js";
 import { parseYamlFile } from "../yaml/parse.js";
 import { splitStream } from "../yaml/split.js";
@@ -85,7 +86,8 @@ async function authorsMessage(
       return undefined;
     }
   }
-  const lines = given.flatMap(leaves).flatMap((text) => [text, ...text.split("\n")]);
+  const values = given.flatMap(leaves).filter((text) => text !== "true" && text !== "false");
+  const lines = values.flatMap((text) => [text, ...text.split("\n")]);
   const forms = lines.flatMap((text) => [
     text,
     JSON.stringify(text).slice(1, -1),
@@ -95,11 +97,6 @@ async function authorsMessage(
     message,
     forms.filter((text) => text.length > 3),
   );
-}
-
-function leaves(value: Json | undefined): string[] {
-  if (isList(value) || isObject(value)) return Object.values(value).flatMap(leaves);
-  return value === null || value === undefined || typeof value === "boolean" ? [] : [String(value)];
 }
 
 function addRendered({ object, source }: Manifest, chart: HelmSource, reading: Reading): void {

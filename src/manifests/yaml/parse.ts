@@ -8,7 +8,7 @@ import { type KeyPath, type Position, positionAt } from "./locate.js";
 import { readSimple } from "./simple.js";
 import { type Piece, splitStream } from "./split.js";
 
-export interface Document {
+interface Document {
   readonly value: Json;
   readonly position: Position;
 }
@@ -51,7 +51,7 @@ export function parseDocuments(piece: Piece, budget: Budget, warn: Warn): Docume
   return documents;
 }
 
-export interface YamlFile {
+interface YamlFile {
   /** Null for an empty file. */
   readonly value: Json;
   readonly warnings: readonly Problem[];

@@ -22,7 +22,7 @@ const SIGN_AFTER_PREFIX = /^0b([-+])(?=[01]+$)/;
 const FLOAT = /^[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:e[-+]?\d+)?$/i;
 const DOT_FLOAT = /^\.\d+(?:_\d+)*(?:e[-+]?\d+(?:_\d+)*)?$/i;
 
-export function isInt64(value: bigint): boolean {
+function isInt64(value: bigint): boolean {
   return BigInt.asIntN(64, value) === value;
 }
 

@@ -4,7 +4,7 @@ import { type Json, type MutableObject, put } from "../../core/objects/json.js";
 import { LIMITS } from "../limits.js";
 import { resolvePlain } from "./scalars.js";
 
-export interface Simple {
+interface Simple {
   /** Null for an empty document. */
   readonly value: Json;
   /** The offset of its first key. */

@@ -1,6 +1,8 @@
+import { spawn } from "node:child_process";
 import { existsSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { text } from "node:stream/consumers";
+import { expect, onTestFinished, test } from "vitest";
 import manifest from "../../../package.json" with { type: "json" };
 import { succeed } from "../../../tools/run.js";
 import { commandPath, files, trueup } from "../../support/cli.js";
@@ -84,4 +86,17 @@ test("bash completes commands, flags, choices, targets and contexts with awkward
   expect((await succeed("bash", ["--norc", "-c", script], isolated({ cwd, env }))).split("\n")).toEqual([
     ...["rollback", "--force-conflicts", "set merge", "prod", "eks:prod", "a\\ b\\;c arn:aws:eks:prod", ""],
   ]);
+});
+
+test.each([
+  ["set --allow dataloss", '"dataloss" is not a guard'],
+  ["apply -l a=(", "selector"],
+])("%s is refused while stdin is still open", async (line, message) => {
+  const child = spawn(
+    process.execPath,
+    [commandPath(), ...line.split(" "), "-f", "-", "--server", "https://127.0.0.1:1"],
+    isolated(),
+  );
+  onTestFinished(() => void child.kill());
+  expect(await text(child.stderr)).toContain(message);
 });

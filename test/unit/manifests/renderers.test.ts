@@ -1,6 +1,7 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { redactSource } from "../../../src/manifests/redact.js";
 import { files } from "../../support/files.js";
 import { programPath } from "../../support/programs.js";
 import { CANARY, configMap, places, problem, read } from "./support.js";
@@ -55,20 +56,18 @@ describe("a chart", () => {
       { "a.yaml": template },
       { "chart/crds/c.yaml": crd, "eu,prod.yaml": "b: file\nc: file" },
     );
-    const reading = read(
-      [{ ...source, namespace: "eu", values: ["eu,prod.yaml"], set: { c: `${CANARY},x=1` } }],
-      cwd,
-      { namespace: "us" },
-    );
+    const given = { ...source, namespace: "eu", values: ["eu,prod.yaml"], set: { c: `${CANARY},x=1` } };
+    const reading = read([given], cwd, { namespace: "us" });
     expect(await places(reading)).toEqual([
       "things.example.com web/crds/c.yaml (rendered):1",
       "shop web/templates/a.yaml (rendered):1",
     ]);
-    const { manifests, sources } = await reading;
+    const { manifests } = await reading;
     expect(manifests[1].object).toMatchObject({
       metadata: { namespace: "eu" },
       data: { a: "default", b: "file", c: `${CANARY},x=1`, ns: "eu" },
     });
+    const sources = [redactSource(given)];
     expect(JSON.stringify(sources)).not.toContain(CANARY);
     expect(await problem(read(sources, cwd))).toContain("were not stored");
     expect((await read([source], cwd, { namespace: "us" })).manifests[1].object.data.ns).toBe("us");

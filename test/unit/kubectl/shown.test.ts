@@ -1,0 +1,12 @@
+import { expect, test } from "vitest";
+import { shown } from "../../../src/render/kubectl.js";
+
+const managedFields = [{ manager: "m", fieldsV1: { "f:spec": { 'k:{"name":"canary"}': {} } } }];
+const metadata = { name: "a", annotations: { "trueup/sensitive": "true" }, managedFields };
+const printed = (apiVersion) =>
+  shown({ apiVersion, kind: "Secret", metadata, spec: [{ name: "canary" }] }, { managedFields: true });
+
+test("a sensitive custom kind named Secret loses its managedFields, whose list keys are values", () => {
+  expect(JSON.stringify(printed("vault.example.com/v1"))).not.toContain("canary");
+  expect(printed("v1").metadata.managedFields).toHaveLength(1);
+});
