@@ -1,5 +1,5 @@
-import { TrueupError } from "../core/errors.js";
-import { type Json, listAt, parseJson, textAt } from "../core/objects/json.js";
+import { orNothing, TrueupError } from "../core/errors.js";
+import { listAt, parseJson, textAt } from "../core/objects/json.js";
 import type { HttpResponse } from "./transport.js";
 
 export interface Cause {
@@ -12,19 +12,19 @@ export interface Cause {
 export class ApiError extends TrueupError {
   readonly status: number;
   readonly reason: string;
-  /** The resource that the refusal is about, such as `namespaces` for a missing namespace. */
-  readonly about: string | undefined;
+  /** A 404 that names no object: the kind or its version is not served. */
+  readonly unserved: boolean;
   readonly causes: readonly Cause[];
 
   constructor({ status, body }: Pick<HttpResponse, "status" | "body">) {
-    const answer = statusOf(body);
+    const answer = orNothing(() => parseJson(body));
     super(
       "server",
       textAt(answer, "message") ?? `the server answered ${status}: ${body.slice(0, 200).trim()}`,
     );
     this.status = status;
     this.reason = textAt(answer, "reason") ?? "";
-    this.about = textAt(answer, "details", "kind");
+    this.unserved = status === 404 && textAt(answer, "details", "kind") === undefined;
     this.causes = listAt(answer, "details", "causes").map((cause) => ({
       reason: textAt(cause, "reason") ?? "",
       field: textAt(cause, "field") ?? "",
@@ -33,13 +33,8 @@ export class ApiError extends TrueupError {
   }
 }
 
-function statusOf(body: string): Json {
-  try {
-    return parseJson(body);
-  } catch {
-    return null;
-  }
-}
+/** The user may not list this, or the server cannot. */
+export const UNLISTABLE = [403, 404, 405];
 
 export function hasStatus(error: unknown, ...statuses: readonly number[]): error is ApiError {
   return error instanceof ApiError && statuses.includes(error.status);

@@ -1,6 +1,7 @@
 import { TrueupError } from "../core/errors.js";
-import { type Json, listAt, parseJson, stringifyJson, textAt } from "../core/objects/json.js";
+import { type Json, listAt, parseJson, stringifyJson, textAt, unicodeEscape } from "../core/objects/json.js";
 import type { KubeObject, Resource } from "../core/objects/object.js";
+import { DEFAULT_MANAGER } from "../core/rules/managers.js";
 import { ApiError, hasStatus, unless } from "./api-error.js";
 import type { Connection, HttpRequest, HttpResponse } from "./transport.js";
 
@@ -50,7 +51,6 @@ export interface ClientOptions {
   readonly onResponse?: (response: HttpResponse, sent: Json | undefined, to?: Address) => void;
 }
 
-export const DEFAULT_MANAGER = "trueup";
 const PAGE_SIZE = 500;
 const LIST_RESTARTS = 3;
 const METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -93,6 +93,11 @@ export class Client {
 
   with(options: ClientOptions): Client {
     return new Client(this.connection, { ...this.#options, ...options });
+  }
+
+  /** For kinds that nobody named, whose warnings (that one is deprecated, say) are news to nobody. */
+  quiet(): Client {
+    return this.with({ onResponse: undefined });
   }
 
   read(path: string, more: Pick<HttpRequest, "accept" | "query"> = {}): Promise<Json> {
@@ -233,8 +238,5 @@ export class Client {
 
 /** The server reads an apply body as YAML, which refuses or folds these characters unless they are escaped. */
 function asYamlSafeJson(json: string): string {
-  return json.replace(
-    /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  return json.replace(/[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g, unicodeEscape);
 }

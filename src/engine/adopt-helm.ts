@@ -1,4 +1,5 @@
 // What a Helm release consists of, read from the revisions that Helm stores.
+
 import { gunzipSync } from "node:zlib";
 import { loadAll } from "js-yaml";
 import type { Client } from "../cluster/client.js";
@@ -7,6 +8,7 @@ import { TrueupError } from "../core/errors.js";
 import { type Json, listAt, parseJson, textAt } from "../core/objects/json.js";
 import { describe, groupOf, type KubeObject, keyOf, refOf } from "../core/objects/object.js";
 import type { Candidate } from "../core/planning/prune.js";
+import { HELM } from "../core/rules/markers.js";
 import { findLabelled } from "./kubectl/find.js";
 import type { Target } from "./observe.js";
 
@@ -26,7 +28,7 @@ export async function findRevisions(
   const kinds = DRIVERS.flatMap((kind) => catalog.preferred({ group: "", kind }) ?? []);
   const { found, refusals } = await findLabelled(client, kinds, [namespace], `owner=helm,name=${name}`);
   if (refusals.length > 0) throw new TrueupError("server", refusals);
-  const revisions = found.filter(({ live }) => live.metadata.name.startsWith(`sh.helm.release.v1.${name}.v`));
+  const revisions = found.filter(({ live }) => live.metadata.name.startsWith(`${HELM.revision}${name}.v`));
   const latest = revisions
     .map(({ live }) => live.metadata.labels ?? {})
     .toSorted((a, b) => Number(a.version) - Number(b.version))

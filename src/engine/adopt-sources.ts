@@ -1,4 +1,5 @@
 // The deployments that `adopt` can take over.
+
 import type { Catalog } from "../cluster/discovery.js";
 import { TrueupError } from "../core/errors.js";
 import { entries, textAt } from "../core/objects/json.js";
@@ -16,6 +17,7 @@ import { parseSelector } from "../core/objects/selector.js";
 import { appliersOf } from "../core/planning/adopt.js";
 import type { Candidate } from "../core/planning/prune.js";
 import type { DropStep } from "../core/planning/step.js";
+import { HELM } from "../core/rules/markers.js";
 import { EPHEMERA } from "../core/rules/namespaces.js";
 import { APPLYSET_ID } from "../stack/format.js";
 import {
@@ -95,7 +97,7 @@ async function fromHelm(release: string, { session, catalog, namespace }: Lookin
   const revisions = await findRevisions(session.client, catalog, release, namespace);
   const targets = renderedBy(revisions, namespace, catalog);
   const found = await new Observer(session.client, undefined).find(targets);
-  const claim = { "meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": namespace };
+  const claim = { [HELM.release]: release, [HELM.namespace]: namespace };
   const markers = Object.entries(claim).map(([key, value]) => ({
     path: ["metadata", "annotations", key],
     value,
@@ -118,7 +120,7 @@ async function fromHelm(release: string, { session, catalog, namespace }: Lookin
 
 /** A stack's record and a Helm revision are about a deployment, and no part of one. */
 function isBookkeeping({ type, metadata }: KubeObject): boolean {
-  return type === RECORD_TYPE || metadata.name.startsWith("sh.helm.release.v1.");
+  return type === RECORD_TYPE || metadata.name.startsWith(HELM.revision);
 }
 
 async function fromSelector(

@@ -51,7 +51,7 @@ export async function arrive(
   return { catalog, record, observer };
 }
 
-async function recordWhenFree(
+export async function recordWhenFree(
   session: Session,
   stack: Stack,
   timeoutMs: number | undefined,

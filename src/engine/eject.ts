@@ -1,7 +1,5 @@
-import { DEFAULT_MANAGER } from "../cluster/client.js";
 import { discover } from "../cluster/discovery.js";
 import type { Connection } from "../cluster/transport.js";
-import { TrueupError } from "../core/errors.js";
 import { stackText } from "../core/objects/marks.js";
 import { type KubeObject, keyOf, refOf } from "../core/objects/object.js";
 import { secretsOf } from "../core/objects/secrecy.js";
@@ -13,7 +11,8 @@ import type { PlanOptions } from "../core/planning/options.js";
 import type { Plan } from "../core/planning/plan.js";
 import type { DropStep } from "../core/planning/step.js";
 import { KUBECTL_MANAGER } from "../core/rules/kubectl.js";
-import { readContent } from "../stack/history.js";
+import { DEFAULT_MANAGER } from "../core/rules/managers.js";
+import { latestContent } from "../stack/history.js";
 import type { StackRecord } from "../stack/record.js";
 import type { PlanHooks } from "./events.js";
 import type { Intent } from "./intent.js";
@@ -82,11 +81,7 @@ async function statements(
   session: Session,
   record: StackRecord | undefined,
 ): Promise<(live: KubeObject) => KubeObject> {
-  const content =
-    record &&
-    (await readContent(session.client, record.stack, record.index.current, "the last run").catch((error) =>
-      error instanceof TrueupError && error.code === "record" ? undefined : Promise.reject(error),
-    ));
+  const content = record && (await latestContent(session.client, record));
   const masked = ruleMatcher(content?.options.mask);
   const fromFiles = (content?.manifests ?? []).filter(({ source }) => source.file !== FROM_CLUSTER.file);
   const byKey = new Map(fromFiles.map(({ object }) => [keyOf(refOf(object)), object]));

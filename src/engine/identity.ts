@@ -4,7 +4,7 @@ import type { Connection } from "../cluster/transport.js";
 import { TrueupError } from "../core/errors.js";
 import { textAt } from "../core/objects/json.js";
 
-export const NAMESPACES: Address["resource"] = {
+const NAMESPACES: Address["resource"] = {
   apiVersion: "v1",
   kind: "Namespace",
   plural: "namespaces",

@@ -4,7 +4,7 @@ import { type Catalog, discoverVersion } from "../cluster/discovery.js";
 import { groupBy, mapPool, unique } from "../core/collections.js";
 import { groupKind, groupOf, type KubeObject, kindOf, type Manifest } from "../core/objects/object.js";
 import type { Kinds } from "../core/planning/input.js";
-import { CRD, definedBy } from "../core/rules/kinds.js";
+import { definedBy } from "../core/rules/kinds.js";
 
 /** The kinds that the cluster serves now, and those that it will once the input's CRDs are written. */
 export async function kindsFor(
@@ -13,7 +13,7 @@ export async function kindsFor(
   manifests: readonly Manifest[],
 ): Promise<Kinds> {
   const objects = manifests.map(({ object }) => object);
-  const defined = groupBy(objects.filter((object) => kindOf(object) === CRD).flatMap(definedBy), groupKind);
+  const defined = groupBy(objects.flatMap(definedBy), groupKind);
   const find = (object: KubeObject) =>
     defined.get(kindOf(object))?.find(({ apiVersion }) => apiVersion === object.apiVersion) ??
     catalog.exact(object.apiVersion, object.kind);

@@ -1,4 +1,4 @@
-import { type ApiError, attempt, hasStatus, unless } from "../cluster/api-error.js";
+import { type ApiError, attempt, hasStatus, UNLISTABLE, unless } from "../cluster/api-error.js";
 import type { Address, Client, ListOptions } from "../cluster/client.js";
 import { groupBy, mapPool } from "../core/collections.js";
 import { PART_OF } from "../core/objects/marks.js";
@@ -14,10 +14,17 @@ const FEW_IN_ALL = 20;
 const FEW_OF_A_KIND = 2;
 const FEW_NAMESPACES = 3;
 const LEAST_PAGE = 500;
-/** The user may not list this, or the server cannot. */
-export const UNLISTABLE = [403, 404, 405];
 
 type Found = Map<string, KubeObject | ApiError>;
+
+/** A list holds other objects too, and some of those may be wanted at another API version. */
+function pick(targets: readonly Target[], items: readonly KubeObject[], found: Found): void {
+  const keys = new Set(targets.map(({ ref }) => keyOf(ref)));
+  for (const item of items) {
+    const key = keyOf(refOf(item));
+    if (keys.has(key)) found.set(key, item);
+  }
+}
 
 /** Reads objects with few requests. Each is sent once, so that a read can start before it is needed. */
 export class Observer {
@@ -99,7 +106,7 @@ export class Observer {
     const byNamespace = groupBy(group, ({ ref }) => ref.namespace);
     if (this.#selector) {
       const { items } = await this.all(resource, [...byNamespace.keys()], { labelSelector: this.#selector });
-      for (const item of items) found.set(keyOf(refOf(item)), item);
+      pick(group, items, found);
     }
     const left = await mapPool([...byNamespace], this.#width, ([namespace, targets]) =>
       this.#sift(
@@ -120,7 +127,7 @@ export class Observer {
     const existing = new Set(names.items.map(({ metadata }) => metadata.name));
     const present = targets.filter(({ ref }) => existing.has(ref.name));
     if (present.length <= Math.max(FEW_OF_A_KIND, existing.size / 2)) return present;
-    for (const item of (await this.#client.list(address)).items) found.set(keyOf(refOf(item)), item);
+    pick(present, (await this.#client.list(address)).items, found);
     return [];
   }
 }

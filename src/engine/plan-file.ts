@@ -1,12 +1,11 @@
 import { hash } from "node:crypto";
 import { z } from "zod";
-import { TrueupError } from "../core/errors.js";
+import { orNothing, TrueupError } from "../core/errors.js";
 import { isObject, numberAt, parseJson, stringifyJson } from "../core/objects/json.js";
 import type { PlanOptions } from "../core/planning/options.js";
 import type { Plan } from "../core/planning/plan.js";
 import type { ManifestSource } from "../manifests/read.js";
 import type { StoredManifest } from "../stack/history.js";
-import { orNothing } from "../stack/record.js";
 
 export const PLAN_FORMAT = 1;
 
@@ -79,7 +78,7 @@ function checksumOf(saved: object): string {
   return hash("sha256", stringifyJson(saved));
 }
 
-export function planText(saved: SavedPlan): string {
+export function planFileText(saved: SavedPlan): string {
   return `${stringifyJson({ ...saved, checksum: checksumOf(saved) }, 2)}\n`;
 }
 

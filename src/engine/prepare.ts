@@ -1,45 +1,25 @@
-import { ApiError, attempt, unless } from "../cluster/api-error.js";
-import { addressOf, DEFAULT_MANAGER } from "../cluster/client.js";
 import type { Connection } from "../cluster/transport.js";
 import type { Problem } from "../core/errors.js";
 import { TrueupError } from "../core/errors.js";
-import { dig } from "../core/objects/json.js";
-import { type Stack, stackText } from "../core/objects/marks.js";
-import { describe, type KubeObject, keyOf, type Manifest } from "../core/objects/object.js";
-import {
-  blockage,
-  blocksOn,
-  changeOf,
-  guardWarnings,
-  type Judge,
-  keptIn,
-} from "../core/planning/finalize.js";
+import { stackText } from "../core/objects/marks.js";
+import { keyOf, type Manifest } from "../core/objects/object.js";
+import { type Judge, planOf, warningsAbout } from "../core/planning/finalize.js";
 import { consentOf, parseAllowance } from "../core/planning/guards/allow.js";
 import { resolveInput } from "../core/planning/input.js";
 import { layersOf } from "../core/planning/layers.js";
 import { dropStages, writeStages } from "../core/planning/order.js";
-import { emptyPlan, endedBy, type Plan, summarize } from "../core/planning/plan.js";
 import { sparingHolders } from "../core/planning/prune.js";
-import {
-  type ChangeStep,
-  doomedBy,
-  isDrop,
-  isWrite,
-  type Policy,
-  resourceOf,
-  type Subject,
-  type WantedStep,
-} from "../core/planning/step.js";
-import { replicasIn } from "../core/rules/carry-over.js";
-import { NAMESPACE } from "../core/rules/kinds.js";
-import { SECRETS } from "../stack/blobs.js";
-import { type StackRecord, writeRecord } from "../stack/record.js";
+import { doomedBy, homeOf, isWrite, type Policy, type Subject } from "../core/planning/step.js";
+import { DEFAULT_MANAGER } from "../core/rules/managers.js";
+import type { StackRecord } from "../stack/record.js";
 import { type Arrival, arrive } from "./arrive.js";
 import type { PlanHooks } from "./events.js";
 import { survey } from "./fallout.js";
 import type { Intent, Prepared } from "./intent.js";
 import { kindsFor } from "./kinds.js";
 import { previewAll } from "./preview/preview-all.js";
+import { checkRecordRemoval, whyUnwritable } from "./preview/record.js";
+import { checkRemovals } from "./preview/removals.js";
 import { Problems } from "./problems.js";
 import { interruptible, Session, stackOf } from "./session.js";
 import { takeStock } from "./take-stock.js";
@@ -74,6 +54,7 @@ async function pipeline(
   const { manager = DEFAULT_MANAGER, side: kubectl } = intent.kubectl ?? {};
   const policy: Policy = { mode, manager, kubectl, stack, exact, ignore, mask, managers };
   checkNotEmpty(manifests, intent, arrival, session);
+  checkNotOvertaken(intent, arrival);
 
   const problems = new Problems();
   const namespace = options.namespace ?? stack?.namespace ?? connection.namespace;
@@ -92,20 +73,25 @@ async function pipeline(
   session.conceal([...stock.subjects, ...stock.drops]);
   const record = survivingRecord(arrival.record, stock.subjects);
   const standIn = record?.secret ? record.stack.namespace : "default";
-  const steps = await previewAll(stock.subjects, { session, policy, options, entries, standIn, problems });
+  const { client } = session;
+  const serverSide = options.dryRun !== "client";
+  let unwritable: Promise<Problem[]> | undefined;
+  const checkRecord = (): Promise<Problem[]> =>
+    (unwritable ??= record ? whyUnwritable(record, stock.subjects, client) : Promise.resolve([]));
+  // Changes are likely once the server has to be asked, so the record is checked beside them.
+  const onAsking = (): void => void checkRecord().catch(() => {});
+  const previewing = { session, policy, options, entries, record, standIn, problems, onAsking };
+  const steps = await previewAll(stock.subjects, previewing);
 
-  const writes = steps.filter(isWrite);
-  const doomed = [...writes, ...stock.drops].flatMap((step) => doomedBy(step) ?? []);
-  const asking = options.dryRun !== "client" && writes.length + stock.drops.length > 0;
-  const [{ fallout, kept }] = await Promise.all([
-    survey(doomed, { client: session.client, catalog, stack, doomed }),
-    asking && checkRemovals([...writes, ...stock.drops], session, problems),
-    options.dryRun !== "client" &&
-      purpose.kind === "delete" &&
-      record &&
-      checkRecordRemoval(record, session, problems),
-    asking && record && checkRecord(record, stock.subjects, session, problems),
+  const changes = [...steps.filter(isWrite), ...stock.drops];
+  const doomed = changes.flatMap((step) => doomedBy(step) ?? []);
+  const [{ fallout, kept }, refusals] = await Promise.all([
+    survey(doomed, { client, catalog, stack, doomed }),
+    serverSide && changes.length > 0 ? checkRecord() : [],
+    serverSide && checkRemovals(changes, session, problems),
+    serverSide && purpose.kind === "delete" && record && checkRecordRemoval(record, client, problems),
   ]);
+  problems.add("server", refusals);
   problems.throwIfAny();
 
   const stages = writeStages(steps, layers.byKey);
@@ -123,7 +109,8 @@ async function pipeline(
     fallout,
     consent,
   };
-  const plan = planOf(steps, changing, judge, session);
+  for (const warning of warningsAbout(steps, changing, judge)) session.warn(warning);
+  const plan = planOf(steps, changing, judge, { context: connection.context, warnings: session.warnings });
   const { outside, forgotten } = stock;
   return {
     plan,
@@ -162,9 +149,12 @@ function checkNotEmpty(
   session.warn({ message });
 }
 
-export function homeOf<T extends Subject>(stack: Stack, subjects: readonly T[]): T | undefined {
-  return subjects.find(
-    ({ wanted: { ref } }) => ref.group === "" && ref.kind === NAMESPACE && ref.name === stack.namespace,
+function checkNotOvertaken({ lastRevision }: Intent, { record }: Arrival): void {
+  if (lastRevision === undefined || !record || record.index.revisions.at(-1)?.revision === lastRevision)
+    return;
+  throw new TrueupError(
+    "stale",
+    `another run has changed stack ${stackText(record.stack)} meanwhile. Run again.`,
   );
 }
 
@@ -176,87 +166,4 @@ function survivingRecord(
   if (!record || !homeOf(record.stack, subjects)?.departing) return record;
   const { mode, members } = record.index;
   return { stack: record.stack, secret: undefined, index: { mode, members, revisions: [] } };
-}
-
-/** Dry-runs each delete and untrack, so that a missing right or a policy stops the run before it starts. */
-async function checkRemovals(
-  steps: readonly ChangeStep[],
-  session: Session,
-  problems: Problems,
-): Promise<void> {
-  const { client } = session;
-  const removals = steps.flatMap((step) => {
-    const live: KubeObject | undefined = isDrop(step) ? step.live : doomedBy(step);
-    return live && !live.metadata.deletionTimestamp
-      ? { step, live, masked: isDrop(step) ? step.masked : step.wanted.masked }
-      : [];
-  });
-  let done = 0;
-  await problems.each(removals, session.width, async ({ step, live }) => {
-    const address = addressOf(resourceOf(step), live);
-    const patch = step.action === "untrack" ? step.patch : undefined;
-    // An object that has gone or changed meanwhile is dealt with when its turn comes.
-    if (step.action !== "untrack")
-      await unless([404, 409], client.delete(address, { uid: live.metadata.uid ?? "" }));
-    else if (patch) await unless([404], client.mergePatch(address, patch));
-    session.progress("checking", ++done, removals.length);
-  });
-}
-
-async function checkRecord(
-  { stack, secret }: StackRecord,
-  subjects: readonly Subject[],
-  { client }: Session,
-  problems: Problems,
-): Promise<void> {
-  const home = homeOf(stack, subjects);
-  if (home && !home.live) return;
-  const answer = await attempt(writeRecord(client, stack, secret, {}));
-  if (!(answer instanceof ApiError) || answer.status === 409 || (secret && answer.status === 404)) return;
-  const hint =
-    answer.status === 404
-      ? " Create it, add it to the input, or name another with --stack NAMESPACE/NAME."
-      : "";
-  problems.add("server", [
-    { message: `the record of stack ${stackText(stack)} cannot be written: ${answer.message}.${hint}` },
-  ]);
-}
-
-async function checkRecordRemoval(
-  { secret }: StackRecord,
-  { client }: Session,
-  problems: Problems,
-): Promise<void> {
-  await problems.each(secret ? [{ live: secret }] : [], 1, ({ live }) =>
-    unless([404, 409], client.delete(addressOf(SECRETS, live), { uid: live.metadata.uid ?? "" })),
-  );
-}
-
-function planOf(
-  steps: readonly WantedStep[],
-  changing: readonly ChangeStep[],
-  judge: Judge,
-  session: Session,
-): Plan {
-  for (const { wanted, autoscaler, live } of steps.filter((step) => step.autoscaler)) {
-    const count = live ? replicasIn(live) : [];
-    const message = `${describe(wanted.ref)}: ${count.join(".")} stays at ${dig(live, ...count)}, because ${autoscaler} sets it. Remove ${count.at(-1)} from the file.`;
-    session.warn({ message, source: wanted.source });
-  }
-  for (const warning of changing.flatMap((step) => guardWarnings(step, judge))) session.warn(warning);
-  const changes = changing.map((step) => changeOf(step, blocksOn(step, judge)));
-  const { stack, mode } = judge.policy;
-  const plan = {
-    ...emptyPlan({
-      stack: stack ? stackText(stack) : null,
-      mode,
-      context: session.client.connection.context,
-    }),
-    warnings: session.warnings,
-    changes,
-    kept: keptIn(steps),
-    summary: summarize(changes, steps.filter((step) => !isWrite(step)).length),
-  };
-  const blocked = blockage(changes);
-  return blocked ? endedBy(blocked, plan) : plan;
 }

@@ -2,12 +2,13 @@ import type { Connection } from "../cluster/transport.js";
 import { TrueupError } from "../core/errors.js";
 import { stackText } from "../core/objects/marks.js";
 import { describe, refOf } from "../core/objects/object.js";
-import type { FieldOptions, PlanOptions } from "../core/planning/options.js";
+import { allRules, type FieldOptions, type PlanOptions } from "../core/planning/options.js";
 import type { Plan } from "../core/planning/plan.js";
 import type { StoredRevision } from "../stack/format.js";
-import { readContent } from "../stack/history.js";
+import { latestContent, readContent } from "../stack/history.js";
 import type { StackRecord } from "../stack/record.js";
 import type { PlanHooks } from "./events.js";
+import type { Intent } from "./intent.js";
 import { issue } from "./plan.js";
 import { prepare } from "./prepare.js";
 import { interruptible, Session } from "./session.js";
@@ -22,9 +23,6 @@ export interface RollbackOptions extends PlanOptions {
 
 /** Options for running stored manifests, which name their namespaces. What was masked then stays masked. */
 export function withStored(given: PlanOptions, stored: FieldOptions, { stack }: StackRecord): PlanOptions {
-  const masks = new Map(
-    [...(stored.mask ?? []), ...(given.mask ?? [])].map((rule) => [JSON.stringify(rule), rule]),
-  );
   return {
     ...given,
     stack: stackText(stack),
@@ -32,14 +30,17 @@ export function withStored(given: PlanOptions, stored: FieldOptions, { stack }: 
     exact: given.exact ?? stored.exact,
     ignore: given.ignore ?? stored.ignore,
     managers: given.managers ?? stored.managers,
-    mask: [...masks.values()],
+    mask: allRules(stored.mask, given.mask),
   };
 }
 
-function chosen({ stack, index: { revisions } }: StackRecord, number: number | undefined): StoredRevision {
+function chosen({ stack, index }: StackRecord, number: number | undefined): StoredRevision {
+  const { revisions } = index;
+  // After a run that was killed, the last revision is already the past.
+  const past = index.unfinished ? revisions : revisions.slice(0, -1);
   const found =
     number === undefined
-      ? revisions.slice(0, -1).findLast(({ outcome }) => outcome === "applied")
+      ? past.findLast(({ outcome }) => outcome === "applied")
       : revisions.find(({ revision }) => revision === number);
   if (found) return found;
   const what = number === undefined ? "no earlier successful revision" : `no revision ${number}`;
@@ -57,11 +58,14 @@ export async function planRollback(
   hooks?: PlanHooks,
 ): Promise<Plan> {
   const session = new Session(connection, hooks);
-  const record = await existingRecord(session, given);
+  const record = await existingRecord(session, given, hooks?.lockTimeoutMs);
   const { revision, mode, content } = chosen(record, given.revision);
-  const { manifests, options } = await interruptible(
+  const [{ manifests, options }, latest] = await interruptible(
     hooks,
-    readContent(session.client, record.stack, content, `revision ${revision}`),
+    Promise.all([
+      readContent(session.client, record.stack, content, `revision ${revision}`),
+      latestContent(session.client, record),
+    ]),
   );
   const leftAlone = new Set(manifests.filter(({ withheld, unknown }) => withheld || unknown));
   for (const { object, withheld } of leftAlone) {
@@ -71,6 +75,14 @@ export async function planRollback(
     session.warn({ message: `${describe(refOf(object))} is left as it is: history keeps ${why}` });
   }
   const purpose = { kind: "rollback", revision, unattended: given.unattended } as const;
-  const intent = { purpose, options: { ...withStored(given, options, record), mode }, manifests, leftAlone };
+  // The plan shows today's values too, so today's masks hold as well.
+  const mask = [...(latest?.options.mask ?? []), ...(options.mask ?? [])];
+  const intent: Intent = {
+    purpose,
+    options: { ...withStored(given, { ...options, mask }, record), mode },
+    manifests,
+    leftAlone,
+    lastRevision: given.revision === undefined ? record.index.revisions.at(-1)?.revision : undefined,
+  };
   return issue(await prepare(connection, intent, hooks, session.warnings));
 }

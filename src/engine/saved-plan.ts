@@ -14,7 +14,7 @@ import type { PlanHooks } from "./events.js";
 import { namespaceUid } from "./identity.js";
 import type { Prepared } from "./intent.js";
 import { issue, preparedFor } from "./plan.js";
-import { type Binding, type Origin, PLAN_FORMAT, planText, type SavedPlan } from "./plan-file.js";
+import { type Binding, type Origin, PLAN_FORMAT, planFileText, type SavedPlan } from "./plan-file.js";
 import { prepare } from "./prepare.js";
 
 export { openPlan, type SavedPlan } from "./plan-file.js";
@@ -56,7 +56,7 @@ export async function savePlan(plan: Plan, origin: Origin): Promise<string> {
       withoutSecretValues(wanted, lives.get(wanted)),
     ),
   };
-  return planText(saved);
+  return planFileText(saved);
 }
 
 /** Makes a saved plan again, and throws `stale` unless it comes out the same. `reread` supplies the secret values. */

@@ -1,14 +1,15 @@
 import type { Connection } from "../cluster/transport.js";
 import { mapPool } from "../core/collections.js";
 import { TrueupError } from "../core/errors.js";
+import { compact } from "../core/objects/json.js";
 import { parseStack, RECORD_TYPE, recordName, type Stack, stackText } from "../core/objects/marks.js";
-import { compact } from "../core/planning/fields.js";
 import type { PlanOptions } from "../core/planning/options.js";
 import type { Revision, StackInfo } from "../core/planning/views.js";
 import { SECRETS } from "../stack/blobs.js";
 import { APPLYSET_ID, type StoredRevision } from "../stack/format.js";
 import { holderOf } from "../stack/lock.js";
 import { openRecord, readRecord, type StackRecord } from "../stack/record.js";
+import { recordWhenFree } from "./arrive.js";
 import type { Hooks } from "./events.js";
 import { checkCluster } from "./identity.js";
 import { interruptible, requiredStack, Session } from "./session.js";
@@ -51,12 +52,21 @@ export function listStacks(connection: Connection, namespace: string, hooks?: Ho
   return interruptible(hooks, read());
 }
 
-/** The record of a stack that has to exist. */
-export async function existingRecord(session: Session, options: PlanOptions): Promise<StackRecord> {
+/** The record of a stack that has to exist. With `lockTimeoutMs`, as it is once no other run holds it. */
+export async function existingRecord(
+  session: Session,
+  options: PlanOptions,
+  lockTimeoutMs?: number,
+): Promise<StackRecord> {
   const { client } = session;
   const stack: Stack = requiredStack(client.connection, options);
   if (options.cluster !== undefined) await checkCluster(client, options.cluster);
-  const record = await interruptible(session.hooks, readRecord(client, stack));
+  const record = await interruptible(
+    session.hooks,
+    lockTimeoutMs === undefined
+      ? readRecord(client, stack)
+      : recordWhenFree(session, stack, lockTimeoutMs).then((found) => found.record),
+  );
   if (record.secret) return record;
   throw new TrueupError(
     "input",

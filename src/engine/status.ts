@@ -1,5 +1,5 @@
 import { unless } from "../cluster/api-error.js";
-import { addressOf, DEFAULT_MANAGER } from "../cluster/client.js";
+import { addressOf } from "../cluster/client.js";
 import { discover } from "../cluster/discovery.js";
 import type { Connection } from "../cluster/transport.js";
 import { mapPool } from "../core/collections.js";
@@ -11,6 +11,7 @@ import type { PlanOptions } from "../core/planning/options.js";
 import { summarize } from "../core/planning/plan.js";
 import { type DropStep, isDrop, type WantedStep } from "../core/planning/step.js";
 import type { MemberStatus, Status } from "../core/planning/views.js";
+import { DEFAULT_MANAGER } from "../core/rules/managers.js";
 import { healthOf } from "../core/rules/readiness.js";
 import { readContent, type StoredManifest } from "../stack/history.js";
 import type { Hooks } from "./events.js";

@@ -20,7 +20,7 @@ export const SECRETS: Address["resource"] = {
 export const PART_BYTES = 768 * 1024;
 
 const DATA_OF = "trueup/data-of";
-/** Twice the limit on input, since anyone who can edit Secrets can put anything there. */
+/** About twice the limit on input, since anyone who can edit Secrets can put anything there. */
 const MOST_UNPACKED = 500 * 1024 * 1024;
 const WIDTH = 4;
 

@@ -1,6 +1,6 @@
 import { unique } from "../core/collections.js";
 import { isList, isObject, type Json, numberAt, own, textAt } from "../core/objects/json.js";
-import { groupKind } from "../core/objects/object.js";
+import { groupKind, leadsElsewhere } from "../core/objects/object.js";
 import type { Entry } from "../core/planning/fingerprint.js";
 import type { Mode } from "../core/planning/plan.js";
 import type { Revision } from "../core/planning/views.js";
@@ -23,11 +23,11 @@ export interface Index {
   readonly revisions: readonly StoredRevision[];
   /** The manifests of the last run. A run that changed nothing can leave it ahead of the last revision. */
   readonly current?: Blob;
+  /** A run has begun to write since the last revision, and has added none: it is under way, or was killed. */
+  readonly unfinished?: true;
 }
 
 const MOST_PARTS = 1000;
-/** No object has such a name. In a URL it would stand for another one, or for a subresource. */
-const LEADS_ELSEWHERE = /^\.\.?$|[/%]/;
 
 export function isBlob(value: Json | undefined): value is Blob {
   const parts = numberAt(value, "parts") ?? 0;
@@ -39,7 +39,7 @@ export function isBlob(value: Json | undefined): value is Blob {
   );
 }
 
-export const isMode = (value: Json | undefined): boolean => value === "set" || value === "merge";
+const isMode = (value: Json | undefined): boolean => value === "set" || value === "merge";
 const isBlobOrAbsent = (value: Json | undefined): boolean => value === undefined || isBlob(value);
 const every = (list: Json | undefined, test: (item: Json) => boolean): boolean =>
   isList(list) && list.every(test);
@@ -51,7 +51,7 @@ export function asIndex(value: Json): Index | undefined {
   const isEntry = (entry: Json): boolean =>
     hasTexts(entry, ["group", "kind", "namespace", "name"]) &&
     own(entry, "name") !== "" &&
-    ["namespace", "name"].every((key) => !LEADS_ELSEWHERE.test(textAt(entry, key) ?? ""));
+    ["namespace", "name"].every((key) => !leadsElsewhere(textAt(entry, key) ?? ""));
   const isRevision = (revision: Json): boolean =>
     numberAt(revision, "revision") !== undefined &&
     hasTexts(revision, ["time", "user", "outcome"]) &&

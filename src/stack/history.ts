@@ -1,5 +1,5 @@
 import type { Client } from "../cluster/client.js";
-import { TrueupError } from "../core/errors.js";
+import { orNothing, TrueupError } from "../core/errors.js";
 import { isList, type Json, numberAt, own, textAt } from "../core/objects/json.js";
 import { type Stack, stackText } from "../core/objects/marks.js";
 import type { KubeObject, Manifest } from "../core/objects/object.js";
@@ -9,7 +9,7 @@ import type { FieldOptions } from "../core/planning/options.js";
 import type { Wanted } from "../core/planning/step.js";
 import { type Blob, pack, readBlob, unpack, writeBlob } from "./blobs.js";
 import type { StoredRevision } from "./format.js";
-import { orNothing } from "./record.js";
+import type { StackRecord } from "./record.js";
 
 const CONTENT_FORMAT = 1;
 const MOST_REVISIONS = 10;
@@ -71,6 +71,13 @@ export async function readContent(
       ? "were stored by a newer trueup. Upgrade trueup to read them."
       : "are missing or damaged. The next set or merge stores the current ones.";
   throw new TrueupError("record", `the manifests of ${what} of stack ${stackText(stack)} ${trouble}`);
+}
+
+/** The last run's manifests, for callers that can do without them. */
+export function latestContent(client: Client, { stack, index }: StackRecord): Promise<Content | undefined> {
+  return readContent(client, stack, index.current, "the last run").catch((error) =>
+    error instanceof TrueupError && error.code === "record" ? undefined : Promise.reject(error),
+  );
 }
 
 /** The newest revisions that fit the limits, and always the last two. */

@@ -2,12 +2,12 @@ import { randomUUID } from "node:crypto";
 import { unless } from "../cluster/api-error.js";
 import type { Client } from "../cluster/client.js";
 import type { ServerClock } from "../cluster/clock.js";
-import { TrueupError } from "../core/errors.js";
+import { orNothing, TrueupError } from "../core/errors.js";
 import { equal, parseJson, textAt } from "../core/objects/json.js";
 import { type Stack, stackText } from "../core/objects/marks.js";
 import { withoutNulls } from "../core/objects/normalize.js";
 import type { KubeObject } from "../core/objects/object.js";
-import { type Encoded, orNothing, recordAddress, type StackRecord, writeRecord } from "./record.js";
+import { type Encoded, recordAddress, type StackRecord, writeRecord } from "./record.js";
 
 const LOCK = "trueup/lock";
 const LIFE_MS = 15_000;

@@ -1,5 +1,5 @@
 import type { Address, Client } from "../cluster/client.js";
-import { TrueupError } from "../core/errors.js";
+import { orNothing, TrueupError } from "../core/errors.js";
 import { type JsonObject, parseJson, textAt } from "../core/objects/json.js";
 import { RECORD_TYPE, recordName, type Stack, stackText } from "../core/objects/marks.js";
 import type { KubeObject } from "../core/objects/object.js";
@@ -72,14 +72,6 @@ export async function openRecord(client: Client, stack: Stack, secret: KubeObjec
       `(kubectl delete secret -n ${stack.namespace} ${secret.metadata.name}) and run again with the files that were ` +
       `last applied: their objects join the new record, and nothing else is deleted.`,
   );
-}
-
-export function orNothing<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
 }
 
 export interface Encoded {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { matches, matchesLabelSelector, parseSelector } from "../../src/core/objects/selector.js";
+import { matches, parseSelector } from "../../src/core/objects/selector.js";
 
 const labels = { app: "web", "example.com/tier": "front", blank: "", size: "10", in: "notin", gone: null };
 
@@ -47,27 +47,4 @@ test.each([
   ["a/b/c", "is not a label key"],
 ])("%j is refused with its cause", (text, cause) => {
   expect(() => parseSelector(text)).toThrow(cause);
-});
-
-test.each([
-  [{}, true],
-  [null, false],
-  [{ matchLabels: { app: "web", size: "10" } }, true],
-  [{ matchLabels: { app: "db" } }, false],
-  [
-    {
-      matchExpressions: [
-        { key: "app", operator: "In", values: ["web"] },
-        { key: "x", operator: "DoesNotExist" },
-      ],
-    },
-    true,
-  ],
-  [
-    { matchLabels: { app: "web" }, matchExpressions: [{ key: "app", operator: "NotIn", values: ["web"] }] },
-    false,
-  ],
-  [{ matchExpressions: [{ key: "app", operator: "Resembles" }] }, false],
-])("the label selector %j matches: %s", (selector, expected) => {
-  expect(matchesLabelSelector(selector, labels)).toBe(expected);
 });

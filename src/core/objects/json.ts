@@ -56,6 +56,11 @@ export function entries(value: Json | undefined): [string, Json][] {
   return Object.entries(value).filter((entry): entry is [string, Json] => entry[1] !== undefined);
 }
 
+/** A copy without the keys that are undefined. */
+export function compact<T extends object>(value: T): T {
+  return Object.fromEntries(entries(value as Json)) as T;
+}
+
 /** A copy with each value replaced; `undefined` drops the key. */
 export function mapValues(
   value: JsonObject,
@@ -113,4 +118,9 @@ export function stringifyJson(value: unknown, indent?: number): string {
     const tag = unusedTag(tagged(""));
     return tagged(tag).replace(new RegExp(`"${tag}(-?\\d+)"`, "g"), "$1");
   }
+}
+
+/** JSON's escape for one UTF-16 unit. */
+export function unicodeEscape(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }

@@ -11,8 +11,8 @@ import {
 import { byKey, type Item, keyFieldsOf } from "./lists.js";
 import type { KubeObject, ManagedFieldsEntry } from "./object.js";
 import {
+  canonicalText,
   descend,
-  identityOf,
   isWhole,
   leftToDefault,
   listKeys,
@@ -100,25 +100,25 @@ function carryList(
   place: Place,
 ): Json | undefined {
   const known = listKeys(place.shares) ?? own(METADATA_LISTS, place.path.join("."));
-  if (known === "set") return orNothing(carrySet(live, wanted ?? [], place), wanted);
+  if (known === "set") return listOrNothing(carrySet(live, wanted ?? [], place), wanted);
   if (!known && !wanted) return offer(live, place);
   const fields = keyFieldsOf(isList(known) ? known.map(String) : undefined, [live, wanted ?? []]);
-  if (fields) return orNothing(carryKeyed(live, wanted ?? [], fields, place), wanted);
+  if (fields) return listOrNothing(carryKeyed(live, wanted ?? [], fields, place), wanted);
   if (!wanted) return offer(live, place);
   // Items without a key can only be paired by position, which means something while the length stands.
   if (live.length !== wanted.length) return wanted;
   return live.map((item, index) => carryValue(item, wanted[index], enter(place, index)) ?? null);
 }
 
-function orNothing(list: readonly Json[], wanted: Json | undefined): Json | undefined {
+function listOrNothing(list: readonly Json[], wanted: Json | undefined): Json | undefined {
   return wanted !== undefined || list.length > 0 ? list : undefined;
 }
 
 function carrySet(live: readonly Json[], wanted: readonly Json[], place: Place): Json[] {
-  const stated = new Set(wanted.map(identityOf));
+  const stated = new Set(wanted.map(canonicalText));
   const result = [...wanted];
   for (const [index, item] of live.entries()) {
-    if (stated.has(identityOf(item))) continue;
+    if (stated.has(canonicalText(item))) continue;
     const kept = offer(item, enter(place, index, sharesOfSetItem(place.shares, item)));
     if (kept !== undefined) result.splice(index, 0, kept);
   }

@@ -1,11 +1,11 @@
 import { isObject, type Json, textAt } from "./json.js";
-import { identityOf } from "./ownership.js";
+import { canonicalText } from "./ownership.js";
 import { keyOfItem, type Segment } from "./path.js";
 
 function distinctBy(list: readonly Json[], fields: readonly string[]): boolean {
   return (
     list.every(isObject) &&
-    new Set(list.map((item) => identityOf(keyOfItem(item, fields)))).size === list.length
+    new Set(list.map((item) => canonicalText(keyOfItem(item, fields)))).size === list.length
   );
 }
 
@@ -33,7 +33,7 @@ export function byKey(list: readonly Json[], fields: readonly string[]): Map<str
   return new Map(
     list.map((value) => {
       const segment = keyOfItem(value, fields);
-      return [identityOf(segment), { segment, value }];
+      return [canonicalText(segment), { segment, value }];
     }),
   );
 }

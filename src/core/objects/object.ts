@@ -88,6 +88,11 @@ export function describe(ref: { kind: string; namespace?: string; name: string }
   return `${ref.kind} ${ref.namespace ? `${ref.namespace}/` : ""}${ref.name}`;
 }
 
+/** No object has such a name. In a URL it would stand for another one, or for a subresource. */
+export function leadsElsewhere(name: string): boolean {
+  return /^\.\.?$|[/%]/.test(name);
+}
+
 export function place(source: Source): string {
   return `${source.file}:${source.line}`;
 }

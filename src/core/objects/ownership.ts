@@ -56,7 +56,7 @@ export function isWhole(shares: readonly Share[]): boolean {
   return shares.length > 0 && shares.every(({ node }) => isLeaf(node));
 }
 
-export function identityOf(value: Json): string {
+export function canonicalText(value: Json): string {
   return stringifyJson(isObject(value) ? entries(value).sort(([a], [b]) => (a < b ? -1 : 1)) : value);
 }
 
@@ -67,10 +67,10 @@ function itemNode(node: JsonObject, item: Json): Json | undefined {
   let index = itemIndexes.get(node);
   if (!index) {
     const items = entries(node).filter(([key]) => /^[kv]:/.test(key));
-    index = new Map(items.map(([key, value]) => [identityOf(parseJson(key.slice(2))), value]));
+    index = new Map(items.map(([key, value]) => [canonicalText(parseJson(key.slice(2))), value]));
     itemIndexes.set(node, index);
   }
-  return index.get(identityOf(item));
+  return index.get(canonicalText(item));
 }
 
 function step(shares: readonly Share[], find: (node: JsonObject) => Json | undefined): Share[] {

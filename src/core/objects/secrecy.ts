@@ -32,7 +32,7 @@ export function secretsOf(
 }
 
 /** The same keys and items, with every value emptied. */
-export function blank(value: Json): Json {
+function blank(value: Json): Json {
   if (isList(value)) return value.map(blank);
   if (isObject(value)) return mapValues(value, blank);
   return value === null ? null : "";

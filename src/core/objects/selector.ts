@@ -1,5 +1,5 @@
 import { TrueupError } from "../errors.js";
-import { dig, entries, isObject, type Json, type JsonObject, listAt, own, textAt } from "./json.js";
+import { type JsonObject, textAt } from "./json.js";
 
 export interface Requirement {
   readonly key: string;
@@ -83,7 +83,11 @@ export function matches(selector: Selector, labels: JsonObject | undefined): boo
   return selector.every(({ key, operator, values }) => holds(operator, values, textAt(labels, key)));
 }
 
-function holds(operator: string | undefined, values: readonly Json[], label: string | undefined): boolean {
+function holds(
+  operator: Requirement["operator"],
+  values: readonly string[],
+  label: string | undefined,
+): boolean {
   switch (operator) {
     case "In":
       return label !== undefined && values.includes(label);
@@ -95,23 +99,10 @@ function holds(operator: string | undefined, values: readonly Json[], label: str
       return label === undefined;
     case "Gt":
     case "Lt": {
-      const [actual, bound] = [int64(label), int64(String(values[0]))];
+      const [actual, bound] = [int64(label), int64(values[0])];
       return (
         actual !== undefined && bound !== undefined && (operator === "Gt" ? actual > bound : actual < bound)
       );
     }
-    default:
-      return false;
   }
-}
-
-/** Matches `{ matchLabels, matchExpressions }`. As in the API, `{}` matches everything and null nothing. */
-export function matchesLabelSelector(selector: Json | undefined, labels: JsonObject | undefined): boolean {
-  return (
-    isObject(selector) &&
-    entries(dig(selector, "matchLabels")).every(([key, value]) => own(labels, key) === value) &&
-    listAt(selector, "matchExpressions").every((term) =>
-      holds(textAt(term, "operator"), listAt(term, "values"), textAt(labels, textAt(term, "key") ?? "")),
-    )
-  );
 }

@@ -16,7 +16,7 @@ import {
 import { type Path, type Segment, valueAt } from "../objects/path.js";
 import { matchesPath } from "../objects/pattern.js";
 import { isScalable, REPLICAS } from "../rules/carry-over.js";
-import { classOf, isApplier } from "../rules/managers.js";
+import { classOf, DEFAULT_MANAGER, isApplier } from "../rules/managers.js";
 import { isClaimMarker } from "../rules/markers.js";
 import { LAST_APPLIED_PATH, MARKS } from "./fate.js";
 import { identityOnly, lastApplied, wasApplied } from "./last-applied.js";
@@ -32,7 +32,7 @@ export function appliersOf(live: KubeObject, marker?: Path): ManagedFieldsEntry[
   const applied = wasApplied(live);
   if (!applied && live.metadata.ownerReferences?.some(({ controller }) => controller)) return undefined;
   const appliers = [
-    ...entriesOf(live).filter((entry) => isApplier(entry) || entry.manager === "trueup"),
+    ...entriesOf(live).filter((entry) => isApplier(entry) || entry.manager === DEFAULT_MANAGER),
     ...(applied ? ownersAt(live, LAST_APPLIED_PATH) : []),
     ...(marker ? ownersAt(live, marker).filter(({ operation }) => operation === "Apply") : []),
   ].filter((entry) => classOf(entry) !== "controller");

@@ -14,7 +14,7 @@ export function handoverPatch(
   stated: KubeObject,
   id: string | null,
   manager: string,
-): JsonObject {
+): { metadata: JsonObject } {
   const isOurs = (entry: ManagedFieldsEntry): boolean =>
     entry.manager === manager && entry.operation === "Apply";
   const successor = { manager: KUBECTL_MANAGER.clientSide, operation: "Update" };

@@ -1,13 +1,13 @@
 import { equal, isList, type Json } from "../objects/json.js";
 import type { Leftover } from "../objects/leftovers.js";
-import { LAST_APPLIED, MEMBER, PART_OF } from "../objects/marks.js";
+import { LAST_APPLIED, MEMBER, markedStack, PART_OF } from "../objects/marks.js";
 import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
 import { renamedIn } from "../objects/ownership.js";
 import { child, type Path, startsWith, valueAt } from "../objects/path.js";
 import { matchesPath, type Pattern, rewriteAt, valuesAt } from "../objects/pattern.js";
 import { allocatedIn, carryOverFor } from "../rules/carry-over.js";
 import { classOf, KUBECTL_CLIENT_SIDE } from "../rules/managers.js";
-import { isClaimMarker } from "../rules/markers.js";
+import { isClaimMarker, isSafeguard } from "../rules/markers.js";
 import { lastApplied } from "./last-applied.js";
 import type { Policy, Subject } from "./step.js";
 import type { Stewardship } from "./stewardship.js";
@@ -42,6 +42,7 @@ export function fatesIn(
   const previous = readsLastApplied ? lastApplied(live) : undefined;
   // What seems to have no owner may be theirs.
   const renamed = renamedIn(live);
+  const inStack = markedStack(live) !== undefined;
   const allocated = allocatedIn(live);
   const requested = valuesAt(wanted.manifest, allocated);
 
@@ -51,7 +52,7 @@ export function fatesIn(
     if (left === undefined || (left === null && leftover.value !== null)) return "pin";
     if (leftover.replaced || startsWith(path, LAST_APPLIED_PATH)) return "drop";
     // Only a run without a stack finds these left over, and it has no business with them.
-    if (MARKS.some((mark) => matchesPath(mark, path))) return "pin";
+    if (MARKS.some((mark) => matchesPath(mark, path)) && (inStack || !policy.kubectl)) return "pin";
     if (joining && isClaimMarker(path)) return "drop";
     // The file gives this port's number to another port.
     if (requested.includes(leftover.value) && allocated.some((each) => matchesPath(each, path)))
@@ -77,7 +78,9 @@ export function fatesIn(
     if (owners.length === 0) return "doubt";
     // Without its annotation, client-side apply knows of nothing that it stated.
     if (policy.kubectl === "client-side" && previous === undefined) return "keep";
-    if (others.length > 0 && policy.mode === "merge") return "keep";
+    // A stack's fields bear our name too, but kubectl would find them another manager's.
+    if (policy.kubectl && inStack) return "keep";
+    if (others.length > 0 && (policy.mode === "merge" || isSafeguard(path))) return "keep";
     return others.includes("unknown") && !policy.exact ? "report" : "drop";
   };
 }

@@ -1,6 +1,6 @@
 import { contentOf } from "../objects/content.js";
 import { type Difference, differences } from "../objects/differences.js";
-import { entries, equal, isList, isObject, type Json } from "../objects/json.js";
+import { equal, isList, isObject, type Json } from "../objects/json.js";
 import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
 import { entriesOf, ownsStringData, reach, sameEntry, sharesOf } from "../objects/ownership.js";
 import { type Path, pathText, startsWith, valueAt } from "../objects/path.js";
@@ -132,9 +132,4 @@ function withoutAllocations(field: FieldChange, { wanted, live }: Comparison): F
     isMadeUp(value) ? undefined : value,
   );
   return after === undefined ? { ...field, after, assigned: true } : { ...field, after };
-}
-
-/** Drops `undefined` values, so that a plan equals its own JSON. */
-export function compact<T extends object>(value: T): T {
-  return Object.fromEntries(entries(value as Json)) as T;
 }

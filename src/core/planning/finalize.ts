@@ -1,13 +1,25 @@
 import { unique } from "../collections.js";
 import { type Problem, TrueupError } from "../errors.js";
-import { equal, type Json } from "../objects/json.js";
+import { compact, dig, equal, type Json } from "../objects/json.js";
+import { stackText } from "../objects/marks.js";
 import { describe, keyOf } from "../objects/object.js";
 import { pathText } from "../objects/path.js";
-import { compact, distinct, secrecyOf } from "./fields.js";
+import { replicasIn } from "../rules/carry-over.js";
+import { FROM_CLUSTER } from "./adopt.js";
+import { distinct, secrecyOf } from "./fields.js";
 import { type Consent, GUARDS } from "./guards/allow.js";
 import type { Guard, GuardContext } from "./guards/guard.js";
-import type { Block, Change, Identity, Kept, Plan } from "./plan.js";
-import { type ChangeStep, isDrop, refOfStep, resourceOf, type WantedStep } from "./step.js";
+import {
+  type Block,
+  type Change,
+  emptyPlan,
+  endedBy,
+  type Identity,
+  type Kept,
+  type Plan,
+  summarize,
+} from "./plan.js";
+import { type ChangeStep, isDrop, isWrite, refOfStep, resourceOf, type WantedStep } from "./step.js";
 
 /** Everything that decides whether a step may go ahead. */
 export interface Judge extends GuardContext {
@@ -34,7 +46,7 @@ export function blocksOn(step: ChangeStep, judge: Judge): Block[] {
   return [...guarded, { guard: "conflict", reason, allow: "--force-conflicts" }];
 }
 
-export function guardWarnings(step: ChangeStep, judge: Judge): Problem[] {
+function guardWarnings(step: ChangeStep, judge: Judge): Problem[] {
   return objections(step, judge)
     .filter(({ guard }) => onlyWarns(guard, judge))
     .map(({ guard, reason }) => ({
@@ -54,7 +66,7 @@ export function changeOf(step: ChangeStep, blockedBy: readonly Block[]): Change 
   const reason = step.reason ?? (step.joining ? "adopted" : undefined);
   return compact({
     ...common,
-    source: wanted.source,
+    source: wanted.source === FROM_CLUSTER ? undefined : wanted.source,
     reason,
     unverified,
     fields: fields.map(compact),
@@ -62,7 +74,7 @@ export function changeOf(step: ChangeStep, blockedBy: readonly Block[]): Change 
   });
 }
 
-export function keptIn(steps: readonly WantedStep[]): Kept[] {
+function keptIn(steps: readonly WantedStep[]): Kept[] {
   return steps
     .filter(({ kept }) => kept.length > 0)
     .map((step) => {
@@ -73,6 +85,40 @@ export function keptIn(steps: readonly WantedStep[]): Kept[] {
       });
       return { ...identityOf(step), fields: distinct(fields) };
     });
+}
+
+export function warningsAbout(
+  steps: readonly WantedStep[],
+  changing: readonly ChangeStep[],
+  judge: Judge,
+): Problem[] {
+  const scaled = steps.flatMap(({ wanted, autoscaler, live }) => {
+    if (!autoscaler || !live) return [];
+    const count = replicasIn(live);
+    const message = `${describe(wanted.ref)}: ${count.join(".")} stays at ${dig(live, ...count)}, because ${autoscaler} sets it. Remove ${count.at(-1)} from the file.`;
+    return { message, source: wanted.source };
+  });
+  return [...scaled, ...changing.flatMap((step) => guardWarnings(step, judge))];
+}
+
+/** What people see of the steps. `changing` is in the order of the run. */
+export function planOf(
+  steps: readonly WantedStep[],
+  changing: readonly ChangeStep[],
+  judge: Judge,
+  { context, warnings }: Pick<Plan, "context" | "warnings">,
+): Plan {
+  const changes = changing.map((step) => changeOf(step, blocksOn(step, judge)));
+  const { stack, mode } = judge.policy;
+  const plan = {
+    ...emptyPlan({ stack: stack ? stackText(stack) : null, mode, context }),
+    warnings,
+    changes,
+    kept: keptIn(steps),
+    summary: summarize(changes, steps.filter((step) => !isWrite(step)).length),
+  };
+  const blocked = blockage(changes);
+  return blocked ? endedBy(blocked, plan) : plan;
 }
 
 /** Why a plan with blocked changes stops. */

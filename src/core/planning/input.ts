@@ -7,6 +7,7 @@ import {
   groupOf,
   type KubeObject,
   keyOf,
+  leadsElsewhere,
   type Manifest,
   place,
   type Ref,
@@ -58,7 +59,11 @@ export function resolveInput(
 ): Input {
   const selector = parseSelector(options.selector ?? "");
   const [masked, ignored] = [ruleMatcher(options.mask), ruleMatcher(options.ignore)];
-  const input = { wanted: [] as Wanted[], passedOver: [] as Wanted[], problems: [] as Problem[] };
+  const input: { wanted: Wanted[]; passedOver: Wanted[]; problems: Problem[] } = {
+    wanted: [],
+    passedOver: [],
+    problems: [],
+  };
   const seen = new Map<string, Wanted>();
   const asWritten = new Map<string, KubeObject>();
 
@@ -125,7 +130,7 @@ function namespaceOf(object: KubeObject, explicit: string | undefined, fallback:
 
 function checkIdentity({ key, ref }: Wanted, earlier: Wanted | undefined, stack: Stack | undefined): void {
   if (earlier) throw new TrueupError("input", `it is already defined at ${place(earlier.source)}`);
-  if ([ref.name, ref.namespace].some((name) => /^\.\.?$|[/%]/.test(name))) {
+  if ([ref.name, ref.namespace].some(leadsElsewhere)) {
     throw new TrueupError("input", 'a name or namespace may not be "." or "..", nor contain "/" or "%"');
   }
   if (

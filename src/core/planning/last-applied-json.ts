@@ -1,4 +1,4 @@
-import { entries, isList, isObject, type Json, stringifyJson } from "../objects/json.js";
+import { entries, isList, isObject, type Json, stringifyJson, unicodeEscape } from "../objects/json.js";
 
 /** The entries of a map in Go's order. A JavaScript object would put keys that look like numbers first. */
 export function sortedEntries(value: Json | undefined): [string, Json][] {
@@ -23,8 +23,5 @@ export function goJson(value: Json, step = "", indent = ""): string {
       `${goJson(key)}:${step && " "}${goJson(item, step, inner)}`;
     return block("{", sortedEntries(value).map(member), "}");
   }
-  return stringifyJson(value).replace(
-    /[<>&\u2028\u2029]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  return stringifyJson(value).replace(/[<>&\u2028\u2029]/g, unicodeEscape);
 }

@@ -44,3 +44,12 @@ export interface PlanOptions extends FieldOptions {
   /** The UID of the `kube-system` namespace. Any other cluster is refused. */
   readonly cluster?: string;
 }
+
+/** The rules of both lists, each once. */
+export function allRules(
+  first: readonly FieldRule[] = [],
+  second: readonly FieldRule[] = [],
+): FieldRule[] | undefined {
+  const rules = new Map([...first, ...second].map((rule) => [JSON.stringify(rule), rule]));
+  return rules.size > 0 ? [...rules.values()] : undefined;
+}

@@ -3,7 +3,7 @@ import { dig, entries, equal, own } from "../objects/json.js";
 import { keyOf } from "../objects/object.js";
 import { isCustomGroup } from "../rules/kinds.js";
 import { backendsOf, gatesOf, providedBy } from "../rules/prerequisites.js";
-import { RANK, rankOf } from "../rules/stages.js";
+import { isGate, RANK, rankOf } from "../rules/stages.js";
 import { FIRST_WAVE, type Layer, layersOf, PLAIN } from "./layers.js";
 import { type DropStep, isWrite, type WantedStep, type WriteStep } from "./step.js";
 
@@ -65,7 +65,7 @@ export function writeStages(steps: readonly WantedStep[], layers: ReadonlyMap<st
 /** Returns the stack's own webhooks and APIServices that stand before a custom resource. */
 function gatekeepers(steps: readonly WantedStep[]): (step: WantedStep) => WantedStep[] {
   const offers = steps
-    .filter(({ wanted }) => rankOf(wanted.manifest) === RANK.gates)
+    .filter(({ wanted }) => isGate(wanted.manifest))
     .flatMap((step) => providedBy(step.wanted.manifest).map((token) => ({ token, step })));
   const byToken = groupBy(offers, ({ token }) => token);
   return ({ wanted: { resource } }) => {

@@ -1,12 +1,12 @@
 import { contentOf } from "../objects/content.js";
-import { entries, isList, isObject, type Json } from "../objects/json.js";
+import { compact, entries, isList, isObject, type Json } from "../objects/json.js";
 import { byKey, keyFieldsOf } from "../objects/lists.js";
 import type { KubeObject } from "../objects/object.js";
 import { descend, listKeys, ownersOf, type Share, sharesOf, sharesOfSetItem } from "../objects/ownership.js";
 import { type Path, pathText, startsWith } from "../objects/path.js";
 import type { Pattern } from "../objects/pattern.js";
 import { LAST_APPLIED_PATH } from "./fate.js";
-import { compact, secrecyOf } from "./fields.js";
+import { secrecyOf } from "./fields.js";
 import type { OwnedField } from "./views.js";
 
 interface Leaf {

@@ -2,6 +2,7 @@ import { hasMarks, MEMBER, markedStack, PART_OF, stackText } from "../objects/ma
 import { describe, type KubeObject, kindOf, type Resource, refOf } from "../objects/object.js";
 import { CRD, definedKind, isContainer, isSystemNamespace, NAMESPACE } from "../rules/kinds.js";
 import { claimOn, keepMarker } from "../rules/markers.js";
+import { isHomeOf } from "../rules/namespaces.js";
 import { ruleMatcher } from "./input.js";
 import type { DropStep, Policy } from "./step.js";
 
@@ -24,7 +25,7 @@ export interface Pruning {
   readonly staying: readonly KubeObject[];
 }
 
-export function untracked(
+function untracked(
   step: Pick<DropStep, "key" | "resource" | "live">,
   reason: string,
   policy: Policy,
@@ -51,8 +52,7 @@ export function whySpared(
   const marker = keepMarker(live);
   if (marker) return `marked with ${marker}`;
   if (isSystemNamespace(live)) return "a system namespace";
-  if (!deleting && kindOf(live) === NAMESPACE && live.metadata.name === stack?.namespace)
-    return "holds the stack's record";
+  if (!deleting && isHomeOf(stack, refOf(live))) return "holds the stack's record";
   return undefined;
 }
 

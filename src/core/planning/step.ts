@@ -2,6 +2,7 @@ import type { JsonObject } from "../objects/json.js";
 import type { Stack } from "../objects/marks.js";
 import { type KubeObject, type Ref, type Resource, refOf, type Source } from "../objects/object.js";
 import type { Pattern } from "../objects/pattern.js";
+import { isHomeOf } from "../rules/namespaces.js";
 import type { FieldOptions } from "./options.js";
 import type { Field, FieldChange, Mode } from "./plan.js";
 
@@ -81,7 +82,7 @@ export interface DropStep {
   /** What `mask` rules pick in it. */
   readonly masked?: readonly Pattern[];
   /** The merge patch that untracks. There is none where the marks are no longer ours. */
-  readonly patch?: JsonObject;
+  readonly patch?: { readonly metadata: JsonObject };
 }
 
 /** Steps hold Secret values and never leave the process. `Change` is what people see of one. */
@@ -106,4 +107,8 @@ export function resourceOf(step: ChangeStep | WantedStep): Resource {
 /** The live object that the step deletes, if it deletes one. */
 export function doomedBy(step: ChangeStep): KubeObject | undefined {
   return step.action === "delete" || step.action === "recreate" ? step.live : undefined;
+}
+
+export function homeOf<T extends Subject>(stack: Stack, subjects: readonly T[]): T | undefined {
+  return subjects.find(({ wanted }) => isHomeOf(stack, wanted.ref));
 }

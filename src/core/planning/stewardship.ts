@@ -1,6 +1,6 @@
 import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
 import { entriesOf, ownsStringData, subtract } from "../objects/ownership.js";
-import { classOf, isApplier, KUBECTL_CLIENT_SIDE } from "../rules/managers.js";
+import { classOf, DEFAULT_MANAGER, isApplier, KUBECTL_CLIENT_SIDE } from "../rules/managers.js";
 import type { Policy, Subject } from "./step.js";
 
 /** Whose fields count as ours in one live object. */
@@ -21,7 +21,8 @@ export function stewardshipOf(live: KubeObject, { joining, wanted }: Subject, po
   const succeeds = (entry: ManagedFieldsEntry): boolean => {
     if (!policy.kubectl) return adopting && isApplier(entry);
     // A script that names its own manager means it to own fields beside kubectl.
-    if (policy.kubectl === "server-side" && !["trueup", "kubectl"].includes(policy.manager)) return false;
+    if (policy.kubectl === "server-side" && ![DEFAULT_MANAGER, "kubectl"].includes(policy.manager))
+      return false;
     const names =
       policy.kubectl === "server-side" ? [...KUBECTL_CLIENT_SIDE, "kubectl"] : KUBECTL_CLIENT_SIDE;
     return names.includes(entry.manager ?? "") && isApplier(entry);

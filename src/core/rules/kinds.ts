@@ -1,5 +1,5 @@
 import { dig, listAt, numberAt, own, textAt } from "../objects/json.js";
-import { type KubeObject, kindOf, type Resource } from "../objects/object.js";
+import { groupKind, type KubeObject, kindOf, type Ref, type Resource } from "../objects/object.js";
 
 export const NAMESPACE = "Namespace";
 export const CRD = "CustomResourceDefinition.apiextensions.k8s.io";
@@ -11,13 +11,22 @@ export function isContainer(object: KubeObject): boolean {
   return [NAMESPACE, CRD].includes(kindOf(object));
 }
 
+export function definesKind(object: KubeObject): boolean {
+  return kindOf(object) === CRD;
+}
+
+export function isNamespace(ref: Ref): boolean {
+  return groupKind(ref) === NAMESPACE;
+}
+
 export function isSystemNamespace(object: KubeObject): boolean {
   const system = ["default", "kube-system", "kube-public", "kube-node-lease"];
   return kindOf(object) === NAMESPACE && system.includes(object.metadata.name);
 }
 
-/** The kinds that a CRD will have the server serve, the stored version first. */
+/** The kinds that a CRD will have the server serve, the stored version first. None for any other object. */
 export function definedBy(crd: KubeObject): Resource[] {
+  if (!definesKind(crd)) return [];
   const group = textAt(crd, "spec", "group") ?? "";
   return listAt(crd, "spec", "versions")
     .filter((version) => own(version, "served") === true)

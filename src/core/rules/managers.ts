@@ -2,6 +2,8 @@ import type { ManagedFieldsEntry } from "../objects/object.js";
 import { matchesGlob } from "../objects/pattern.js";
 import type { FieldOptions } from "../planning/options.js";
 
+export const DEFAULT_MANAGER = "trueup";
+
 /** `nobody` is the server's name for whatever was there before it kept track: people and controllers mixed. */
 export type ManagerClass = "person" | "controller" | "unknown" | "nobody";
 

@@ -3,11 +3,19 @@ import { MEMBER, markedStack, RECORD_TYPE, type Stack, stackText } from "../obje
 import { type KubeObject, kindOf } from "../objects/object.js";
 import { ownersAt } from "../objects/ownership.js";
 import { type Path, startsWith } from "../objects/path.js";
+import { SENSITIVE } from "../objects/secrecy.js";
 
 type Marker = readonly ["metadata", "labels" | "annotations", string];
 
 const label = (key: string): Marker => ["metadata", "labels", key];
 const annotation = (key: string): Marker => ["metadata", "annotations", key];
+
+export const HELM = {
+  release: "meta.helm.sh/release-name",
+  namespace: "meta.helm.sh/release-namespace",
+  /** What the name of a stored revision starts with. */
+  revision: "sh.helm.release.v1.",
+} as const;
 
 const KEEP: readonly (readonly [Marker, RegExp])[] = [
   [annotation("trueup/keep"), /^true$/i],
@@ -25,7 +33,7 @@ const KEEP: readonly (readonly [Marker, RegExp])[] = [
 const CLAIMS: readonly { readonly by: string; readonly markers: readonly [Marker, ...Marker[]] }[] = [
   {
     by: "Helm release",
-    markers: [annotation("meta.helm.sh/release-name"), annotation("meta.helm.sh/release-namespace")],
+    markers: [annotation(HELM.release), annotation(HELM.namespace)],
   },
   {
     by: "Flux Kustomization",
@@ -39,6 +47,13 @@ const CLAIMS: readonly { readonly by: string; readonly markers: readonly [Marker
 /** The marker that asks for this object never to be deleted. */
 export function keepMarker(object: KubeObject): string | undefined {
   return KEEP.find(([marker, value]) => value.test(textAt(object, ...marker)?.trim() ?? ""))?.[0][2];
+}
+
+/** Whether the field guards its object against a delete or a leak. People add those to live objects. */
+export function isSafeguard(path: Path): boolean {
+  return [...KEEP.map(([marker]) => marker), annotation(SENSITIVE)].some((marker) =>
+    startsWith(path, marker),
+  );
 }
 
 export function isClaimMarker(path: Path): boolean {

@@ -1,4 +1,6 @@
-import { type KubeObject, kindOf } from "../objects/object.js";
+import type { Stack } from "../objects/marks.js";
+import { type KubeObject, kindOf, type Ref } from "../objects/object.js";
+import { isNamespace } from "./kinds.js";
 
 /** What appears in every namespace by itself. */
 const FURNITURE = [
@@ -18,4 +20,9 @@ export function isFurniture(object: KubeObject): boolean {
 /** Endpoints go with the Service of their name, without an ownerReference to say so. */
 export function impliedOwnerKind(object: KubeObject): string | undefined {
   return kindOf(object) === "Endpoints" ? "Service" : undefined;
+}
+
+/** Whether this is the Namespace that holds the stack's record. */
+export function isHomeOf(stack: Stack | undefined, ref: Ref): boolean {
+  return isNamespace(ref) && ref.name === stack?.namespace;
 }

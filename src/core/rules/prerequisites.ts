@@ -25,6 +25,16 @@ export function isPolicyDenial({ message }: Refusal): boolean {
   return /admission webhook|failed calling webhook|AdmissionPolicy/.test(message);
 }
 
+/** The workload behind a webhook or an APIService does not answer yet. */
+export function isBackendDown({ status, message }: Refusal): boolean {
+  return status === 503 || /failed calling webhook|conversion webhook/.test(message);
+}
+
+/** A controller has yet to get to a new quota or namespace. */
+export function awaitsController({ message }: Refusal): boolean {
+  return /status unknown for quota|serviceaccount "default" not found/.test(message);
+}
+
 function admitted(rules: readonly Json[]): string[] {
   return rules.flatMap((rule) =>
     listAt(rule, "apiGroups").flatMap((group) =>

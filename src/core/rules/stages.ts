@@ -32,8 +32,12 @@ const KINDS: readonly (readonly [number, readonly string[]])[] = [
 
 const RANKS = new Map(KINDS.flatMap(([rank, kinds]) => kinds.map((kind) => [kind, rank] as const)));
 
-export function rankOf(object: KubeObject): number {
+/** It admits or serves other objects, from a moment after it is written. */
+export function isGate(object: KubeObject): boolean {
   const kind = kindOf(object);
-  if (kind === API_SERVICE || kind.endsWith(".admissionregistration.k8s.io")) return RANK.gates;
-  return RANKS.get(kind) ?? RANK.rest;
+  return kind === API_SERVICE || kind.endsWith(".admissionregistration.k8s.io");
+}
+
+export function rankOf(object: KubeObject): number {
+  return isGate(object) ? RANK.gates : (RANKS.get(kindOf(object)) ?? RANK.rest);
 }

@@ -1,16 +1,14 @@
 import { unless } from "../../cluster/api-error.js";
 import { messageOf, TrueupError } from "../../core/errors.js";
-import type { Stack } from "../../core/objects/marks.js";
-import { kindOf } from "../../core/objects/object.js";
+import { refOf } from "../../core/objects/object.js";
 import { blocksOn } from "../../core/planning/finalize.js";
 import { type Plan, RunError } from "../../core/planning/plan.js";
 import { statement } from "../../core/planning/propose.js";
-import { type DropStep, isWrite, type WriteStep } from "../../core/planning/step.js";
-import { NAMESPACE } from "../../core/rules/kinds.js";
+import { type DropStep, homeOf, isWrite, type WriteStep } from "../../core/planning/step.js";
+import { isHomeOf } from "../../core/rules/namespaces.js";
 import type { StackRecord } from "../../stack/record.js";
 import type { ExecuteOptions } from "../events.js";
 import type { Prepared } from "../intent.js";
-import { homeOf } from "../prepare.js";
 import { preview, reread } from "../preview/preview.js";
 import { send } from "../send.js";
 import { interrupted } from "../session.js";
@@ -67,7 +65,7 @@ async function underLock(
   const founding = home?.action === "create" ? home : undefined;
   if (founding) await found(run, founding);
 
-  const isHome = (step: DropStep): boolean => step.action === "delete" && isNamespaceOf(stack, step);
+  const isHome = (step: DropStep): boolean => step.action === "delete" && isHomeOf(stack, refOf(step.live));
   const drops = run.prepared.drops.map((stage) => stage.filter((step) => !isHome(step)));
   const tenure = await beginTenure(run, record);
   let last: Awaited<ReturnType<typeof startDrops>>;
@@ -86,10 +84,6 @@ async function underLock(
   if (ending) await tenure.end();
   else onRevision(await tenure.close("applied"));
   await finishDrops(run, last);
-}
-
-function isNamespaceOf(stack: Stack, { live }: DropStep): boolean {
-  return kindOf(live) === NAMESPACE && live.metadata.name === stack.namespace;
 }
 
 /** The record needs its namespace first. That gets no marks yet, as no record lists it. */

@@ -1,18 +1,20 @@
-import { hasStatus } from "../../cluster/api-error.js";
+import { ApiError, hasStatus } from "../../cluster/api-error.js";
 import { addressOf } from "../../cluster/client.js";
 import { discover } from "../../cluster/discovery.js";
 import { TrueupError } from "../../core/errors.js";
-import { dig } from "../../core/objects/json.js";
-import { hasMarks } from "../../core/objects/marks.js";
-import { describe, type KubeObject, refOf } from "../../core/objects/object.js";
+import { hasMarks, PART_OF } from "../../core/objects/marks.js";
+import { describe, groupKind, type KubeObject, refOf } from "../../core/objects/object.js";
+import { matches, parseSelector } from "../../core/objects/selector.js";
 import { blocksOn } from "../../core/planning/finalize.js";
 import { handlesOf, holdersOf, whySpared } from "../../core/planning/prune.js";
 import { type DropStep, doomedBy } from "../../core/planning/step.js";
-import { isContainer } from "../../core/rules/kinds.js";
+import { definedBy, isContainer } from "../../core/rules/kinds.js";
 import { mayOwnClaims } from "../../core/rules/storage.js";
 import { survey } from "../fallout.js";
+import type { Prepared } from "../intent.js";
 import { MOST_RACES } from "../preview/preview.js";
 import type { Awaited } from "../wait/wait.js";
+import { patiently } from "./patience.js";
 import { type Run, staleError } from "./run.js";
 
 /** Deletes and untracks one stage, and returns those that are still on their way out. */
@@ -20,10 +22,10 @@ export async function startDrops(run: Run, steps: readonly DropStep[]): Promise<
   await lookAgain(run, steps);
   const lingering: [DropStep, Awaited][] = [];
   await run.each(steps, async (step) => {
-    const object = await drop(run, step);
-    if (!object) return run.finish(step);
+    const awaited = await dropWhereServed(run, step);
+    if (!awaited) return run.finish(step);
     run.begin(step);
-    lingering.push([step, { resource: step.resource, object }]);
+    lingering.push([step, awaited]);
   });
   return lingering;
 }
@@ -62,9 +64,24 @@ async function lookAgain(run: Run, stage: readonly DropStep[]): Promise<void> {
   if (problems.length > 0) throw new TrueupError("blocked", problems);
 }
 
+/** A 404 that names no object is about the API version, which this very run may have retired. */
+async function dropWhereServed(run: Run, step: DropStep): Promise<Awaited | undefined> {
+  try {
+    return await drop(run, step);
+  } catch (error) {
+    if (!(error instanceof ApiError && error.unserved)) throw error;
+  }
+  const defined = run.prepared.steps.flatMap(({ wanted }) => definedBy(wanted.manifest));
+  const resource = [...defined, ...(await discover(run.session.client)).versions(step.resource)].find(
+    (each) => groupKind(each) === groupKind(step.resource) && each.apiVersion !== step.resource.apiVersion,
+  );
+  return resource && patiently(run, () => drop(run, { ...step, resource }));
+}
+
 /** Acts only on the version that was judged. A newer one is judged again. */
-async function drop(run: Run, step: DropStep): Promise<KubeObject | undefined> {
-  const address = addressOf(step.resource, step.live);
+async function drop(run: Run, step: DropStep): Promise<Awaited | undefined> {
+  const { resource } = step;
+  const address = addressOf(resource, step.live);
   const { judge, intent } = run.prepared;
   const { stack } = judge.policy;
   let { live } = step;
@@ -73,23 +90,36 @@ async function drop(run: Run, step: DropStep): Promise<KubeObject | undefined> {
     try {
       if (step.action === "delete") {
         const options = { ...intent.kubectl?.deletion, uid, resourceVersion };
-        return deletionTimestamp ? live : await run.change(step, (client) => client.delete(address, options));
+        const object = deletionTimestamp
+          ? live
+          : await run.change(step, (client) => client.delete(address, options));
+        return object && { resource, object };
       }
-      const metadata = { ...(dig(step.patch, "metadata") as object), uid, resourceVersion };
+      const metadata = { ...step.patch?.metadata, uid, resourceVersion };
       if (step.patch) await run.change(step, (client) => client.mergePatch(address, { metadata }));
       return undefined;
     } catch (error) {
-      if (races === MOST_RACES || !hasStatus(error, 404, 409)) throw error;
+      if (races === MOST_RACES || !hasStatus(error, 404, 409) || error.unserved) throw error;
     }
     const now = await run.writer.get(address);
     if (now?.metadata.uid !== uid || (step.action === "untrack" && stack && !hasMarks(now, stack)))
       return undefined;
     live = now;
     if (step.action === "untrack" || live.metadata.deletionTimestamp) continue;
-    const objection =
-      whySpared(live, { policy: judge.policy, deleting: intent.purpose.kind === "delete" }) ??
-      blocksOn({ ...step, live }, judge)[0]?.reason;
+    const objection = objectionTo(step, live, run.prepared);
     if (objection)
       throw staleError(step, `it was not deleted, as it has changed since the plan was made (${objection})`);
   }
+}
+
+/** Why the object, as it is now, is no longer one to delete. */
+function objectionTo(step: DropStep, live: KubeObject, { judge, intent }: Prepared): string | undefined {
+  const { labels } = live.metadata;
+  const picked =
+    matches(parseSelector(intent.options.selector ?? ""), labels) &&
+    labels?.[PART_OF] === step.live.metadata.labels?.[PART_OF];
+  return (
+    whySpared(live, { policy: judge.policy, deleting: intent.purpose.kind === "delete" }) ??
+    (picked ? blocksOn({ ...step, live }, judge)[0]?.reason : "its labels no longer pick it")
+  );
 }

@@ -1,9 +1,14 @@
-import { TrueupError } from "../../core/errors.js";
-import { type KubeObject, keyOf, type Manifest, refOf } from "../../core/objects/object.js";
+import { type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
 import { secretsOf } from "../../core/objects/secrecy.js";
 import { type Entry, fingerprint, isSameStatement } from "../../core/planning/fingerprint.js";
+import { allRules } from "../../core/planning/options.js";
 import { isWrite, type Wanted, type WantedStep } from "../../core/planning/step.js";
-import { type Content, readContent, type StoredManifest, withoutSecretValues } from "../../stack/history.js";
+import {
+  type Content,
+  latestContent,
+  type StoredManifest,
+  withoutSecretValues,
+} from "../../stack/history.js";
 import type { StackRecord } from "../../stack/record.js";
 import type { Prepared } from "../intent.js";
 import type { Run } from "./run.js";
@@ -58,9 +63,11 @@ export function shrunk(run: Run, record: StackRecord): Entry[] {
     const { key, ref } = step.wanted;
     const state = isWrite(step) ? run.stateOf(key) : "done";
     if (state === "skipped" && !before.has(key)) entries.delete(key);
-    if (state !== "done" || (step.action === "unchanged" && step.skipped)) continue;
+    const unproven = run.unproven.has(key);
+    if (state !== "done" || (step.action === "unchanged" && step.skipped && !unproven)) continue;
     const adoptedIn = step.action === "create" ? undefined : entries.get(key)?.adoptedIn;
-    entries.set(key, { ...ref, adoptedIn, seen: fingerprint(step, judge.policy, settledState(step)) });
+    const seen = unproven ? undefined : fingerprint(step, judge.policy, settledState(step));
+    entries.set(key, { ...ref, adoptedIn, seen });
   }
   const dropped = drops.flat().filter(({ key }) => run.stateOf(key) === "done");
   for (const key of [...forgotten, ...dropped.map((step) => step.key)]) entries.delete(key);
@@ -74,7 +81,7 @@ function stored(wanted: Wanted, live: KubeObject | undefined, home: string): Sto
     : withoutSecretValues(wanted, live);
 }
 
-/** The whole stack as this run states it. Members that it leaves alone keep the manifest that they had. */
+/** The whole stack as this run states it. Members that it leaves alone keep the manifest and the rules that they had. */
 export async function contentAfter(run: Run, record: StackRecord): Promise<Content> {
   const { steps, drops, forgotten, catalog, judge } = run.prepared;
   const { stack, index } = record;
@@ -84,21 +91,17 @@ export async function contentAfter(run: Run, record: StackRecord): Promise<Conte
     ...forgotten,
   ]);
   const untouched = index.members.filter((entry) => !settled.has(keyOf(entry)));
-  const earlier: readonly Manifest[] =
-    untouched.length === 0
-      ? []
-      : await readContent(run.clerk, stack, index.current, "the last run").then(
-          ({ manifests }) => manifests,
-          (error) => (error instanceof TrueupError && error.code === "record" ? [] : Promise.reject(error)),
-        );
-  const byKey = new Map(earlier.map((each) => [keyOf(refOf(each.object)), each]));
+  const earlier = untouched.length > 0 ? await latestContent(run.clerk, record) : undefined;
+  const byKey = new Map(earlier?.manifests.map((each) => [keyOf(refOf(each.object)), each]));
   const carried = untouched.map((entry): StoredManifest => {
     const { group, kind, namespace, name } = entry;
     const apiVersion = catalog.preferred(entry)?.apiVersion ?? `${group}/v1`;
     const object = { apiVersion, kind, metadata: { name, namespace: namespace || undefined } };
     return byKey.get(keyOf(entry)) ?? { object, source: { file: "the record", line: 1 }, unknown: true };
   });
-  const { exact, ignore, mask, managers } = judge.policy;
+  const { exact, managers } = judge.policy;
+  const mask = allRules(earlier?.options.mask, judge.policy.mask);
+  const ignore = allRules(earlier?.options.ignore, judge.policy.ignore);
   const manifests = [...steps.map(({ wanted, live }) => stored(wanted, live, stack.namespace)), ...carried];
   return { options: { exact, ignore, mask, managers }, manifests };
 }

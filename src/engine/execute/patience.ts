@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError } from "../../cluster/api-error.js";
+import { awaitsController, isBackendDown } from "../../core/rules/prerequisites.js";
 import type { Run } from "./run.js";
 
 const FIRST_PAUSE_MS = 50;
@@ -8,13 +9,10 @@ const CACHE_MS = 3000;
 const CONTROLLER_MS = 30_000;
 
 /** For how long a refusal may be due to what this run has just written and the cluster has yet to take in. */
-function patienceFor({ status, message, about }: ApiError, run: Run, justUnblocked: boolean): number {
+function patienceFor(refusal: ApiError, run: Run, justUnblocked: boolean): number {
   if (!run.touched) return 0;
-  if (justUnblocked && /failed calling webhook|conversion webhook/.test(message)) return run.timeoutMs;
-  if (justUnblocked && status === 503) return run.timeoutMs;
-  const pending = /status unknown for quota|serviceaccount "default" not found/.test(message);
-  const unserved = status === 404 && about === undefined;
-  if (pending || unserved) return Math.min(CONTROLLER_MS, run.timeoutMs);
+  if (justUnblocked && isBackendDown(refusal)) return run.timeoutMs;
+  if (refusal.unserved || awaitsController(refusal)) return Math.min(CONTROLLER_MS, run.timeoutMs);
   // Admission and validation work from caches, which follow a write within moments.
   return justUnblocked ? CACHE_MS : 0;
 }

@@ -2,7 +2,7 @@ import { ApiError } from "../../cluster/api-error.js";
 import type { Client } from "../../cluster/client.js";
 import { mapPool } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
-import { describe, type KubeObject } from "../../core/objects/object.js";
+import { describe, type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
 import { changeOf } from "../../core/planning/finalize.js";
 import type { Change, Plan } from "../../core/planning/plan.js";
 import {
@@ -12,6 +12,7 @@ import {
   refOfStep,
   type WantedStep,
 } from "../../core/planning/step.js";
+import { expires } from "../../core/rules/kinds.js";
 import type { ExecuteOptions } from "../events.js";
 import type { Prepared } from "../intent.js";
 import { hasSecrets, problemWith, withoutSecrets } from "../problems.js";
@@ -28,7 +29,7 @@ export interface Written {
   readonly settled: boolean;
 }
 
-export const keyOfStep = (step: ChangeStep): string => (isDrop(step) ? step.key : step.wanted.key);
+const keyOfStep = (step: ChangeStep): string => (isDrop(step) ? step.key : step.wanted.key);
 
 /** One carrying-out of one plan: its clients, and what has been done so far. */
 export class Run {
@@ -40,9 +41,12 @@ export class Run {
   /** Writes members, while the run holds the lock and has not been aborted. */
   readonly writer: Client;
   readonly written = new Map<string, Written>();
+  /** Expiring Jobs that were awaited and not seen to succeed. Once they are gone, they must not count as done. */
+  unproven: ReadonlySet<string> = new Set();
   /** Stops the writes by throwing. */
   checkLock: () => void = () => {};
   readonly #states = new Map<string, "done" | "failed">();
+  readonly #pending: Promise<void>[] = [];
   #secretive: readonly (WantedStep | DropStep)[] | undefined;
   readonly #late = new AbortController();
   #grace: NodeJS.Timeout | undefined;
@@ -143,10 +147,34 @@ export class Run {
     if (first) throw new TrueupError(first.code, [...problems.values()]);
   }
 
+  /** Starts work that later stages need not wait for. `catchUp` awaits it, and throws its failure. */
+  meanwhile(step: ChangeStep, work: () => Promise<void>): void {
+    const pending = this.each([step], work);
+    pending.catch(() => {});
+    this.#pending.push(pending);
+  }
+
+  async catchUp(): Promise<void> {
+    const outcomes = await Promise.allSettled(this.#pending.splice(0));
+    for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
+  }
+
   async untilReady(objects: readonly Awaited[], betweenWaves: boolean): Promise<void> {
-    await this.#waiting((options) =>
-      waitUntilReady(this.session.client, objects, { ...options, betweenWaves }),
+    const expiring = new Set(objects.flatMap(({ object }) => (expires(object) ? keyOf(refOf(object)) : [])));
+    this.unproven = expiring;
+    await this.#waiting(({ timeoutMs, onProgress }) =>
+      waitUntilReady(this.session.client, objects, {
+        timeoutMs,
+        betweenWaves,
+        onProgress: (progress) => {
+          this.unproven = new Set(
+            progress.pending.map(({ ref }) => keyOf(ref)).filter((key) => expiring.has(key)),
+          );
+          onProgress?.(progress);
+        },
+      }),
     );
+    this.unproven = new Set();
   }
 
   async untilGone(objects: readonly Awaited[]): Promise<void> {

@@ -1,8 +1,8 @@
 import type { Client } from "../../cluster/client.js";
 import { messageOf } from "../../core/errors.js";
+import { compact } from "../../core/objects/json.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import { withoutOpaque } from "../../core/objects/redact.js";
-import { compact } from "../../core/planning/fields.js";
 import { summarize } from "../../core/planning/plan.js";
 import { type Blob, deleteParts, findParts } from "../../stack/blobs.js";
 import { blobsOf, type Index, type StoredRevision } from "../../stack/format.js";
@@ -29,7 +29,11 @@ export async function beginTenure(run: Run, record: StackRecord): Promise<Tenure
   const { mode } = prepared.plan;
   const { purpose } = prepared.intent;
   const lock = new Lock(clerk, session.clock, record, options.holder ?? "another run");
-  const opening = await encodeIndex(clerk, stack, { ...index, members: grown(prepared, record) });
+  const opening = await encodeIndex(clerk, stack, {
+    ...index,
+    members: grown(prepared, record),
+    unfinished: prepared.plan.changes.length > 0 || index.unfinished,
+  });
   await lock.take(opening);
   run.checkLock = lock.check;
 
@@ -86,8 +90,9 @@ export async function beginTenure(run: Run, record: StackRecord): Promise<Tenure
         // A run that stopped before its first change has stated nothing.
         const stated = revision || prepared.plan.changes.length === 0;
         const revisions = bounded([...index.revisions, ...(revision ? [revision] : [])]);
+        const unfinished = revision ? undefined : index.unfinished;
         const final: Index = stated
-          ? { mode, members: shrunk(run, record), revisions, current: content }
+          ? { mode, members: shrunk(run, record), revisions, current: content, unfinished }
           : index;
         const [closing] = await Promise.all([encodeIndex(clerk, stack, final), parts]);
         await lock.release(closing);

@@ -24,30 +24,24 @@ export async function write(run: Run, planned: WriteStep, final: boolean): Promi
       const object = await patiently(run, () =>
         run.change(planned, (client) => send(client, wanted.resource, write, live)),
       );
-      return await conclude(run, planned, step, object, final);
+      return conclude(run, planned, step, object, final);
     } catch (error) {
-      if (races === MOST_RACES || !mayBeRace(error, step) || run.stateOf(planned.wanted.key) === "done")
-        throw error;
+      if (races === MOST_RACES || !mayBeRace(error, step)) throw error;
       const next = await reconsider(run, step);
-      if (!isWrite(next)) return conclude(run, planned, step, next.live as KubeObject, final);
-      step = next;
+      if (isWrite(next)) step = next;
+      else if (next.live) return conclude(run, planned, step, next.live, final);
+      else throw staleError(step);
     }
   }
 }
 
-async function conclude(
-  run: Run,
-  planned: WriteStep,
-  step: WriteStep,
-  object: KubeObject,
-  final: boolean,
-): Promise<void> {
-  const record = (written: Written): unknown =>
-    run.written.set(planned.wanted.key, { ...written, settled: written.settled && final });
+function conclude(run: Run, planned: WriteStep, step: WriteStep, object: KubeObject, final: boolean): void {
+  const record = (written: Written): void =>
+    void run.written.set(planned.wanted.key, { ...written, settled: written.settled && final });
   const replaced = step.write.method === "replace" && step.live !== undefined;
   record({ object, settled: !replaced });
   run.finish(planned);
-  if (replaced) record(await fold(run, step, object));
+  if (replaced) run.meanwhile(planned, async () => record(await fold(run, step, object)));
 }
 
 /** Deletes the old object of a recreate, and returns the create that is left. */

@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError } from "../../cluster/api-error.js";
-import { kindOf } from "../../core/objects/object.js";
 import { blocksOn } from "../../core/planning/finalize.js";
 import { isWrite, type WantedStep, type WriteStep } from "../../core/planning/step.js";
-import { CRD } from "../../core/rules/kinds.js";
-import { RANK, rankOf } from "../../core/rules/stages.js";
+import { definesKind } from "../../core/rules/kinds.js";
+import { isGate } from "../../core/rules/stages.js";
 import { preview, reread } from "../preview/preview.js";
 import type { Awaited } from "../wait/wait.js";
 import { patiently } from "./patience.js";
@@ -26,6 +25,16 @@ export function awaitedBy(run: Run): (key: string) => Awaited | [] {
 }
 
 export async function writeAll(run: Run): Promise<void> {
+  try {
+    await writeStages(run);
+  } catch (error) {
+    await run.catchUp().catch(() => {});
+    throw error;
+  }
+  await run.catchUp();
+}
+
+async function writeStages(run: Run): Promise<void> {
   const { stages } = run.prepared;
   const awaited = awaitedBy(run);
   const planned = new Set(stages.flatMap(({ steps }) => steps).map(({ wanted }) => wanted.key));
@@ -36,6 +45,9 @@ export async function writeAll(run: Run): Promise<void> {
   if (planned.size > 0) run.session.progress("writing", 0, run.prepared.plan.changes.length);
   for (const [index, stage] of stages.entries()) {
     await run.untilReady(stage.awaits.flatMap(awaited), true);
+    const gated = stage.steps.some(({ wanted }) => isGate(wanted.manifest));
+    // A new webhook must not get a say in what was previewed without it.
+    if (gated) await run.catchUp();
     const own = new Set(stage.steps);
     const judgeable = [...unverified].filter((step) => own.has(step) || !step.needs?.some(isDue));
     await run.each(judgeable, async (step) => {
@@ -53,14 +65,13 @@ export async function writeAll(run: Run): Promise<void> {
       },
     );
 
-    const definitions = stage.steps.filter(({ wanted }) => kindOf(wanted.manifest) === CRD);
+    const definitions = stage.steps.filter(({ wanted }) => definesKind(wanted.manifest));
     await run.untilReady(
       definitions.flatMap(({ wanted }) => awaited(wanted.key)),
       true,
     );
-    const gated =
-      index < stages.length - 1 && stage.steps.some(({ wanted }) => rankOf(wanted.manifest) === RANK.gates);
-    if (gated) await sleep(WEBHOOK_LAG_MS, undefined, { signal: run.options.signal });
+    if (gated && index < stages.length - 1)
+      await sleep(WEBHOOK_LAG_MS, undefined, { signal: run.options.signal });
   }
 }
 

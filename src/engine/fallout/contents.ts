@@ -1,7 +1,7 @@
 import { textAt } from "../../core/objects/json.js";
 import { recordName } from "../../core/objects/marks.js";
 import { groupKind, type KubeObject, kindOf } from "../../core/objects/object.js";
-import { API_SERVICE, CRD, definedBy } from "../../core/rules/kinds.js";
+import { API_SERVICE, definedBy, definesKind } from "../../core/rules/kinds.js";
 import { EPHEMERA } from "../../core/rules/namespaces.js";
 import { isPartOf } from "../../stack/blobs.js";
 import { type Listing, listAll, type Surveying } from "./listing.js";
@@ -11,7 +11,7 @@ export async function contentsOf(
   container: KubeObject,
   { client, catalog, stack, doomed }: Surveying,
 ): Promise<Listing> {
-  if (kindOf(container) === CRD) {
+  if (definesKind(container)) {
     const [resource] = definedBy(container);
     return resource
       ? listAll(client, [resource], "")

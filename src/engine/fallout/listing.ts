@@ -26,8 +26,7 @@ export async function listAll(
   resources: readonly Resource[],
   namespace: string,
 ): Promise<Listing> {
-  // Nobody asked for these kinds, so nobody needs to hear that one is deprecated.
-  const quiet = client.with({ onResponse: undefined });
+  const quiet = client.quiet();
   const lists = await mapPool(resources, client.connection.concurrency, async (resource) => {
     const list = await attempt(quiet.list({ resource, namespace }, { metadataOnly: true }));
     if (!(list instanceof ApiError)) return list.items;

@@ -34,7 +34,7 @@ async function read(
   const resource = catalog.preferred({ group: groupOf(apiVersion), kind });
   // The garbage collector cannot find such an owner either, and leaves its dependents alone.
   if (!resource || (resource.namespaced && !namespace)) return undefined;
-  const owner = await attempt(client.with({ onResponse: undefined }).get({ resource, namespace, name }));
+  const owner = await attempt(client.quiet().get({ resource, namespace, name }));
   if (owner instanceof ApiError) return undefined;
   return owner?.metadata.uid === uid ? owner : "gone";
 }

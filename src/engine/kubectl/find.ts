@@ -23,8 +23,8 @@ export async function findLabelled(
   const within = (namespace: string, namespaced: boolean) =>
     resources.filter((each) => each.namespaced === namespaced).map((resource) => ({ resource, namespace }));
   const places = [...namespaces.flatMap((namespace) => within(namespace, true)), ...within("", false)];
-  // That a kind is deprecated is no news to someone who never named it.
-  const quiet = client.with({ onResponse: undefined });
+
+  const quiet = client.quiet();
   const selector = parseSelector(labelSelector);
   const found = new Map<string, Candidate>();
   const refusals: Problem[] = [];

@@ -1,8 +1,8 @@
 import { ApiError, attempt } from "../../cluster/api-error.js";
 import type { Client } from "../../cluster/client.js";
 import { groupBy, mapPool, unique } from "../../core/collections.js";
-import { describe, groupKind, withMetadata } from "../../core/objects/object.js";
-import { type Entry, isUnchanged, manifestDigest } from "../../core/planning/fingerprint.js";
+import { describe, withMetadata } from "../../core/objects/object.js";
+import { type Entry, isUnchanged } from "../../core/planning/fingerprint.js";
 import type { PlanOptions } from "../../core/planning/options.js";
 import { creation, predict, skipped } from "../../core/planning/predict.js";
 import {
@@ -12,10 +12,12 @@ import {
   type WantedStep,
   type WriteStep,
 } from "../../core/planning/step.js";
-import { CRD, expires, NAMESPACE } from "../../core/rules/kinds.js";
+import { definesKind, isNamespace } from "../../core/rules/kinds.js";
 import { isPolicyDenial, type Need, needsOf, providedBy } from "../../core/rules/prerequisites.js";
+import type { StackRecord } from "../../stack/record.js";
 import { type Problems, problemWith } from "../problems.js";
 import type { Session } from "../session.js";
+import { expiredAmong } from "./expired.js";
 import { preview, previewCreate, statedFor } from "./preview.js";
 import { checkCreatable } from "./recreate.js";
 
@@ -24,9 +26,12 @@ export interface Previewing {
   readonly policy: Policy;
   readonly options: PlanOptions;
   readonly entries: ReadonlyMap<string, Entry>;
+  readonly record: StackRecord | undefined;
   /** A namespace that exists, in which to check objects whose own does not. */
   readonly standIn: string;
   readonly problems: Problems;
+  /** Called before the first dry-run, if there is one. */
+  readonly onAsking: () => void;
 }
 
 type Verdict = WantedStep | ApiError;
@@ -53,10 +58,11 @@ function needsMet({ wanted }: Subject, providers: Providers): { need: Need; prov
 export async function previewAll(subjects: readonly Subject[], context: Previewing): Promise<WantedStep[]> {
   const { session, policy, options, entries } = context;
   const seen = ({ wanted }: Subject) => entries.get(wanted.key)?.seen;
-  const hasRun = (subject: Subject): boolean =>
-    !subject.live && expires(subject.wanted.manifest) && seen(subject)?.manifest === manifestDigest(subject);
+  const expired = await expiredAmong(subjects, entries, context.record, session);
   const doubted = new Set(
-    subjects.filter((each) => !hasRun(each) && (options.refresh || !isUnchanged(each, policy, seen(each)))),
+    subjects.filter(
+      (each) => !expired.has(each) && (options.refresh || !isUnchanged(each, policy, seen(each))),
+    ),
   );
   const shifting = providersAmong([...doubted]);
   const asked = subjects.filter(
@@ -65,9 +71,10 @@ export async function previewAll(subjects: readonly Subject[], context: Previewi
 
   const missing = new Set(
     subjects
-      .filter(({ wanted, live }) => !live && wanted.ref.kind === NAMESPACE)
+      .filter(({ wanted, live }) => !live && isNamespace(wanted.ref))
       .map(({ wanted }) => wanted.ref.name),
   );
+  if (asked.length > 0 && options.dryRun !== "client") context.onAsking();
   let done = 0;
   const verdicts = await mapPool(asked, session.width, async (subject): Promise<[Subject, Verdict]> => {
     if (options.dryRun === "client") return [subject, predict(subject, policy, "the server was not asked")];
@@ -117,7 +124,7 @@ function settle(
   const keys = unique(relevant.map(({ provider }) => provider.wanted.key));
   const names = unique(
     bearing.map(({ provider: { wanted } }) =>
-      groupKind(wanted.ref) === CRD ? "its CRD" : describe(wanted.ref),
+      definesKind(wanted.manifest) ? "its CRD" : describe(wanted.ref),
     ),
   );
   const unverified = `needs ${names.join(" and ")} first`;
@@ -137,7 +144,7 @@ async function previewElsewhere(
   const step = creation(subject, await statedFor(client, policy, subject, standIn));
   const body = withMetadata(step.write.body, { namespace: standIn });
   // The stand-in's warnings would be about its own rules.
-  const quiet = client.with({ onResponse: undefined });
+  const quiet = client.quiet();
   const answer = await attempt(previewCreate(quiet, policy, { ...step, write: { ...step.write, body } }));
   if (!(answer instanceof ApiError)) {
     const after = withMetadata(answer.after, { namespace: subject.wanted.ref.namespace });

@@ -26,8 +26,6 @@ export async function freshCopy(
   const { name } = object.metadata;
   const spare = live ? `${name.slice(0, 38).replace(/[^a-z0-9]+$/, "")}-trueup-probe` : name;
   const copy = withMetadata(withoutHeld(object, live), { name: spare });
-  const answer = await attempt(
-    client.with({ onResponse: undefined }).create(addressOf(resource, copy), copy),
-  );
+  const answer = await attempt(client.quiet().create(addressOf(resource, copy), copy));
   return answer instanceof ApiError ? undefined : withMetadata(answer, { name });
 }

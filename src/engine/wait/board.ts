@@ -4,7 +4,7 @@ import type { TrueupError } from "../../core/errors.js";
 import { type KubeObject, type Ref, refOf } from "../../core/objects/object.js";
 import { failed } from "../../core/rules/readiness/health.js";
 import type { Health } from "../../core/rules/readiness.js";
-import type { Awaited, Observer } from "./follow.js";
+import type { Awaited, Listener } from "./follow.js";
 import type { Goal } from "./goals.js";
 
 export interface Progress {
@@ -21,7 +21,7 @@ export interface Entry extends Awaited {
 }
 
 /** Where each awaited object stands. One that has reached the goal, or failed, is not judged again. */
-export class Board implements Observer<Entry> {
+export class Board implements Listener<Entry> {
   readonly entries: readonly Entry[];
   onChange: ((entry: Entry) => void) | undefined;
   readonly #goal: Goal;

@@ -8,7 +8,7 @@ import { eventsOf, listIfReadable, timeOf } from "./evidence.js";
 
 const PODS = { apiVersion: "v1", kind: "Pod", plural: "pods", namespaced: true };
 const REPLICA_SETS = { apiVersion: "apps/v1", kind: "ReplicaSet", plural: "replicasets", namespaced: true };
-const REVISION = "deployment.kubernetes.io/revision";
+
 const MOST_PODS = 3;
 const MOST_EVENTS = 2;
 
@@ -50,14 +50,11 @@ async function ownedBy(
 }
 
 async function currentPods(client: Client, object: KubeObject): Promise<KubeObject[]> {
-  const where = readinessRule(object).pods?.(object);
+  const { pods, isCurrentSet } = readinessRule(object);
   // A stale status still points at the revision before ours.
-  if (!where || isStale(object.status, object)) return [];
-  if (where !== "replica-set") return ownedBy(client, object, PODS, where);
-  if (!dig(object, "status", "updatedReplicas")) return [];
-  const revision = object.metadata.annotations?.[REVISION];
-  const sets = await ownedBy(client, object, REPLICA_SETS);
-  const current = sets.find(({ metadata }) => metadata.annotations?.[REVISION] === revision);
+  if (isStale(object.status, object)) return [];
+  if (!isCurrentSet) return pods ? ownedBy(client, object, PODS, pods(object)) : [];
+  const current = (await ownedBy(client, object, REPLICA_SETS)).find((set) => isCurrentSet(object, set));
   return current ? ownedBy(client, current, PODS) : [];
 }
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { ApiError, attempt, hasStatus, unless } from "../../cluster/api-error.js";
+import { ApiError, attempt, hasStatus, UNLISTABLE, unless } from "../../cluster/api-error.js";
 import type { Address, Client, ListOptions, Page } from "../../cluster/client.js";
 import { groupBy, mapPool } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
@@ -14,7 +14,7 @@ export interface Awaited {
 }
 
 /** Hears what becomes of the objects that are followed. */
-export interface Observer<T> {
+export interface Listener<T> {
   wants(item: T): boolean;
   /** `seen` is what has the item's name now, if anything does. */
   see(client: Client, item: T, seen: KubeObject | undefined): Promise<void>;
@@ -39,7 +39,6 @@ const MOST_WATCHES = 100;
 const WATCH_MS = { first: 2000, longest: 30_000 };
 const POLL_MS = { first: 100, longest: 1000, perGet: 20 };
 /** No right to the verb, no such verb, or no such kind any more. */
-const REFUSED = [403, 404, 405];
 
 const byName = (name: string): ListOptions => ({ fieldSelector: `metadata.name=${escapeField(name)}` });
 const escapeField = (value: string): string => value.replace(/[\\,=]/g, "\\$&");
@@ -75,16 +74,16 @@ export async function lastState(client: Client, item: Awaited): Promise<KubeObje
   return undefined;
 }
 
-/** Keeps an observer up to date, by the cheapest means that the server and the user's rights allow. */
+/** Keeps an listener up to date, by the cheapest means that the server and the user's rights allow. */
 export class Follower<T extends Awaited> {
-  readonly #observer: Observer<T>;
+  readonly #listener: Listener<T>;
   #watches = 0;
 
-  constructor(observer: Observer<T>) {
-    this.#observer = observer;
+  constructor(listener: Listener<T>) {
+    this.#listener = listener;
   }
 
-  /** Until the observer wants none of them, or the client's signal fires. */
+  /** Until the listener wants none of them, or the client's signal fires. */
   follow(client: Client, items: readonly T[]): Promise<void> {
     return this.#each(client, this.#groups(items), (scoped, group) => this.#follow(scoped, group));
   }
@@ -98,14 +97,14 @@ export class Follower<T extends Awaited> {
 
   #groups(items: readonly T[]): Group<T>[] {
     const groups = groupBy(
-      items.filter((item) => this.#observer.wants(item)),
+      items.filter((item) => this.#listener.wants(item)),
       ({ resource, object }) => `${resource.apiVersion}/${resource.plural}/${object.metadata.namespace}`,
     );
     return [...groups.values()].map(groupOf);
   }
 
   #wanted(group: Group<T>): T[] {
-    return [...group.items.values()].filter((item) => this.#observer.wants(item));
+    return [...group.items.values()].filter((item) => this.#listener.wants(item));
   }
 
   /** Runs all at once. When one throws, the others are stopped and awaited. */
@@ -152,13 +151,13 @@ export class Follower<T extends Awaited> {
       const complete = list !== undefined && !group.filter?.labelSelector;
       await mapPool(wanted, client.connection.concurrency, (item) => {
         const seen = found.get(item.object.metadata.name);
-        return seen || complete ? this.#observer.see(client, item, seen) : this.#get(client, item);
+        return seen || complete ? this.#listener.see(client, item, seen) : this.#get(client, item);
       });
       return list?.resourceVersion;
     } catch (error) {
       client.signal?.throwIfAborted();
       if (!(error instanceof TrueupError)) throw error;
-      for (const item of this.#wanted(group)) this.#observer.miss(item, error);
+      for (const item of this.#wanted(group)) this.#listener.miss(item, error);
       return undefined;
     }
   }
@@ -169,7 +168,7 @@ export class Follower<T extends Awaited> {
     wanted: readonly T[],
   ): Promise<Omit<Page, "next"> | undefined> {
     if (!group.filter) {
-      const page = await unless(REFUSED, client.page(group.address, { limit: 50 + 4 * wanted.length }));
+      const page = await unless(UNLISTABLE, client.page(group.address, { limit: 50 + 4 * wanted.length }));
       if (page && !page.next) {
         group.filter = {};
         return page;
@@ -181,15 +180,15 @@ export class Follower<T extends Awaited> {
       }
       group.filter = { labelSelector: sharedLabels(wanted) };
     }
-    const list = await unless(REFUSED, client.list(group.address, group.filter));
+    const list = await unless(UNLISTABLE, client.list(group.address, group.filter));
     if (!list) group.access = "get";
     return list;
   }
 
   async #get(client: Client, item: T): Promise<void> {
     const seen = await attempt(client.get({ ...addressOf(item), name: item.object.metadata.name }));
-    if (seen instanceof ApiError) this.#observer.miss(item, seen);
-    else await this.#observer.see(client, item, seen);
+    if (seen instanceof ApiError) this.#listener.miss(item, seen);
+    else await this.#listener.see(client, item, seen);
   }
 
   /** However a watch ends, the next list makes up for what it missed. */
@@ -201,17 +200,17 @@ export class Follower<T extends Awaited> {
       for await (const { type, object } of client.watch(group.address, version, group.filter)) {
         const item = group.items.get(object.metadata.name);
         if (!item || !wanted.has(item)) continue;
-        if (type !== "DELETED") await this.#observer.see(client, item, object);
+        if (type !== "DELETED") await this.#listener.see(client, item, object);
         else if (group.filter?.labelSelector) await this.#get(client, item);
-        else await this.#observer.see(client, item, undefined);
-        if (!this.#observer.wants(item)) wanted.delete(item);
+        else await this.#listener.see(client, item, undefined);
+        if (!this.#listener.wants(item)) wanted.delete(item);
         if (wanted.size === 0) return;
       }
     } catch (error) {
       client.signal?.throwIfAborted();
       // A stream that is cut in the middle of a line ends in a SyntaxError.
       if (!(error instanceof TrueupError || error instanceof SyntaxError)) throw error;
-      if (hasStatus(error, ...REFUSED)) group.access = "list";
+      if (hasStatus(error, ...UNLISTABLE)) group.access = "list";
     } finally {
       this.#watches--;
     }

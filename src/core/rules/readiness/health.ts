@@ -21,8 +21,10 @@ export interface ReadinessRule {
   readonly bindingClass?: (object: KubeObject) => string | undefined;
   /** For an object that the cluster removes once it has finished: the event that proves its success. */
   readonly successEvent?: (object: KubeObject) => string | undefined;
-  /** Where its pods are: the labels that single out the current revision, or a ReplicaSet that does. */
-  readonly pods?: (object: KubeObject) => StringMap | "replica-set";
+  /** The labels that single out the pods of its current revision. */
+  readonly pods?: (object: KubeObject) => StringMap;
+  /** For a kind whose pods are a ReplicaSet's: whether this one is of its current revision. */
+  readonly isCurrentSet?: (object: KubeObject, set: KubeObject) => boolean;
   /** What is wrong with it is told in events of type Normal too. */
   readonly normalEvents?: true;
   /** The conditions that say what its deletion is waiting for. */

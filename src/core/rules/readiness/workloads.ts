@@ -1,5 +1,6 @@
 import { dig, equal, numberAt, textAt } from "../../objects/json.js";
 import type { KubeObject, StringMap } from "../../objects/object.js";
+import { DEPLOYMENT_REVISION } from "../carry-over.js";
 import {
   conditionIf,
   failed,
@@ -39,7 +40,9 @@ function revision(object: KubeObject, label: string, value: string | undefined):
 
 export const deployment: ReadinessRule = {
   observed: true,
-  pods: () => "replica-set",
+  isCurrentSet: (object, set) =>
+    Boolean(dig(object, "status", "updatedReplicas")) &&
+    set.metadata.annotations?.[DEPLOYMENT_REVISION] === object.metadata.annotations?.[DEPLOYMENT_REVISION],
   check(object, start) {
     if (dig(object, "spec", "paused") === true) return ready("paused");
     const wanted = replicasOf(object);

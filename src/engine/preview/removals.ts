@@ -1,0 +1,27 @@
+import { unless } from "../../cluster/api-error.js";
+import { addressOf } from "../../cluster/client.js";
+import { type ChangeStep, doomedBy, isDrop, resourceOf } from "../../core/planning/step.js";
+import type { Problems } from "../problems.js";
+import type { Session } from "../session.js";
+
+/** Dry-runs each delete and untrack, so that a missing right or a policy stops the run before it starts. */
+export async function checkRemovals(
+  steps: readonly ChangeStep[],
+  session: Session,
+  problems: Problems,
+): Promise<void> {
+  const { client } = session;
+  const removals = steps.flatMap((step) => {
+    const [live, masked] = isDrop(step) ? [step.live, step.masked] : [doomedBy(step), step.wanted.masked];
+    return live && !live.metadata.deletionTimestamp ? { step, live, masked } : [];
+  });
+  let done = 0;
+  await problems.each(removals, session.width, async ({ step, live }) => {
+    const address = addressOf(resourceOf(step), live);
+    // An object that has gone or changed meanwhile is dealt with when its turn comes.
+    if (step.action !== "untrack")
+      await unless([404, 409], client.delete(address, { uid: live.metadata.uid ?? "" }));
+    else if (step.patch) await unless([404], client.mergePatch(address, step.patch));
+    session.progress("checking", ++done, removals.length);
+  });
+}

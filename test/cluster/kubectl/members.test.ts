@@ -1,0 +1,24 @@
+import { expect, test } from "vitest";
+import { get } from "../../support/cluster.js";
+import { configMap, namesIn, sideFor, underBoth } from "./support.js";
+
+test.concurrent("an object that is applied outside its ApplySet leaves it, as under kubectl", async () => {
+  const [a, b] = [configMap("a"), configMap("b")];
+  const [theirs, ours] = await underBoth(async ({ run }) => {
+    await run("apply -n NS --applyset s --prune", [a, b]);
+    await run("apply -n NS", [b]);
+    await run("apply -n NS --applyset s --prune", [a]);
+  });
+  expect(ours.seen).toEqual(theirs.seen);
+  expect(await namesIn(ours.side.namespace)).toEqual(["a", "b"]);
+});
+
+test.concurrent.each(["--server-side", "--server-side=false"])(
+  "apply %s adds to a stack's member",
+  async (flag) => {
+    const { run, namespace } = await sideFor("trueup");
+    await run("set --stack NS/s --yes", [configMap("a", { a: "1", b: "2" })]);
+    expect((await run(`apply -n NS ${flag}`, [configMap("a", { c: "3" })])).code).toBe(0);
+    expect((await get({ kind: "ConfigMap", namespace, name: "a" })).data).toEqual({ a: "1", b: "2", c: "3" });
+  },
+);

@@ -1,0 +1,186 @@
+// What happens between runs, or between a plan and its writes, and must not mislead the next step.
+import { describe, expect, test } from "vitest";
+import { execute } from "../../../src/engine/execute.js";
+import { planRollback } from "../../../src/engine/rollback.js";
+import { status } from "../../../src/engine/status.js";
+import { startTrueup } from "../../support/cli.js";
+import { create, eventually, freshNamespace, get, patch, remove } from "../../support/cluster.js";
+import { actions, configMap, customKind, failure, Site, workload } from "./support.js";
+
+const rollback = async (site, hooks = {}) =>
+  planRollback(await site.connection(), { stack: site.stack, unattended: true }, hooks);
+const good = [configMap("a", "2"), configMap("added")];
+const bad = [configMap("a", "3"), configMap("added"), workload("Deployment", "stuck")];
+
+async function twoRevisions() {
+  const site = await Site.fresh();
+  await site.run([configMap("a", "1")]);
+  await site.run(good);
+  return site;
+}
+
+describe.concurrent("a default rollback", () => {
+  test("returns to the last revision after a killed run", async () => {
+    const site = await twoRevisions();
+    const { child, done } = startTrueup(site.args(bad, "--wait"));
+    await eventually(async () => Boolean(await get(site.at("stuck", "Deployment"))));
+    child.kill("SIGKILL");
+    await done;
+    await site.ageLock();
+    await execute(await rollback(site), { unattended: true });
+    expect(await site.values()).toEqual({ a: "2", added: "1" });
+    expect((await site.index()).unfinished).toBeUndefined();
+  });
+
+  test("is chosen once the run that it waits for has ended", async () => {
+    const site = await twoRevisions();
+    const abort = new AbortController();
+    const running = failure(site.run(bad, {}, { wait: true, signal: abort.signal }));
+    await eventually(async () => Boolean(await get(site.at("stuck", "Deployment"))));
+    const onEvent = ({ phase }) => phase === "locked" && abort.abort();
+    const plan = await rollback(site, { lockTimeoutMs: 60_000, onEvent });
+    await running;
+    expect(actions(plan)).toEqual(["delete stuck", "update a"]);
+  });
+
+  test("is stale after another run", async () => {
+    const site = await twoRevisions();
+    const plan = await rollback(site);
+    await site.run(good.map((each) => ({ ...each, data: { value: "other" } })));
+    await site.run(good);
+    expect((await failure(execute(plan))).code).toBe("stale");
+    expect(await site.values()).toEqual({ a: "2", added: "1" });
+  });
+});
+
+describe.concurrent("a mask", () => {
+  const mask = [{ name: "private", path: "data.value" }];
+
+  test("of today holds in a rollback to before it", async () => {
+    const site = await Site.fresh();
+    await site.run([configMap("private", "placeholder")]);
+    await site.run([configMap("private", "canary-4711")], { mask });
+    const plan = await rollback(site);
+    expect(actions(plan)).toEqual(["update private"]);
+    expect(JSON.stringify(plan)).not.toContain("canary-4711");
+  });
+
+  test("outlives a run that leaves its object alone", async () => {
+    const site = await Site.fresh();
+    await site.run([configMap("private", "canary-4711")], { mask });
+    await site.run([configMap("other")], { prune: false });
+    await patch(site.at("private"), { data: { value: "edited" } }, { manager: "kubectl-edit" });
+    const found = await status(await site.connection(), { stack: site.stack });
+    expect(actions(found)).toEqual(["update private"]);
+    expect(JSON.stringify(found)).not.toContain("canary-4711");
+  });
+});
+
+test.concurrent("markers that a person adds outlive set, and those that the file drops do not", async () => {
+  const site = await Site.fresh();
+  const annotations = { "trueup/keep": "true", "trueup/sensitive": "true" };
+  await site.run([configMap("kept"), configMap("freed", "1", { annotations }), configMap("stays")]);
+  await patch(site.at("kept"), { metadata: { annotations } }, { manager: "kubectl-annotate" });
+  await site.run([configMap("kept", "2"), configMap("freed"), configMap("stays")], { exact: true });
+  expect((await get(site.at("kept"))).metadata.annotations).toMatchObject(annotations);
+  expect(actions(await site.run([configMap("stays")]))).toEqual(["delete freed", "untrack kept"]);
+});
+
+test.concurrent("an object that loses the selector's label after the plan is not deleted", async () => {
+  const site = await Site.fresh();
+  const [a, b] = ["a", "b"].map((name) => configMap(name, "1", { labels: { app: "one" } }));
+  await site.run([a, b]);
+  const plan = await site.plan([a], { selector: "app=one" });
+  await patch(site.at("b"), { metadata: { labels: { app: "two" } } });
+  expect((await failure(execute(plan, { unattended: true }))).code).toBe("stale");
+  expect(await site.values()).toEqual({ a: "1", b: "1" });
+});
+
+test.concurrent("an object is pruned though the same run retires its API version", async () => {
+  const site = await Site.fresh();
+  const { crd, gadget } = customKind();
+  await site.run([crd, gadget("stays"), gadget("goes")]);
+  const [old] = crd.spec.versions;
+  const versions = [
+    { ...old, served: false, storage: false },
+    { ...old, name: "v2" },
+  ];
+  const apiVersion = `${crd.spec.group}/v2`;
+  await site.run([
+    { ...crd, spec: { ...crd.spec, versions } },
+    { ...gadget("stays"), apiVersion },
+  ]);
+  const live = (name) => get({ apiVersion, ...site.at(name, "Gadget") });
+  expect([Boolean(await live("stays")), await live("goes")]).toEqual([true, undefined]);
+});
+
+describe.concurrent("a Job with a TTL that is gone", () => {
+  const job = (image, metadata = {}) => ({
+    apiVersion: "batch/v1",
+    kind: "Job",
+    metadata: { name: "migrate", ...metadata },
+    spec: {
+      parallelism: 0,
+      ttlSecondsAfterFinished: 0,
+      template: { spec: { restartPolicy: "Never", containers: [{ name: "main", image }] } },
+    },
+  });
+  const expire = async (target) => {
+    await remove(target);
+    await eventually(async () => !(await get(target)));
+  };
+  const sensitive = { annotations: { "trueup/sensitive": "true" } };
+
+  test("runs again if it was awaited in vain", async () => {
+    const site = await Site.fresh();
+    expect((await failure(site.run([job("one")], {}, { wait: true, timeoutMs: 0 }))).code).toBe("not-ready");
+    await expire(site.at("migrate", "Job"));
+    expect(actions(await site.plan([job("one")]))).toEqual(["create migrate"]);
+  });
+
+  test("runs again if only a secret value has changed", async () => {
+    const site = await Site.fresh();
+    await site.run([job("one", sensitive)]);
+    await expire(site.at("migrate", "Job"));
+    expect(actions(await site.plan([job("one", sensitive)]))).toEqual([]);
+    expect(actions(await site.plan([job("two", sensitive)]))).toEqual(["create migrate"]);
+  });
+
+  test("draws a warning where its secret values are not stored", async () => {
+    const [site, namespace] = await Promise.all([Site.fresh(), freshNamespace()]);
+    const objects = [job("one", { ...sensitive, namespace })];
+    await site.run(objects);
+    await expire({ kind: "Job", namespace, name: "migrate" });
+    const plan = await site.plan(objects);
+    expect([actions(plan), plan.warnings[0].message]).toEqual([[], expect.stringContaining("not stored")]);
+  });
+});
+
+test.concurrent("a kind that is used at two versions is read at each object's own", async () => {
+  const site = await Site.fresh();
+  const scaler = (name, version, spec) => ({
+    apiVersion: `autoscaling/${version}`,
+    kind: "HorizontalPodAutoscaler",
+    metadata: { name },
+    spec: { scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name }, maxReplicas: 2, ...spec },
+  });
+  const target = { type: "Utilization", averageUtilization: 70 };
+  const metrics = [{ type: "Resource", resource: { name: "cpu", target } }];
+  const objects = Array.from({ length: 22 }, (_, n) =>
+    n % 2
+      ? scaler(`old-${n}`, "v1", { targetCPUUtilizationPercentage: 50 })
+      : scaler(`new-${n}`, "v2", { metrics }),
+  );
+  await site.run(objects);
+  const { changes } = await site.plan(objects, { refresh: true });
+  expect(changes).toEqual([]);
+});
+
+test.concurrent("a custom kind called Namespace is no namespace", async () => {
+  const site = await Site.fresh();
+  const { crd, gadget } = customKind();
+  crd.spec.names.kind = "Namespace";
+  await create(configMap("a", "by hand", { namespace: site.namespace }));
+  const plan = await site.plan([crd, { ...gadget(site.namespace), kind: "Namespace" }, configMap("a")]);
+  expect(actions(plan)).toContain("update a");
+});
