@@ -1,6 +1,6 @@
-import { unique } from "../core/collections.js";
+import { parentAnnotations, scopeOf } from "../core/objects/applyset.js";
 import { isList, isObject, type Json, numberAt, own, textAt } from "../core/objects/json.js";
-import { groupKind, leadsElsewhere } from "../core/objects/object.js";
+import { leadsElsewhere } from "../core/objects/object.js";
 import type { Entry } from "../core/planning/fingerprint.js";
 import type { Mode } from "../core/planning/plan.js";
 import type { Revision } from "../core/planning/views.js";
@@ -8,7 +8,7 @@ import type { Blob } from "./blobs.js";
 
 export const RECORD_FORMAT = 1;
 export const FORMAT = "trueup/format";
-export const APPLYSET_ID = "applyset.kubernetes.io/id";
+export { APPLYSET_ID } from "../core/objects/applyset.js";
 
 export interface StoredRevision extends Revision {
   /** Absent when it could not be stored. */
@@ -76,12 +76,5 @@ export function applySetAnnotations(
   home: string,
   tooling: string,
 ): Record<string, string> {
-  const namespaces = members
-    .map(({ namespace }) => namespace)
-    .filter((namespace) => namespace && namespace !== home);
-  return {
-    "applyset.kubernetes.io/tooling": tooling,
-    "applyset.kubernetes.io/contains-group-kinds": unique(members.map(groupKind)).sort().join(","),
-    "applyset.kubernetes.io/additional-namespaces": unique(namespaces).sort().join(","),
-  };
+  return parentAnnotations(scopeOf(members), home, tooling);
 }

@@ -1,7 +1,7 @@
 import { TrueupError } from "../../core/errors.js";
 import { summarize } from "../../core/planning/plan.js";
 import type { Prepared } from "../../engine/intent.js";
-import { type Applying, updateParent } from "../../engine/kubectl/apply.js";
+import type { Applying } from "../../engine/kubectl/apply.js";
 import { printable } from "../../render/escape.js";
 import { wasStarted } from "../../render/summary.js";
 import { planText } from "../../render/text.js";
@@ -37,10 +37,7 @@ async function applyPlan(
     throw new TrueupError("input", "no objects passed to apply");
   if (applying.options.dryRun) return;
   const asked = interactive && (await askAbout(run));
-  const hooks = { signal: run.invocation.signal };
-  await updateParent(prepared, applying, "grow", hooks);
   await run.execute(!asked);
-  if (run.plan.outcome === "applied") await updateParent(prepared, applying, "shrink", hooks);
 }
 
 export async function runApply(invocation: Invocation, flags: KubectlFlags): Promise<number> {

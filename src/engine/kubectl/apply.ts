@@ -1,7 +1,8 @@
-import { addressOf } from "../../cluster/client.js";
+import { addressOf, type Client } from "../../cluster/client.js";
 import type { Connection } from "../../cluster/transport.js";
 import { mapPool } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
+import { scopeOf } from "../../core/objects/applyset.js";
 import { LAST_APPLIED, PART_OF } from "../../core/objects/marks.js";
 import { describe, type KubeObject, type Manifest, refOf, withMetadata } from "../../core/objects/object.js";
 import { secretsOf } from "../../core/objects/secrecy.js";
@@ -14,7 +15,7 @@ import type { Intent, Kubectl, Prepared } from "../intent.js";
 import { prepare } from "../prepare.js";
 import { Session } from "../session.js";
 import type { Stocktaking, Sweeping } from "../take-stock.js";
-import { type Parent, parentManifest, parentOf, scopeOf, widened } from "./applyset.js";
+import { type Parent, parentManifest, parentOf, widened } from "./applyset.js";
 import { sweepApplySet, sweepByLabel } from "./prune.js";
 
 /** What kubectl's flags ask for. */
@@ -95,13 +96,20 @@ export async function prepareApply(
     kubectl,
     restate: (subject, context) => restate(applying, subject, context),
     sweep: prune && sweep,
+    parent: {
+      grow: (client) => updateParent(client, prepared, applying, "grow"),
+      shrink: (client) => updateParent(client, prepared, applying, "shrink"),
+    },
   };
   const prepared = await prepare(connection, intent, hooks);
   for (const { live, reason } of prepared.drops.flat().filter(({ action }) => action === "untrack")) {
     const message = `${describe(refOf(live))} is left by --prune: ${reason}`;
     hooks.onEvent?.({ type: "warning", warning: { message } });
   }
-  if (options.dryRun !== "client") await updateParent(prepared, applying, "check", hooks);
+  if (options.dryRun !== "client") {
+    // This client cannot write, so the server only checks.
+    await updateParent(new Session(connection, hooks).client, prepared, applying, "grow");
+  }
   return prepared;
 }
 
@@ -109,22 +117,21 @@ export async function prepareApply(
  * An ApplySet's parent grows before the first write and shrinks after the last delete, so that a
  * run that is killed leaves nothing that the next one could not find.
  */
-export async function updateParent(
+async function updateParent(
+  client: Client,
   prepared: Prepared,
   applying: Applying,
-  step: "check" | "grow" | "shrink",
-  hooks: Hooks,
+  step: "grow" | "shrink",
 ): Promise<void> {
   const parent = parentFor(applying, prepared);
   if (!parent) return;
-  const { client } = new Session(prepared.connection, hooks, { manager: KUBECTL_MANAGER.applySet });
   const live = await client.get(parent);
   const members = prepared.input.wanted.map(({ ref }) => ref);
   const scope = step === "shrink" ? scopeOf(members) : widened(live, prepared.catalog, members);
   const manifest = parentManifest(parent, scope, live);
   const stated = Object.entries(manifest.metadata.annotations ?? {});
   if (stated.every(([key, value]) => live?.metadata.annotations?.[key] === value)) return;
-  await client.with({ writable: step !== "check" }).apply(parent, manifest, true);
+  await client.with({ manager: KUBECTL_MANAGER.applySet }).apply(parent, manifest, true);
 }
 
 /** The wanted objects as the cluster has them after the run. */

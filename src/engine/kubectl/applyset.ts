@@ -3,17 +3,22 @@ import type { Address, Client } from "../../cluster/client.js";
 import type { Catalog } from "../../cluster/discovery.js";
 import { unique } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
+import {
+  APPLYSET_ID,
+  KINDS,
+  NAMESPACES,
+  parentAnnotations,
+  RESOURCES,
+  type Scope,
+  scopeOf,
+  TOOLING,
+} from "../../core/objects/applyset.js";
 import { applySetId, PART_OF } from "../../core/objects/marks.js";
 import { describe, groupKind, type KubeObject, type Ref, type Resource } from "../../core/objects/object.js";
 import { PLAIN_PARENTS } from "../../core/rules/kubectl.js";
-import { APPLYSET_ID } from "../../stack/format.js";
 import { findLabelled, type Labelled } from "./find.js";
 
-const TOOLING = "applyset.kubernetes.io/tooling";
-const KINDS = "applyset.kubernetes.io/contains-group-kinds";
-/** kubectl wrote this one up to 1.28. */
-const RESOURCES = "applyset.kubernetes.io/contains-group-resources";
-const NAMESPACES = "applyset.kubernetes.io/additional-namespaces";
+export { scopeOf };
 export const PARENT_ANNOTATIONS = [TOOLING, KINDS, RESOURCES, NAMESPACES];
 
 /** kubectl refuses a parent that names another tool, and does not read the version. */
@@ -23,12 +28,6 @@ export interface Parent extends Address {
   readonly resource: Resource;
   readonly name: string;
   readonly id: string;
-}
-
-/** Where an ApplySet's members are to be looked for. */
-export interface Scope {
-  readonly kinds: readonly string[];
-  readonly namespaces: readonly string[];
 }
 
 export const parentText = (parent: Parent): string => describe({ ...parent, kind: parent.resource.kind });
@@ -62,10 +61,6 @@ export function checkParent(parent: Parent, live: KubeObject | undefined): void 
   if (tooling?.replace(/\/[^/]*$/, "") !== "kubectl") refuse(`is an ApplySet of ${tooling}, not of kubectl`);
 }
 
-export function scopeOf(members: readonly Ref[]): Scope {
-  return { kinds: members.map(groupKind), namespaces: members.map(({ namespace }) => namespace) };
-}
-
 /** What the parent lists, and these members. */
 export function widened(live: KubeObject | undefined, catalog: Catalog, members: readonly Ref[] = []): Scope {
   const listed = (key: string): string[] =>
@@ -83,12 +78,11 @@ export function widened(live: KubeObject | undefined, catalog: Catalog, members:
 
 export function parentManifest(parent: Parent, scope: Scope, live?: KubeObject): KubeObject {
   const { resource, name, namespace, id } = parent;
-  const joined = (items: readonly string[]): string => unique(items).sort().join(",");
-  const annotations = {
-    [TOOLING]: live?.metadata.annotations?.[TOOLING] ?? AS_KUBECTL,
-    [KINDS]: joined(scope.kinds),
-    [NAMESPACES]: joined(scope.namespaces.filter((each) => each && each !== namespace)),
-  };
+  const annotations = parentAnnotations(
+    scope,
+    namespace,
+    live?.metadata.annotations?.[TOOLING] ?? AS_KUBECTL,
+  );
   const metadata = { name, namespace: namespace || undefined, labels: { [APPLYSET_ID]: id }, annotations };
   return { apiVersion: resource.apiVersion, kind: resource.kind, metadata };
 }
