@@ -13,6 +13,8 @@ import type { Config, Target } from "./target.js";
 function versionFault(value: Json): Fault | undefined {
   const version = own(value, "version");
   if (version === CONFIG_VERSION) return undefined;
+  if (version === String(CONFIG_VERSION))
+    return { path: ["version"], message: "must be a number; remove the quotes" };
   const message =
     typeof version === "number" && version > CONFIG_VERSION
       ? `${version} is newer than this trueup reads; upgrade trueup`

@@ -5,9 +5,7 @@ import type { Manifest, Source } from "../core/objects/object.js";
 import { decodeText } from "../core/text.js";
 import { count, fullBudget, LIMITS, TOO_LARGE } from "./limits.js";
 import { collectObjects, type Sink } from "./objects.js";
-import { explainSyntax } from "./strays.js";
-import { YamlFault } from "./yaml/events.js";
-import { documentsOf } from "./yaml/parse.js";
+import { documentsOf, problemOf } from "./yaml/parse.js";
 import { type Piece, splitStream } from "./yaml/split.js";
 
 /** How long parsing may keep the event loop from requests that are already under way. */
@@ -103,9 +101,7 @@ export class Reading implements Sink {
         collectObjects(value, file, position, sink);
       }
     } catch (error) {
-      if (!(error instanceof YamlFault)) throw error;
-      const { message, line } = (error.malformed && explainSyntax(piece, error.line)) || error;
-      this.problem({ message, source: { file, line } });
+      this.problem(problemOf(error, piece, file));
     }
     this.charge(0, file);
     if (this.budget.values < 0) {

@@ -2,6 +2,7 @@ import { type Problem, TrueupError } from "../../core/errors.js";
 import type { Json } from "../../core/objects/json.js";
 import { countLines, decodeText } from "../../core/text.js";
 import { type Budget, fullBudget } from "../limits.js";
+import { explainSyntax } from "../strays.js";
 import { Builder } from "./build.js";
 import { parsePiece, YamlFault } from "./events.js";
 import { type KeyPath, type Position, positionAt } from "./locate.js";
@@ -51,6 +52,13 @@ export function parseDocuments(piece: Piece, budget: Budget, warn: Warn): Docume
   return documents;
 }
 
+/** What parsing a piece threw, as the user is to read it. Anything but a `YamlFault` is thrown on. */
+export function problemOf(error: unknown, piece: Piece, file: string): Problem {
+  if (!(error instanceof YamlFault)) throw error;
+  const { message, line } = (error.malformed && explainSyntax(piece, error.line)) || error;
+  return { message, source: { file, line } };
+}
+
 interface YamlFile {
   /** Null for an empty file. */
   readonly value: Json;
@@ -66,17 +74,16 @@ export function parseYamlFile(content: Uint8Array, file: string): YamlFile {
     void warnings.push({ message, source: { file, line } });
   const budget = fullBudget();
   let only: Document | undefined;
-  try {
-    for (const piece of splitStream(decodeText(content, file))) {
+  for (const piece of splitStream(decodeText(content, file))) {
+    try {
       for (const document of documentsOf(piece, budget, warn)) {
         if (only)
           throw new YamlFault("a second document, where one is expected", document.position.lineOf([]));
         only = document;
       }
+    } catch (error) {
+      throw new TrueupError("input", [problemOf(error, piece, file)]);
     }
-  } catch (error) {
-    if (!(error instanceof YamlFault)) throw error;
-    throw new TrueupError("input", [{ message: error.message, source: { file, line: error.line } }]);
   }
   return { value: only?.value ?? null, warnings, lineOf: (path) => only?.position.lineOf(path) ?? 1 };
 }

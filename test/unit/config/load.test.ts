@@ -92,6 +92,14 @@ test.each([
   expect(() => parse(withTarget(lines))).toThrow(message);
 });
 
+test.each([
+  ["```yaml\nversion: 1\ntargets: {}\n```\n", ":1: this is a Markdown code fence"],
+  ["version:\u00a0 1\ntargets:\n  web: {}\n", ":1: a no-break space"],
+  ['version: "1"\n', ":1: version must be a number; remove the quotes"],
+])("the pasted config %j is refused with its cause", (text, message) => {
+  expect(() => parse(text)).toThrow(message);
+});
+
 test("all problems are reported together, in the file's order", () => {
   expect(() => parse(withTarget("    wiat: true\n    mode: x"))).toThrow(/:7: .*wiat.*\n.*:8: .*mode/);
 });
