@@ -1,18 +1,15 @@
+// biome-ignore lint/style/noRestrictedImports: a pure check, with no I/O
+import { isUtf8 } from "node:buffer";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { TrueupError } from "./errors.js";
 
-/** Decodes UTF-8, or UTF-16 with a byte order mark, and ends every line with LF. */
+/** Decodes as the Encoding Standard says, and ends every line with LF. Unlike kubectl, it lets no byte get lost. */
 export function decodeText(bytes: Uint8Array, file: string): string {
-  const mark = ((bytes[0] ?? 0) << 8) | (bytes[1] ?? 0);
-  const encoding = mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "utf-8";
-  try {
-    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
-    return text.includes("\r") ? text.replace(/\r\n?/g, "\n") : text;
-  } catch {
-    const lossy = new TextDecoder(encoding).decode(bytes);
-    const line = 1 + countLines(lossy, 0, lossy.indexOf("\uFFFD"));
-    const message = `not valid ${encoding.toUpperCase()} (Latin-1 or Windows-1252, perhaps); save the file as UTF-8`;
-    throw new TrueupError("input", [{ message, source: { file, line } }]);
-  }
+  const text = legacyHookDecode(bytes).replace(/\r\n?/g, "\n");
+  const lost = text.indexOf("\uFFFD");
+  if (lost === -1 || isUtf8(bytes)) return text;
+  const source = { file, line: 1 + countLines(text, 0, lost) };
+  throw new TrueupError("input", [{ message: "not valid UTF-8; save the file as UTF-8", source }]);
 }
 
 /** The number of line ends in `text` from `from` up to `to`. */

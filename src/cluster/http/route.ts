@@ -145,6 +145,8 @@ export class Router {
     const agent = this.#proxy
       ? await proxyAgent(this.#proxy.url, tls, this.#closed)
       : new (secure ? https : http).Agent(direct);
+    // All its sockets are alike, and working out the pool's name from the TLS options is slow.
+    if (!this.#proxy) agent.getName = () => url.host;
     this.#agents.push(agent);
     // The server sends up to 256 KB of warnings in headers.
     return {

@@ -92,9 +92,7 @@ describe("a file as people save it", () => {
   });
 
   test("is refused, with the cause, in Latin-1 or in UTF-16 with no mark", async () => {
-    expect(await problem(readText(Buffer.from(clean, "latin1")))).toMatch(
-      /^stdin:7: not valid UTF-8 \(Latin-1/,
-    );
+    expect(await problem(readText(Buffer.from(clean, "latin1")))).toMatch(/^stdin:7: not valid UTF-8; save/);
     expect(await problem(readText(Buffer.from(configMap("a"), "utf16le")))).toContain("UTF-16");
   });
 });
