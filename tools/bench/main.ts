@@ -6,6 +6,7 @@ import { which } from "../programs/search.js";
 import { succeed } from "../run.js";
 import { compare } from "./compare.js";
 import { TOOLS } from "./contenders.js";
+import { fleet } from "./fleet.js";
 import { parseOptions } from "./options.js";
 import { replan } from "./replan.js";
 import { startup } from "./startup.js";
@@ -27,6 +28,7 @@ await main(async () => {
   await printVersion("Kubernetes and kubectl", join(folder, "kube-apiserver"), "--version");
   await printVersion("etcd", join(folder, "etcd"), "--version");
   if (options.replan) return replan(options.replan, options);
+  if (options.targets) return fleet(options.targets, options);
 
   const kapp = which("kapp");
   const tools = options.tools ?? TOOLS.filter((tool) => tool !== "kapp" || kapp);

@@ -14,6 +14,7 @@ export interface Options {
   readonly controllerManager?: boolean;
   readonly startup?: boolean;
   readonly replan?: string;
+  readonly targets?: readonly number[];
   readonly namespace: string;
   readonly command: string;
 }
@@ -65,6 +66,7 @@ export function parseOptions(): Options {
       "instead, time an empty plan of a folder beside parsing it and listing its objects",
       path,
     )
+    .option("--targets <list>", "instead, time one `trueup sync` of this many targets", listOf(whole(1)))
     .option("--namespace <name>", "the stack's namespace", "bench")
     .option("--command <file>", "the build of trueup to time", path, BUILT_COMMAND)
     .parse()
