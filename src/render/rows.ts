@@ -30,6 +30,8 @@ const COLORS = {
 } as const;
 
 const INDENTS = ["  ", "    ", "        "] as const;
+/** An object's own notes start under its name, where they cannot be taken for one of its fields. */
+const NOTE_INDENTS = ["    ", "        ", "            "] as const;
 const NOTE_COLUMN = 48;
 const GAP = "   ";
 
@@ -41,7 +43,7 @@ export function rowText({ depth, mark, text, notes = [] }: Row, style: Style): s
   const shown = notes.map(printable);
   const tail = GAP + shown.join(GAP);
   const room = style.width - plain.length - tail.length;
-  if (room < 0) return [paint(plain), ...shown.map((note) => `${INDENTS[depth]}    ${note}`)].join("\n");
+  if (room < 0) return [paint(plain), ...shown.map((note) => NOTE_INDENTS[depth] + note)].join("\n");
   const padding = depth === 0 ? Math.min(room, Math.max(0, NOTE_COLUMN - plain.length)) : 0;
   return paint(plain) + " ".repeat(padding) + tail;
 }

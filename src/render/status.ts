@@ -1,6 +1,6 @@
 import { groupBy } from "../core/collections.js";
 import { describe } from "../core/objects/object.js";
-import type { Status } from "../core/planning/views.js";
+import type { MemberStatus, Status } from "../core/planning/views.js";
 import { changeRows } from "./changes.js";
 import { printable } from "./escape.js";
 import { diffMarkdown, markdownTitle } from "./markdown.js";
@@ -14,15 +14,19 @@ import { ago, count } from "./words.js";
 
 const DRIFT_HEADING = "Drift. Running the last revision again would change:";
 
+/** Those that need attention come last, where a long list leaves them on the screen. */
 function membersTable({ members }: Status): Table {
+  const trouble = ({ health, drifted }: MemberStatus): number => Number(health !== "ready" || drifted);
   return {
     columns: ["Member", "Health", "Drift", "Reason"],
-    rows: members.map((member) => [
-      describe(member),
-      member.health,
-      member.drifted ? "drifted" : "",
-      member.health === "ready" ? "" : member.reason,
-    ]),
+    rows: [...members]
+      .sort((a, b) => trouble(a) - trouble(b))
+      .map((member) => [
+        describe(member),
+        member.health,
+        member.drifted ? "drifted" : "",
+        member.health === "ready" ? "" : member.reason,
+      ]),
   };
 }
 

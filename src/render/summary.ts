@@ -61,6 +61,9 @@ export function verdict(plan: Plan): string {
   if (!wasStarted(plan)) return `${plannedCounts(summary)}. Nothing was changed.`;
   if (outcome === "applied") return `Done: ${pastCounts(summary)}.${revision}`;
   const done = changes.filter(({ state }) => state === "done");
+  // As when a wait runs out: a bare "Failed: 3 created" would read as if the writes had failed.
+  if (done.length === changes.length)
+    return `Failed after making every change: ${pastCounts(summary)}.${revision}`;
   const failed = changes.filter(({ state }) => state === "failed").length;
   const failures: Counts = [
     [failed, "failed"],

@@ -30,7 +30,7 @@ export function tableText(table: Table, style: Style): string {
     return [columns.map((name) => name.toUpperCase()), ...rows].map(align).join("\n");
   }
   const paragraph = (row: readonly string[]): string[] =>
-    row.map((cell, column) => (column > 0 && cell ? `  ${columns[column]}: ${cell}` : cell)).filter(Boolean);
+    row.flatMap((cell, column) => (cell ? `${column > 0 ? "  " : ""}${columns[column]}: ${cell}` : []));
   return rows.flatMap(paragraph).join("\n");
 }
 

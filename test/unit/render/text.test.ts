@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { jsonText, shellWord } from "../../../src/render/escape.js";
 import { planMarkdown } from "../../../src/render/markdown.js";
+import { statusText } from "../../../src/render/status.js";
 import { tableText } from "../../../src/render/table.js";
 import { planText, problemLines, resultText } from "../../../src/render/text.js";
 import { change, field, now, plain, planFullOf, planOf } from "./plans.js";
@@ -107,9 +108,27 @@ test("a narrow terminal moves notes down and loses no word", async () => {
       .filter((line) => line.length > 56),
   ).toEqual([]);
   expect(narrow.split(/\s+/)).toEqual((await planText(example, plain)).split(/\s+/));
+  expect(narrow).toContain("  ! PersistentVolumeClaim shop/uploads\n    blocked: its");
   const table = { columns: ["Stack", "Note", "Members"], rows: [["shop/a-long-name", "", "3"]] };
   expect(tableText(table, plain)).toBe("STACK              MEMBERS\nshop/a-long-name   3");
-  expect(tableText(table, { ...plain, width: 20 })).toBe("shop/a-long-name\n  Members: 3");
+  expect(tableText(table, { ...plain, width: 20 })).toBe("Stack: shop/a-long-name\n  Members: 3");
+});
+
+test("status lists the members that need attention last", async () => {
+  const member = (name, health, drifted = false) => ({ kind: "Job", name, health, drifted, reason: "" });
+  const members = [
+    member("a", "failed"),
+    member("b", "ready", true),
+    member("c", "ready"),
+    member("d", "ready"),
+  ];
+  const text = await statusText(planOf([], { members }), plain);
+  expect(text.match(/(?<=^Job )\w/gm)).toEqual(["c", "d", "a", "b"]);
+});
+
+test("a run that fails after its last write does not say that the writes failed", () => {
+  const plan = planOf([change("create", "Job", "a", { state: "done" })], { outcome: "failed" });
+  expect(resultText(plan)).toMatch(/\nFailed after making every change: 1 created, 14 unchanged.$/);
 });
 
 test("a failed run says what was and was not done", () => {
