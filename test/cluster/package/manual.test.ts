@@ -1,7 +1,7 @@
 // Types the commands of the README and the getting-started page into a terminal, as a reader would.
 import { randomInt } from "node:crypto";
-import { chmodSync, readdirSync, readFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { chmodSync, existsSync, readdirSync, readFileSync } from "node:fs";
+import { delimiter, dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { fromRoot } from "../../../tools/paths.js";
 import { start, succeed } from "../../../tools/run.js";
@@ -146,4 +146,42 @@ test("the README's picture is a plan from the getting-started page", () => {
     ({ command, shown }) => `$ ${command}\n${shown}`,
   );
   expect(transcripts, "tools/picture.ts draws it again").toContain(lines.join("\n"));
+});
+
+/** As GitHub makes them. */
+function anchorsOf(page: string): string[] {
+  const headings =
+    read(page)
+      .replace(FENCED, "")
+      .match(/(?<=^#+ ).*/gm) ?? [];
+  return headings.map((heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
+  );
+}
+
+const DOCS = readdirSync(fromRoot("docs"))
+  .filter((name) => name.endsWith(".md"))
+  .map((name) => `docs/${name}`);
+
+test("every relative link leads to a file, and to a heading in it", () => {
+  const links = ["README.md", "CONTRIBUTING.md", ...DOCS].flatMap((page) => {
+    const prose = read(page)
+      .replace(FENCED, "")
+      .replace(/`[^`\n]*`/g, "");
+    return (prose.match(/(?<=\]\()(?!https?:)[^)]+/g) ?? []).map((link) => ({ page, link }));
+  });
+  const broken = links.filter(({ page, link }) => {
+    const [path, anchor] = link.split("#");
+    const target = path ? join(dirname(page), path) : page;
+    return !existsSync(fromRoot(target)) || (anchor !== undefined && !anchorsOf(target).includes(anchor));
+  });
+  expect(links.length).toBeGreaterThan(DOCS.length);
+  expect(broken).toEqual([]);
+});
+
+test("the README lists every page", () => {
+  expect(DOCS.filter((page) => !read("README.md").includes(`](${page})`))).toEqual([]);
 });
