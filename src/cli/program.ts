@@ -41,17 +41,25 @@ function buildProgram(invocation: Invocation): Command {
     .version(manifest.version, "--version", "show the version")
     .helpOption("-h, --help", "show this help")
     .helpCommand("help [command]", "Show a command's help.")
-    .configureHelp({ subcommandTerm: (command) => command.name() })
+    .configureHelp({ minWidthToWrap: 20, subcommandTerm: (command) => command.name() })
     .addHelpText("after", examplesHelp(invocation.program, FIRST_STEPS))
     .enablePositionalOptions()
     .exitOverride()
     .configureOutput({ outputError: () => {} });
 }
 
-function usageError(error: CommanderError, command: string): TrueupError {
-  const glob = error.code === "commander.excessArguments" ? " Each file needs its own -f." : "";
+/** What a word without a flag was probably meant as. */
+function strayHint(spec: CommandSpec | undefined): string {
+  const shown = (spec?.flags ?? []).filter(({ hidden }) => !hidden).map(({ long }) => long);
+  if (shown.includes("--filename")) return " Each file needs its own -f.";
+  return shown.includes("--stack") ? " Name a stack with --stack." : "";
+}
+
+function usageError(error: CommanderError, program: string, spec: CommandSpec | undefined): TrueupError {
+  const command = spec ? `${program} ${spec.name}` : program;
+  const hint = error.code === "commander.excessArguments" ? strayHint(spec) : "";
   const message = error.message.replace(/^error: /, "").replace(/\n\((Did you mean .*)\)$/, ". $1");
-  return new TrueupError("input", `${printable(message)}${glob}\nSee ${command} --help.`);
+  return new TrueupError("input", `${printable(message)}${hint}\nSee ${command} --help.`);
 }
 
 async function dispatch(
@@ -63,7 +71,10 @@ async function dispatch(
   const program = buildProgram(invocation);
   if (!spec) {
     for (const each of COMMANDS) addCommand(program, each);
-    if (rest.length === 0) program.help();
+    if (rest.length === 0) {
+      program.outputHelp();
+      return 0;
+    }
     // No command was named, so commander ends in help, the version or an error.
     program.parse(respell(tokens, []).words, { from: "user" });
     return 0;
@@ -87,8 +98,7 @@ export async function runProgram(words: readonly string[]): Promise<number> {
   } catch (error) {
     if (error instanceof CommanderError && error.exitCode === 0) return 0;
     const { reportFailure } = await import("./flow/report.js");
-    const cause =
-      error instanceof CommanderError ? usageError(error, spec ? `${name} ${spec.name}` : name) : error;
+    const cause = error instanceof CommanderError ? usageError(error, name, spec) : error;
     const merging = spec?.name === "merge" || lastValue(tokens, "mode") === "merge";
     const about = { stack: lastValue(tokens, "stack") ?? null, context: lastValue(tokens, "context") ?? "" };
     return await reportFailure(invocation, cause, { ...about, mode: merging ? "merge" : "set" }, spec);

@@ -1,3 +1,4 @@
+import type { ConnectOptions } from "../cluster/options.js";
 import { unique } from "../core/collections.js";
 import { TrueupError } from "../core/errors.js";
 import { suggestion } from "../core/nearest.js";
@@ -23,12 +24,16 @@ function named({ file, targets }: Config, names: readonly string[]): Target[] {
  * The named targets, or else all, in the file's order. Flags override a target, but one flag must not
  * send several to the same place: of several, `--stack` and `--context` pick those that agree.
  */
-export function chooseTargets(config: Config, names: readonly string[], flags: Settings): readonly Target[] {
+export function chooseTargets(
+  config: Config,
+  names: readonly string[],
+  flags: Settings & Pick<ConnectOptions, "server" | "cluster">,
+): readonly Target[] {
   const { stack, namespace, context } = flags;
   const chosen = names.length > 0 ? named(config, names) : config.targets;
   if (chosen.length === 1) return chosen;
   const ofStack = chosen.filter((target) => stack === undefined || hasStack(target, stack, namespace));
-  const contexts = unique(ofStack.flatMap((target) => target.context ?? []));
+  const contexts = unique(ofStack.map((target) => target.context));
   const agreeing = ofStack.filter((target) => !context || contexts.length < 2 || target.context === context);
   const leftOut =
     names.length > 0 ? agreeing.length < chosen.length : agreeing.length === 0 && ofStack.length > 0;
@@ -36,6 +41,14 @@ export function chooseTargets(config: Config, names: readonly string[], flags: S
     throw new TrueupError(
       "input",
       "--stack and --context override one target at a time; name only that target",
+    );
+  }
+  const places = unique(agreeing.map((target) => `${target.kubeconfig} ${target.context}`));
+  const files = unique(agreeing.map((target) => target.kubeconfig));
+  if ((flags.kubeconfig && files.length > 1) || ((flags.server || flags.cluster) && places.length > 1)) {
+    throw new TrueupError(
+      "input",
+      "--kubeconfig, --cluster and --server would send targets of different clusters to one; name one target",
     );
   }
   return agreeing;

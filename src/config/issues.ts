@@ -20,8 +20,10 @@ const TYPES: Readonly<Record<string, string>> = {
   record: "a map",
 };
 
-/** Makes zod name the valid keys beside an unknown one, since only here is the schema at hand. */
+/** Makes zod describe a missing key, and name the valid ones beside an unknown one, since only here is the schema at hand. */
 export const withValidKeys: z.core.$ZodErrorMap = (issue) => {
+  if (issue.code === "invalid_type" && issue.input === undefined)
+    return `is missing${issue.inst && "description" in issue.inst && issue.inst.description ? `. ${issue.inst.description}` : ""}`;
   if (issue.code !== "unrecognized_keys" || !issue.inst || !("shape" in issue.inst)) return undefined;
   return Object.keys(issue.inst.shape as object).join(" ");
 };
@@ -41,8 +43,7 @@ function sourceFaults(issue: z.core.$ZodIssueInvalidUnion, path: Fault["path"], 
   return [{ path, message: `must be text, or a map with one of ${kinds.join(", ")}` }];
 }
 
-function wrongType(expected: string, value: Json | undefined): string {
-  if (value === undefined) return "is missing";
+function wrongType(expected: string, value: Json): string {
   const looksScalar = expected === "string" && value !== null && typeof value !== "object";
   return `must be ${TYPES[expected] ?? expected}${looksScalar ? "; put it in quotes" : ""}`;
 }
@@ -55,8 +56,10 @@ export function faultsOf(issues: readonly z.core.$ZodIssue[], file: Json, base: 
         return issue.keys.map((key) => unknownKey(path, key, issue.message.split(" ")));
       case "invalid_union":
         return sourceFaults(issue, path, file);
-      case "invalid_type":
-        return { path, message: wrongType(issue.expected, valueAt(file, path)) };
+      case "invalid_type": {
+        const value = valueAt(file, path);
+        return { path, message: value === undefined ? issue.message : wrongType(issue.expected, value) };
+      }
       case "invalid_value":
         return { path, message: `must be ${issue.values.join(" or ")}` };
       case "invalid_key":

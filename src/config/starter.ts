@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { isAbsolute, posix, relative, resolve, sep } from "node:path";
 import { dump } from "js-yaml";
 import { type ManifestSource, parseSource } from "../manifests/source.js";
@@ -11,11 +12,14 @@ function portable(path: string, folder: string): string {
   return way.split(sep).join(posix.sep) || ".";
 }
 
-export function portableSource(source: ManifestSource, folder: string): ManifestSource {
+/** A folder that is a chart becomes a Helm source, released under this name. */
+export function portableSource(source: ManifestSource, folder: string, release: string): ManifestSource {
   if (typeof source !== "string")
     return "kustomize" in source ? { kustomize: portable(source.kustomize, folder) } : source;
   const parsed = parseSource(source);
-  return "git" in parsed || "url" in parsed ? source : portable(source, folder);
+  if ("git" in parsed || "url" in parsed) return source;
+  const path = portable(source, folder);
+  return existsSync(resolve(folder, source, "Chart.yaml")) ? { helm: path, release } : path;
 }
 
 /** A first config. Settings that are undefined are left out. */

@@ -2,6 +2,7 @@
 
 import type { Catalog } from "../cluster/discovery.js";
 import { TrueupError } from "../core/errors.js";
+import { APPLYSET_ID } from "../core/objects/applyset.js";
 import { entries, textAt } from "../core/objects/json.js";
 import { PART_OF, RECORD_TYPE } from "../core/objects/marks.js";
 import {
@@ -19,7 +20,6 @@ import type { Candidate } from "../core/planning/prune.js";
 import type { DropStep } from "../core/planning/step.js";
 import { HELM } from "../core/rules/markers.js";
 import { EPHEMERA } from "../core/rules/namespaces.js";
-import { APPLYSET_ID } from "../stack/format.js";
 import {
   checkParent,
   findMembers,

@@ -1,5 +1,6 @@
 import { discover } from "../cluster/discovery.js";
 import type { Connection } from "../cluster/transport.js";
+import { scopeOf } from "../core/objects/applyset.js";
 import { stackText } from "../core/objects/marks.js";
 import { type KubeObject, keyOf, refOf } from "../core/objects/object.js";
 import { secretsOf } from "../core/objects/secrecy.js";
@@ -9,14 +10,17 @@ import { ruleMatcher } from "../core/planning/input.js";
 import { identityOnly } from "../core/planning/last-applied.js";
 import type { PlanOptions } from "../core/planning/options.js";
 import type { Plan } from "../core/planning/plan.js";
-import type { DropStep } from "../core/planning/step.js";
+import { sparingHolders } from "../core/planning/prune.js";
+import { type DropStep, doomedBy } from "../core/planning/step.js";
+import { isContainer } from "../core/rules/kinds.js";
 import { KUBECTL_MANAGER } from "../core/rules/kubectl.js";
 import { DEFAULT_MANAGER } from "../core/rules/managers.js";
 import { latestContent } from "../stack/history.js";
 import type { StackRecord } from "../stack/record.js";
 import type { PlanHooks } from "./events.js";
+import { survey } from "./fallout.js";
 import type { Intent } from "./intent.js";
-import { checkParent, type Parent, parentManifest, parentOf, scopeOf, widened } from "./kubectl/applyset.js";
+import { checkParent, type Parent, parentManifest, parentOf, widened } from "./kubectl/applyset.js";
 import { issue } from "./plan.js";
 import { prepare } from "./prepare.js";
 import { interruptible, Session } from "./session.js";
@@ -62,9 +66,16 @@ export async function planEject(
 }
 
 /** What `delete` would spare gets no label either, since kubectl would not spare it. */
-async function handOver(parent: Parent, { drops, record, session }: Sweeping): Promise<DropStep[]> {
-  const statedFor = await statements(session, record);
-  return drops.map((step) => {
+async function handOver(
+  parent: Parent,
+  { drops, record, session, catalog, policy }: Sweeping,
+): Promise<DropStep[]> {
+  const doomed = drops.flatMap((step) => doomedBy(step) ?? []);
+  const [statedFor, { kept }] = await Promise.all([
+    statements(session, record),
+    survey(doomed.filter(isContainer), { client: session.client, catalog, stack: policy.stack, doomed }),
+  ]);
+  return sparingHolders(drops, kept, policy).map((step) => {
     const joins = step.action === "delete";
     if (!joins && !step.patch) return step;
     return {

@@ -37,9 +37,8 @@ export async function execute(plan: Plan, options: ExecuteOptions = {}): Promise
 function checkRunnable({ plan, intent }: Prepared): void {
   const blocked = blockage(plan.changes);
   if (blocked) throw blocked;
-  if (intent.options.dryRun === "client") {
-    throw new TrueupError("input", "a plan that the server has not checked cannot be carried out");
-  }
+  if (intent.options.dryRun)
+    throw new TrueupError("input", "a plan that was made as a dry-run cannot be carried out");
 }
 
 async function planAgain(

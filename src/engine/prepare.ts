@@ -8,7 +8,7 @@ import { consentOf, parseAllowance } from "../core/planning/guards/allow.js";
 import { resolveInput } from "../core/planning/input.js";
 import { layersOf } from "../core/planning/layers.js";
 import { dropStages, writeStages } from "../core/planning/order.js";
-import { sparingHolders } from "../core/planning/prune.js";
+import { riskyRecreates, sparingHolders } from "../core/planning/prune.js";
 import { doomedBy, homeOf, isWrite, type Policy, type Subject } from "../core/planning/step.js";
 import { DEFAULT_MANAGER } from "../core/rules/managers.js";
 import type { StackRecord } from "../stack/record.js";
@@ -91,7 +91,7 @@ async function pipeline(
     serverSide && checkRemovals(changes, session, problems),
     serverSide && purpose.kind === "delete" && record && checkRecordRemoval(record, client, problems),
   ]);
-  problems.add("server", refusals);
+  problems.add("server", [...refusals, ...riskyRecreates(steps, stock)]);
   problems.throwIfAny();
 
   const stages = writeStages(steps, layers.byKey);

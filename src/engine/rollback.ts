@@ -67,6 +67,10 @@ export async function planRollback(
       latestContent(session.client, record),
     ]),
   );
+  if (given.revision === undefined && record.index.unfinished) {
+    const message = `a run ended without a revision, so this returns to revision ${revision}. Name one to go further back.`;
+    session.warn({ message });
+  }
   const leftAlone = new Set(manifests.filter(({ withheld, unknown }) => withheld || unknown));
   for (const { object, withheld } of leftAlone) {
     const why = withheld

@@ -4,8 +4,15 @@ import { groupBy } from "../core/collections.js";
 import { type Problem, TrueupError } from "../core/errors.js";
 import { equal } from "../core/objects/json.js";
 import { normalize } from "../core/objects/normalize.js";
-import { describe, groupOf, type Manifest, refOf } from "../core/objects/object.js";
-import { withhold } from "../core/objects/secrecy.js";
+import {
+  describe,
+  groupOf,
+  type KubeObject,
+  type Manifest,
+  refOf,
+  withMetadata,
+} from "../core/objects/object.js";
+import { SENSITIVE, withhold } from "../core/objects/secrecy.js";
 import { departures } from "../core/planning/finalize.js";
 import type { Plan } from "../core/planning/plan.js";
 import { withoutSecretValues } from "../stack/history.js";
@@ -13,6 +20,7 @@ import type { StackRecord } from "../stack/record.js";
 import type { PlanHooks } from "./events.js";
 import { namespaceUid } from "./identity.js";
 import type { Prepared } from "./intent.js";
+import { Observer } from "./observe.js";
 import { issue, preparedFor } from "./plan.js";
 import { type Binding, type Origin, PLAN_FORMAT, planFileText, type SavedPlan } from "./plan-file.js";
 import { prepare } from "./prepare.js";
@@ -38,12 +46,29 @@ function stampOf(record: StackRecord | undefined): string | undefined {
   return revision === undefined ? undefined : `${record?.secret?.metadata.uid}/${revision}`;
 }
 
+/** Only the live object may say that its values are secret. One that cannot be read is taken to say so. */
+async function passedOverObjects({
+  connection,
+  input,
+}: Prepared): Promise<[string, KubeObject | undefined][]> {
+  const found = await new Observer(new Client(connection), undefined).find(input.passedOver);
+  return input.passedOver.map(({ key, manifest }) => {
+    const live = found.get(key);
+    return [
+      key,
+      live instanceof Error ? withMetadata(manifest, { annotations: { [SENSITIVE]: "true" } }) : live,
+    ];
+  });
+}
+
 /** The text of a file from which `run` carries out this plan. It holds no secret value. */
 export async function savePlan(plan: Plan, origin: Origin): Promise<string> {
-  const { connection, intent, record, input, steps }: Prepared = preparedFor(plan);
+  const prepared = preparedFor(plan);
+  const { connection, intent, record, input, steps } = prepared;
   if (intent.options.dryRun === "client")
     throw new TrueupError("input", "a plan that the server has not checked cannot be saved");
-  const lives = new Map(steps.map(({ wanted, live }) => [wanted, live]));
+  const others = await passedOverObjects(prepared);
+  const lives = new Map([...steps.map(({ wanted, live }) => [wanted.key, live] as const), ...others]);
   const namespace = intent.options.namespace ?? record?.stack.namespace ?? connection.namespace;
   const saved: SavedPlan = {
     formatVersion: PLAN_FORMAT,
@@ -51,9 +76,15 @@ export async function savePlan(plan: Plan, origin: Origin): Promise<string> {
     binding: await bindingOf(connection, namespace),
     revision: stampOf(record),
     origin,
-    options: { ...intent.options, stack: plan.stack ?? undefined, mode: plan.mode, namespace: undefined },
+    options: {
+      ...intent.options,
+      stack: plan.stack ?? undefined,
+      mode: plan.mode,
+      namespace: undefined,
+      dryRun: undefined,
+    },
     manifests: [...input.wanted, ...input.passedOver].map((wanted) =>
-      withoutSecretValues(wanted, lives.get(wanted)),
+      withoutSecretValues(wanted, lives.get(wanted.key)),
     ),
   };
   return planFileText(saved);

@@ -1,12 +1,13 @@
 import type { Connection } from "../cluster/transport.js";
 import { mapPool } from "../core/collections.js";
 import { TrueupError } from "../core/errors.js";
+import { APPLYSET_ID } from "../core/objects/applyset.js";
 import { compact } from "../core/objects/json.js";
 import { parseStack, RECORD_TYPE, recordName, type Stack, stackText } from "../core/objects/marks.js";
 import type { PlanOptions } from "../core/planning/options.js";
 import type { Revision, StackInfo } from "../core/planning/views.js";
 import { SECRETS } from "../stack/blobs.js";
-import { APPLYSET_ID, type StoredRevision } from "../stack/format.js";
+import type { StoredRevision } from "../stack/format.js";
 import { holderOf } from "../stack/lock.js";
 import { openRecord, readRecord, type StackRecord } from "../stack/record.js";
 import { recordWhenFree } from "./arrive.js";

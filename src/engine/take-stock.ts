@@ -20,6 +20,8 @@ import type { Awaited } from "./wait/wait.js";
 export interface Stock {
   readonly subjects: readonly Subject[];
   readonly drops: readonly DropStep[];
+  /** What the input holds and what stays in the stack, as manifests and live objects. */
+  readonly staying: readonly KubeObject[];
   readonly members: number;
   readonly forgotten: ReadonlySet<string>;
   readonly outside: ReadonlyMap<string, Awaited>;
@@ -35,12 +37,8 @@ export interface Stocktaking extends Arrival {
   readonly problems: Problems;
 }
 
-export interface Sweeping extends Stocktaking {
-  /** What the record would have go. */
-  readonly drops: readonly DropStep[];
-  /** What the input holds and what stays in the stack, as manifests and live objects. */
-  readonly staying: readonly KubeObject[];
-}
+/** Its `drops` are what the record would have go. */
+export interface Sweeping extends Stocktaking, Pick<Stock, "drops" | "staying"> {}
 
 function dropReason(purpose: Purpose): string {
   if (purpose.kind === "rollback") return `not in revision ${purpose.revision}`;
@@ -139,6 +137,7 @@ export async function takeStock(context: Stocktaking): Promise<Stock> {
   return {
     subjects,
     drops,
+    staying,
     members: policy.stack
       ? [...entries.keys()].filter(isMember).length
       : subjects.filter((subject) => subject.live).length + drops.length,

@@ -1,6 +1,7 @@
 import type { Problem } from "../core/errors.js";
 import { dig, entries, isList, isObject, type Json, type JsonObject, textAt } from "../core/objects/json.js";
 import type { KubeObject, Manifest } from "../core/objects/object.js";
+import { leadsElsewhere } from "../core/objects/object.js";
 import { strayDocument } from "./strays.js";
 import type { KeyPath, Position } from "./yaml/locate.js";
 
@@ -96,7 +97,7 @@ function isKubeObject(value: JsonObject, complain: Complain): value is KubeObjec
   }
   expectText(dig(metadata, "namespace"), false, "metadata", "namespace");
   for (const field of ["name", "namespace"]) {
-    if (/^\.\.?$|[/%]/.test(textAt(metadata, field) ?? "")) {
+    if (leadsElsewhere(textAt(metadata, field) ?? "")) {
       refuse(`metadata.${field} cannot be . or .., or hold / or %`, "metadata", field);
     }
   }

@@ -17,6 +17,8 @@ class Exhausted extends Error {}
 interface ExpectedFile {
   readonly identity: string;
   readonly message: string;
+  /** Otherwise it is only a warning. */
+  readonly fatal: boolean;
 }
 
 /** What one run has read so far, and what it has found wrong. */
@@ -133,7 +135,7 @@ export class Reading implements Sink {
     if (error !== undefined && !(error instanceof Exhausted)) throw error;
     for (const files of error === undefined ? this.expected : []) {
       const unread = files.find(({ identity }) => !this.seen.has(identity));
-      if (unread) this.problems.push({ message: unread.message });
+      if (unread) (unread.fatal ? this.problems : this.warnings).push({ message: unread.message });
     }
     if (this.problems.length > 0) throw new TrueupError("input", this.problems);
   }

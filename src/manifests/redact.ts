@@ -11,7 +11,7 @@ const USER_INFO = /(:\/\/)([^/]*|[^/:[]*:(?!\d+\/)[^@]*)@/;
 
 /** An address without its user, password and query values. An ssh user name is no secret, and is needed. */
 export function redactUrl(address: string): string {
-  if (!address.includes("://")) return address;
+  if (!/:\/\/|^(?:git::)?git@/.test(address)) return address;
   return address
     .replace(USER_INFO, (_all, slashes: string, user: string) =>
       address.includes("ssh://") ? `${slashes}${user.split(":")[0]}@` : slashes,

@@ -2,6 +2,7 @@ import { isList, isObject, type Json, mapValues, own } from "../core/objects/jso
 import { LAST_APPLIED } from "../core/objects/marks.js";
 import { itemText } from "../core/objects/path.js";
 import type { FieldChange } from "../core/planning/plan.js";
+import { DEFAULT_MANAGER } from "../core/rules/managers.js";
 import type { Row } from "./rows.js";
 import { blockRows, diffRows, isBlock, transition, valueText } from "./values.js";
 import { author } from "./words.js";
@@ -16,7 +17,7 @@ function effectOf({ effect, before, after, assigned, sensitive }: FieldChange): 
 
 function origin(field: FieldChange, now: number): string | undefined {
   if (field.conflict) return field.manager ? `conflict: owned by ${author(field, now)}` : "conflict";
-  if (!field.manager || field.manager === "trueup") return undefined;
+  if (!field.manager || field.manager === DEFAULT_MANAGER) return undefined;
   return `${effectOf(field) === "removed" ? "added" : "was set"} by ${author(field, now)}`;
 }
 

@@ -77,11 +77,15 @@ export function unverifiedNote({ changes }: Plan): string | undefined {
   return amount > 0 ? `The server has not checked ${count(amount, "change")} yet.` : undefined;
 }
 
+export function flagForShell(flag: string): string {
+  return flag.replace(/(?<= ).*/s, shellWord);
+}
+
 /** How to lift a plan's blocks: the flags, ready for a shell, and the words that lead up to them. */
 export function remedy({ changes }: Plan): { lead: string; flags: string } | undefined {
   const blocked = changes.filter(({ blockedBy }) => blockedBy.length > 0);
   const allowances = unique(blocked.flatMap(({ blockedBy }) => blockedBy.map(({ allow }) => allow)));
-  const flags = allowances.map((allow) => allow.replace(/(?<= ).*/s, shellWord)).join(" ");
+  const flags = allowances.map(flagForShell).join(" ");
   if (!flags) return undefined;
   const [action, ...others] = unique(blocked.map((change) => change.action));
   const what = others.length > 0 ? "go ahead" : `${action} ${blocked.length > 1 ? "them" : "it"}`;

@@ -8,7 +8,6 @@ import type { Blob } from "./blobs.js";
 
 export const RECORD_FORMAT = 1;
 export const FORMAT = "trueup/format";
-export { APPLYSET_ID } from "../core/objects/applyset.js";
 
 export interface StoredRevision extends Revision {
   /** Absent when it could not be stored. */

@@ -47,14 +47,20 @@ export async function writeConfig(invocation: Invocation, flags: InitFlags): Pro
       "a source's URL holds credentials or a query, which init does not write down",
     );
   }
+  const stackName = stack.replace(/.*\//, "");
   const settings = {
-    ...{ stack, sources: job.sources.map((source) => portableSource(source, cwd)), recursive, mode },
+    ...{
+      stack,
+      sources: job.sources.map((source) => portableSource(source, cwd, stackName)),
+      recursive,
+      mode,
+    },
     ...{ namespace: job.options.namespace, selector, context: job.connect.context },
     cluster: flags.pin ? await pinOf(invocation, job) : undefined,
     ...{ prune, allow, maxDeletes, forceConflicts, exact, wait },
     timeout: flags.timeout === undefined ? undefined : `${flags.timeout / 1000}s`,
   };
-  const name = flags.target ?? stack.replace(/.*\//, "").replace(/^\d+$/, "stack-$&");
+  const name = flags.target ?? stackName.replace(/^\d+$/, "stack-$&");
   const text = starterText(name, settings, flags.schema === true);
   // What could not be read back is not written.
   parseConfig(Buffer.from(text), CONFIG_NAME, cwd);

@@ -46,6 +46,11 @@ export class JobRun {
     return prepared?.intent.purpose.kind === "delete" && prepared.record?.secret !== undefined;
   }
 
+  get rollbackTo(): number | undefined {
+    const purpose = this.#planned && preparedFor(this.#planned).intent.purpose;
+    return purpose?.kind === "rollback" ? purpose.revision : undefined;
+  }
+
   /** The options of a command that reads no manifests, so that those which pick from them are left out. */
   get stackOptions(): PlanOptions {
     const stack = this.plan.stack ?? undefined;

@@ -5,7 +5,12 @@ import { heading, paragraphs, planText, resultText } from "../../render/text.js"
 import { hasChanges, hasEnded, type JobRun } from "./job-run.js";
 import { targetPlans } from "./report.js";
 
-async function runText({ plan, endsStack }: JobRun, style: Style, proceeding: boolean): Promise<string> {
+async function runText(
+  { plan, endsStack, rollbackTo }: JobRun,
+  style: Style,
+  proceeding: boolean,
+): Promise<string> {
+  if (rollbackTo) return `Back to revision ${rollbackTo}.\n${await planText(plan, style, proceeding)}`;
   if (!endsStack) return planText(plan, style, proceeding);
   const removal = "The stack's record and history are to be deleted";
   if (plan.changes.length > 0) return `${await planText(plan, style, proceeding)}\n${removal} too.`;

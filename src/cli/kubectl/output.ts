@@ -3,7 +3,7 @@ import { messageOf, TrueupError } from "../../core/errors.js";
 import { groupOf, type KubeObject, keyOf, withMetadata } from "../../core/objects/object.js";
 import type { Plan } from "../../core/planning/plan.js";
 import { type DropStep, isWrite, refOfStep, type WantedStep } from "../../core/planning/step.js";
-import { DEFAULT_PRUNE_KINDS } from "../../core/rules/kubectl.js";
+import { pruneKinds } from "../../core/rules/kubectl.js";
 import type { Prepared } from "../../engine/intent.js";
 import { type Applying, readBack } from "../../engine/kubectl/apply.js";
 import { type Printer, printerFor, resourceName, shown } from "../../render/kubectl.js";
@@ -39,8 +39,7 @@ export function printerOf({
 
 /** In the order in which kubectl comes across them. */
 function prunedBy({ drops, input }: Prepared, { prune }: Applying): DropStep[] {
-  const listed =
-    prune && "allowlist" in prune && prune.allowlist.length > 0 ? prune.allowlist : DEFAULT_PRUNE_KINDS;
+  const listed = pruneKinds(prune && "allowlist" in prune ? prune.allowlist : []);
   const kinds = listed.map((text) => text.split("/").at(-1));
   const namespaces = [...new Set(input.wanted.map(({ ref }) => ref.namespace).filter(Boolean)), ""];
   const position = ({ live }: DropStep): number =>

@@ -1,4 +1,5 @@
 // From kubectl's flags to a plan.
+
 import { TrueupError } from "../../core/errors.js";
 import { describe } from "../../core/objects/object.js";
 import type { Block, Plan } from "../../core/planning/plan.js";
@@ -6,7 +7,7 @@ import { KUBECTL_MANAGER } from "../../core/rules/kubectl.js";
 import type { Prepared } from "../../engine/intent.js";
 import { type Applying, prepareApply } from "../../engine/kubectl/apply.js";
 import { issue } from "../../engine/plan.js";
-import { shellWord } from "../../render/escape.js";
+import { flagForShell } from "../../render/summary.js";
 import { hasSources, jobOf } from "../flow/job.js";
 import { JobRun } from "../flow/job-run.js";
 import { noteErrors } from "../flow/report.js";
@@ -110,7 +111,13 @@ export async function planFor(
   invocation.verbose ||= Boolean(flags.v);
   const run = new JobRun(
     invocation,
-    jobOf(invocation, { ...flags, mode: "merge", wait: false, timeout: flags.timeout || undefined }),
+    jobOf(invocation, {
+      recursive: false,
+      ...flags,
+      mode: "merge",
+      wait: false,
+      timeout: flags.timeout || undefined,
+    }),
   );
   for (const warning of broken(idleFlags(flags))) run.warn(warning);
   let prepared: Prepared | undefined;
@@ -124,9 +131,7 @@ export async function planFor(
 /** What stops a plan, with the flag of `apply` that lifts it. */
 export function blocksIn({ changes }: Plan, { kubectl }: Applying) {
   const remedy = ({ guard, allow }: Block): string =>
-    guard === "conflict" && kubectl.side === "client-side"
-      ? "--overwrite"
-      : allow.replace(/(?<= ).*/s, shellWord);
+    guard === "conflict" && kubectl.side === "client-side" ? "--overwrite" : flagForShell(allow);
   return changes.flatMap((change) =>
     change.blockedBy.map((block) => ({
       guard: block.guard,

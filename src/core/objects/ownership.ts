@@ -46,8 +46,15 @@ export function sameEntry(a: ManagedFieldsEntry, b: ManagedFieldsEntry): boolean
   return sameWriter && (a.operation === "Apply" || a.apiVersion === b.apiVersion);
 }
 
+/** Asking a large map for any key costs as much as asking for all, and each of its keys leads here. */
+const branches = new WeakSet<JsonObject>();
+
 function isLeaf(node: JsonObject): boolean {
-  for (const _ in node) return false;
+  if (branches.has(node)) return false;
+  for (const _ in node) {
+    branches.add(node);
+    return false;
+  }
   return true;
 }
 

@@ -35,11 +35,14 @@ export function matchesPath(pattern: Pattern, path: Path): boolean {
 
 function namesItem(step: string, item: Json, index: number): boolean {
   if (step === "*" || step === String(index)) return true;
-  const name = textAt(item, "name");
-  if (name !== undefined && matchesGlob(step, name)) return true;
-  // Other lists are keyed by a type, a path or a port with its protocol.
-  const key = /^(\d+)\/[A-Z]+$/.exec(step)?.[1] ?? step;
-  return isObject(item) && Object.values(item).some((value) => String(value) === key);
+  // A list is keyed by its values, or by a field such as a name or a path, or by two such as a port and its protocol.
+  const texts = (isObject(item) ? Object.values(item) : [item])
+    .filter((value) => typeof value !== "object")
+    .map(String);
+  const port = /^(\d+)\/[A-Z]+$/.exec(step)?.[1];
+  const isPair = (first: string): boolean =>
+    step.startsWith(`${first}/`) && texts.includes(step.slice(first.length + 1));
+  return texts.some((text) => matchesGlob(step, text) || text === port || isPair(text));
 }
 
 /** The item of another version of the list that stands for this one. */
@@ -49,21 +52,27 @@ function twinOf(item: Json, index: number, twins: Json | undefined): Json | unde
   return name ? twins.find((twin) => textAt(twin, "name") === name) : twins[index];
 }
 
-/** Gets each match and what the twin holds in the same place. `undefined` removes the match. */
-export type Rewrite = (value: Json, twin: Json | undefined) => Json | undefined;
+/**
+ * Gets each match, what the twin holds in the same place and, for a list item, the step that named it.
+ * `undefined` removes the match.
+ */
+type Rewrite = (value: Json, twin: Json | undefined, itemStep?: string) => Json | undefined;
 
 function rewriteOne(
   value: Json,
   pattern: Pattern,
   rewrite: Rewrite,
   twin: Json | undefined,
+  itemStep?: string,
 ): Json | undefined {
   const [step, ...rest] = pattern;
-  if (step === undefined) return rewrite(value, twin);
+  if (step === undefined) return rewrite(value, twin, itemStep);
   if (isList(value)) {
     return value
       .map((item, index) =>
-        namesItem(step, item, index) ? rewriteOne(item, rest, rewrite, twinOf(item, index, twin)) : item,
+        namesItem(step, item, index)
+          ? rewriteOne(item, rest, rewrite, twinOf(item, index, twin), step)
+          : item,
       )
       .filter((item) => item !== undefined);
   }

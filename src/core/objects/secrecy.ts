@@ -1,7 +1,7 @@
 import { unique } from "../collections.js";
 import { entries, equal, isList, isObject, type Json, mapValues, own } from "./json.js";
 import { type KubeObject, kindOf } from "./object.js";
-import { type Pattern, rewriteAt } from "./pattern.js";
+import { matchesGlob, type Pattern, rewriteAt, valuesAt } from "./pattern.js";
 
 export const SENSITIVE = "trueup/sensitive";
 const IDENTITY = ["apiVersion", "kind", "metadata"];
@@ -18,7 +18,7 @@ export function secretsOf(
   masked: readonly Pattern[] = [],
 ): Pattern[] {
   const objects = versions.filter((object) => object !== undefined);
-  const found = [...masked];
+  const found = masked.filter((pattern) => objects.some((object) => valuesAt(object, [pattern]).length > 0));
   if (objects.some((object) => kindOf(object) === "Secret")) {
     // A value under a misspelt or misplaced key is as secret as one under `data`.
     const strays = objects.flatMap(entries).filter(([key, value]) => !isOpenInSecret(key, value));
@@ -38,8 +38,19 @@ function blank(value: Json): Json {
   return value === null ? null : "";
 }
 
+/** A list item keeps what the pattern knows it by, so that the pattern still finds it. The rule tells as much. */
+function blankItem(item: Json, step: string): Json {
+  const emptied = (value: Json, key?: string): Json => {
+    if (typeof value === "object" || !matchesGlob(step, String(value))) return blank(value);
+    return key === "name" || !step.endsWith("*") ? value : step.slice(0, -1);
+  };
+  return isObject(item) ? mapValues(item, emptied) : emptied(item);
+}
+
 export function withhold(object: KubeObject, secrets: readonly Pattern[]): KubeObject {
-  return rewriteAt(object, secrets, blank);
+  return rewriteAt(object, secrets, (value, _twin, step) =>
+    step && step !== "*" ? blankItem(value, step) : blank(value),
+  );
 }
 
 function covers(live: Json | undefined, stated: Json): boolean {

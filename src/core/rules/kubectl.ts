@@ -1,5 +1,5 @@
 /** What `kubectl apply --prune` looks at unless it is given a list, in its order. */
-export const DEFAULT_PRUNE_KINDS = [
+const DEFAULT_PRUNE_KINDS = [
   "core/v1/ConfigMap",
   "core/v1/Endpoints",
   "core/v1/PersistentVolumeClaim",
@@ -27,3 +27,7 @@ export const KUBECTL_MANAGER = {
   serverSide: "kubectl",
   applySet: "kubectl-applyset",
 } as const;
+
+export function pruneKinds(allowlist: readonly string[] = []): readonly string[] {
+  return allowlist.length > 0 ? allowlist : DEFAULT_PRUNE_KINDS;
+}

@@ -25,6 +25,10 @@ export function isPolicyDenial({ message }: Refusal): boolean {
   return /admission webhook|failed calling webhook|AdmissionPolicy/.test(message);
 }
 
+export function lacksNamespace({ status, message }: Refusal): boolean {
+  return status === 404 && /^namespaces "[^"]*" not found$/.test(message);
+}
+
 /** The workload behind a webhook or an APIService does not answer yet. */
 export function isBackendDown({ status, message }: Refusal): boolean {
   return status === 503 || /failed calling webhook|conversion webhook/.test(message);

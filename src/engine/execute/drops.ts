@@ -1,19 +1,17 @@
 import { ApiError, hasStatus } from "../../cluster/api-error.js";
 import { addressOf } from "../../cluster/client.js";
 import { discover } from "../../cluster/discovery.js";
-import { TrueupError } from "../../core/errors.js";
 import { hasMarks, PART_OF } from "../../core/objects/marks.js";
-import { describe, groupKind, type KubeObject, refOf } from "../../core/objects/object.js";
+import { groupKind, type KubeObject } from "../../core/objects/object.js";
 import { matches, parseSelector } from "../../core/objects/selector.js";
 import { blocksOn } from "../../core/planning/finalize.js";
-import { handlesOf, holdersOf, whySpared } from "../../core/planning/prune.js";
-import { type DropStep, doomedBy } from "../../core/planning/step.js";
-import { definedBy, isContainer } from "../../core/rules/kinds.js";
-import { mayOwnClaims } from "../../core/rules/storage.js";
-import { survey } from "../fallout.js";
+import { whySpared } from "../../core/planning/prune.js";
+import type { DropStep } from "../../core/planning/step.js";
+import { definedBy } from "../../core/rules/kinds.js";
 import type { Prepared } from "../intent.js";
 import { MOST_RACES } from "../preview/preview.js";
 import type { Awaited } from "../wait/wait.js";
+import { lookAgain } from "./look-again.js";
 import { patiently } from "./patience.js";
 import { type Run, staleError } from "./run.js";
 
@@ -34,34 +32,6 @@ export async function finishDrops(run: Run, lingering: readonly [DropStep, Await
   if (run.prepared.intent.kubectl?.waits !== false)
     await run.untilGone(lingering.map(([, awaited]) => awaited));
   for (const [step] of lingering) run.finish(step);
-}
-
-/** Since the plan, something may have been put into a Namespace, made of a CRD, or tied to an owner. */
-async function lookAgain(run: Run, stage: readonly DropStep[]): Promise<void> {
-  const steps = stage.filter(({ action, live }) => action === "delete" && mayOwnClaims(live));
-  if (steps.length === 0) return;
-  const { judge, drops } = run.prepared;
-  const { client } = run.session;
-  const doomed = drops.flat().flatMap((step) => doomedBy(step) ?? []);
-  const catalog = steps.some(({ live }) => isContainer(live)) ? await discover(client) : run.prepared.catalog;
-  const context = { client, catalog, stack: judge.policy.stack, doomed };
-  const { fallout, kept } = await survey(
-    steps.map(({ live }) => live),
-    context,
-  );
-  const problems = steps.flatMap((step) => {
-    const held = kept.filter((each) =>
-      holdersOf(each).some((handle) => handlesOf(step.live).includes(handle)),
-    );
-    const reasons = [
-      ...held.map((each) => `it holds ${describe(refOf(each))}, which is marked to be kept`),
-      ...blocksOn(step, { ...judge, fallout }).map(
-        ({ reason, allow }) => `${reason}. To delete it anyway: ${allow}`,
-      ),
-    ];
-    return reasons.map((reason) => ({ message: `${describe(refOf(step.live))} was not deleted: ${reason}` }));
-  });
-  if (problems.length > 0) throw new TrueupError("blocked", problems);
 }
 
 /** A 404 that names no object is about the API version, which this very run may have retired. */

@@ -1,6 +1,7 @@
 import { hasStatus, unless } from "../../cluster/api-error.js";
 import { addressOf } from "../../cluster/client.js";
 import { equal } from "../../core/objects/json.js";
+import { markedStack } from "../../core/objects/marks.js";
 import { type KubeObject, withMetadata } from "../../core/objects/object.js";
 import { fieldsOf } from "../../core/planning/fingerprint.js";
 import type { WriteStep } from "../../core/planning/step.js";
@@ -15,6 +16,8 @@ import type { Run, Written } from "./run.js";
  */
 export async function fold(run: Run, step: WriteStep, replaced: KubeObject): Promise<Written> {
   const { policy } = run.prepared.judge;
+  // `apply` may state only a part of a member, and a fold would leave the stack's other fields without an owner.
+  if (policy.kubectl && markedStack(replaced)) return { object: replaced, settled: false };
   const { wanted } = step;
   const address = addressOf(wanted.resource, replaced);
   const steward = stewardshipOf(step.live ?? replaced, step, policy);

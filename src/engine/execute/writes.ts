@@ -6,6 +6,7 @@ import { definesKind } from "../../core/rules/kinds.js";
 import { isGate } from "../../core/rules/stages.js";
 import { preview, reread } from "../preview/preview.js";
 import type { Awaited } from "../wait/wait.js";
+import { lookAgain } from "./look-again.js";
 import { patiently } from "./patience.js";
 import { type Run, staleError } from "./run.js";
 import { write } from "./write.js";
@@ -55,6 +56,7 @@ async function writeStages(run: Run): Promise<void> {
       unverified.delete(step);
     });
 
+    await lookAgain(run, stage.steps);
     await run.each(
       stage.steps.filter(({ wanted }) => isDue(wanted.key)),
       async (step) => {

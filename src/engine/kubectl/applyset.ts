@@ -18,7 +18,6 @@ import { describe, groupKind, type KubeObject, type Ref, type Resource } from ".
 import { PLAIN_PARENTS } from "../../core/rules/kubectl.js";
 import { findLabelled, type Labelled } from "./find.js";
 
-export { scopeOf };
 export const PARENT_ANNOTATIONS = [TOOLING, KINDS, RESOURCES, NAMESPACES];
 
 /** kubectl refuses a parent that names another tool, and does not read the version. */

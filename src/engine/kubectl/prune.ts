@@ -8,7 +8,7 @@ import { appliersOf } from "../../core/planning/adopt.js";
 import { wasApplied } from "../../core/planning/last-applied.js";
 import { type Candidate, judgeDrops } from "../../core/planning/prune.js";
 import type { DropStep } from "../../core/planning/step.js";
-import { DEFAULT_PRUNE_KINDS } from "../../core/rules/kubectl.js";
+import { pruneKinds } from "../../core/rules/kubectl.js";
 import type { Sweeping } from "../take-stock.js";
 import { checkParent, findMembers, type Parent, widened } from "./applyset.js";
 import { findLabelled } from "./find.js";
@@ -43,9 +43,7 @@ export async function sweepByLabel(allowlist: readonly string[], context: Sweepi
   const namespaces = namespace
     ? [namespace]
     : unique(input.wanted.map(({ ref }) => ref.namespace)).filter(Boolean);
-  const kinds = (allowlist.length > 0 ? allowlist : DEFAULT_PRUNE_KINDS).map((text) =>
-    listedKind(text, catalog),
-  );
+  const kinds = pruneKinds(allowlist).map((text) => listedKind(text, catalog));
   const isExempt = ({ namespaced }: Resource): boolean =>
     !namespaced && !!namespace && allowlist.length === 0;
   const find = (resources: readonly Resource[]) =>

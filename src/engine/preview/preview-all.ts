@@ -13,7 +13,13 @@ import {
   type WriteStep,
 } from "../../core/planning/step.js";
 import { definesKind, isNamespace } from "../../core/rules/kinds.js";
-import { isPolicyDenial, type Need, needsOf, providedBy } from "../../core/rules/prerequisites.js";
+import {
+  isPolicyDenial,
+  lacksNamespace,
+  type Need,
+  needsOf,
+  providedBy,
+} from "../../core/rules/prerequisites.js";
 import type { StackRecord } from "../../stack/record.js";
 import { type Problems, problemWith } from "../problems.js";
 import type { Session } from "../session.js";
@@ -94,10 +100,11 @@ export async function previewAll(subjects: readonly Subject[], context: Previewi
       .map(([subject]) => subject),
   );
   const bySubject = new Map(verdicts);
+  const reported = new Set<string>();
   return subjects.flatMap((subject) => {
     const verdict = bySubject.get(subject);
     return verdict
-      ? settle(subject, verdict, needsMet(subject, changing), context)
+      ? settle(subject, verdict, needsMet(subject, changing), context, reported)
       : skipped(subject, policy);
   });
 }
@@ -108,13 +115,22 @@ function settle(
   verdict: Verdict,
   needs: ReturnType<typeof needsMet>,
   { policy, problems }: Previewing,
+  reportedNamespaces: Set<string>,
 ): WantedStep | [] {
   const refused = verdict instanceof ApiError;
   const bearing = needs.filter(({ need }) =>
     refused ? need.excuses(verdict) : need.decisive && isWrite(verdict),
   );
   if (bearing.length === 0 && refused) {
-    problems.add("server", [problemWith(verdict, subject)]);
+    const problem = problemWith(verdict, subject);
+    const { namespace } = subject.wanted.ref;
+    if (!lacksNamespace(verdict)) problems.add("server", [problem]);
+    else if (!reportedNamespaces.has(namespace)) {
+      reportedNamespaces.add(namespace);
+      problems.add("server", [
+        { ...problem, message: `${problem.message}. Create it, or add it to the input.` },
+      ]);
+    }
     return [];
   }
   const relevant =

@@ -17,6 +17,9 @@ const EXTENSION = /\.(?:ya?ml|json)$/i;
 const UNREAD =
   "is in a subfolder, and what is not read is pruned; add -R to read subfolders, or --recursive=false to leave them out (in trueup.yaml: recursive)";
 
+const SKIPPED =
+  "is in a subfolder and is not read; add -R to read subfolders, or --recursive=false to say nothing";
+
 const NOT_FOLLOWED = "links to a folder and is not followed, as in kubectl; give it as a source of its own";
 
 const REASONS: Readonly<Record<string, string>> = {
@@ -40,10 +43,15 @@ export async function readPath(path: string, shown: string, walk: Walk, reading:
 async function readFolder(root: string, shown: string, walk: Walk, reading: Reading): Promise<void> {
   const label = (name: string): string => (walk.confinedTo ? `${shown}/${name}` : join(shown, name));
   const { files, folders, linkedFolders } = listFolder(root, "", walk.recursive === true);
-  if (walk.pruning && walk.recursive === undefined) {
+  if (walk.recursive === undefined) {
     const below = folders.flatMap((folder) => listFolder(root, folder, true).files);
+    const unread = (name: string): string => `${label(name)} ${walk.pruning ? UNREAD : SKIPPED}`;
     reading.expect(
-      below.map((name) => ({ identity: join(root, name), message: `${label(name)} ${UNREAD}` })),
+      below.map((name) => ({
+        identity: join(root, name),
+        message: unread(name),
+        fatal: walk.pruning === true,
+      })),
     );
   }
   if (files.length === 0) reading.warn({ message: `${shown} holds no .yaml, .yml or .json file` });

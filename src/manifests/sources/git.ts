@@ -34,7 +34,10 @@ export async function readRepository(
   reading: Reading,
 ): Promise<string | undefined> {
   const repository = redactUrl(source.git);
-  const ref = source.ref || "HEAD";
+  // An unset variable in a script must not come to mean the default branch.
+  const ref = source.ref ?? "HEAD";
+  if (/&.*=/s.test(ref))
+    throw new TrueupError("input", `${repository}: a git source takes no parameter but ref`);
   const path = posix.join(".", source.path ?? "").replace(/\/$/, "");
   if (!REF.test(ref))
     throw new TrueupError("input", `${repository}: "${ref}" is not a branch, tag or commit`);

@@ -1,11 +1,25 @@
 // What happens between runs, or between a plan and its writes, and must not mislead the next step.
 import { describe, expect, test } from "vitest";
+import { planEject } from "../../../src/engine/eject.js";
 import { execute } from "../../../src/engine/execute.js";
 import { planRollback } from "../../../src/engine/rollback.js";
+import { savePlan } from "../../../src/engine/saved-plan.js";
 import { status } from "../../../src/engine/status.js";
 import { startTrueup } from "../../support/cli.js";
 import { create, eventually, freshNamespace, get, patch, remove } from "../../support/cluster.js";
-import { actions, configMap, customKind, failure, Site, workload } from "./support.js";
+import {
+  actions,
+  claim,
+  configMap,
+  customKind,
+  failure,
+  frozen,
+  isMarked,
+  namespaceNamed,
+  ownedBy,
+  Site,
+  workload,
+} from "./support.js";
 
 const rollback = async (site, hooks = {}) =>
   planRollback(await site.connection(), { stack: site.stack, unattended: true }, hooks);
@@ -63,6 +77,39 @@ describe.concurrent("a mask", () => {
     const plan = await rollback(site);
     expect(actions(plan)).toEqual(["update private"]);
     expect(JSON.stringify(plan)).not.toContain("canary-4711");
+  });
+
+  test("leaves objects that lack its field to rollback, and shows no drift in those that have it", async () => {
+    const [site, namespace] = await Promise.all([Site.fresh(), freshNamespace()]);
+    const container = {
+      env: [
+        { name: "OPEN", value: "1" },
+        { name: "API_TOKEN", value: "canary-4711" },
+      ],
+      args: ["--token=canary-4711", "--fast"],
+    };
+    const web = workload("Deployment", "web", { namespace }, { replicas: 0 }, container);
+    const mask = ["env[API_TOKEN]", "args[--token=*]"].map((path) => ({
+      path: `spec.template.spec.containers[*].${path}`,
+    }));
+    for (const value of ["1", "2"]) await site.run([web, configMap("far", value, { namespace })], { mask });
+    const found = await status(await site.connection(), { stack: site.stack });
+    expect([found.changes, found.warnings]).toEqual([[], []]);
+    expect(actions(await rollback(site))).toEqual(["update far"]);
+    const changed = JSON.parse(JSON.stringify(web).replaceAll("4711", "4712"));
+    const plan = await site.plan([changed], { mask, prune: false });
+    expect(actions(plan)).toEqual(["update web"]);
+    expect(await savePlan(plan, { sources: [] })).not.toContain("canary");
+  });
+
+  test("that a person puts on a live object holds in a plan file that passes it over", async () => {
+    const site = await Site.fresh();
+    const objects = [configMap("private", "canary-4711"), configMap("web", "1", { labels: { app: "web" } })];
+    await site.run(objects);
+    await patch(site.at("private"), { metadata: { annotations: { "trueup/sensitive": "true" } } });
+    expect(await savePlan(await site.plan(objects, { selector: "app=web" }), { sources: [] })).not.toContain(
+      "canary",
+    );
   });
 
   test("outlives a run that leaves its object alone", async () => {
@@ -183,4 +230,46 @@ test.concurrent("a custom kind called Namespace is no namespace", async () => {
   await create(configMap("a", "by hand", { namespace: site.namespace }));
   const plan = await site.plan([crd, { ...gadget(site.namespace), kind: "Namespace" }, configMap("a")]);
   expect(actions(plan)).toContain("update a");
+});
+
+test.concurrent("a recreate is refused while the old object owns a member", async () => {
+  const site = await Site.fresh();
+  await site.run([frozen("owner", "1"), configMap("owned")]);
+  await patch(site.at("owned"), { metadata: ownedBy(await get(site.at("owner"))) });
+  const error = await failure(site.run([frozen("owner", "2"), configMap("owned")], { allow: ["recreate"] }));
+  expect(error.message).toMatch(/owns ConfigMap \S+owned/);
+  expect(await site.values()).toEqual({ owner: "1", owned: "1" });
+});
+
+test.concurrent("a recreate looks again for claims just before its delete", async () => {
+  const site = await Site.fresh();
+  const store = (serviceName) => workload("StatefulSet", "db", {}, { replicas: 0, serviceName });
+  await site.run([store("one")]);
+  const plan = await site.plan([store("two")], { allow: ["recreate"] });
+  const old = await get(site.at("db", "StatefulSet"));
+  await create(claim("late", { namespace: site.namespace, ...ownedBy(old) }));
+  expect((await failure(execute(plan, { unattended: true }))).code).toBe("blocked");
+  expect((await get(old)).metadata.uid).toBe(old.metadata.uid);
+});
+
+test.concurrent("eject gives no label to a Namespace that holds a kept object", async () => {
+  const [site, namespace] = await Promise.all([Site.fresh(), freshNamespace()]);
+  await site.run([namespaceNamed(namespace)]);
+  await create(configMap("kept", "1", { namespace, annotations: { "trueup/keep": "true" } }));
+  await execute(await planEject(await site.connection(), { stack: site.stack }), { unattended: true });
+  expect(isMarked(await get(namespaceNamed(namespace)))).toBe(false);
+});
+
+test.concurrent("a plan that was made as a dry-run is not carried out", async () => {
+  const site = await Site.fresh();
+  expect((await failure(site.run([configMap("a")], { dryRun: "server" }))).code).toBe("input");
+  expect(await site.values()).toEqual({});
+});
+
+test.concurrent("a missing namespace is reported once, with what to do", async () => {
+  const site = await Site.fresh();
+  const { problems } = await failure(
+    site.plan(["a", "b"].map((name) => configMap(name, "1", { namespace: "not-there" }))),
+  );
+  expect(problems.map(({ message }) => message)).toEqual([expect.stringContaining("Create it, or add it")]);
 });

@@ -58,6 +58,18 @@ targets:
   expect(readFileSync(join(cwd, "trueup.yaml"), "utf8")).toBe(written);
 });
 
+test("init writes a chart's folder as a Helm source", async () => {
+  const cwd = files({ "chart/Chart.yaml": "name: x" });
+  await trueup(["init", "-f", "chart", "--stack", "shop/web"], { cwd });
+  expect(readFileSync(join(cwd, "trueup.yaml"), "utf8")).toContain("- helm: chart\n        release: web\n");
+});
+
+test("the bare command shows its help, and a stray word gets the flag that it lacks", async () => {
+  const [bare, stray] = await Promise.all([trueup([]), trueup(["delete", "web"])]);
+  expect(bare).toMatchObject({ code: 0, stdout: expect.stringContaining("Usage: trueup"), stderr: "" });
+  expect(stray.stderr).toContain("Name a stack with --stack.");
+});
+
 test.each([
   ["-f https://me:canary@example.com/a.yaml --stack a", "credentials"],
   ["-f k8s --stack Shop", "not a stack name"],

@@ -141,6 +141,19 @@ targets:
   expect(() => chosen(["wbe-us"])).toThrow('Did you mean "web-us"?');
 });
 
+test("no flag sends targets of different clusters to one", () => {
+  const config = parse(`
+version: 1
+defaults: { sources: [k8s] }
+targets:
+  dev: { stack: shop/dev }
+  prod: { stack: shop/prod, context: prod, kubeconfig: prod.yaml }
+`);
+  expect(chooseTargets(config, [], { context: "prod" }).map(({ name }) => name)).toEqual(["prod"]);
+  for (const flag of ["context", "kubeconfig", "cluster", "server"])
+    expect(() => chooseTargets(config, [], { [flag]: "other" })).toThrow("one target");
+});
+
 test("durations are read as Go writes them", () => {
   expect(["0", "30", "250ms", "1.5s", "1h30m"].map(parseDuration)).toEqual([0, 30_000, 250, 1500, 5_400_000]);
   for (const text of ["", "-1s", "5 m", "1d", "m", "5m3", "999h"])

@@ -34,6 +34,13 @@ test("a run that prunes must say whether subfolders with manifests count", async
   expect(await places(read(["."], nearMiss, { pruning: true }))).toHaveLength(1);
 });
 
+test("a run that does not prune warns of a subfolder that it leaves out", async () => {
+  const warnings = async (options) =>
+    (await read(["k8s"], tree(), options)).warnings.map(({ message }) => message);
+  expect(await warnings()).toEqual([expect.stringMatching(/deep\/c.yaml .* add -R/)]);
+  expect(await warnings({ recursive: false })).toEqual([]);
+});
+
 test("a subfolder that another source reads needs no flag", async () => {
   expect(await places(read(["k8s", "k8s/app/deep"], tree(), { pruning: true }))).toHaveLength(3);
 });

@@ -38,6 +38,7 @@ test.each([
   ["https://user:pa/s?s@example.com/a", "https://example.com/a"],
   ["https://example.com:8443/a@v1/b", "https://example.com:8443/a@v1/b"],
   ["https://example.com/a?sig=b&ref=c&d", "https://example.com/a?sig=(hidden)&ref=c&(hidden)"],
+  ["git@example.com:a.git?ref=v1&sshkey=b", "git@example.com:a.git?ref=v1&sshkey=(hidden)"],
   ["ssh://git:pass@example.com/a", "ssh://git@example.com/a"],
 ])("%s is stored as %s", (address, stored) => {
   expect(redactUrl(address)).toBe(stored);
@@ -184,6 +185,8 @@ describe("a git source", () => {
     [{ ref: "nope" }, "couldn't find remote ref nope"],
     [{ ref: "abcdef12" }, "there is no such commit"],
     [{ ref: "--depth=2" }, "is not a branch, tag or commit"],
+    [{ ref: "" }, "is not a branch, tag or commit"],
+    [{ ref: "v1&token=canary" }, "takes no parameter but ref"],
     [{ git: "--version" }, "is neither a path nor an address"],
     [{ path: "nope" }, "no such file or folder"],
     [{ path: "k8s/../../git" }, "leads out of the repository"],

@@ -59,21 +59,28 @@ function spellings(ref: Ref): string[] {
 }
 
 export function consentOf(texts: readonly string[], steps: readonly ChangeStep[]): Consent {
-  const byName = groupBy(steps, (step) => refOfStep(step).name);
-  const within = ({ kind, namespace, name }: Scope): Ref[] =>
-    (byName.get(name) ?? [])
-      .filter((step) => {
-        const { group, ...resource } = resourceOf(step);
-        const names = [resource.kind.toLowerCase(), resource.plural, ...resource.aliases];
-        return names.some((each) => [each, groupKind({ group: group || "core", kind: each })].includes(kind));
-      })
-      .map(refOfStep)
-      .filter((ref) => namespace === undefined || ref.namespace === namespace);
+  const index = () =>
+    groupBy(
+      steps.flatMap((step) => {
+        const { group, kind, plural, aliases } = resourceOf(step);
+        const ref = refOfStep(step);
+        return unique([kind.toLowerCase(), plural, ...aliases])
+          .flatMap((each) => [each, groupKind({ group: group || "core", kind: each })])
+          .flatMap((each) => [`${each}/${ref.name}`, `${each}/${ref.namespace}/${ref.name}`])
+          .map((scope) => ({ scope, ref }));
+      }),
+      ({ scope }) => scope,
+    );
+  let byScope: ReturnType<typeof index> | undefined;
+  const within = ({ kind, namespace, name }: Scope): readonly { ref: Ref }[] => {
+    byScope ??= index();
+    return byScope.get([kind, namespace, name].filter(Boolean).join("/")) ?? [];
+  };
 
   const lifted = new Set(
     texts.flatMap((text) => {
       const { guard, scope } = parseAllowance(text);
-      const refs = scope ? within(scope) : [];
+      const refs = scope ? within(scope).map(({ ref }) => ref) : [];
       if (refs.length > 1) {
         const choices = unique(refs.map((ref) => `${guard}=${shortest(guard, ref)}`)).join(" or ");
         throw new TrueupError("input", `--allow ${text} fits more than one object. Write ${choices}.`);

@@ -4,8 +4,8 @@ import type { Guard } from "./guard.js";
 /** Between the delete and the create the object is gone, and so is whatever it ran. */
 export const recreate: Guard = {
   name: "recreate",
-  check: (step) =>
-    step.action === "recreate" && !(step.live && isFinishedJob(step.live))
+  check: (step, { policy }) =>
+    step.action === "recreate" && (policy.kubectl || !(step.live && isFinishedJob(step.live)))
       ? `${step.reason}, so it would be deleted and created again`
       : undefined,
 };
