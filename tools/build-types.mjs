@@ -19,6 +19,7 @@ const output = join(root, "dist/index.d.ts");
 // Inside the project, where the declarations find the dependencies that they import.
 const scratch = mkdtempSync(join(root, "dist/types-"));
 const entry = join(scratch, "src/index.d.ts");
+const platform = join(scratch, "platform.d.ts");
 
 try {
   const tsc = join(root, "node_modules/typescript/bin/tsc");
@@ -26,14 +27,15 @@ try {
     cwd: root,
     stdio: ["ignore", 2, 2],
   });
-  const compilerOptions = { module: "NodeNext", lib: ["ES2023", "DOM"], types: [], skipLibCheck: true };
+  writeFileSync(platform, `${PRELUDE}export {};\n`);
+  const compilerOptions = { module: "NodeNext", lib: ["ES2022"], types: [], skipLibCheck: true };
   const config = ExtractorConfig.prepare({
     configObjectFullPath: undefined,
     packageJsonFullPath: join(root, "package.json"),
     configObject: {
       projectFolder: root,
       mainEntryPointFilePath: entry,
-      compiler: { overrideTsconfig: { compilerOptions, files: [entry] } },
+      compiler: { overrideTsconfig: { compilerOptions, files: [entry, platform] } },
       dtsRollup: { enabled: true, untrimmedFilePath: output },
       newlineKind: "lf",
       messages: { extractorMessageReporting: { "ae-forgotten-export": { logLevel: "error" } } },

@@ -27,6 +27,16 @@ const NPM_ENV = {
 };
 const npm = (cwd: string, ...args: string[]) => succeed("npm", args, { cwd, env: NPM_ENV });
 
+const NOT_FOR_BUILDING = [
+  "@arethetypeswrong/cli",
+  "@biomejs/biome",
+  "fast-check",
+  "publint",
+  "selfsigned",
+  "tsx",
+  "vitest",
+];
+
 let gitUrl: string;
 let tarball: string;
 let packed: string[];
@@ -37,7 +47,10 @@ beforeAll(async () => {
   for (const path of (await succeed("git", listing, { cwd: fromRoot("") })).split("\0")) {
     if (path && existsSync(fromRoot(path))) cpSync(fromRoot(path), join(tree, path));
   }
-  await commitAll(tree);
+  // npm installs every dev dependency to build from git. Unpacking the linters and test tools shows nothing.
+  const manifest = JSON.parse(read(tree, "package.json"));
+  for (const name of NOT_FOR_BUILDING) delete manifest.devDependencies[name];
+  await commitAll(files({ "package.json": manifest }, tree));
   gitUrl = `git+${pathToFileURL(tree)}`;
 
   // Only the installs from git start without dependencies; here they would cost time and show nothing more.
@@ -117,7 +130,9 @@ describe.concurrent("from npm pack", () => {
   });
 
   test("the package holds only what runs", () => {
-    const others = packed.filter((path) => !/^dist\/[\w-]+\.c?js$|^README\.md$/.test(path));
+    const others = packed.filter(
+      (path) => !/^dist\/[\w-]+\.c?js$|^dist\/main-v[\w.-]+\.cache$|^README\.md$/.test(path),
+    );
     expect(others.sort()).toEqual(["LICENSE", "dist/index.d.ts", "package.json"]);
   });
 
