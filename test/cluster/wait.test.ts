@@ -94,7 +94,7 @@ const diagnosis = (client, object, pattern) =>
     const problems = await problemsOf(waitUntilReady(client, awaited(object), ONCE));
     expect(problems).toEqual([expect.stringMatching(pattern)]);
     return problems[0];
-  }, 20_000);
+  });
 
 const isWatch = (request) => request.query.has("watch");
 const watching = (proxy, count = 1) =>
@@ -287,15 +287,14 @@ describe("a watch that fails", () => {
   });
 
   test("a silent watch is replaced, and does not decide a timeout", async () => {
-    const silence = gate();
-    const proxy = await startProxy((request) => (isWatch(request) ? silence.hold() : "pass"));
-    const service = await balancer();
-    const client = await clientFor(proxy);
-    const waits = [PATIENT, { timeoutMs: 1900 }].map((limit) =>
-      waitUntilReady(client, awaited(service), limit),
-    );
-    await silence.reached;
-    await giveAddress(service);
+    const waits = [PATIENT, { timeoutMs: 1900 }].map(async (limit) => {
+      const service = await balancer();
+      let given: Promise<unknown> | undefined;
+      // The address comes right after the first look, however slow the machine is.
+      const after = () => (given ??= giveAddress(service));
+      const proxy = await startProxy((request) => (isWatch(request) ? gate().hold() : { after }));
+      return waitUntilReady(await clientFor(proxy), awaited(service), limit);
+    });
     await expect(Promise.all(waits)).resolves.toHaveLength(2);
   });
 
