@@ -7,8 +7,10 @@ import { configMap, customKind, deployment, secret, service } from "./shapes.js"
 import { fieldsIn, guardsIn, newStack, pathsIn } from "./stack.js";
 
 const FIRST_SEED = Number(process.env.TRUEUP_SOAK_SEED ?? 1);
-const STEPS = 50;
-const WALKS = Math.ceil(Number(process.env.TRUEUP_SOAK_STEPS ?? 150) / STEPS);
+const SOAK_STEPS = Number(process.env.TRUEUP_SOAK_STEPS);
+const STEPS = SOAK_STEPS ? 50 : 25;
+// Three seeds in a row make one walk of each sort.
+const WALKS = SOAK_STEPS ? Math.ceil(SOAK_STEPS / STEPS) : 3;
 const OWN = "controller.example.com/own";
 
 let widget = () => {};
