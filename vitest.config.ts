@@ -1,5 +1,9 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
+import { SlowFirst } from "./test/support/setup/order.js";
+
+// A worker keeps its modules from one file to the next: loading and warming them up again costs more than most files.
+const shared = { isolate: false, execArgv: ["--min-semi-space-size=32", "--max-semi-space-size=32"] };
 
 // Timeouts only end a hung test; they are far above what a busy machine needs.
 export default defineConfig({
@@ -7,12 +11,20 @@ export default defineConfig({
     globalSetup: "test/support/setup/run.ts",
     // Most tests wait for a server, so even two cores keep three files busy.
     maxWorkers: Math.max(3, Math.min(8, availableParallelism())),
+    sequence: { sequencer: SlowFirst },
     projects: [
       {
-        test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 60_000, hookTimeout: 60_000 },
+        test: {
+          ...shared,
+          name: "unit",
+          include: ["test/unit/**/*.test.ts"],
+          testTimeout: 60_000,
+          hookTimeout: 60_000,
+        },
       },
       {
         test: {
+          ...shared,
           name: "cluster",
           include: ["test/cluster/**/*.test.ts"],
           globalSetup: "test/support/setup/plane.ts",

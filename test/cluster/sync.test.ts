@@ -2,9 +2,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, inject, test } from "vitest";
 import { send } from "../../tools/control-plane/access.js";
-import { startControlPlane } from "../../tools/control-plane/start.js";
 import { files, trueup } from "../support/cli.js";
-import { freshNamespace, get, plane, uniqueName } from "../support/cluster.js";
+import { freshNamespace, get, plane, startOtherPlane, uniqueName } from "../support/cluster.js";
 import { startProxy } from "../support/proxy.js";
 
 const configMap = (name, value = "1") => ({
@@ -17,8 +16,8 @@ const outcomes = ({ json }) => json.targets.map(({ target, outcome }) => `${targ
 
 let others = [];
 beforeAll(async () => {
-  const options = { programs: inject("programs"), controllerManager: false };
-  others = await Promise.all([startControlPlane(options), startControlPlane(options)]);
+  const options = { controllerManager: false };
+  others = await Promise.all([startOtherPlane(options), startOtherPlane(options)]);
 });
 afterAll(() => Promise.all(others.map((other) => other.stop())));
 

@@ -4,7 +4,7 @@ import { create } from "./objects.js";
 
 export { uniqueName } from "./names.js";
 export * from "./objects.js";
-export { plane, usePrivatePlane } from "./plane.js";
+export { plane, startOtherPlane, usePrivatePlane } from "./plane.js";
 export { helm, kubectl } from "./programs.js";
 export * from "./users.js";
 export { eventually } from "./waiting.js";

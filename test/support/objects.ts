@@ -1,5 +1,6 @@
 // Reads and writes as the administrator, without any of the code under test.
 import { setTimeout as sleep } from "node:timers/promises";
+import { expect } from "vitest";
 import { send } from "../../tools/control-plane/access.js";
 import { plane } from "./plane.js";
 
@@ -40,6 +41,7 @@ interface Served {
 }
 
 let served: readonly Served[] = [];
+let servedIn = "";
 
 async function discover(): Promise<Served[]> {
   const accept = ["v2", "v2beta1"]
@@ -61,6 +63,9 @@ async function discover(): Promise<Served[]> {
 }
 
 async function resourceOf({ apiVersion, kind }: Target): Promise<Served> {
+  // Other files' kinds may share a name with this file's, or have gone.
+  const scope = `${plane().server} ${expect.getState().testPath}`;
+  if (scope !== servedIn) [served, servedIn] = [[], scope];
   const matching = () =>
     served.filter((one) => one.kind === kind && (apiVersion ?? one.apiVersion) === one.apiVersion);
   // A CRD's kind is served a moment after the CRD is created.

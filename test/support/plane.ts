@@ -5,6 +5,7 @@ import {
   type PlaneOptions,
   startControlPlane,
 } from "../../tools/control-plane/start.js";
+import { FRUGAL_GO } from "./setup/frugal.js";
 
 let own: ControlPlane | undefined;
 
@@ -19,10 +20,15 @@ export function plane(): PlaneInfo {
   return found;
 }
 
+/** A further control plane, which the caller stops. */
+export function startOtherPlane(options: PlaneOptions = {}): Promise<ControlPlane> {
+  return startControlPlane({ programs: inject("programs"), env: FRUGAL_GO, ...options });
+}
+
 /** Gives the surrounding file or `describe` a control plane of its own, which every helper then uses. */
 export function usePrivatePlane(options: PlaneOptions = {}): void {
   beforeAll(async () => {
-    own = await startControlPlane({ programs: inject("programs"), ...options });
+    own = await startOtherPlane(options);
   });
   afterAll(async () => {
     await own?.stop();

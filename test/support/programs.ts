@@ -1,5 +1,5 @@
 import { delimiter, join } from "node:path";
-import { inject } from "vitest";
+import { expect, inject } from "vitest";
 import { type Finished, type RunOptions, start } from "../../tools/run.js";
 import { files } from "./files.js";
 import { planeIfAny } from "./plane.js";
@@ -11,11 +11,13 @@ export interface ProgramOptions extends RunOptions {
   readonly as?: { readonly kubeconfig: string };
 }
 
-let home: string | undefined;
+const homes = new Map<string | undefined, string>();
 
 /** Nothing of the developer's own set-up: a HOME for this test file, the test cluster, the pinned programs. */
 export function isolated({ stdin, cwd, env, as }: ProgramOptions = {}): RunOptions {
-  home ??= files();
+  const { testPath } = expect.getState();
+  const home = homes.get(testPath) ?? files();
+  homes.set(testPath, home);
   return {
     stdin,
     cwd: cwd ?? home,

@@ -16,9 +16,12 @@ export class Processes {
     stdio: ["ignore", "ignore", "ignore", "ipc"],
   });
   readonly #gone = once(this.#supervisor, "exit");
+  readonly #env: NodeJS.ProcessEnv;
   #firstEnd?: { readonly name: string; readonly cause: string };
 
-  constructor() {
+  /** `env` is the programs' whole environment. */
+  constructor(env: NodeJS.ProcessEnv = {}) {
+    this.#env = env;
     this.#supervisor.once("message", (end: { name: string; cause: string }) => {
       this.#firstEnd = end;
     });
@@ -31,7 +34,7 @@ export class Processes {
     args: readonly string[],
     ready: () => Promise<boolean>,
   ): Promise<void> {
-    this.#supervisor.send({ name, file: join(folder, name), args, log: this.#log(name) });
+    this.#supervisor.send({ name, file: join(folder, name), args, env: this.#env, log: this.#log(name) });
     const deadline = Date.now() + PATIENCE_MS;
     while (!(await ready().catch(() => false))) {
       if (this.#firstEnd) throw this.#failure(this.#firstEnd.name, `ended (${this.#firstEnd.cause})`);

@@ -29,6 +29,8 @@ export interface PlaneOptions {
   /** Garbage collection, namespace deletion, Endpoints, aggregated roles and so on. On by default. */
   readonly controllerManager?: boolean;
   readonly apiServerArgs?: readonly string[];
+  /** The servers' whole environment, by default empty. */
+  readonly env?: NodeJS.ProcessEnv;
   /** The folder with the programs, by default the pinned ones. */
   readonly programs?: string;
 }
@@ -37,7 +39,7 @@ export interface PlaneOptions {
 export async function startControlPlane(options: PlaneOptions = {}): Promise<ControlPlane> {
   const programs = options.programs ?? (await programsFolder(PLANE_PACKAGES));
   for (let attempt = 1; ; attempt++) {
-    const processes = new Processes();
+    const processes = new Processes(options.env);
     try {
       const info = await boot(processes, programs, options);
       return { ...info, stop: () => processes.stop() };

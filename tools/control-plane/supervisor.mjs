@@ -14,9 +14,9 @@ async function cleanUp() {
   process.exit();
 }
 
-process.on("message", ({ name, file, args, log }) => {
+process.on("message", ({ name, file, args, env, log }) => {
   const output = openSync(log, "w");
-  const child = spawn(file, args, { cwd: directory, env: {}, stdio: ["ignore", output, output] });
+  const child = spawn(file, args, { cwd: directory, env, stdio: ["ignore", output, output] });
   const ended = new Promise((resolve) => {
     child.on("error", (error) => resolve(error.message));
     child.on("exit", (code, signal) => resolve(signal ?? `exit code ${code}`));

@@ -81,7 +81,8 @@ export function connectAs({ kubeconfig }: { kubeconfig: string } = plane(), conc
   return connect({ kubeconfig, concurrency }, { env: {}, cwd: files(), interactive: false });
 }
 
-let admin: Promise<Connection> | undefined;
+/** One connection for each control plane. */
+const admins = new Map<string, Promise<Connection>>();
 
 /** One stack, driven without starting the command. */
 export class Site {
@@ -106,7 +107,8 @@ export class Site {
   }
 
   async connection(): Promise<Connection> {
-    admin ??= connectAs();
+    const admin = admins.get(plane().kubeconfig) ?? connectAs();
+    admins.set(plane().kubeconfig, admin);
     return this.#connection ?? admin;
   }
 
