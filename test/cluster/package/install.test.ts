@@ -81,6 +81,17 @@ async function installGlobally(...what: string[]) {
   return prefix;
 }
 
+/**
+ * npm prepares a clone with a second npm, which inherits --global and unpacks the dependencies into the same folder.
+ * If the first is still at that, as on a busy machine, one of them fails before any code of ours matters.
+ */
+async function installGloballyFromGit(retries = 2): Promise<string> {
+  return installGlobally("--install-links", gitUrl).catch((error) => {
+    const collided = /(ENOTEMPTY|ENOENT).*lib\/node_modules\/trueup\/node_modules\//.test(error.message);
+    return collided && retries > 0 ? installGloballyFromGit(retries - 1) : Promise.reject(error);
+  });
+}
+
 async function installLocally(what: string) {
   const project = files({ "package.json": { private: true, type: "module" } });
   await npm(project, "install", what);
@@ -89,7 +100,7 @@ async function installLocally(what: string) {
 
 describe.concurrent("from git", { timeout: 400_000 }, () => {
   test("a global install gives both command names, and installs nothing else", async () => {
-    const prefix = await installGlobally("--install-links", gitUrl);
+    const prefix = await installGloballyFromGit();
     await expectBothNamesToSync(join(prefix, "bin"));
     expect(readdirSync(join(prefix, "lib/node_modules"))).toEqual(["trueup"]);
   });
