@@ -11,6 +11,9 @@ export interface ProgramOptions extends RunOptions {
   readonly as?: { readonly kubeconfig: string };
 }
 
+/** kubectl and its like end before collecting garbage would pay. */
+const SHORT_LIVED_GO = { GOGC: "off", GOMEMLIMIT: "512MiB", GOMAXPROCS: "1" };
+
 const homes = new Map<string | undefined, string>();
 
 /** Nothing of the developer's own set-up: a HOME for this test file, the test cluster, the pinned programs. */
@@ -26,6 +29,7 @@ export function isolated({ stdin, cwd, env, as }: ProgramOptions = {}): RunOptio
       TMPDIR: inject("scratch"),
       PATH: inject("programs") + delimiter + process.env.PATH,
       KUBECONFIG: (as ?? planeIfAny())?.kubeconfig,
+      ...SHORT_LIVED_GO,
       ...env,
     },
   };
