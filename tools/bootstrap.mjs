@@ -6,15 +6,12 @@ const root = new URL("..", import.meta.url);
 const read = (path) => JSON.parse(readFileSync(new URL(path, root), "utf8"));
 
 const { packages } = read("package-lock.json");
-const upToDate = Object.keys({ ...packages[""].dependencies, ...packages[""].devDependencies }).every(
-  (name) => {
-    const manifest = `node_modules/${name}/package.json`;
-    return (
-      existsSync(new URL(manifest, root)) &&
-      read(manifest).version === packages[`node_modules/${name}`].version
-    );
-  },
-);
+const upToDate = Object.keys(packages[""].devDependencies).every((name) => {
+  const manifest = `node_modules/${name}/package.json`;
+  return (
+    existsSync(new URL(manifest, root)) && read(manifest).version === packages[`node_modules/${name}`].version
+  );
+});
 
 if (!upToDate) {
   // To stderr, so that the tool's own output stays clean.

@@ -12,5 +12,5 @@ if (process.argv.length === 3 && process.argv[2] === "--version") {
   const cache = join(__dirname, `main-${process.version}-${process.platform}-${process.arch}.cache`);
   const cachedData = existsSync(cache) ? readFileSync(cache) : undefined;
   const main = new Script(readFileSync(filename, "utf8"), { filename, cachedData }).runInThisContext();
-  main(require, (name: string) => import(name));
+  main(require);
 }

@@ -51,5 +51,12 @@ export function chooseTargets(
       "--kubeconfig, --cluster and --server would send targets of different clusters to one; name one target",
     );
   }
+  const homes = unique(agreeing.map((target) => target.namespace ?? target.stack.split("/").at(-2)));
+  if (namespace && homes.length > 1) {
+    throw new TrueupError(
+      "input",
+      "-n would move the objects of several namespaces into one; name one target",
+    );
+  }
   return agreeing;
 }

@@ -8,7 +8,7 @@ import { consentOf, parseAllowance } from "../core/planning/guards/allow.js";
 import { resolveInput } from "../core/planning/input.js";
 import { layersOf } from "../core/planning/layers.js";
 import { dropStages, writeStages } from "../core/planning/order.js";
-import { riskyRecreates, sparingHolders } from "../core/planning/prune.js";
+import { sparingHolders } from "../core/planning/prune.js";
 import { doomedBy, homeOf, isWrite, type Policy, type Subject } from "../core/planning/step.js";
 import { DEFAULT_MANAGER } from "../core/rules/managers.js";
 import type { StackRecord } from "../stack/record.js";
@@ -17,6 +17,7 @@ import type { PlanHooks } from "./events.js";
 import { survey } from "./fallout.js";
 import type { Intent, Prepared } from "./intent.js";
 import { kindsFor } from "./kinds.js";
+import { riskyRecreates } from "./preview/dependents.js";
 import { previewAll } from "./preview/preview-all.js";
 import { checkRecordRemoval, whyUnwritable } from "./preview/record.js";
 import { checkRemovals } from "./preview/removals.js";
@@ -83,15 +84,17 @@ async function pipeline(
   const previewing = { session, policy, options, entries, record, standIn, problems, onAsking };
   const steps = await previewAll(stock.subjects, previewing);
 
-  const changes = [...steps.filter(isWrite), ...stock.drops];
+  const writes = steps.filter(isWrite);
+  const changes = [...writes, ...stock.drops];
   const doomed = changes.flatMap((step) => doomedBy(step) ?? []);
-  const [{ fallout, kept }, refusals] = await Promise.all([
+  const [{ fallout, kept }, risks, refusals] = await Promise.all([
     survey(doomed, { client, catalog, stack, doomed }),
+    riskyRecreates(writes, stock, arrival),
     serverSide && changes.length > 0 ? checkRecord() : [],
     serverSide && checkRemovals(changes, session, problems),
     serverSide && purpose.kind === "delete" && record && checkRecordRemoval(record, client, problems),
   ]);
-  problems.add("server", [...refusals, ...riskyRecreates(steps, stock)]);
+  problems.add("server", [...refusals, ...risks]);
   problems.throwIfAny();
 
   const stages = writeStages(steps, layers.byKey);

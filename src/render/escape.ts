@@ -1,4 +1,4 @@
-import { stringifyJson } from "../core/objects/json.js";
+import { stringifyJson, unicodeEscape } from "../core/objects/json.js";
 
 /** What a terminal would obey or hide: controls, line separators, and marks that turn or conceal text. */
 const UNPRINTABLE = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}\u200b\ufeff]/gu;
@@ -6,7 +6,7 @@ const UNPRINTABLE = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}\u200b\ufeff]/gu;
 const NAMED: Readonly<Record<string, string>> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 
 function escaped(character: string): string {
-  return NAMED[character] ?? `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return NAMED[character] ?? unicodeEscape(character);
 }
 
 /** Text from outside, as one line that a terminal only shows. */
@@ -14,11 +14,14 @@ export function printable(text: string): string {
   return text.replace(UNPRINTABLE, escaped);
 }
 
+/** The same for text that keeps its lines and tabs. */
+export function printableLines(text: string): string {
+  return text.replace(UNPRINTABLE, (found) => ("\n\t".includes(found) ? found : escaped(found)));
+}
+
 /** JSON itself escapes only the controls below the space. */
 export function jsonText(document: object): string {
-  return stringifyJson(document, 2).replace(UNPRINTABLE, (found) =>
-    found === "\n" ? found : escaped(found),
-  );
+  return printableLines(stringifyJson(document, 2));
 }
 
 /** One argument, as it can be pasted into a shell. */

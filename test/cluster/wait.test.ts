@@ -145,6 +145,11 @@ describe("waiting until ready", () => {
     expect(await problemsOf(waitUntilReady(client, awaited(bad), PATIENT))).toEqual([
       expect.stringContaining("failed: its progress deadline passed"),
     ]);
+    // A pod that is counted late would pass for progress, and renew the condition.
+    await eventually(async () => {
+      const { replicas, conditions } = (await get(web)).status;
+      return replicas === 2 && conditions.some(({ reason }) => reason === "ProgressDeadlineExceeded");
+    });
     const back = await patch(web, { spec: { ...image("app:1").spec, progressDeadlineSeconds: 600 } });
     await diagnosis(client, back, /is not ready after 0s: (1 old pod|0 of 1)/);
     expect((await get(web)).status.conditions).toContainEqual(

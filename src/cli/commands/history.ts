@@ -16,7 +16,7 @@ export const history: CommandSpec = {
     const { chooseJobs, look, onlyJob } = await import("../flow/index.js");
     const engine = await import("../../engine/stacks.js");
     const { historyTable } = await import("../../render/views.js");
-    const job = onlyJob(await chooseJobs(invocation, flags, targets), "name one of");
+    const job = onlyJob(await chooseJobs(invocation, flags, targets, true), "name one of");
     return look(invocation, job, async (connection, hooks, run) => {
       const document = await engine.history(connection, run.stackOptions, hooks);
       return {

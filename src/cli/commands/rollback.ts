@@ -25,7 +25,7 @@ export const rollback: CommandSpec = {
     const revision = number === undefined ? undefined : wholeNumber("rollback", 1)(number);
     const { runJobs, chooseJobs, onlyJob } = await import("../flow/index.js");
     const { planRollback } = await import("../../engine/rollback.js");
-    const jobs = await chooseJobs(invocation, flags, flags.target === undefined ? [] : [flags.target]);
+    const jobs = await chooseJobs(invocation, flags, flags.target === undefined ? [] : [flags.target], true);
     const choice = { revision, unattended: flags.yes === true };
     return runJobs(
       invocation,

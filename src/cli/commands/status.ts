@@ -30,7 +30,7 @@ export const status: CommandSpec = {
     const flow = await import("../flow/index.js");
     const engine = await import("../../engine/status.js");
     const { statusMarkdown, statusText } = await import("../../render/status.js");
-    const jobs = await flow.chooseJobs(invocation, flags, targets);
+    const jobs = await flow.chooseJobs(invocation, flags, targets, true);
     const runs = await flow.prepareAll(
       invocation,
       jobs,

@@ -90,12 +90,14 @@ export async function configFor(invocation: Invocation, flags: Flags): Promise<C
 
 /**
  * What a command that reads the config is to work on: the flags' sources, else the named targets, else
- * all of them. Of several targets, `--stack` picks those that have it.
+ * all of them. Of several targets, `--stack` picks those that have it. With `stackOnlyPicks` it does
+ * so of a single one too, and another stack does not get that target's cluster and allowances.
  */
 export async function chooseJobs(
   invocation: Invocation,
   flags: Flags,
   names: readonly string[],
+  stackOnlyPicks = false,
 ): Promise<Job[]> {
   if (hasSources(flags)) {
     if (names.length === 0 && flags.config === undefined) return [jobOf(invocation, flags)];
@@ -111,8 +113,12 @@ export async function chooseJobs(
     );
   }
   if (!config) return [jobOf(invocation, flags)];
-  const { chooseTargets } = await import("../../config/choose.js");
-  const targets = chooseTargets(config, names, flags);
+  const { chooseTargets, hasStack } = await import("../../config/choose.js");
+  const { stack, namespace } = flags;
+  const targets = chooseTargets(config, names, flags).filter(
+    (target) =>
+      !stackOnlyPicks || names.length > 0 || stack === undefined || hasStack(target, stack, namespace),
+  );
   return targets.length > 0
     ? targets.map((target) => jobOf(invocation, flags, { config, target }))
     : [jobOf(invocation, flags)];

@@ -1,4 +1,5 @@
 // Plan everything, show it, ask once, execute: for one stack or for many clusters.
+
 import { isatty } from "node:tty";
 import { groupBy, mapPool } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
@@ -8,6 +9,7 @@ import type { Flags } from "../flags/values.js";
 import type { Invocation } from "../invocation.js";
 import type { Job } from "./job.js";
 import { hasChanges, hasEnded, JobRun, type Planner } from "./job-run.js";
+import { refuseOverlaps } from "./overlap.js";
 import { type Ask, confirm, openTerminal } from "./prompt.js";
 import { exitCode, reportPlans } from "./report.js";
 import { plansText, resultsText } from "./text.js";
@@ -23,19 +25,6 @@ export async function prepareAll(
   return runs;
 }
 
-/** Two targets with one stack would prune each other's objects. */
-function refuseSharedStacks(runs: readonly JobRun[]): void {
-  const connected = runs.filter(({ connection }) => connection);
-  for (const same of groupBy(connected, (run) => `${run.plan.stack} on ${run.connection?.server}`)) {
-    const [place, sharing] = same;
-    const error = new TrueupError(
-      "input",
-      `these targets are all the stack ${place}; give each its own stack`,
-    );
-    if (sharing.length > 1) for (const run of sharing) run.end(error);
-  }
-}
-
 /** Plans each job and prints the plans as text, for a command that goes no further. */
 export async function showPlans(
   invocation: Invocation,
@@ -43,7 +32,7 @@ export async function showPlans(
   planner: Planner,
 ): Promise<JobRun[]> {
   const runs = await prepareAll(invocation, jobs, planner, false);
-  refuseSharedStacks(runs);
+  refuseOverlaps(runs);
   if (invocation.format === "text") invocation.print(await plansText(runs, invocation.style));
   return runs;
 }
@@ -102,7 +91,7 @@ async function executeAll(runs: readonly JobRun[], yes: boolean): Promise<void> 
 
 /** Takes planned runs to their outcomes, printing text on the way. Nothing is written unless every plan passed. */
 async function review(invocation: Invocation, runs: readonly JobRun[], yes: boolean): Promise<void> {
-  refuseSharedStacks(runs);
+  refuseOverlaps(runs);
   const text = invocation.format === "text";
   const culprit = runs.find(hasEnded);
   if (culprit) {

@@ -76,6 +76,8 @@ export async function resume(
     : from
       ? jobOf(invocation, flags, from)
       : { sources: origin.sources, folder: invocation.cwd };
+  if (flags.dryRun === "client")
+    throw new TrueupError("input", "a saved plan can only be checked by the server; use --dry-run=server");
   const job: Job = {
     ...jobOf(invocation, flags, from),
     sources,

@@ -6,6 +6,7 @@ import { type DropStep, isWrite, refOfStep, type WantedStep } from "../../core/p
 import { pruneKinds } from "../../core/rules/kubectl.js";
 import type { Prepared } from "../../engine/intent.js";
 import { type Applying, readBack } from "../../engine/kubectl/apply.js";
+import { printableLines } from "../../render/escape.js";
 import { type Printer, printerFor, resourceName, shown } from "../../render/kubectl.js";
 import type { Invocation } from "../invocation.js";
 import type { KubectlFlags } from "./flags.js";
@@ -101,5 +102,7 @@ export async function printObjects(
   const pruned = prunedBy(prepared, applying).map(({ live }) => live);
   const show = (object: KubeObject): KubeObject => shown(object, { managedFields });
   // A template's output ends as the template does, which may be without a line end.
-  process.stdout.write(printer(applied.map(show), pruned.map(show)));
+  const text = printer(applied.map(show), pruned.map(show));
+  // A script that reads a value with jsonpath gets it as it is.
+  process.stdout.write(process.stdout.isTTY ? printableLines(text) : text);
 }

@@ -5,6 +5,8 @@ import { type KubeObject, keyOf, refOf, withMetadata } from "./object.js";
 export const PART_OF = "applyset.kubernetes.io/part-of";
 export const MEMBER = "trueup/member";
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+export const WAVE = "argocd.argoproj.io/sync-wave";
+export const DEPENDS_ON = "config.kubernetes.io/depends-on";
 /** On a stack's record and on the Secrets that hold its history. */
 export const RECORD_TYPE = "trueup/record";
 

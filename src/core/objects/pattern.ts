@@ -33,11 +33,17 @@ export function matchesPath(pattern: Pattern, path: Path): boolean {
   });
 }
 
+/** The other fields of an item with a name are its content, and must not decide whether a rule applies to it. */
+const KEYS_BESIDE_A_NAME = ["name", "mountPath", "devicePath", "port", "containerPort"];
+
 function namesItem(step: string, item: Json, index: number): boolean {
   if (step === "*" || step === String(index)) return true;
   // A list is keyed by its values, or by a field such as a name or a path, or by two such as a port and its protocol.
-  const texts = (isObject(item) ? Object.values(item) : [item])
-    .filter((value) => typeof value !== "object")
+  const named = textAt(item, "name") !== undefined;
+  const texts = (
+    named ? KEYS_BESIDE_A_NAME.map((key) => own(item, key)) : isObject(item) ? Object.values(item) : [item]
+  )
+    .filter((value) => value !== undefined && typeof value !== "object")
     .map(String);
   const port = /^(\d+)\/[A-Z]+$/.exec(step)?.[1];
   const isPair = (first: string): boolean =>

@@ -3,6 +3,7 @@ import type { KubeObject } from "./object.js";
 import { descend, listKeys, ownersOf, type Share, sharesOf } from "./ownership.js";
 import { keyOfItem } from "./path.js";
 import { type Pattern, rewriteAt } from "./pattern.js";
+import { withDirectives } from "./secrecy.js";
 
 /** Differs from any real value, and is valid as text and as base64. */
 const UNKNOWN = "dW5rbm93bg==";
@@ -36,5 +37,6 @@ export function refill(
   secrets: readonly Pattern[],
   manager: string,
 ): KubeObject {
-  return rewriteAt(withheld, secrets, fill, asWritten(live, sharesOf(live), manager) as KubeObject);
+  const written = asWritten(live, sharesOf(live), manager) as KubeObject;
+  return withDirectives(rewriteAt(withheld, secrets, fill, written), withheld);
 }

@@ -1,6 +1,7 @@
 import { unique } from "../collections.js";
 import { entries, equal, isList, isObject, type Json, mapValues, own } from "./json.js";
-import { type KubeObject, kindOf } from "./object.js";
+import { DEPENDS_ON, WAVE } from "./marks.js";
+import { type KubeObject, kindOf, withMetadata } from "./object.js";
 import { matchesGlob, type Pattern, rewriteAt, valuesAt } from "./pattern.js";
 
 export const SENSITIVE = "trueup/sensitive";
@@ -47,10 +48,23 @@ function blankItem(item: Json, step: string): Json {
   return isObject(item) ? mapValues(item, emptied) : emptied(item);
 }
 
+/** The copy with the original's annotations that tell trueup how to treat it. They are no secret, and must hold. */
+export function withDirectives(copy: KubeObject, original: KubeObject): KubeObject {
+  const directives = Object.entries(original.metadata.annotations ?? {}).filter(([key]) =>
+    [SENSITIVE, WAVE, DEPENDS_ON].includes(key),
+  );
+  if (directives.length === 0) return copy;
+
+  return withMetadata(copy, {
+    annotations: { ...copy.metadata.annotations, ...Object.fromEntries(directives) },
+  });
+}
+
 export function withhold(object: KubeObject, secrets: readonly Pattern[]): KubeObject {
-  return rewriteAt(object, secrets, (value, _twin, step) =>
+  const emptied = rewriteAt(object, secrets, (value, _twin, step) =>
     step && step !== "*" ? blankItem(value, step) : blank(value),
   );
+  return secrets.length > 0 ? withDirectives(emptied, object) : object;
 }
 
 function covers(live: Json | undefined, stated: Json): boolean {

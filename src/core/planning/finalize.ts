@@ -21,6 +21,8 @@ import {
 } from "./plan.js";
 import { type ChangeStep, isDrop, isWrite, refOfStep, resourceOf, type WantedStep } from "./step.js";
 
+export const NOT_ASKED = "the server was not asked";
+
 /** Everything that decides whether a step may go ahead. */
 export interface Judge extends GuardContext {
   readonly consent: Consent;
@@ -108,7 +110,8 @@ export function planOf(
   judge: Judge,
   { context, warnings }: Pick<Plan, "context" | "warnings">,
 ): Plan {
-  const changes = changing.map((step) => changeOf(step, blocksOn(step, judge)));
+  const unasked = judge.options.dryRun === "client" && { unverified: NOT_ASKED };
+  const changes = changing.map((step) => ({ ...changeOf(step, blocksOn(step, judge)), ...unasked }));
   const { stack, mode } = judge.policy;
   const plan = {
     ...emptyPlan({ stack: stack ? stackText(stack) : null, mode, context }),

@@ -1,9 +1,7 @@
 import type { Problem } from "../errors.js";
+import { DEPENDS_ON, WAVE } from "../objects/marks.js";
 import { describe, type KubeObject, keyOf, type Ref, refOf, type Source } from "../objects/object.js";
 import { isContainer } from "../rules/kinds.js";
-
-const WAVE = "argocd.argoproj.io/sync-wave";
-const DEPENDS_ON = "config.kubernetes.io/depends-on";
 
 /** Where the annotations put an object: by wave, and within one after what it depends on. */
 export interface Layer {

@@ -1,11 +1,10 @@
-import type { Problem } from "../errors.js";
 import { hasMarks, MEMBER, markedStack, PART_OF, stackText } from "../objects/marks.js";
 import { describe, type KubeObject, kindOf, type Resource, refOf } from "../objects/object.js";
 import { CRD, definedKind, isContainer, isSystemNamespace, NAMESPACE } from "../rules/kinds.js";
 import { claimOn, keepMarker } from "../rules/markers.js";
 import { isHomeOf } from "../rules/namespaces.js";
 import { ruleMatcher } from "./input.js";
-import type { DropStep, Policy, WantedStep } from "./step.js";
+import type { DropStep, Policy } from "./step.js";
 
 /** A live object that is a candidate for pruning. */
 export interface Candidate {
@@ -101,30 +100,6 @@ export function sparingHolders(
     const reason = reasons.get(step);
     return reason ? untracked(step, reason, policy) : step;
   });
-}
-
-/** The recreates whose delete would take along an object that is to stay. */
-export function riskyRecreates(
-  steps: readonly WantedStep[],
-  { staying, drops }: { readonly staying: readonly KubeObject[]; readonly drops: readonly DropStep[] },
-): Problem[] {
-  const recreates = new Map(
-    steps.flatMap((step) =>
-      step.action === "recreate" ? [[step.live?.metadata.uid, step.wanted] as const] : [],
-    ),
-  );
-  if (recreates.size === 0) return [];
-  const survivors = [...staying, ...drops.flatMap(({ action, live }) => (action === "untrack" ? live : []))];
-  return survivors
-    .filter(({ metadata: { uid } }) => uid && !recreates.has(uid))
-    .flatMap((survivor) =>
-      (survivor.metadata.ownerReferences ?? [])
-        .flatMap(({ uid }) => recreates.get(uid) ?? [])
-        .map(({ ref, source }) => ({
-          message: `${describe(ref)} needs a recreate, but it owns ${describe(refOf(survivor))}, which would be deleted with it. Remove that ownerReference first.`,
-          source,
-        })),
-    );
 }
 
 /** The names by which objects that would go with this one refer to it. */

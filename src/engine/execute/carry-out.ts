@@ -13,7 +13,7 @@ import { preview, reread } from "../preview/preview.js";
 import { send } from "../send.js";
 import { interrupted } from "../session.js";
 import { finishDrops, startDrops } from "./drops.js";
-import { isOutdated } from "./ledger.js";
+import { isOutdated, vindicates } from "./ledger.js";
 import { Run, staleError } from "./run.js";
 import { beginTenure } from "./tenure.js";
 import { write } from "./write.js";
@@ -24,7 +24,9 @@ export async function carryOut(prepared: Prepared, options: ExecuteOptions): Pro
   const run = new Run(prepared, options);
   const { record, plan, intent } = prepared;
   const ending = intent.purpose.kind === "delete" && record?.secret !== undefined;
-  const recorded = record && (plan.changes.length > 0 || ending || isOutdated(prepared, record));
+  const recorded =
+    record &&
+    (plan.changes.length > 0 || ending || isOutdated(prepared, record) || vindicates(prepared, record));
   let revision: number | undefined;
   const report = (): Plan => ({ ...run.report(), ...(revision && { revision }) });
   try {
@@ -67,7 +69,11 @@ async function underLock(
 
   const isHome = (step: DropStep): boolean => step.action === "delete" && isHomeOf(stack, refOf(step.live));
   const drops = run.prepared.drops.map((stage) => stage.filter((step) => !isHome(step)));
-  const tenure = await beginTenure(run, record);
+  const tenure = await beginTenure(run, record).catch((error) => {
+    // The namespace is there now. If another run has the lock, it is that run's to answer for.
+    if (founding && !(error instanceof TrueupError && error.code === "locked")) run.begin(founding);
+    throw error;
+  });
   let last: Awaited<ReturnType<typeof startDrops>>;
   try {
     if (founding) await run.each([founding], () => enrol(run, founding));

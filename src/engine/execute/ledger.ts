@@ -24,6 +24,16 @@ export function nextRevision({ index }: StackRecord): number {
   return (index.revisions.at(-1)?.revision ?? 0) + 1;
 }
 
+/** Whether the run finds the whole stack as stated, after one that failed or was killed: a retry that succeeds. */
+export function vindicates(
+  { plan, intent: { options, purpose }, steps }: Prepared,
+  { index }: StackRecord,
+): boolean {
+  const whole = purpose.kind === "sync" && !options.selector && options.prune !== false && steps.length > 0;
+  const inDoubt = index.unfinished === true || index.revisions.at(-1)?.outcome === "failed";
+  return whole && inDoubt && plan.changes.length === 0;
+}
+
 /** Whether the record no longer says what the files do, though the cluster matches them. */
 export function isOutdated({ steps, forgotten, judge, intent }: Prepared, record: StackRecord): boolean {
   if (!record.secret) return false;

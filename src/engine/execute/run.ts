@@ -9,10 +9,12 @@ import {
   type ChangeStep,
   type DropStep,
   isDrop,
+  isWrite,
   refOfStep,
   type WantedStep,
 } from "../../core/planning/step.js";
 import { expires } from "../../core/rules/kinds.js";
+import { healthOf } from "../../core/rules/readiness.js";
 import type { ExecuteOptions } from "../events.js";
 import type { Prepared } from "../intent.js";
 import { hasSecrets, problemWith, withoutSecrets } from "../problems.js";
@@ -41,8 +43,8 @@ export class Run {
   /** Writes members, while the run holds the lock and has not been aborted. */
   readonly writer: Client;
   readonly written = new Map<string, Written>();
-  /** Expiring Jobs that were awaited and not seen to succeed. Once they are gone, they must not count as done. */
-  unproven: ReadonlySet<string> = new Set();
+  /** Expiring Jobs that are to be awaited and have not been seen to succeed. Once they are gone, they must not count as done. */
+  readonly unproven: Set<string>;
   /** Stops the writes by throwing. */
   checkLock: () => void = () => {};
   readonly #states = new Map<string, "done" | "failed">();
@@ -55,6 +57,11 @@ export class Run {
     const { connection, intent, plan } = prepared;
     this.prepared = prepared;
     this.options = options;
+    const awaited = new Set(prepared.stages.flatMap(({ awaits }) => awaits));
+    const expiring = prepared.steps.filter((step) => isWrite(step) && expires(step.wanted.manifest));
+    this.unproven = new Set(
+      expiring.map(({ wanted }) => wanted.key).filter((key) => options.wait || awaited.has(key)),
+    );
     this.session = new Session(connection, options, { ...intent.options, ...intent.kubectl }, plan.warnings);
     this.clerk = this.session.client.with({ writable: true, signal: undefined });
     const beforeWrite = (): void => {
@@ -160,21 +167,24 @@ export class Run {
   }
 
   async untilReady(objects: readonly Awaited[], betweenWaves: boolean): Promise<void> {
-    const expiring = new Set(objects.flatMap(({ object }) => (expires(object) ? keyOf(refOf(object)) : [])));
-    this.unproven = expiring;
+    const expiring = objects.map(({ object }) => object).filter(expires);
+    const settle = (isPending: (object: KubeObject) => boolean): void => {
+      for (const object of expiring)
+        this.unproven[isPending(object) ? "add" : "delete"](keyOf(refOf(object)));
+    };
+    settle((object) => healthOf(object).state !== "ready");
     await this.#waiting(({ timeoutMs, onProgress }) =>
       waitUntilReady(this.session.client, objects, {
         timeoutMs,
         betweenWaves,
         onProgress: (progress) => {
-          this.unproven = new Set(
-            progress.pending.map(({ ref }) => keyOf(ref)).filter((key) => expiring.has(key)),
-          );
+          const pending = new Set(progress.pending.map(({ ref }) => keyOf(ref)));
+          settle((object) => pending.has(keyOf(refOf(object))));
           onProgress?.(progress);
         },
       }),
     );
-    this.unproven = new Set();
+    settle(() => false);
   }
 
   async untilGone(objects: readonly Awaited[]): Promise<void> {

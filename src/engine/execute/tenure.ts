@@ -10,7 +10,7 @@ import { bounded, writeContent } from "../../stack/history.js";
 import { Lock } from "../../stack/lock.js";
 import { encodeIndex, type StackRecord } from "../../stack/record.js";
 import { userName } from "../identity.js";
-import { contentAfter, grown, nextRevision, shrunk } from "./ledger.js";
+import { contentAfter, grown, nextRevision, shrunk, vindicates } from "./ledger.js";
 import type { Run } from "./run.js";
 
 const UNSWEPT = "old history could not be deleted";
@@ -86,10 +86,16 @@ export async function beginTenure(run: Run, record: StackRecord): Promise<Tenure
     async close(outcome) {
       try {
         const content = await (early ?? storeContent());
-        const revision = run.touched ? await revisionOf(outcome, content) : undefined;
+        const vindicated = outcome === "applied" && vindicates(prepared, record);
+        // A killed run's revision is added now, and a failed one's turns out to be good.
+        const revision =
+          run.touched || (vindicated && index.unfinished) ? await revisionOf(outcome, content) : undefined;
         // A run that stopped before its first change has stated nothing.
         const stated = revision || prepared.plan.changes.length === 0;
-        const revisions = bounded([...index.revisions, ...(revision ? [revision] : [])]);
+        const earlier = index.revisions.map((each) =>
+          vindicated && !revision && each === index.revisions.at(-1) ? { ...each, outcome, content } : each,
+        );
+        const revisions = bounded([...earlier, ...(revision ? [revision] : [])]);
         const unfinished = revision ? undefined : index.unfinished;
         const final: Index = stated
           ? { mode, members: shrunk(run, record), revisions, current: content, unfinished }

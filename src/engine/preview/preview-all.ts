@@ -2,6 +2,7 @@ import { ApiError, attempt } from "../../cluster/api-error.js";
 import type { Client } from "../../cluster/client.js";
 import { groupBy, mapPool, unique } from "../../core/collections.js";
 import { describe, withMetadata } from "../../core/objects/object.js";
+import { NOT_ASKED } from "../../core/planning/finalize.js";
 import { type Entry, isUnchanged } from "../../core/planning/fingerprint.js";
 import type { PlanOptions } from "../../core/planning/options.js";
 import { creation, predict, skipped } from "../../core/planning/predict.js";
@@ -83,7 +84,7 @@ export async function previewAll(subjects: readonly Subject[], context: Previewi
   if (asked.length > 0 && options.dryRun !== "client") context.onAsking();
   let done = 0;
   const verdicts = await mapPool(asked, session.width, async (subject): Promise<[Subject, Verdict]> => {
-    if (options.dryRun === "client") return [subject, predict(subject, policy, "the server was not asked")];
+    if (options.dryRun === "client") return [subject, predict(subject, policy, NOT_ASKED)];
     const homeless = missing.has(subject.wanted.ref.namespace);
     const verdict = await attempt(
       homeless

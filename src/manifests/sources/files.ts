@@ -1,7 +1,7 @@
 // Files are read with blocking calls, which are far cheaper for many small ones; `Reading` gives the turns.
 import { createReadStream, lstatSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { isAbsolute, join, relative, sep } from "node:path";
-import { TrueupError } from "../../core/errors.js";
+import { orNothing, TrueupError } from "../../core/errors.js";
 import type { Reading } from "../reading.js";
 import { isConfigFile } from "../strays.js";
 
@@ -44,7 +44,12 @@ async function readFolder(root: string, shown: string, walk: Walk, reading: Read
   const label = (name: string): string => (walk.confinedTo ? `${shown}/${name}` : join(shown, name));
   const { files, folders, linkedFolders } = listFolder(root, "", walk.recursive === true);
   if (walk.recursive === undefined) {
-    const below = folders.flatMap((folder) => listFolder(root, folder, true).files);
+    // A mere hint is not worth a deep walk, nor an error.
+    const below = folders.flatMap((folder) =>
+      walk.pruning
+        ? listFolder(root, folder, true).files
+        : (orNothing(() => listFolder(root, folder, false).files) ?? []),
+    );
     const unread = (name: string): string => `${label(name)} ${walk.pruning ? UNREAD : SKIPPED}`;
     reading.expect(
       below.map((name) => ({

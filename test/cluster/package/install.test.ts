@@ -81,17 +81,6 @@ async function installGlobally(...what: string[]) {
   return prefix;
 }
 
-/**
- * npm prepares a clone with a second npm, which inherits --global and unpacks the dependencies into the same folder.
- * If the first is still at that, as on a busy machine, one of them fails before any code of ours matters.
- */
-async function installGloballyFromGit(retries = 2): Promise<string> {
-  return installGlobally("--install-links", gitUrl).catch((error) => {
-    const collided = /(ENOTEMPTY|ENOENT).*lib\/node_modules\/trueup\/node_modules\//.test(error.message);
-    return collided && retries > 0 ? installGloballyFromGit(retries - 1) : Promise.reject(error);
-  });
-}
-
 async function installLocally(what: string) {
   const project = files({ "package.json": { private: true, type: "module" } });
   await npm(project, "install", what);
@@ -100,7 +89,7 @@ async function installLocally(what: string) {
 
 describe.concurrent("from git", { timeout: 400_000 }, () => {
   test("a global install gives both command names, and installs nothing else", async () => {
-    const prefix = await installGloballyFromGit();
+    const prefix = await installGlobally("--install-links", gitUrl);
     await expectBothNamesToSync(join(prefix, "bin"));
     expect(readdirSync(join(prefix, "lib/node_modules"))).toEqual(["trueup"]);
   });
@@ -144,7 +133,7 @@ describe.concurrent("from npm pack", () => {
     const others = packed.filter(
       (path) => !/^dist\/[\w-]+\.c?js$|^dist\/main-v[\w.-]+\.cache$|^README\.md$/.test(path),
     );
-    expect(others.sort()).toEqual(["LICENSE", "dist/index.d.ts", "package.json"]);
+    expect(others.sort()).toEqual(["LICENSE", "dist/LICENSES.txt", "dist/index.d.ts", "package.json"]);
   });
 
   test("publint and attw find nothing", async () => {

@@ -5,12 +5,24 @@ import { execute } from "../../../src/engine/execute.js";
 import { planRollback } from "../../../src/engine/rollback.js";
 import { savePlan } from "../../../src/engine/saved-plan.js";
 import { status } from "../../../src/engine/status.js";
-import { startTrueup } from "../../support/cli.js";
-import { create, eventually, freshNamespace, get, patch, remove } from "../../support/cluster.js";
+import { files, startTrueup, trueup } from "../../support/cli.js";
+import {
+  create,
+  eventually,
+  freshNamespace,
+  get,
+  grant,
+  limitedUser,
+  patch,
+  remove,
+  replace,
+  uniqueName,
+} from "../../support/cluster.js";
 import {
   actions,
   claim,
   configMap,
+  connectAs,
   customKind,
   failure,
   frozen,
@@ -55,6 +67,15 @@ describe.concurrent("a default rollback", () => {
     const plan = await rollback(site, { lockTimeoutMs: 60_000, onEvent });
     await running;
     expect(actions(plan)).toEqual(["delete stuck", "update a"]);
+  });
+
+  test("returns to a failed revision that a retry found in place", async () => {
+    const site = await twoRevisions();
+    await failure(site.run(bad, {}, { wait: true, timeoutMs: 0 }));
+    expect((await site.run(bad)).revision).toBeUndefined();
+    await site.run([configMap("a", "4"), ...bad.slice(1)]);
+    const plan = await rollback(site);
+    expect([actions(plan), plan.changes[0].fields[0].after]).toEqual([["update a"], "3"]);
   });
 
   test("is stale after another run", async () => {
@@ -238,7 +259,70 @@ test.concurrent("a recreate is refused while the old object owns a member", asyn
   await patch(site.at("owned"), { metadata: ownedBy(await get(site.at("owner"))) });
   const error = await failure(site.run([frozen("owner", "2"), configMap("owned")], { allow: ["recreate"] }));
   expect(error.message).toMatch(/owns ConfigMap \S+owned/);
+  const alone = await failure(site.run([frozen("owner", "2")], { allow: ["recreate"], prune: false }));
+  expect(alone.message).toBe(error.message);
   expect(await site.values()).toEqual({ owner: "1", owned: "1" });
+});
+
+test.concurrent("status hides a sensitive object that has lost its annotations, and keeps its wave", async () => {
+  const [site, namespace] = await Promise.all([Site.fresh(), freshNamespace()]);
+  const annotations = { "trueup/sensitive": "true", "argocd.argoproj.io/sync-wave": "1" };
+  await site.run([configMap("creds", "old", { namespace, annotations })]);
+  await replace(configMap("creds", "canary-4711", { namespace }), { manager: "kubectl-replace" });
+  const found = await status(await site.connection(), { stack: site.stack });
+  expect(actions(found)).toEqual(["update creds"]);
+  expect(JSON.stringify(found)).not.toContain("canary-4711");
+});
+
+test.concurrent("an ignore rule does not pick an item by its value", async () => {
+  const site = await Site.fresh();
+  const web = (value) =>
+    workload("Deployment", "web", {}, { replicas: 0 }, { env: [{ name: "LEVEL", value }] });
+  const ignore = [{ path: "spec.template.spec.containers[*].env[DEBUG]" }];
+  for (const value of ["INFO", "DEBUG"]) await site.run([web(value)], { ignore });
+  const { containers } = (await get(site.at("web", "Deployment"))).spec.template.spec;
+  expect(containers[0].env).toEqual([{ name: "LEVEL", value: "DEBUG" }]);
+});
+
+test.concurrent("a prune that the server was not asked about is unverified", async () => {
+  const site = await twoRevisions();
+  const { changes } = await site.plan(good.slice(0, 1), { dryRun: "client" });
+  expect(changes).toMatchObject([{ action: "delete", unverified: expect.any(String) }]);
+});
+
+test.concurrent("a first run that can create its namespace but no record says that it has begun", async () => {
+  const user = await limitedUser(await freshNamespace());
+  await grant(user, [
+    { apiGroups: [""], resources: ["namespaces"], verbs: ["*"] },
+    { apiGroups: [""], resources: ["secrets"], verbs: ["get"] },
+  ]);
+  const site = new Site(uniqueName(), "s", await connectAs(user));
+  const { plan } = await failure(site.run([namespaceNamed(site.namespace)]));
+  expect(plan.changes).toMatchObject([{ kind: "Namespace", state: "failed" }]);
+});
+
+test.concurrent("one sync does not delete what another of its targets wants", async () => {
+  const site = await twoRevisions();
+  const targets = {
+    old: { stack: site.stack, sources: ["old.yaml"] },
+    next: { stack: `${site.namespace}/next`, sources: ["next.yaml"], allow: ["takeover"] },
+  };
+  const cwd = files({ "trueup.yaml": { version: 1, targets }, "old.yaml": good[0], "next.yaml": good[1] });
+  const sync = (...names) => trueup(["sync", "--yes", ...names], { cwd });
+  const { uid } = (await get(site.at("added"))).metadata;
+  expect(await sync()).toMatchObject({ code: 1, stderr: expect.stringContaining("Run next alone first") });
+  expect([(await sync("next")).code, (await sync()).code]).toEqual([0, 0]);
+  expect((await get(site.at("added"))).metadata.uid).toBe(uid);
+});
+
+test.concurrent("another stack's history is not read with the only target's settings", async () => {
+  const site = await twoRevisions();
+  const cwd = files({
+    "trueup.yaml": { version: 1, targets: { web: { stack: "shop/web", sources: ["k8s"], context: "prod" } } },
+  });
+  expect(
+    (await trueup(["history", "--stack", site.stack, "-o", "json"], { cwd })).json.revisions,
+  ).toHaveLength(2);
 });
 
 test.concurrent("a recreate looks again for claims just before its delete", async () => {

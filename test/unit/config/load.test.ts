@@ -147,10 +147,10 @@ version: 1
 defaults: { sources: [k8s] }
 targets:
   dev: { stack: shop/dev }
-  prod: { stack: shop/prod, context: prod, kubeconfig: prod.yaml }
+  prod: { stack: live/prod, context: prod, kubeconfig: prod.yaml }
 `);
   expect(chooseTargets(config, [], { context: "prod" }).map(({ name }) => name)).toEqual(["prod"]);
-  for (const flag of ["context", "kubeconfig", "cluster", "server"])
+  for (const flag of ["context", "kubeconfig", "cluster", "server", "namespace"])
     expect(() => chooseTargets(config, [], { [flag]: "other" })).toThrow("one target");
 });
 

@@ -36,7 +36,9 @@ test("a run that prunes must say whether subfolders with manifests count", async
 
 test("a run that does not prune warns of a subfolder that it leaves out", async () => {
   const warnings = async (options) =>
-    (await read(["k8s"], tree(), options)).warnings.map(({ message }) => message);
+    (await read(["k8s/app"], tree(), options)).warnings
+      .map(({ message }) => message)
+      .filter((text) => text.includes("subfolder"));
   expect(await warnings()).toEqual([expect.stringMatching(/deep\/c.yaml .* add -R/)]);
   expect(await warnings({ recursive: false })).toEqual([]);
 });

@@ -1,0 +1,32 @@
+import type { Problem } from "../../core/errors.js";
+import { describe, type KubeObject, refOf } from "../../core/objects/object.js";
+import { doomedBy, type WriteStep } from "../../core/planning/step.js";
+import { type Arrival, recordedTargets } from "../arrive.js";
+import type { Stock } from "../take-stock.js";
+
+/** The recreates whose delete would take along an object that is to stay, also one that this run leaves alone. */
+export async function riskyRecreates(
+  writes: readonly WriteStep[],
+  { staying, drops }: Stock,
+  { record, catalog, observer }: Arrival,
+): Promise<Problem[]> {
+  const recreates = new Map(
+    writes
+      .filter(({ action }) => action === "recreate")
+      .map(({ live, wanted }) => [live?.metadata.uid, wanted]),
+  );
+  if (recreates.size === 0) return [];
+  const members = [...(await observer.find(recordedTargets(record, catalog))).values()];
+  const doomed = new Set([...writes, ...drops].map((step) => doomedBy(step)?.metadata.uid));
+  const survivors = [...staying, ...members]
+    .filter((each): each is KubeObject => !(each instanceof Error))
+    .filter(({ metadata: { uid } }) => uid && !doomed.has(uid));
+  return [...new Map(survivors.map((each) => [each.metadata.uid, each])).values()].flatMap((survivor) =>
+    (survivor.metadata.ownerReferences ?? [])
+      .flatMap(({ uid }) => recreates.get(uid) ?? [])
+      .map(({ ref, source }) => ({
+        message: `${describe(ref)} needs a recreate, but it owns ${describe(refOf(survivor))}, which would be deleted with it. Remove that ownerReference first.`,
+        source,
+      })),
+  );
+}
