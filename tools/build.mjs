@@ -59,7 +59,9 @@ const buildLibrary = () =>
 
 function writeBytecode() {
   setFlagsFromString("--no-lazy");
-  const script = new Script(readFileSync(join(dist, "main.cjs"), "utf8"));
+  const script = new Script(readFileSync(join(dist, "main.cjs"), "utf8"), {
+    filename: "trueup/dist/main.cjs",
+  });
   // V8 refuses a cache that was made under other flags.
   setFlagsFromString("--lazy");
   const name = `main-${process.version}-${process.platform}-${process.arch}.cache`;

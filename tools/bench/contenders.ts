@@ -5,7 +5,7 @@ import { type App, collectionPath, KINDS, type Operation } from "./workload.js";
 
 export const OURS = ["set", "merge"] as const;
 export const PEERS = ["kubectl", "helm", "kapp"] as const;
-export const TOOLS = [...OURS, ...PEERS, "floor"] as const;
+export const TOOLS = [...OURS, ...PEERS, "floor", "checked-floor"] as const;
 export type Tool = (typeof TOOLS)[number];
 
 /** Where each tool's file is. */
@@ -26,9 +26,9 @@ export function creates(wanted: readonly App[], namespace: string, query = ""): 
     .map((body) => ({ method: "POST", path: collectionPath(body.kind, namespace) + query, body }));
 }
 
-/** The floor has no way of finding a change, so it sits that operation out. */
+/** The floor has no way of finding a change. The checked one differs from it only in dry-running each delete first. */
 export function takesPart(tool: Tool, operation: Operation): boolean {
-  return tool !== "floor" || operation !== "change";
+  return tool === "checked-floor" ? operation === "prune" : tool !== "floor" || operation !== "change";
 }
 
 function floorRounds({ operation, before, after, namespace }: Job): FloorRequest[][] {
@@ -68,5 +68,13 @@ export function invocation(tool: Tool, job: Job, route: Route, programs: Program
       return { file: programs.kapp, args: ["deploy", ...input, "-a", "bench", "--yes", "--wait=false"] };
     case "floor":
       return floor(route, floorRounds(job));
+    case "checked-floor": {
+      const rounds = floorRounds(job);
+      // With no body, the query's dryRun holds.
+      const checks = rounds.map((round) =>
+        round.map((each) => ({ ...each, path: `${each.path}?dryRun=All` })),
+      );
+      return floor(route, job.operation === "prune" ? [...checks, ...rounds] : rounds);
+    }
   }
 }

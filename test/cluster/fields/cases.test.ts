@@ -70,8 +70,11 @@ describe.each(MODES)("%s", (mode) => {
   });
 
   test("assigned-fields: UIDs, addresses and the binding stay", async () => {
-    const { read, run, runOn, live } = await open("assigned-fields");
-    await create({ ...read("pv")[0], metadata: { name: uniqueName("pv") } });
+    const { read, run, runOn, live, namespace } = await open("assigned-fields");
+    const [volume] = read("pv");
+    // Reserved, or another test's claim could take it.
+    const spec = { ...volume.spec, claimRef: { namespace, name: "store" } };
+    await create({ ...volume, metadata: { name: uniqueName("pv") }, spec });
     await run("v1");
     await eventually(async () => (await live("PersistentVolumeClaim", "store")).status.phase === "Bound");
     const state = async () =>
