@@ -2,14 +2,8 @@ import type { ConnectOptions } from "../cluster/options.js";
 import { unique } from "../core/collections.js";
 import { TrueupError } from "../core/errors.js";
 import { suggestion } from "../core/nearest.js";
+import { hasStack } from "./has-stack.js";
 import type { Config, Settings, Target } from "./target.js";
-
-/** A side that states no namespace matches any. */
-export function hasStack(target: Target, stack: string, namespace?: string): boolean {
-  const [ownName, ownNamespace = target.namespace] = target.stack.split("/").reverse();
-  const [name, wanted = namespace] = stack.split("/").reverse();
-  return ownName === name && (!ownNamespace || !wanted || ownNamespace === wanted);
-}
 
 function named({ file, targets }: Config, names: readonly string[]): Target[] {
   const known = targets.map(({ name }) => name);
@@ -32,6 +26,9 @@ export function chooseTargets(
   const { stack, namespace, context } = flags;
   const chosen = names.length > 0 ? named(config, names) : config.targets;
   if (chosen.length === 1) return chosen;
+  // An unset variable in a script must not come to mean every cluster.
+  if (context === "")
+    throw new TrueupError("input", "--context is empty; name one, or leave it out to run every target");
   const ofStack = chosen.filter((target) => stack === undefined || hasStack(target, stack, namespace));
   const contexts = unique(ofStack.map((target) => target.context));
   const agreeing = ofStack.filter((target) => !context || contexts.length < 2 || target.context === context);

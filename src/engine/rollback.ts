@@ -34,8 +34,15 @@ export function withStored(given: PlanOptions, stored: FieldOptions, { stack }: 
   };
 }
 
-function chosen({ stack, index }: StackRecord, number: number | undefined): StoredRevision {
+/** The target of a rollback that failed or was killed, so that repeating the command finishes it. */
+function abandonedTarget({ revisions, unfinished }: StackRecord["index"]): number | undefined {
+  const last = revisions.at(-1);
+  return (unfinished ?? (last?.outcome === "failed" ? last : undefined))?.rollbackTo;
+}
+
+function chosen({ stack, index }: StackRecord, given: number | undefined): StoredRevision {
   const { revisions } = index;
+  const number = given ?? abandonedTarget(index);
   // After a run that was killed, the last revision is already the past.
   const past = index.unfinished ? revisions : revisions.slice(0, -1);
   const found =

@@ -23,7 +23,7 @@ export interface Index {
   /** The manifests of the last run. A run that changed nothing can leave it ahead of the last revision. */
   readonly current?: Blob;
   /** A run has begun to write since the last revision, and has added none: it is under way, or was killed. */
-  readonly unfinished?: true;
+  readonly unfinished?: Pick<Revision, "rollbackTo">;
 }
 
 const MOST_PARTS = 1000;

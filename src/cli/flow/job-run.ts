@@ -84,7 +84,8 @@ export class JobRun {
       const { USER, USERNAME } = this.invocation.env;
       const { wait, timeoutMs } = this.job;
       const holder = `${USER ?? USERNAME ?? "trueup"}@${hostname()}, pid ${process.pid}`;
-      const revises = this.plan.stack !== null && this.plan.changes.length > 0;
+      const { record } = preparedFor(this.plan);
+      const revises = record && (this.plan.changes.length > 0 || record.index.unfinished);
       const commit = revises ? await this.commit() : undefined;
       return execute(this.plan, { ...this.#hooks(), wait, timeoutMs, unattended, holder, commit });
     });

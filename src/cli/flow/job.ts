@@ -1,5 +1,6 @@
 import type { ConnectOptions } from "../../cluster/options.js";
 import { CONFIG_NAME, findConfig } from "../../config/find.js";
+import { hasStack } from "../../config/has-stack.js";
 import type { Config, Target } from "../../config/target.js";
 import { unique } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
@@ -49,6 +50,14 @@ export function jobOf(invocation: Invocation, flags: Flags, from?: { config: Con
     ...settings
   }: Partial<Target> = from?.target ?? {};
   const all = { ...settings, ...flags };
+  // A bare name that fits the target names its stack, and not a namesake in the context's namespace.
+  if (
+    from &&
+    flags.stack &&
+    !flags.stack.includes("/") &&
+    hasStack(from.target, flags.stack, flags.namespace)
+  )
+    all.stack = from.target.stack;
   const { stack, mode, selector, prune, maxDeletes, forceConflicts, refresh, exact, ignore, mask, managers } =
     all;
   return {
@@ -113,7 +122,7 @@ export async function chooseJobs(
     );
   }
   if (!config) return [jobOf(invocation, flags)];
-  const { chooseTargets, hasStack } = await import("../../config/choose.js");
+  const { chooseTargets } = await import("../../config/choose.js");
   const { stack, namespace } = flags;
   const targets = chooseTargets(config, names, flags).filter(
     (target) =>

@@ -6,9 +6,11 @@ import { refOfStep } from "../../core/planning/step.js";
 import { preparedFor } from "../../engine/plan.js";
 import type { JobRun } from "./job-run.js";
 
+type Place = (run: JobRun) => string | undefined;
+
 /** Two targets with one stack would prune each other's objects. */
-function refuseSharedStacks(runs: readonly JobRun[]): void {
-  for (const [place, sharing] of groupBy(runs, (run) => `${run.plan.stack} on ${run.connection?.server}`)) {
+function refuseSharedStacks(runs: readonly JobRun[], clusterOf: Place): void {
+  for (const [place, sharing] of groupBy(runs, (run) => `${run.plan.stack} on ${clusterOf(run)}`)) {
     const error = new TrueupError(
       "input",
       `these targets are all the stack ${place}; give each its own stack`,
@@ -17,7 +19,7 @@ function refuseSharedStacks(runs: readonly JobRun[]): void {
   }
 }
 
-function refuseSharedObjects(runs: readonly JobRun[]): void {
+function refuseSharedObjects(runs: readonly JobRun[], clusterOf: Place): void {
   const planned = runs.filter(({ plan }) => plan.outcome === "planned");
   const stakes = planned.flatMap((run) => {
     const { steps, drops } = preparedFor(run.plan);
@@ -26,7 +28,7 @@ function refuseSharedObjects(runs: readonly JobRun[]): void {
       step,
     }));
   });
-  const byObject = groupBy(stakes, ({ run, step }) => `${run.connection?.server} ${keyOf(refOfStep(step))}`);
+  const byObject = groupBy(stakes, ({ run, step }) => `${clusterOf(run)} ${keyOf(refOfStep(step))}`);
   for (const [first, second] of byObject.values()) {
     if (!second) continue;
     const name = describe(refOfStep(first.step));
@@ -43,6 +45,9 @@ function refuseSharedObjects(runs: readonly JobRun[]): void {
 export function refuseOverlaps(runs: readonly JobRun[]): void {
   const connected = runs.filter(({ connection }) => connection);
   if (connected.length < 2) return;
-  refuseSharedStacks(connected);
-  refuseSharedObjects(connected);
+  // A gateway can have many clusters behind one URL, and one cluster can have many URLs.
+  const pinned = connected.every(({ job }) => job.options.cluster !== undefined);
+  const clusterOf: Place = ({ job, connection }) => (pinned ? job.options.cluster : connection?.server);
+  refuseSharedStacks(connected, clusterOf);
+  refuseSharedObjects(connected, clusterOf);
 }

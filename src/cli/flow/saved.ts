@@ -1,6 +1,7 @@
 // Saved plans as files, and the way back from one to its sources.
 import { readFile, writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
+import { hasStack } from "../../config/has-stack.js";
 import type { Config, Target } from "../../config/target.js";
 import { messageOf, TrueupError } from "../../core/errors.js";
 import { stringifyJson } from "../../core/objects/json.js";
@@ -43,7 +44,7 @@ async function targetOf(
   const config = fromFlags && flags.target === undefined ? undefined : await configFor(invocation, flags);
   if (!config && flags.target !== undefined) throw new TrueupError("input", "--target needs a trueup.yaml");
   if (!config) return undefined;
-  const { chooseTargets, hasStack } = await import("../../config/choose.js");
+  const { chooseTargets } = await import("../../config/choose.js");
   const fits = (target: Target): boolean =>
     hasStack(target, plan.stack ?? "") &&
     (target.context ?? plan.context) === plan.context &&

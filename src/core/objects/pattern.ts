@@ -1,5 +1,15 @@
 import { TrueupError } from "../errors.js";
-import { isList, isObject, type Json, type JsonObject, mapValues, own, parseJson, textAt } from "./json.js";
+import {
+  entries,
+  isList,
+  isObject,
+  type Json,
+  type JsonObject,
+  mapValues,
+  own,
+  parseJson,
+  textAt,
+} from "./json.js";
 import { itemText, type Path } from "./path.js";
 
 /** A field path in which a step that ends in `*` matches any ending. */
@@ -33,17 +43,16 @@ export function matchesPath(pattern: Pattern, path: Path): boolean {
   });
 }
 
-/** The other fields of an item with a name are its content, and must not decide whether a rule applies to it. */
-const KEYS_BESIDE_A_NAME = ["name", "mountPath", "devicePath", "port", "containerPort"];
+/** What an item says, as against what it is known by. That must not decide whether a rule applies to it. */
+const CONTENT = ["value", "image"];
 
 function namesItem(step: string, item: Json, index: number): boolean {
   if (step === "*" || step === String(index)) return true;
   // A list is keyed by its values, or by a field such as a name or a path, or by two such as a port and its protocol.
   const named = textAt(item, "name") !== undefined;
-  const texts = (
-    named ? KEYS_BESIDE_A_NAME.map((key) => own(item, key)) : isObject(item) ? Object.values(item) : [item]
-  )
-    .filter((value) => value !== undefined && typeof value !== "object")
+  const fields = entries(item).filter(([key]) => !(named && CONTENT.includes(key)));
+  const texts = (isObject(item) ? fields.map(([, value]) => value) : [item])
+    .filter((value) => typeof value !== "object")
     .map(String);
   const port = /^(\d+)\/[A-Z]+$/.exec(step)?.[1];
   const isPair = (first: string): boolean =>

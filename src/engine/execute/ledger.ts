@@ -1,3 +1,4 @@
+import { equal, type Json } from "../../core/objects/json.js";
 import { type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
 import { secretsOf } from "../../core/objects/secrecy.js";
 import { type Entry, fingerprint, isSameStatement } from "../../core/planning/fingerprint.js";
@@ -24,13 +25,15 @@ export function nextRevision({ index }: StackRecord): number {
   return (index.revisions.at(-1)?.revision ?? 0) + 1;
 }
 
-/** Whether the run finds the whole stack as stated, after one that failed or was killed: a retry that succeeds. */
+/** Whether the run finds the whole stack as stated, after one that failed or was killed. */
 export function vindicates(
   { plan, intent: { options, purpose }, steps }: Prepared,
   { index }: StackRecord,
 ): boolean {
-  const whole = purpose.kind === "sync" && !options.selector && options.prune !== false && steps.length > 0;
-  const inDoubt = index.unfinished === true || index.revisions.at(-1)?.outcome === "failed";
+  const whole = purpose.kind !== "delete" && !options.selector && options.prune !== false && steps.length > 0;
+  const last = index.revisions.at(-1);
+  const inDoubt =
+    index.unfinished !== undefined || (last?.outcome === "failed" && last.content?.id === index.current?.id);
   return whole && inDoubt && plan.changes.length === 0;
 }
 
@@ -114,4 +117,12 @@ export async function contentAfter(run: Run, record: StackRecord): Promise<Conte
   const ignore = allRules(earlier?.options.ignore, judge.policy.ignore);
   const manifests = [...steps.map(({ wanted, live }) => stored(wanted, live, stack.namespace)), ...carried];
   return { options: { exact, ignore, mask, managers }, manifests };
+}
+
+/** A retry states what the last run did. A revert does not. */
+export async function repeatsLastRun(run: Run, record: StackRecord): Promise<boolean> {
+  const [last, now] = await Promise.all([latestContent(run.clerk, record), contentAfter(run, record)]);
+  const objects = (content: Content | undefined): Json | undefined =>
+    content?.manifests.map(({ object }) => object);
+  return equal(objects(last), objects(now));
 }

@@ -10,7 +10,7 @@ import { bounded, writeContent } from "../../stack/history.js";
 import { Lock } from "../../stack/lock.js";
 import { encodeIndex, type StackRecord } from "../../stack/record.js";
 import { userName } from "../identity.js";
-import { contentAfter, grown, nextRevision, shrunk, vindicates } from "./ledger.js";
+import { contentAfter, grown, nextRevision, repeatsLastRun, shrunk, vindicates } from "./ledger.js";
 import type { Run } from "./run.js";
 
 const UNSWEPT = "old history could not be deleted";
@@ -28,11 +28,12 @@ export async function beginTenure(run: Run, record: StackRecord): Promise<Tenure
   const { stack, index } = record;
   const { mode } = prepared.plan;
   const { purpose } = prepared.intent;
+  const rollbackTo = purpose.kind === "rollback" ? purpose.revision : undefined;
   const lock = new Lock(clerk, session.clock, record, options.holder ?? "another run");
   const opening = await encodeIndex(clerk, stack, {
     ...index,
     members: grown(prepared, record),
-    unfinished: prepared.plan.changes.length > 0 || index.unfinished,
+    unfinished: prepared.plan.changes.length > 0 ? { rollbackTo } : index.unfinished,
   });
   await lock.take(opening);
   run.checkLock = lock.check;
@@ -73,7 +74,7 @@ export async function beginTenure(run: Run, record: StackRecord): Promise<Tenure
       mode,
       outcome,
       commit: options.commit,
-      rollbackTo: purpose.kind === "rollback" ? purpose.revision : undefined,
+      rollbackTo,
       summary: summarize(
         changes.filter(({ state }) => state === "done"),
         summary.unchanged,
@@ -87,13 +88,14 @@ export async function beginTenure(run: Run, record: StackRecord): Promise<Tenure
       try {
         const content = await (early ?? storeContent());
         const vindicated = outcome === "applied" && vindicates(prepared, record);
+        const retried = vindicated && !index.unfinished && (await repeatsLastRun(run, record));
         // A killed run's revision is added now, and a failed one's turns out to be good.
         const revision =
           run.touched || (vindicated && index.unfinished) ? await revisionOf(outcome, content) : undefined;
         // A run that stopped before its first change has stated nothing.
         const stated = revision || prepared.plan.changes.length === 0;
         const earlier = index.revisions.map((each) =>
-          vindicated && !revision && each === index.revisions.at(-1) ? { ...each, outcome, content } : each,
+          retried && each === index.revisions.at(-1) ? { ...each, outcome, content } : each,
         );
         const revisions = bounded([...earlier, ...(revision ? [revision] : [])]);
         const unfinished = revision ? undefined : index.unfinished;

@@ -1,4 +1,5 @@
 // What happens between runs, or between a plan and its writes, and must not mislead the next step.
+
 import { describe, expect, test } from "vitest";
 import { planEject } from "../../../src/engine/eject.js";
 import { execute } from "../../../src/engine/execute.js";
@@ -18,6 +19,7 @@ import {
   replace,
   uniqueName,
 } from "../../support/cluster.js";
+import { startProxy } from "../../support/proxy.js";
 import {
   actions,
   claim,
@@ -45,7 +47,7 @@ async function twoRevisions() {
   return site;
 }
 
-describe.concurrent("a default rollback", () => {
+describe("a default rollback", () => {
   test("returns to the last revision after a killed run", async () => {
     const site = await twoRevisions();
     const { child, done } = startTrueup(site.args(bad, "--wait"));
@@ -76,6 +78,29 @@ describe.concurrent("a default rollback", () => {
     await site.run([configMap("a", "4"), ...bad.slice(1)]);
     const plan = await rollback(site);
     expect([actions(plan), plan.changes[0].fields[0].after]).toEqual([["update a"], "3"]);
+  });
+
+  test("that failed is finished by repeating it", async () => {
+    const site = await Site.fresh();
+    await site.run(bad);
+    await site.run([configMap("a", "4"), ...bad.slice(1)]);
+    await failure(execute(await rollback(site), { unattended: true, wait: true, timeoutMs: 0 }));
+    await execute(await rollback(site), { unattended: true });
+    expect((await site.values()).a).toBe("3");
+  });
+
+  test("does not take a revert for the failed run's success", async () => {
+    const site = await twoRevisions();
+    const denying = await startProxy(({ write, path }) =>
+      write && path.endsWith("/a") ? { status: 403 } : "pass",
+    );
+    await failure(site.over(await connectAs(denying)).run([configMap("a", "3"), good[1]]));
+    await site.run(good);
+    expect((await site.index()).revisions.map(({ outcome }) => outcome)).toEqual([
+      "applied",
+      "applied",
+      "failed",
+    ]);
   });
 
   test("is stale after another run", async () => {
@@ -356,4 +381,14 @@ test.concurrent("a missing namespace is reported once, with what to do", async (
     site.plan(["a", "b"].map((name) => configMap(name, "1", { namespace: "not-there" }))),
   );
   expect(problems.map(({ message }) => message)).toEqual([expect.stringContaining("Create it, or add it")]);
+});
+
+test.concurrent("a bare --stack that fits a target means that target's stack", async () => {
+  const site = await twoRevisions();
+  const cwd = files({
+    "trueup.yaml": { version: 1, targets: { web: { stack: site.stack, sources: ["a.yaml"] } } },
+    "a.yaml": good,
+  });
+  const { json } = await trueup(["plan", "--stack", site.name, "-o", "json"], { cwd });
+  expect(JSON.stringify(json)).toContain(`"stack":"${site.stack}"`);
 });

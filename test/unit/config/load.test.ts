@@ -150,6 +150,7 @@ targets:
   prod: { stack: live/prod, context: prod, kubeconfig: prod.yaml }
 `);
   expect(chooseTargets(config, [], { context: "prod" }).map(({ name }) => name)).toEqual(["prod"]);
+  expect(() => chooseTargets(config, [], { context: "" })).toThrow("--context is empty");
   for (const flag of ["context", "kubeconfig", "cluster", "server", "namespace"])
     expect(() => chooseTargets(config, [], { [flag]: "other" })).toThrow("one target");
 });
