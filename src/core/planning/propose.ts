@@ -66,7 +66,7 @@ export function propose(subject: Subject, live: KubeObject, stated: KubeObject, 
   const goesByItself = ({ owners, replaced }: Leftover): boolean =>
     replaced || (owners.length > 0 && owners.every((entry) => isOurApply(entry, policy)));
   const appliable =
-    !needsFold(live, steward, policy) &&
+    !needsFold(live, claim, steward, policy) &&
     leftovers.every((each) => (each.fate === "drop") === goesByItself(each)) &&
     stranded(leftovers).length === 0;
 

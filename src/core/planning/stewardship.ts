@@ -1,3 +1,4 @@
+import { entries, type JsonObject, own } from "../objects/json.js";
 import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
 import { entriesOf, ownsStringData, subtract } from "../objects/ownership.js";
 import { classOf, DEFAULT_MANAGER, isApplier, KUBECTL_CLIENT_SIDE } from "../rules/managers.js";
@@ -34,18 +35,41 @@ export function stewardshipOf(live: KubeObject, { joining, wanted }: Subject, po
   };
 }
 
-/** Whether fields of ours are listed outside our Apply entry, where server-side apply could not remove them. */
-export function needsFold(live: KubeObject, { isOurs }: Stewardship, policy: Policy): boolean {
-  return entriesOf(live).some(
-    (entry) => isOurs(entry) && (!isOurApply(entry, policy) || ownsStringData(entry)),
+/** The keys that the claim changes and that someone sent as `stringData`, as a field set. The server leaves them theirs. */
+export function takenKeys(live: KubeObject, claim: KubeObject): JsonObject | undefined {
+  const holders = entriesOf(live).filter(ownsStringData);
+  if (holders.length === 0) return undefined;
+  const taken = entries(claim.data)
+    .filter(([key, value]) => value !== own(live.data, key))
+    .map(([key]) => `f:${key}`)
+    .filter((key) => holders.some(({ fieldsV1 }) => own(own(fieldsV1, "f:stringData"), key)));
+  return taken.length > 0 ? { "f:stringData": Object.fromEntries(taken.map((key) => [key, {}])) } : undefined;
+}
+
+/** Whether fields of ours would be listed outside our Apply entry, where server-side apply could not remove them. */
+export function needsFold(
+  live: KubeObject,
+  claim: KubeObject,
+  { isOurs }: Stewardship,
+  policy: Policy,
+): boolean {
+  return (
+    takenKeys(live, claim) !== undefined ||
+    entriesOf(live).some((entry) => isOurs(entry) && (!isOurApply(entry, policy) || ownsStringData(entry)))
   );
 }
 
 /**
  * The managedFields that leave one Apply entry as our only one. `applied` is the server's answer to
  * a dry-run apply of our fields. After `set`, people no longer share the fields that the file states.
+ * Nobody shares what was `taken`.
  */
-export function folded(applied: KubeObject, { isOurs }: Stewardship, policy: Policy): ManagedFieldsEntry[] {
+export function folded(
+  applied: KubeObject,
+  { isOurs }: Stewardship,
+  policy: Policy,
+  taken: JsonObject = {},
+): ManagedFieldsEntry[] {
   const ours = entriesOf(applied).find((entry) => isOurApply(entry, policy));
   // An apply that changes no value gets no time, or keeps an old one.
   const time = entriesOf(applied)
@@ -57,8 +81,8 @@ export function folded(applied: KubeObject, { isOurs }: Stewardship, policy: Pol
     if (entry === ours) return { ...entry, time };
     if (isOurs(entry)) return [];
     const shared = policy.mode === "set" && classOf(entry, policy.managers) === "person";
-    if (!shared || entry.apiVersion !== ours?.apiVersion) return entry;
-    const fieldsV1 = subtract(entry.fieldsV1 ?? {}, ours?.fieldsV1 ?? {});
+    if (entry.apiVersion !== ours?.apiVersion || !(shared || ownsStringData(entry))) return entry;
+    const fieldsV1 = subtract(entry.fieldsV1 ?? {}, { ...(shared ? ours?.fieldsV1 : {}), ...taken });
     return fieldsV1 ? { ...entry, fieldsV1 } : [];
   });
 }

@@ -5,7 +5,7 @@ import { markedStack } from "../../core/objects/marks.js";
 import { type KubeObject, withMetadata } from "../../core/objects/object.js";
 import { fieldsOf } from "../../core/planning/fingerprint.js";
 import type { WriteStep } from "../../core/planning/step.js";
-import { folded, stewardshipOf } from "../../core/planning/stewardship.js";
+import { folded, stewardshipOf, takenKeys } from "../../core/planning/stewardship.js";
 import { MOST_RACES } from "../preview/preview.js";
 import type { Run, Written } from "./run.js";
 
@@ -22,6 +22,7 @@ export async function fold(run: Run, step: WriteStep, replaced: KubeObject): Pro
   const address = addressOf(wanted.resource, replaced);
   const steward = stewardshipOf(step.live ?? replaced, step, policy);
   const claim = withMetadata(step.write.claim, { uid: replaced.metadata.uid });
+  const taken = step.live && takenKeys(step.live, claim);
   const asker = run.writer.with({ writable: false });
 
   for (let races = 0; races < MOST_RACES; races++) {
@@ -30,7 +31,7 @@ export async function fold(run: Run, step: WriteStep, replaced: KubeObject): Pro
       const applied = await asker.apply(address, claim, true);
       const metadata = {
         resourceVersion: applied.metadata.resourceVersion,
-        managedFields: folded(applied, steward, policy),
+        managedFields: folded(applied, steward, policy, taken),
       };
       const object = await unless([409], run.writer.mergePatch(address, { metadata }));
       if (!object) continue;

@@ -76,6 +76,36 @@ test("set lists what it keeps of unknown managers, and exact removes that but no
   expect(pathsIn(await stack.sync(labelled(file), { exact: true }))).toEqual([path]);
 });
 
+test("a key of ours that another applier overwrote through stringData conflicts until it is taken", async () => {
+  const stack = await newStack({ mode: "merge" });
+  const login = (a) => secret({ stringData: { a } });
+  await stack.sync(login("fake"));
+  await apply(stack.placed(secret({ stringData: { a: "fake-2", b: "fake" } })), { manager: "rotator" });
+  expect(guardsIn(await stack.plan(login("fake")))).toEqual(["conflict"]);
+  await stack.sync(login("fake"), { forceConflicts: true });
+  expect(pathsIn(await stack.sync(login("fake-3")))).toEqual(["data.a"]);
+  expect(guardsIn(await stack.plan(secret({ stringData: { a: "fake-3", b: "fake-4" } })))).toEqual([
+    "conflict",
+  ]);
+});
+
+test("another's field that a Service's new type rules out is a conflict, and a default is none", async () => {
+  const stack = await newStack({ mode: "merge" });
+  const typed = (type) => service({ type, ports: [{ port: 80 }] });
+  await stack.sync(typed("NodePort"));
+  expect(guardsIn(await stack.plan(typed("ClusterIP")))).toEqual([]);
+  await patch(
+    stack.placed(typed()),
+    { spec: { externalTrafficPolicy: "Local" } },
+    { manager: "some-operator" },
+  );
+  const made = await stack.plan(typed("ClusterIP"));
+  expect(fieldsIn(made).filter(({ conflict }) => conflict)).toMatchObject([
+    { path: "spec.externalTrafficPolicy", manager: "some-operator" },
+  ]);
+  await stack.sync(typed("ClusterIP"), { forceConflicts: true });
+});
+
 test("a Secret key that another applier sent as stringData is theirs", async () => {
   const stack = await newStack();
   await stack.sync(secret({ stringData: { ours: "fake" } }));

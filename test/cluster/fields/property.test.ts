@@ -79,6 +79,9 @@ async function expectAsIfFresh(stack, manifest, kept, mode) {
   ];
   for (const segments of [...theirs, ...kept.map((field) => field.segments)])
     if (at(live, segments) !== undefined) copyInto(body, live, segments);
+  // The live object holds these numbers.
+  for (const port of body.spec?.ports ?? []) delete port.nodePort;
+  delete body.spec?.healthCheckNodePort;
   const fresh = await api("POST", `${collectionOf(stack, manifest)}?dryRun=All`, body);
   // merge leaves a default that the new file would not have got.
   if (mode === "merge")
