@@ -31,6 +31,8 @@ export interface Leftover {
   readonly root: Path;
   /** It sits in a value that the manifest states and the server replaces as a whole. */
   readonly replaced: boolean;
+  /** It sits in a map that the manifest states as empty, and that the server may replace as a whole. */
+  readonly emptied?: true;
 }
 
 interface Place {
@@ -38,6 +40,7 @@ interface Place {
   readonly shares: readonly Share[];
   readonly root: Path | undefined;
   readonly replaced: boolean;
+  readonly emptied?: true;
   readonly keep: (leftover: Leftover) => boolean;
 }
 
@@ -57,8 +60,8 @@ export function carry(
   return carryMap(live, wanted, { path: [], shares, root: undefined, replaced: false, keep }) as KubeObject;
 }
 
-function offer(value: Json, { path, shares, root = path, replaced, keep }: Place): Json | undefined {
-  return keep({ path, value, owners: ownersOf(shares), root, replaced }) ? value : undefined;
+function offer(value: Json, { path, shares, root = path, replaced, emptied, keep }: Place): Json | undefined {
+  return keep({ path, value, owners: ownersOf(shares), root, replaced, emptied }) ? value : undefined;
 }
 
 function enter(place: Place, segment: Item["segment"], shares = descend(place.shares, segment)): Place {
@@ -78,7 +81,7 @@ function settle(wanted: Json | undefined, place: Place): Place {
   if (!isWhole(place.shares) || place.replaced) return place;
   // Applying `resources: {}` leaves the same trace as owning an atomic map, yet says nothing of its contents.
   return isObject(wanted) && entries(wanted).length === 0
-    ? { ...place, shares: [] }
+    ? { ...place, shares: [], emptied: true }
     : { ...place, replaced: true };
 }
 

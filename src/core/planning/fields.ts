@@ -121,6 +121,8 @@ function attribution(difference: Difference, comparison: Comparison): Partial<Fi
     (owners.filter(isForeign).find(loses) ??
       (owners.length === 0 && entriesOf(live).filter(isForeign).find(lostElsewhere)));
   if (loser) return { manager: loser.manager, time: loser.time, conflict: true };
+  // Whoever stated an empty map seems to own all that is added to it.
+  if (policy.mode === "merge" && before === undefined) return {};
   const other = owners.find((entry) => entry.manager !== policy.manager && classOf(entry) !== "nobody");
   return other ? { manager: other.manager, time: other.time } : {};
 }

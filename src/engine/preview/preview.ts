@@ -9,7 +9,7 @@ import { propose, statement } from "../../core/planning/propose.js";
 import { isUnstated } from "../../core/planning/stamps.js";
 import type { Policy, Subject, WantedStep, WriteStep } from "../../core/planning/step.js";
 import { send } from "../send.js";
-import { freshCopy } from "./probe.js";
+import { freshCopy, withoutUnstored } from "./probe.js";
 import { checkCreatable, previewRecreate, silentRefusal } from "./recreate.js";
 import { findReplacement, type Update } from "./replace.js";
 
@@ -86,8 +86,7 @@ export async function previewCreate(client: Client, policy: Policy, step: WriteS
 }
 
 async function previewOnce(client: Client, policy: Policy, subject: Subject): Promise<WantedStep> {
-  const { live, departing, wanted } = subject;
-  const { resource } = wanted;
+  const { live, departing } = subject;
   const stated = await statedFor(client, policy, subject);
   if (!live) {
     const step = creation(subject, stated);
@@ -95,11 +94,26 @@ async function previewOnce(client: Client, policy: Policy, subject: Subject): Pr
     await checkCreatable(client, subject, stated, departing);
     return step;
   }
+  return previewChange(client, policy, subject, live, stated);
+}
 
+async function previewChange(
+  client: Client,
+  policy: Policy,
+  subject: Subject,
+  live: KubeObject,
+  stated: KubeObject,
+): Promise<WantedStep> {
+  const { wanted } = subject;
+  const { resource } = wanted;
   const proposal = propose(subject, live, stated, policy);
   const outcome = await previewUpdate(client, policy, { resource, live, proposal });
-  if (outcome instanceof ApiError)
-    return previewRecreate(client, policy, { subject, live, stated, proposal, refusal: outcome });
+  if (outcome instanceof ApiError) {
+    const lean = await withoutUnstored(client, resource, stated, live);
+    return lean
+      ? previewChange(client, policy, subject, live, lean)
+      : previewRecreate(client, policy, { subject, live, stated, proposal, refusal: outcome });
+  }
   const { write, after } = outcome;
   const surprising = changesBetween({ wanted, live, after }).some((each) => isUnstated(each, proposal.claim));
   const again = surprising ? await send(client, resource, write, live) : undefined;

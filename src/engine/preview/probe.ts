@@ -1,5 +1,6 @@
 import { ApiError, attempt } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
+import { entries, equal, own } from "../../core/objects/json.js";
 import { type KubeObject, type Resource, withMetadata } from "../../core/objects/object.js";
 import { rewriteAt } from "../../core/objects/pattern.js";
 import { allocatedIn, heldBy } from "../../core/rules/carry-over.js";
@@ -28,4 +29,20 @@ export async function freshCopy(
   const copy = withMetadata(withoutHeld(object, live), { name: spare });
   const answer = await attempt(client.quiet().create(addressOf(resource, copy), copy));
   return answer instanceof ApiError ? undefined : withMetadata(answer, { name });
+}
+
+/**
+ * The manifest without the empty maps that the server would not store, if it has any. Where such a map
+ * is immutable, as a frozen ConfigMap's `data` is, the server takes stating it for a change.
+ */
+export async function withoutUnstored(
+  client: Client,
+  resource: Resource,
+  object: KubeObject,
+  live: KubeObject,
+): Promise<KubeObject | undefined> {
+  const empty = entries(object).filter(([key, value]) => equal(value, {}) && own(live, key) === undefined);
+  const fresh = empty.length > 0 && (await freshCopy(client, resource, object, live));
+  const unstored = empty.filter(([key]) => fresh && own(fresh, key) === undefined).map(([key]) => [key]);
+  return unstored.length > 0 ? rewriteAt(object, unstored, () => undefined) : undefined;
 }

@@ -46,7 +46,7 @@ export async function findReplacement(context: Context, mode: Mode): Promise<Rep
     context.proposal.leftovers.filter(({ fate }) => fates.includes(fate));
   const [kept, unowned] = [having("pin", "keep", "report"), having("doubt")];
   const adrift = new Set(stranded(context.proposal.leftovers));
-  const bystanders = mode === "merge" ? unowned.filter((each) => !adrift.has(each)) : [];
+  const bystanders = mode === "merge" ? unowned.filter((each) => !adrift.has(each) && !each.emptied) : [];
 
   // Unowned fields are left out so that the server sets its defaults afresh. Some kinds refuse to lose them.
   const choices = [bystanders, [], unowned].filter(

@@ -2,7 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { files, trueup } from "../../support/cli.js";
 import { apply, create, eventually, kubectl, patch, uniqueName } from "../../support/cluster.js";
-import { configMap, deployment, mainOf, object, secret, service, template } from "./shapes.js";
+import { configMap, customKind, deployment, mainOf, object, secret, service, template } from "./shapes.js";
 import { actionsIn, fieldsIn, guardsIn, MODES, newStack, pathsIn } from "./stack.js";
 
 const labelled = (each, labels = { take: "2" }) => ({ ...each, metadata: { ...each.metadata, labels } });
@@ -104,6 +104,23 @@ test("another's field that a Service's new type rules out is a conflict, and a d
     { path: "spec.externalTrafficPolicy", manager: "some-operator" },
   ]);
   await stack.sync(typed("ClusterIP"), { forceConflicts: true });
+});
+
+test("merge empties an atomic map, also where it has to replace the object", async () => {
+  const [stack, widget] = await Promise.all([newStack({ mode: "merge" }), customKind()]);
+  await stack.sync(widget({ choice: { a: "1" } }));
+  await patch(stack.placed(widget({})), { spec: { steps: ["a"] } }, { manager: "trueup" });
+  await stack.sync(widget({ choice: {} }));
+  expect((await stack.live(widget({}))).spec.choice).toEqual({});
+});
+
+test("a field that merge adds to another's empty map is not called theirs", async () => {
+  const [stack, widget] = await Promise.all([newStack({ mode: "merge" }), customKind()]);
+  await stack.sync(widget(undefined));
+  await apply(stack.placed(widget({})), { manager: "some-operator" });
+  expect(fieldsIn(await stack.sync(widget({ steps: ["a"] })))).toEqual([
+    { path: "spec.steps", segments: ["spec", "steps"], after: ["a"] },
+  ]);
 });
 
 test("a Secret key that another applier sent as stringData is theirs", async () => {

@@ -51,6 +51,25 @@ async function finish(target) {
 }
 
 describe.each(MODES)("%s", (mode) => {
+  test("an empty map that is immutable, and never stored, is no change", async () => {
+    const stack = await newStack({ mode });
+    const name = `empty-${stack.namespace}`;
+    const version = (take) =>
+      [
+        { ...frozen("1"), binaryData: {} },
+        secret({ data: {}, immutable: true }),
+        object(
+          "storage.k8s.io/v1",
+          "StorageClass",
+          { provisioner: "example.com/none", parameters: {} },
+          name,
+        ),
+      ].map((each) => ({ ...each, metadata: { ...each.metadata, labels: { take } } }));
+    await stack.sync(version("1"));
+    const made = await stack.sync(version("2"));
+    expect(made.changes.map(({ action }) => action)).toEqual(["update", "update", "update"]);
+  });
+
   test.each(Object.keys(IMMUTABLE))("%s is a recreate, behind its guard", async (name) => {
     const [first, next, paths] = IMMUTABLE[name];
     const stack = await newStack({ mode });
