@@ -146,7 +146,10 @@ async function walk(seed, log) {
     const updates = { changes: made.changes.filter(({ action }) => action === "update") };
     if (mode === "merge")
       expect(
-        fieldsIn(updates).filter(({ manager, conflict, reordered }) => manager && !conflict && !reordered),
+        fieldsIn(updates)
+          .filter(({ manager, conflict, reordered }) => manager && !conflict && !reordered)
+          // The server's echo of `serviceAccountName`, which is where a conflict shows.
+          .filter(({ path }) => !path.endsWith(".serviceAccount")),
         "others' fields that merge changes unasked",
       ).toEqual([]);
     if (options.exact) expect(made.kept).toEqual([]);
