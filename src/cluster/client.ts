@@ -168,7 +168,9 @@ export class Client {
   }
 
   apply(address: Address, object: KubeObject, force: boolean): Promise<KubeObject> {
-    return this.#write("PATCH", address, "application/apply-patch+yaml", object, force ? "true" : undefined);
+    // An apply refuses unknown fields in any case. Validation would only parse the body again for duplicate keys.
+    const query = { fieldValidation: "Ignore", force: force ? "true" : undefined };
+    return this.#write("PATCH", address, "application/apply-patch+yaml", object, query);
   }
 
   mergePatch(address: Address, patch: Json): Promise<KubeObject> {
@@ -207,10 +209,10 @@ export class Client {
     address: Address,
     contentType: string,
     sent: Json,
-    force?: string,
+    more?: HttpRequest["query"],
   ): Promise<KubeObject> {
     const { manager = DEFAULT_MANAGER, validation = "Strict", beforeWrite } = this.#options;
-    const query = { dryRun: this.#dryRun(), fieldManager: manager, fieldValidation: validation, force };
+    const query = { dryRun: this.#dryRun(), fieldManager: manager, fieldValidation: validation, ...more };
     const body = asYamlSafeJson(stringifyJson(sent));
     const request = { method, path: pathOf(address), query, contentType, body, beforeSend: beforeWrite };
     return (await this.#send(request, sent, address)) as KubeObject;
