@@ -5,6 +5,7 @@ import { describe, refOf } from "../core/objects/object.js";
 import { allRules, type FieldOptions, type PlanOptions } from "../core/planning/options.js";
 import type { Plan } from "../core/planning/plan.js";
 import type { StoredRevision } from "../stack/format.js";
+import { standingFailure } from "../stack/format.js";
 import { latestContent, readContent } from "../stack/history.js";
 import type { StackRecord } from "../stack/record.js";
 import type { PlanHooks } from "./events.js";
@@ -34,15 +35,10 @@ export function withStored(given: PlanOptions, stored: FieldOptions, { stack }: 
   };
 }
 
-/** The target of a rollback that failed or was killed, so that repeating the command finishes it. */
-function abandonedTarget({ revisions, unfinished }: StackRecord["index"]): number | undefined {
-  const last = revisions.at(-1);
-  return (unfinished ?? (last?.outcome === "failed" ? last : undefined))?.rollbackTo;
-}
-
 function chosen({ stack, index }: StackRecord, given: number | undefined): StoredRevision {
   const { revisions } = index;
-  const number = given ?? abandonedTarget(index);
+  // Repeating a rollback that failed or was killed finishes it.
+  const number = given ?? (index.unfinished ?? standingFailure(index))?.rollbackTo;
   // After a run that was killed, the last revision is already the past.
   const past = index.unfinished ? revisions : revisions.slice(0, -1);
   const found =

@@ -77,3 +77,9 @@ export function applySetAnnotations(
 ): Record<string, string> {
   return parentAnnotations(scopeOf(members), home, tooling);
 }
+
+/** The last revision, if it failed and no run since has stated anything else. */
+export function standingFailure({ revisions, current }: Index): StoredRevision | undefined {
+  const last = revisions.at(-1);
+  return last?.outcome === "failed" && last.content?.id === current?.id ? last : undefined;
+}

@@ -80,10 +80,13 @@ export function latestContent(client: Client, { stack, index }: StackRecord): Pr
   );
 }
 
-/** The newest revisions that fit the limits, and always the last two. */
+/** The newest revisions that fit the limits, and always the last two and the target of a rollback that has just failed. */
 export function bounded(revisions: readonly StoredRevision[]): StoredRevision[] {
   const recent = revisions.slice(-MOST_REVISIONS);
   const partsFrom = (start: number): number =>
     recent.slice(start).reduce((sum, { content }) => sum + (content?.parts ?? 0), 0);
-  return recent.filter((_, index) => index >= recent.length - 2 || partsFrom(index) <= MOST_PARTS);
+  const fitting = recent.filter((_, index) => index >= recent.length - 2 || partsFrom(index) <= MOST_PARTS);
+  const last = revisions.at(-1);
+  const needed = last?.outcome === "failed" ? last.rollbackTo : undefined;
+  return revisions.filter((each) => fitting.includes(each) || each.revision === needed);
 }

@@ -43,15 +43,20 @@ export function matchesPath(pattern: Pattern, path: Path): boolean {
   });
 }
 
-/** What an item says, as against what it is known by. That must not decide whether a rule applies to it. */
-const CONTENT = ["value", "image"];
+/** Fields that are known to be no item's key. Any other may be one, and a mask that misses its item leaks. */
+const NEVER_KEYS = ["targetPort", "nodePort", "hostPort", "subPath", "subPathExpr", "workingDir"];
+const NO_KEYS_BESIDE_A_NAME = [...NEVER_KEYS, "value", "image"];
+
+function possibleKeys(item: Json): Json[] {
+  if (!isObject(item)) return [item];
+  const content = textAt(item, "name") === undefined ? NEVER_KEYS : NO_KEYS_BESIDE_A_NAME;
+  return entries(item).flatMap(([key, value]) => (content.includes(key) ? [] : [value]));
+}
 
 function namesItem(step: string, item: Json, index: number): boolean {
   if (step === "*" || step === String(index)) return true;
   // A list is keyed by its values, or by a field such as a name or a path, or by two such as a port and its protocol.
-  const named = textAt(item, "name") !== undefined;
-  const fields = entries(item).filter(([key]) => !(named && CONTENT.includes(key)));
-  const texts = (isObject(item) ? fields.map(([, value]) => value) : [item])
+  const texts = possibleKeys(item)
     .filter((value) => typeof value !== "object")
     .map(String);
   const port = /^(\d+)\/[A-Z]+$/.exec(step)?.[1];

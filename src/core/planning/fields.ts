@@ -99,8 +99,7 @@ export function distinct<T extends Field & { conflict?: true }>(fields: readonly
   return [...byPath.values()];
 }
 
-function attribution(difference: Difference, comparison: Comparison): Partial<FieldChange> {
-  const { path, before, owners } = difference;
+function attribution({ path, before, owners }: Difference, comparison: Comparison): Partial<FieldChange> {
   const { live, after, steward, policy } = comparison;
   const isForeign = (entry: ManagedFieldsEntry): boolean =>
     !steward.isOurs(entry) && classOf(entry) !== "nobody";
@@ -108,14 +107,10 @@ function attribution(difference: Difference, comparison: Comparison): Partial<Fi
   // An entry at another API version names its fields differently, so only its shrinking shows.
   const lostElsewhere = (entry: ManagedFieldsEntry): boolean =>
     entry.apiVersion !== live.apiVersion && !equal(entry.fieldsV1, successor(entry)?.fieldsV1);
-  // The server moves no ownership between `data` and `stringData`, nor when it clears a field that a
-  // Service's new type rules out. kubectl knows of no conflict there.
-  const losesUnnoticed = (entry: ManagedFieldsEntry): boolean =>
-    !policy.kubectl &&
-    before !== undefined &&
-    (ownsStringData(entry) || (difference.after === undefined && !isObject(before)));
+  // The server sees no conflict between `data` and `stringData`, and so neither does kubectl.
   const loses = (entry: ManagedFieldsEntry): boolean =>
-    reach(successor(entry), path) < reach(entry, path) || losesUnnoticed(entry);
+    reach(successor(entry), path) < reach(entry, path) ||
+    (ownsStringData(entry) && before !== undefined && !policy.kubectl);
   const loser =
     policy.mode === "merge" &&
     (owners.filter(isForeign).find(loses) ??

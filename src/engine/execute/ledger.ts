@@ -4,6 +4,7 @@ import { secretsOf } from "../../core/objects/secrecy.js";
 import { type Entry, fingerprint, isSameStatement } from "../../core/planning/fingerprint.js";
 import { allRules } from "../../core/planning/options.js";
 import { isWrite, type Wanted, type WantedStep } from "../../core/planning/step.js";
+import { standingFailure } from "../../stack/format.js";
 import {
   type Content,
   latestContent,
@@ -31,9 +32,7 @@ export function vindicates(
   { index }: StackRecord,
 ): boolean {
   const whole = purpose.kind !== "delete" && !options.selector && options.prune !== false && steps.length > 0;
-  const last = index.revisions.at(-1);
-  const inDoubt =
-    index.unfinished !== undefined || (last?.outcome === "failed" && last.content?.id === index.current?.id);
+  const inDoubt = (index.unfinished ?? standingFailure(index)) !== undefined;
   return whole && inDoubt && plan.changes.length === 0;
 }
 
@@ -123,6 +122,6 @@ export async function contentAfter(run: Run, record: StackRecord): Promise<Conte
 export async function repeatsLastRun(run: Run, record: StackRecord): Promise<boolean> {
   const [last, now] = await Promise.all([latestContent(run.clerk, record), contentAfter(run, record)]);
   const objects = (content: Content | undefined): Json | undefined =>
-    content?.manifests.map(({ object }) => object);
+    content && Object.fromEntries(content.manifests.map(({ object }) => [keyOf(refOf(object)), object]));
   return equal(objects(last), objects(now));
 }

@@ -89,21 +89,26 @@ test("a key of ours that another applier overwrote through stringData conflicts 
   ]);
 });
 
-test("another's field that a Service's new type rules out is a conflict, and a default is none", async () => {
+test("another's field that a Service's new type rules out is shown as theirs, and blocks nothing", async () => {
   const stack = await newStack({ mode: "merge" });
   const typed = (type) => service({ type, ports: [{ port: 80 }] });
   await stack.sync(typed("NodePort"));
-  expect(guardsIn(await stack.plan(typed("ClusterIP")))).toEqual([]);
   await patch(
     stack.placed(typed()),
     { spec: { externalTrafficPolicy: "Local" } },
     { manager: "some-operator" },
   );
-  const made = await stack.plan(typed("ClusterIP"));
-  expect(fieldsIn(made).filter(({ conflict }) => conflict)).toMatchObject([
+  const made = await stack.sync(typed("ClusterIP"));
+  expect(fieldsIn(made).filter(({ manager }) => manager)).toMatchObject([
     { path: "spec.externalTrafficPolicy", manager: "some-operator" },
   ]);
-  await stack.sync(typed("ClusterIP"), { forceConflicts: true });
+});
+
+test("a stale default under another's empty map blocks nothing", async () => {
+  const stack = await newStack({ mode: "merge" });
+  await stack.sync(deployment());
+  await apply(stack.placed({ ...deployment(), spec: { strategy: {} } }), { manager: "some-operator" });
+  expect(guardsIn(await stack.plan(deployment({ strategy: { type: "Recreate" } })))).toEqual([]);
 });
 
 test("merge empties an atomic map, also where it has to replace the object", async () => {

@@ -11,6 +11,10 @@ const SOAK_STEPS = Number(process.env.TRUEUP_SOAK_STEPS);
 const STEPS = SOAK_STEPS ? 50 : 25;
 // Three seeds in a row make one walk of each sort.
 const WALKS = SOAK_STEPS ? Math.ceil(SOAK_STEPS / STEPS) : 3;
+// The server's own doing: it copies `serviceAccountName`, and clears what a Service's type or affinity rules out.
+const ECHO = ".serviceAccount";
+const CLEARED =
+  /^spec\.(\w+TrafficPolicy|allocateLoadBalancerNodePorts|ipFamil|clusterIP|sessionAffinityConfig)/;
 const OWN = "controller.example.com/own";
 
 let widget = () => {};
@@ -148,8 +152,7 @@ async function walk(seed, log) {
       expect(
         fieldsIn(updates)
           .filter(({ manager, conflict, reordered }) => manager && !conflict && !reordered)
-          // The server's echo of `serviceAccountName`, which is where a conflict shows.
-          .filter(({ path }) => !path.endsWith(".serviceAccount")),
+          .filter(({ path, after }) => !(path.endsWith(ECHO) || (after === undefined && CLEARED.test(path)))),
         "others' fields that merge changes unasked",
       ).toEqual([]);
     if (options.exact) expect(made.kept).toEqual([]);

@@ -89,6 +89,26 @@ describe("a default rollback", () => {
     expect((await site.values()).a).toBe("3");
   });
 
+  test("keeps a failed one's oldest target, until a run states something else", async () => {
+    const site = await Site.fresh();
+    for (let n = 1; n <= 10; n++) await site.run([configMap("a", `${n}`)]);
+    const denying = await startProxy(({ write, path }) =>
+      write && path.endsWith("/a") ? { status: 403 } : "pass",
+    );
+    const first = await planRollback(await connectAs(denying), { stack: site.stack, revision: 1 });
+    await failure(execute(first, { unattended: true }));
+    expect((await rollback(site)).changes[0].fields[0].after).toBe("1");
+    await site.run([configMap("a", "10")]);
+    expect((await rollback(site)).changes).toEqual([]);
+  });
+
+  test("takes a retry in another order for the failed run's success", async () => {
+    const site = await twoRevisions();
+    await failure(execute(await site.plan(bad), { unattended: true, wait: true, timeoutMs: 0 }));
+    await site.run(bad.toReversed());
+    expect((await site.index()).revisions.at(-1)).toMatchObject({ revision: 3, outcome: "applied" });
+  });
+
   test("does not take a revert for the failed run's success", async () => {
     const site = await twoRevisions();
     const denying = await startProxy(({ write, path }) =>

@@ -4,6 +4,7 @@ import { dataLoss } from "../../../src/core/planning/guards/data-loss.js";
 
 test.each([
   ["[bob/shop].secret", { name: "bob", namespace: "shop", secret: "x" }],
+  ["[db].secret", { id: "db", port: 5432, secret: "x" }],
   ["[7].secret", { name: "bob", id: 7, secret: "x" }],
   ["[/etc/*].secret", { name: "config", mountPath: "/etc/app", secret: "x" }],
   ["[a.b/zone/DoNotSchedule].secret", { key: "a.b/zone", when: "DoNotSchedule", secret: "x" }],
@@ -22,4 +23,13 @@ test.each([
 ])("deleting a %s %s is data loss: %s", (apiVersion, kind, blocked) => {
   const step = { action: "delete", live: { apiVersion, kind, metadata: { name: "a" } } };
   expect(Boolean(dataLoss.check(step, { fallout: new Map() }))).toBe(blocked);
+});
+
+test.each([
+  ["[80/TCP]", { name: "alt", port: 8080, targetPort: 80 }],
+  ["[80/TCP]", { port: 8080, targetPort: 80 }],
+  ["[80]", { name: "alt", containerPort: 8080, hostPort: 80 }],
+  ["[config]", { name: "other", mountPath: "/etc", subPath: "config" }],
+])("a rule for %s does not find an item that only holds that value", (path, item) => {
+  expect(valuesAt({ list: [item] }, [parsePattern(`list${path}`)])).toEqual([]);
 });
