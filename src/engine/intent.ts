@@ -61,3 +61,8 @@ export interface Prepared {
   /** The keys of the record's entries that no longer stand for an object of their own. */
   readonly forgotten: ReadonlySet<string>;
 }
+
+/** Whether the plan deletes the stack's record and history, for which no change stands. */
+export function endsStack({ intent, record }: Prepared): boolean {
+  return intent.purpose.kind === "delete" && record?.secret !== undefined;
+}

@@ -83,7 +83,7 @@ export async function planRollback(
   }
   const purpose = { kind: "rollback", revision, unattended: given.unattended } as const;
   // The plan shows today's values too, so today's masks hold as well.
-  const mask = [...(latest?.options.mask ?? []), ...(options.mask ?? [])];
+  const mask = allRules(latest?.options.mask, options.mask);
   const intent: Intent = {
     purpose,
     options: { ...withStored(given, { ...options, mask }, record), mode },

@@ -1,4 +1,3 @@
-import { parentAnnotations, scopeOf } from "../core/objects/applyset.js";
 import { isList, isObject, type Json, numberAt, own, textAt } from "../core/objects/json.js";
 import { leadsElsewhere } from "../core/objects/object.js";
 import type { Entry } from "../core/planning/fingerprint.js";
@@ -67,15 +66,6 @@ export function asIndex(value: Json): Index | undefined {
 
 export function blobsOf({ revisions, current }: Index): Blob[] {
   return [...revisions.map(({ content }) => content), current].filter((blob) => blob !== undefined);
-}
-
-/** The annotations by which other ApplySet tools find the members of a parent in `home`. */
-export function applySetAnnotations(
-  members: readonly Entry[],
-  home: string,
-  tooling: string,
-): Record<string, string> {
-  return parentAnnotations(scopeOf(members), home, tooling);
 }
 
 /** The last revision, if it failed and no run since has stated anything else. */

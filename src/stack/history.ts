@@ -2,7 +2,7 @@ import type { Client } from "../cluster/client.js";
 import { orNothing, TrueupError } from "../core/errors.js";
 import { isList, type Json, numberAt, own, textAt } from "../core/objects/json.js";
 import { type Stack, stackText } from "../core/objects/marks.js";
-import type { KubeObject, Manifest } from "../core/objects/object.js";
+import { type KubeObject, keyOf, type Manifest, refOf } from "../core/objects/object.js";
 import type { Pattern } from "../core/objects/pattern.js";
 import { secretsOf, withhold } from "../core/objects/secrecy.js";
 import type { FieldOptions } from "../core/planning/options.js";
@@ -78,6 +78,10 @@ export function latestContent(client: Client, { stack, index }: StackRecord): Pr
   return readContent(client, stack, index.current, "the last run").catch((error) =>
     error instanceof TrueupError && error.code === "record" ? undefined : Promise.reject(error),
   );
+}
+
+export function manifestsByKey(content: Content | undefined): Map<string, StoredManifest> {
+  return new Map(content?.manifests.map((each) => [keyOf(refOf(each.object)), each]));
 }
 
 /** The newest revisions that fit the limits, and always the last two and the target of a rollback that has just failed. */

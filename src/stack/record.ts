@@ -1,12 +1,12 @@
 import type { Address, Client } from "../cluster/client.js";
 import { orNothing, TrueupError } from "../core/errors.js";
-import { APPLYSET_ID } from "../core/objects/applyset.js";
+import { APPLYSET_ID, parentAnnotations, scopeOf } from "../core/objects/applyset.js";
 import { type JsonObject, parseJson, textAt } from "../core/objects/json.js";
 import { RECORD_TYPE, recordName, type Stack, stackText } from "../core/objects/marks.js";
 import type { KubeObject } from "../core/objects/object.js";
 import { toBase64 } from "../core/objects/secrecy.js";
 import { type Blob, PART_BYTES, pack, readBlob, SECRETS, unpack, writeBlob } from "./blobs.js";
-import { applySetAnnotations, asIndex, FORMAT, type Index, isBlob, RECORD_FORMAT } from "./format.js";
+import { asIndex, FORMAT, type Index, isBlob, RECORD_FORMAT } from "./format.js";
 
 /** A stack's state as it was read from the cluster. */
 export interface StackRecord {
@@ -78,7 +78,7 @@ export interface Encoded {
 export async function encodeIndex(client: Client, stack: Stack, index: Index): Promise<Encoded> {
   const annotations = {
     [FORMAT]: String(RECORD_FORMAT),
-    ...applySetAnnotations(index.members, stack.namespace, `trueup/v${RECORD_FORMAT}`),
+    ...parentAnnotations(scopeOf(index.members), stack.namespace, `trueup/v${RECORD_FORMAT}`),
   };
   const bytes = pack(index);
   if (bytes.length <= PART_BYTES)

@@ -5,6 +5,7 @@ import { parseStack, stackText } from "../../core/objects/marks.js";
 import type { PlanOptions } from "../../core/planning/options.js";
 import { emptyPlan, type Plan } from "../../core/planning/plan.js";
 import type { Hooks, PlanHooks, RunEvent } from "../../engine/events.js";
+import { endsStack } from "../../engine/intent.js";
 import { preparedFor } from "../../engine/plan.js";
 import { problemLines } from "../../render/text.js";
 import type { Invocation } from "../invocation.js";
@@ -40,10 +41,8 @@ export class JobRun {
     return { ...this.plan, warnings: [...this.#warnings.values()] };
   }
 
-  /** Whether the plan deletes the stack's record and history, for which no change stands. */
   get endsStack(): boolean {
-    const prepared = this.#planned && preparedFor(this.#planned);
-    return prepared?.intent.purpose.kind === "delete" && prepared.record?.secret !== undefined;
+    return this.#planned !== undefined && endsStack(preparedFor(this.#planned));
   }
 
   get rollbackTo(): number | undefined {

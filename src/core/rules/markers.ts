@@ -29,6 +29,8 @@ const KEEP: readonly (readonly [Marker, RegExp])[] = [
   [annotation("client.lifecycle.config.k8s.io/deletion"), /^detach$/i],
 ];
 
+const SAFEGUARDS = [...KEEP.map(([marker]) => marker), annotation(SENSITIVE)];
+
 /** The first marker is the claim. The rest go with it when the object is taken over. */
 const CLAIMS: readonly { readonly by: string; readonly markers: readonly [Marker, ...Marker[]] }[] = [
   {
@@ -51,9 +53,7 @@ export function keepMarker(object: KubeObject): string | undefined {
 
 /** Whether the field guards its object against a delete or a leak. People add those to live objects. */
 export function isSafeguard(path: Path): boolean {
-  return [...KEEP.map(([marker]) => marker), annotation(SENSITIVE)].some((marker) =>
-    startsWith(path, marker),
-  );
+  return SAFEGUARDS.some((marker) => startsWith(path, marker));
 }
 
 export function isClaimMarker(path: Path): boolean {

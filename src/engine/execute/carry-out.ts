@@ -8,7 +8,7 @@ import { type DropStep, homeOf, isWrite, type WriteStep } from "../../core/plann
 import { isHomeOf } from "../../core/rules/namespaces.js";
 import type { StackRecord } from "../../stack/record.js";
 import type { ExecuteOptions } from "../events.js";
-import type { Prepared } from "../intent.js";
+import { endsStack, type Prepared } from "../intent.js";
 import { preview, reread } from "../preview/preview.js";
 import { send } from "../send.js";
 import { interrupted } from "../session.js";
@@ -23,7 +23,7 @@ import { awaitedBy, writeAll } from "./writes.js";
 export async function carryOut(prepared: Prepared, options: ExecuteOptions): Promise<Plan> {
   const run = new Run(prepared, options);
   const { record, plan, intent } = prepared;
-  const ending = intent.purpose.kind === "delete" && record?.secret !== undefined;
+  const ending = endsStack(prepared);
   const recorded =
     record &&
     (plan.changes.length > 0 || ending || isOutdated(prepared, record) || vindicates(prepared, record));

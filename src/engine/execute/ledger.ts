@@ -8,6 +8,7 @@ import { standingFailure } from "../../stack/format.js";
 import {
   type Content,
   latestContent,
+  manifestsByKey,
   type StoredManifest,
   withoutSecretValues,
 } from "../../stack/history.js";
@@ -104,7 +105,7 @@ export async function contentAfter(run: Run, record: StackRecord): Promise<Conte
   ]);
   const untouched = index.members.filter((entry) => !settled.has(keyOf(entry)));
   const earlier = untouched.length > 0 ? await latestContent(run.clerk, record) : undefined;
-  const byKey = new Map(earlier?.manifests.map((each) => [keyOf(refOf(each.object)), each]));
+  const byKey = manifestsByKey(earlier);
   const carried = untouched.map((entry): StoredManifest => {
     const { group, kind, namespace, name } = entry;
     const apiVersion = catalog.preferred(entry)?.apiVersion ?? `${group}/v1`;

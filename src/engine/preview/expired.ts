@@ -1,9 +1,9 @@
 import { equal } from "../../core/objects/json.js";
-import { describe, keyOf, refOf } from "../../core/objects/object.js";
+import { describe } from "../../core/objects/object.js";
 import { type Entry, manifestDigest } from "../../core/planning/fingerprint.js";
 import type { Subject } from "../../core/planning/step.js";
 import { expires } from "../../core/rules/kinds.js";
-import { latestContent } from "../../stack/history.js";
+import { latestContent, manifestsByKey } from "../../stack/history.js";
 import type { StackRecord } from "../../stack/record.js";
 import { hasSecrets } from "../problems.js";
 import type { Session } from "../session.js";
@@ -22,8 +22,7 @@ export async function expiredAmong(
   if (!record || !expired.some(hasSecrets)) return new Set(expired);
 
   // A digest leaves secret values out, so those are compared with the last run's.
-  const content = await latestContent(session.client, record);
-  const stored = new Map(content?.manifests.map((each) => [keyOf(refOf(each.object)), each]));
+  const stored = manifestsByKey(await latestContent(session.client, record));
   const isSame = (subject: Subject): boolean => {
     const { key, ref, source, manifest } = subject.wanted;
     const last = stored.get(key);

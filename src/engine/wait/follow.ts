@@ -38,7 +38,6 @@ const MOST_WATCHES = 100;
 /** A dead watch looks just like a quiet one, so each is replaced by a fresh list after this long. */
 const WATCH_MS = { first: 2000, longest: 30_000 };
 const POLL_MS = { first: 100, longest: 1000, perGet: 20 };
-/** No right to the verb, no such verb, or no such kind any more. */
 
 const byName = (name: string): ListOptions => ({ fieldSelector: `metadata.name=${escapeField(name)}` });
 const escapeField = (value: string): string => value.replace(/[\\,=]/g, "\\$&");
@@ -74,7 +73,7 @@ export async function lastState(client: Client, item: Awaited): Promise<KubeObje
   return undefined;
 }
 
-/** Keeps an listener up to date, by the cheapest means that the server and the user's rights allow. */
+/** Keeps a listener up to date, by the cheapest means that the server and the user's rights allow. */
 export class Follower<T extends Awaited> {
   readonly #listener: Listener<T>;
   #watches = 0;
