@@ -11,10 +11,16 @@ export interface Manifest {
     readonly metadata: JsonObject & { readonly name: string; readonly namespace?: string };
   };
   readonly source: Source;
+  /** Values that are hidden wherever they land in any object of the run, plain or in base64. */
+  readonly sensitiveValues?: readonly string[];
 }
 
 function isManifest(value: unknown): value is Manifest {
   return isObject(value) && value.kind === undefined && isObject(value.object) && isObject(value.source);
+}
+
+function isTextList(value: unknown): boolean {
+  return Array.isArray(value) && value.every((item) => typeof item === "string");
 }
 
 /** Checks and copies the objects, those in manifests too: a program may have edited them, or do so later. */
@@ -23,8 +29,20 @@ export function manifestsOf(given: readonly object[]): Checked[] {
     const item = found.source && given[found.source.line - 1];
     return isManifest(item) ? { ...found, source: item.source } : found;
   };
+  const checked = new Set<unknown>();
+  const restored = (found: Checked): Checked => {
+    const item = given[found.source.line - 1];
+    if (!isManifest(item) || item.sensitiveValues === undefined) return located(found);
+    const { source, sensitiveValues } = item;
+    if (!checked.has(sensitiveValues) && !isTextList(sensitiveValues)) {
+      const message = "sensitiveValues must be a list of strings";
+      throw new TrueupError("input", [{ message, source: found.source }]);
+    }
+    checked.add(sensitiveValues);
+    return { ...found, source, sensitiveValues };
+  };
   try {
-    return manifestsFrom(given.map((item) => (isManifest(item) ? item.object : item))).map(located);
+    return manifestsFrom(given.map((item) => (isManifest(item) ? item.object : item))).map(restored);
   } catch (error) {
     throw error instanceof TrueupError ? new TrueupError(error.code, error.problems.map(located)) : error;
   }

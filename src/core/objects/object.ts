@@ -51,6 +51,11 @@ export interface Source {
 export interface Manifest {
   readonly object: KubeObject;
   readonly source: Source;
+  /**
+   * Values that are hidden wherever they land in any object of the run, plain or in base64, from four
+   * characters up. The manifests of one source may share one array, which is then read once.
+   */
+  readonly sensitiveValues?: readonly string[];
 }
 
 /** An object's identity, which no API version is part of. Core's group and a missing namespace are "". */
