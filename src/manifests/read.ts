@@ -54,7 +54,8 @@ async function readSource(
   // Only files are on the path of every run; the rest is loaded when it is used.
   if ("git" in source) return (await import("./sources/git.js")).readRepository(source, options, reading);
   if ("url" in source) await (await import("./sources/url.js")).readUrl(source.url, options, reading);
-  else if ("helm" in source) await (await import("./sources/helm.js")).readChart(source, options, reading);
+  else if ("helm" in source)
+    await (await import("./sources/helm/chart.js")).readChart(source, options, reading);
   else if ("kustomize" in source) {
     await (await import("./sources/kustomize.js")).readKustomization(source.kustomize, options, reading);
   } else if (given === "-") await readStdin(options, reading);
