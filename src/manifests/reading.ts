@@ -5,6 +5,7 @@ import type { Manifest, Source } from "../core/objects/object.js";
 import { decodeText } from "../core/text.js";
 import { count, fullBudget, LIMITS, TOO_LARGE } from "./limits.js";
 import { collectObjects, type Sink } from "./objects.js";
+import type { YamlOptions } from "./yaml/build.js";
 import { documentsOf, problemOf } from "./yaml/parse.js";
 import { type Piece, splitStream } from "./yaml/split.js";
 
@@ -96,10 +97,10 @@ export class Reading implements Sink {
     }
   }
 
-  parsePiece(piece: Piece, file: string, sink: Sink): void {
+  parsePiece(piece: Piece, file: string, sink: Sink, options?: YamlOptions): void {
     const warn = (message: string, line: number): void => this.warn({ message, source: { file, line } });
     try {
-      for (const { value, position } of documentsOf(piece, this.budget, warn)) {
+      for (const { value, position } of documentsOf(piece, this.budget, warn, options)) {
         collectObjects(value, file, position, sink);
       }
     } catch (error) {

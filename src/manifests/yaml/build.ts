@@ -21,6 +21,11 @@ interface Anchored {
   readonly height: number;
 }
 
+export interface YamlOptions {
+  /** A key that is given twice with different values keeps the last, with a warning, as Helm installs it. */
+  readonly lastKeyWins?: boolean;
+}
+
 const NODE_WEIGHT = 8;
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
 const CORE_TAG = /^(?:!!(\w+)|!<tag:yaml\.org,2002:(\w+)>)$/;
@@ -32,16 +37,24 @@ export class Builder {
   private readonly parsed: Parsed;
   private readonly budget: Budget;
   private readonly warn: (message: string, line: number) => void;
+  private readonly options: YamlOptions;
   private readonly anchors = new Map<string, Anchored>();
   private weight = 0;
   private expanded = 0;
   private deepest = 0;
 
-  constructor(parsed: Parsed, index: number, budget: Budget, warn: (message: string, line: number) => void) {
+  constructor(
+    parsed: Parsed,
+    index: number,
+    budget: Budget,
+    warn: (message: string, line: number) => void,
+    options: YamlOptions,
+  ) {
     this.parsed = parsed;
     this.index = index;
     this.budget = budget;
     this.warn = warn;
+    this.options = options;
   }
 
   value(depth: number): Json {
@@ -122,7 +135,8 @@ export class Builder {
         merged ??= new Set();
         this.merge(result, merged, value, at);
       } else {
-        if (Object.hasOwn(result, key) && !merged?.delete(key)) this.duplicate(key, value, start, at);
+        const repeated = Object.hasOwn(result, key) && !merged?.delete(key);
+        if (repeated && !equal(result[key], value)) this.duplicate(key, value, start, at);
         put(result, key, value);
       }
     }
@@ -181,18 +195,25 @@ export class Builder {
     }
   }
 
-  private duplicate(key: string, value: Json, mapping: number, at: number): never {
-    const first = children(this.parsed, mapping).find((child, nth) => {
-      this.index = child;
-      return nth % 2 === 0 && this.key(0) === key;
-    });
+  private duplicate(key: string, value: Json, mapping: number, at: number): void {
     // A "key" with no value may be a value that only looks like a map.
     const named = value === null ? "" : ` "${key}"`;
     const hint = ["apiVersion", "kind", "metadata"].includes(key)
       ? "; is a --- missing between two objects?"
       : "";
+    if (this.options.lastKeyWins) {
+      this.warn(
+        `duplicate key${named} with another value; the last is used${hint}`,
+        lineOfEvent(this.parsed, at),
+      );
+      return;
+    }
+    const first = children(this.parsed, mapping).find((child, nth) => {
+      this.index = child;
+      return nth % 2 === 0 && this.key(0) === key;
+    });
     this.fail(
-      `duplicate key${named}, first given at line ${lineOfEvent(this.parsed, first ?? mapping)}${hint}`,
+      `duplicate key${named}, first given at line ${lineOfEvent(this.parsed, first ?? mapping)} with another value${hint}`,
       at,
     );
   }

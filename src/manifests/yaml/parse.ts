@@ -3,7 +3,7 @@ import type { Json } from "../../core/objects/json.js";
 import { countLines, decodeText } from "../../core/text.js";
 import { type Budget, fullBudget } from "../limits.js";
 import { explainSyntax } from "../strays.js";
-import { Builder } from "./build.js";
+import { Builder, type YamlOptions } from "./build.js";
 import { parsePiece, YamlFault } from "./events.js";
 import { type KeyPath, type Position, positionAt } from "./locate.js";
 import { readSimple } from "./simple.js";
@@ -20,10 +20,10 @@ type Warn = (message: string, line: number) => void;
 const PIECE_COST = 20;
 
 /** The documents of a piece that are not empty: nearly always one or none. Throws a `YamlFault`. */
-export function documentsOf(piece: Piece, budget: Budget, warn: Warn): Document[] {
+export function documentsOf(piece: Piece, budget: Budget, warn: Warn, options: YamlOptions = {}): Document[] {
   budget.values -= PIECE_COST;
   const simple = readSimple(piece.text);
-  if (!simple) return parseDocuments(piece, budget, warn);
+  if (!simple) return parseDocuments(piece, budget, warn, options);
   budget.values -= simple.values;
   if (simple.value === null) return [];
   // Only an error asks for more than the first line, so the events are made on demand.
@@ -39,12 +39,17 @@ export function documentsOf(piece: Piece, budget: Budget, warn: Warn): Document[
   return [{ value: simple.value, position }];
 }
 
-export function parseDocuments(piece: Piece, budget: Budget, warn: Warn): Document[] {
+export function parseDocuments(
+  piece: Piece,
+  budget: Budget,
+  warn: Warn,
+  options: YamlOptions = {},
+): Document[] {
   const parsed = parsePiece(piece);
   budget.values -= parsed.events.length;
   const documents: Document[] = [];
   for (let start = 0; start < parsed.events.length; ) {
-    const builder = new Builder(parsed, start + 1, budget, warn);
+    const builder = new Builder(parsed, start + 1, budget, warn, options);
     const value = builder.value(0);
     if (value !== null) documents.push({ value, position: positionAt(parsed, start + 1) });
     start = builder.index + 1;

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { TrueupError } from "../../../src/core/errors.js";
+import { Reading } from "../../../src/manifests/reading.js";
 import { parseYamlFile } from "../../../src/manifests/yaml/parse.js";
 import { CANARY, configMap, places, problem, problems, readText } from "./support.js";
 
@@ -49,6 +50,47 @@ test.each([
   ["a: 1\n---\nb: 2", "f.yaml:3: a second document"],
 ])("%j is refused", (text, message) => {
   expect(() => parse(text)).toThrow(message);
+});
+
+describe("a key that is given twice", () => {
+  test.each([
+    ['type: "a/b"\nx: 1\ntype: a/b', { type: "a/b", x: 1 }],
+    ["s:\n  a: 1\n  b: [x]\ns: {b: [x], a: 1}", { s: { a: 1, b: ["x"] } }],
+    ['{"a": 9007199254740993, "a": 9007199254740993}', { a: 9007199254740993n }],
+    ["a: &x {b: 1}\na: *x\na: *x", { a: { b: 1 } }],
+    ["a:\na: null", { a: null }],
+  ])("is accepted with equal values: %j", (text, value) => {
+    expect(parse(text)).toMatchObject({ value, warnings: [] });
+  });
+
+  test.each([
+    'a: 1\na: "1"',
+    "a: [x, z]\na: [z, x]",
+    "a: {b: 1}\na: {b: 1, c: 2}",
+    "a: {}\na:",
+    "a: 1\na: 1\na: 2",
+  ])("is refused with different values: %j", (text) =>
+    expect(() => parse(text)).toThrow("first given at line 1 with another value"),
+  );
+
+  test("still shows a missing --- between two objects of one kind", async () => {
+    expect(await problem(readText(configMap("a") + configMap("b")))).toMatch(
+      /^stdin:7: duplicate key "metadata".*is a --- missing/,
+    );
+  });
+
+  test("keeps its last value, with a warning, where the source asks for that", () => {
+    const reading = new Reading();
+    const text = configMap("a", `data:\n  k: ${CANARY}\n  k: last\n  same: x\n  same: x\n`);
+    reading.parsePiece({ text, line: 1 }, "chart", reading, { lastKeyWins: true });
+    expect(reading.manifests[0].object.data).toEqual({ k: "last", same: "x" });
+    expect(reading.warnings).toEqual([
+      {
+        message: 'duplicate key "k" with another value; the last is used',
+        source: { file: "chart", line: 7 },
+      },
+    ]);
+  });
 });
 
 test("__proto__ and constructor are plain keys", () => {
