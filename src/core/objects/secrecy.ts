@@ -5,7 +5,14 @@ import { type KubeObject, kindOf, withMetadata } from "./object.js";
 import { matchesGlob, type Pattern, rewriteAt, valuesAt } from "./pattern.js";
 
 export const SENSITIVE = "trueup/sensitive";
+/** trueup's own markers protect, so `yes`, `1` or a misspelt `true` must not switch one off. */
+export const NOT_FALSE = /^(?!false$)/i;
 const IDENTITY = ["apiVersion", "kind", "metadata"];
+
+function isMarkedSensitive({ metadata }: KubeObject): boolean {
+  const value = own(metadata.annotations, SENSITIVE);
+  return value != null && NOT_FALSE.test(String(value).trim());
+}
 
 function isOpenInSecret(key: string, value: Json): boolean {
   return (
@@ -24,7 +31,7 @@ export function secretsOf(
     // A value under a misspelt or misplaced key is as secret as one under `data`.
     const strays = objects.flatMap(entries).filter(([key, value]) => !isOpenInSecret(key, value));
     found.push(...unique(["data", "stringData", ...strays.map(([key]) => key)]).map((key) => [key]));
-  } else if (objects.some((object) => object.metadata.annotations?.[SENSITIVE]?.toLowerCase() === "true")) {
+  } else if (objects.some(isMarkedSensitive)) {
     const keys = new Set(objects.flatMap(Object.keys).filter((key) => !IDENTITY.includes(key)));
     found.push(...[...keys].map((key) => [key]));
   }

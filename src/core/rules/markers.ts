@@ -3,7 +3,7 @@ import { MEMBER, markedStack, RECORD_TYPE, type Stack, stackText } from "../obje
 import { type KubeObject, kindOf } from "../objects/object.js";
 import { ownersAt } from "../objects/ownership.js";
 import { type Path, startsWith } from "../objects/path.js";
-import { SENSITIVE } from "../objects/secrecy.js";
+import { NOT_FALSE, SENSITIVE } from "../objects/secrecy.js";
 
 type Marker = readonly ["metadata", "labels" | "annotations", string];
 
@@ -18,8 +18,8 @@ export const HELM = {
 } as const;
 
 const KEEP: readonly (readonly [Marker, RegExp])[] = [
-  [annotation("trueup/keep"), /^true$/i],
-  [label("trueup/keep"), /^true$/i],
+  [annotation("trueup/keep"), NOT_FALSE],
+  [label("trueup/keep"), NOT_FALSE],
   [annotation("helm.sh/resource-policy"), /^keep$/i],
   [annotation("kustomize.toolkit.fluxcd.io/prune"), /^disabled$/i],
   [label("kustomize.toolkit.fluxcd.io/prune"), /^disabled$/i],
@@ -48,7 +48,10 @@ const CLAIMS: readonly { readonly by: string; readonly markers: readonly [Marker
 
 /** The marker that asks for this object never to be deleted. */
 export function keepMarker(object: KubeObject): string | undefined {
-  return KEEP.find(([marker, value]) => value.test(textAt(object, ...marker)?.trim() ?? ""))?.[0][2];
+  return KEEP.find(([marker, keeps]) => {
+    const value = textAt(object, ...marker);
+    return value !== undefined && keeps.test(value.trim());
+  })?.[0][2];
 }
 
 /** Whether the field guards its object against a delete or a leak. People add those to live objects. */
