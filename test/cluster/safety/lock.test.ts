@@ -89,7 +89,11 @@ test.concurrent.for(["another run has had the stack", "nobody has taken it"])(
   },
 );
 
-test("a run that finds its lock taken leaves the new holder's record alone", async () => {
+test("a run that finds its lock taken leaves the new holder's record alone", async ({ onTestFinished }) => {
+  // With both clocks stopped the lock cannot lapse, so only the refused renewal can stop the run.
+  vi.spyOn(performance, "now").mockReturnValue(performance.now());
+  vi.spyOn(Date, "now").mockReturnValue(Date.now());
+  onTestFinished(() => void vi.restoreAllMocks());
   const site = await Site.fresh();
   const proxy = await startProxy();
   const outcome = failure(site.over(await connectAs(proxy)).run(halting));
@@ -102,12 +106,13 @@ test("a run that finds its lock taken leaves the new holder's record alone", asy
   const record = await get(site.record);
   const seen = proxy.requests.length;
   renewal.open();
-  // The run reads the record once its renewal is refused, unless a slow machine has let the lock lapse first.
+  // The run reads the record once its renewal is refused.
   const hasRead = () =>
     proxy.requests.slice(seen).some(({ path, status }) => path.endsWith("trueup.s") && status === 200);
-  await eventually(hasRead, 10_000).catch(() => {});
+  await eventually(hasRead);
   await letOn(site);
-  expect((await outcome).code).toBe("locked");
+  expect((await outcome).message).toContain("lost the lock");
+  expect(await site.values()).toEqual({ early: "1", next: "1" });
   expect(await get(site.record)).toEqual(record);
 });
 
