@@ -5,7 +5,7 @@ import { loadAll } from "js-yaml";
 import type { Client } from "../cluster/client.js";
 import type { Catalog } from "../cluster/discovery.js";
 import { TrueupError } from "../core/errors.js";
-import { type Json, listAt, parseJson, textAt } from "../core/objects/json.js";
+import { isObject, type Json, listAt, parseJson, textAt } from "../core/objects/json.js";
 import { describe, groupOf, type KubeObject, keyOf, refOf } from "../core/objects/object.js";
 import type { Candidate } from "../core/planning/prune.js";
 import { HELM } from "../core/rules/markers.js";
@@ -45,9 +45,11 @@ function documentsIn(revision: KubeObject): Json[] {
   const stored = textAt(revision, "data", "release") ?? "";
   const encoded = revision.kind === "Secret" ? Buffer.from(stored, "base64").toString() : stored;
   try {
-    const release = gunzipSync(Buffer.from(encoded, "base64"), { maxOutputLength: MOST_BYTES });
+    const bytes = gunzipSync(Buffer.from(encoded, "base64"), { maxOutputLength: MOST_BYTES });
+    const release = parseJson(bytes.toString());
+    if (!isObject(release)) throw new Error("not a release");
     // Helm accepts a key twice, so this has to as well.
-    const documents = loadAll(textAt(parseJson(release.toString()), "manifest") ?? "", { json: true });
+    const documents = loadAll(textAt(release, "manifest") ?? "", { json: true });
     return (documents as Json[]).flatMap((document) => [document, ...listAt(document, "items")]);
   } catch {
     // The parser's own words would quote the manifest, which can hold Secrets.

@@ -69,7 +69,7 @@ export async function readContent(
   const trouble =
     format > CONTENT_FORMAT
       ? "were stored by a newer trueup. Upgrade trueup to read them."
-      : "are missing or damaged. The next set or merge stores the current ones.";
+      : "are missing or damaged. A set or merge with --refresh stores the current ones.";
   throw new TrueupError("record", `the manifests of ${what} of stack ${stackText(stack)} ${trouble}`);
 }
 

@@ -13,7 +13,7 @@ import { preview, reread } from "../preview/preview.js";
 import { send } from "../send.js";
 import { interrupted } from "../session.js";
 import { finishDrops, startDrops } from "./drops.js";
-import { isOutdated, vindicates } from "./ledger.js";
+import { hasLostContent, isOutdated, vindicates } from "./ledger.js";
 import { Run, staleError } from "./run.js";
 import { beginTenure } from "./tenure.js";
 import { write } from "./write.js";
@@ -31,7 +31,7 @@ export async function carryOut(prepared: Prepared, options: ExecuteOptions): Pro
   const report = (): Plan => ({ ...run.report(), ...(revision && { revision }) });
   try {
     options.signal?.throwIfAborted();
-    if (recorded) {
+    if (record && (recorded || (await hasLostContent(run, record)))) {
       await underLock(run, record, ending, (number) => {
         revision = number;
       });

@@ -51,6 +51,12 @@ export function isOutdated({ steps, forgotten, judge, intent }: Prepared, record
   return forgotten.size > 0 || restated || doubtful || (steps.length > 0 && !record.index.current);
 }
 
+/** Whether the last run's manifests cannot be read. Looking costs a request, so only `--refresh` does. */
+export async function hasLostContent({ prepared, session }: Run, record: StackRecord): Promise<boolean> {
+  if (!prepared.intent.options.refresh || prepared.steps.length === 0) return false;
+  return (await latestContent(session.client, record)) === undefined;
+}
+
 /** The entries with every object that this run may come to own, so that a crash orphans none. */
 export function grown({ steps }: Prepared, record: StackRecord): Entry[] {
   const entries = entriesIn(record);

@@ -105,7 +105,7 @@ test("a dependency on a later wave writes nothing, and one on an earlier wave is
   expect((await site.run(input("-1"))).changes.map(({ name }) => name)).toEqual(["b", "a"]);
 });
 
-test("history that is missing, damaged or newer stops rollback and status, and the next run repairs it", async () => {
+test("history that is missing, damaged or newer stops rollback and status, and the advice repairs it", async () => {
   const site = await Site.fresh();
   await site.run([configMap("a")]);
   await site.run([configMap("a", "2"), configMap("b")]);
@@ -131,7 +131,8 @@ test("history that is missing, damaged or newer stops rollback and status, and t
   }
   expect(await site.values()).toEqual({ a: "2", b: "1" });
 
-  await site.run([configMap("a", "2"), configMap("b")]);
+  expect((await failure(status(connection, options))).message).toContain("--refresh");
+  await site.run([configMap("a", "2"), configMap("b")], { refresh: true });
   expect((await status(connection, options)).summary.unchanged).toBe(2);
 });
 
