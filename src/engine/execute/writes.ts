@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError } from "../../cluster/api-error.js";
 import { blocksOn } from "../../core/planning/finalize.js";
 import { isWrite, type WantedStep, type WriteStep } from "../../core/planning/step.js";
+import { isAlteredByEdit, unshownField } from "../../core/planning/unverified.js";
 import { definesKind } from "../../core/rules/kinds.js";
 import { isGate } from "../../core/rules/stages.js";
 import { preview, reread } from "../preview/preview.js";
@@ -77,7 +78,10 @@ async function writeStages(run: Run): Promise<void> {
   }
 }
 
-/** The dry-run that could not be had before. It may settle fields, but not turn the change into a graver one. */
+/**
+ * The dry-run that could not be had before. It may settle defaults, but not turn the change into a
+ * graver one, or into one that overwrites what the plan did not show.
+ */
 async function verify(run: Run, step: WriteStep): Promise<WantedStep> {
   const { judge } = run.prepared;
   const { client } = run.session;
@@ -103,6 +107,13 @@ async function verify(run: Run, step: WriteStep): Promise<WantedStep> {
       `now that the server can judge it, it needs another change (${now.action}) than was shown`,
     );
   }
+  if (isAlteredByEdit(step, now, judge.policy)) throw staleError(step);
+  const field = unshownField(step, now);
+  if (field)
+    throw staleError(
+      step,
+      `now that the server can judge it, it also changes ${field.path} of ${field.manager}`,
+    );
   if (block) throw staleError(step, `now that the server can judge it, it is blocked: ${block.reason}`);
   return now;
 }

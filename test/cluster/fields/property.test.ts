@@ -3,7 +3,7 @@ import { beforeAll, expect, test } from "vitest";
 import { api, apply, patch, patchStatus, replace } from "../../support/cluster.js";
 import { dice, EDITS } from "./edits.js";
 import { at, content, slot } from "./oracle.js";
-import { configMap, customKind, deployment, secret, service } from "./shapes.js";
+import { configMap, customKind, deployment, object, secret, service } from "./shapes.js";
 import { fieldsIn, guardsIn, newStack, pathsIn } from "./stack.js";
 
 const FIRST_SEED = Number(process.env.TRUEUP_SOAK_SEED ?? 1);
@@ -137,14 +137,23 @@ async function walk(seed, log) {
     shared.add(file);
   }
 
-  async function run(mode) {
+  /** A LimitRange that changes leaves every other change of its run unverified. */
+  let cpu = 1;
+  const limits = () =>
+    object("v1", "LimitRange", { spec: { limits: [{ type: "Pod", max: { cpu: `${cpu}` } }] } });
+
+  async function run(mode, unverified = false) {
+    if (unverified) cpu++;
+    const input = () => clone([...files, limits()]);
     const options = { mode, exact: mode === "set" && below(3) === 0, forceConflicts: true };
     log.push(["run", options]);
-    const careful = await stack.plan(clone(files), { ...options, forceConflicts: false });
+    const careful = await stack.plan(input(), { ...options, forceConflicts: false });
     // The controller lets go of what is about to be recreated.
     for (const change of careful.changes.filter(({ action }) => action === "recreate"))
       await patch(change, { metadata: { finalizers: null } });
-    const made = await stack.sync(clone(files), options);
+    const made = await stack.sync(input(), options);
+    if (unverified)
+      expect(made.changes.filter((change) => !change.unverified)).toMatchObject([{ kind: "LimitRange" }]);
     expect(pathsIn(careful)).toEqual(pathsIn(made));
     expect(guardsIn(careful).length > 0).toBe(fieldsIn(made).some(({ conflict }) => conflict));
     const updates = { changes: made.changes.filter(({ action }) => action === "update") };
@@ -163,6 +172,7 @@ async function walk(seed, log) {
     }
   }
 
+  let runs = 0;
   const editFile = () => {
     const file = edit(someFile());
     log.push(["file", clone(file)]);
@@ -171,8 +181,8 @@ async function walk(seed, log) {
     editFile,
     editFile,
     editFile,
-    () => run("set"),
-    () => run("merge"),
+    () => run("set", ++runs % 2 === 0),
+    () => run("merge", ++runs % 2 === 0),
     ...(seed % 3 === 2 ? [() => applyAs(pick(["kubectl", "some-operator"]))] : []),
     // Every third walk has the objects to itself, so that merge too is held to a fresh create.
     ...(seed % 3 === 0 ? [] : ["k9s", "some-operator"]).map(
@@ -196,7 +206,7 @@ async function walk(seed, log) {
   for (let step = 0; step < STEPS; step++) {
     await pick(steps)();
     const [skipping, refreshed] = await Promise.all(
-      [false, true].map((refresh) => stack.plan(clone(files), { refresh })),
+      [false, true].map((refresh) => stack.plan(clone([...files, limits()]), { refresh })),
     );
     expect([skipping.changes, skipping.kept], "the plan, beside a refreshed one").toEqual([
       refreshed.changes,

@@ -49,7 +49,7 @@ export async function newStack(defaults = {}) {
       else if (change?.action === "create") expect(before[index]).toBeUndefined();
       else if (before[index]) {
         expect(after.metadata.uid).toBe(before[index].metadata.uid);
-        if (!change?.unverified) expectOutcome(change?.fields ?? [], before[index], after);
+        expectOutcome(change?.fields ?? [], before[index], after);
       }
     }
     const again = await Promise.all([false, true].map((refresh) => planned(all, { ...options, refresh })));
