@@ -14,6 +14,8 @@ export interface CommandSpec<F extends Flags = Flags> {
   readonly flags: readonly Option[];
   /** What each does, and its words after the program's name. */
   readonly examples: readonly (readonly [purpose: string, words: string])[];
+  /** Throws for operands that are wrong whatever the flags are, before an unknown flag is complained of. */
+  checkOperands?(operands: readonly string[]): void;
   /** Resolves with the exit code. Anything heavy is imported in here, so that `--help` stays quick. */
   run(invocation: Invocation, flags: F, operands: readonly string[]): Promise<number>;
   /** The exit code when `run` throws or the command line is wrong; 1 or 3 unless given. */

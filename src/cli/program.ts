@@ -79,6 +79,7 @@ async function dispatch(
     program.parse(respell(tokens, []).words, { from: "user" });
     return 0;
   }
+  spec.checkOperands?.(tokens.flatMap((token) => (token.kind === "positional" ? token.value : [])));
   const command = addCommand(program, spec);
   const { words, switches } = respell(tokens, spec.flags);
   command.parse(words, { from: "user" });

@@ -17,13 +17,13 @@ export const apply: CommandSpec<KubectlFlags> = {
   ],
   failureCode: 1,
   failureDocument: () => undefined,
+  checkOperands(operands) {
+    const word = operands.find((each) => /^(?:view|set|edit)-last-applied$/.test(each));
+    if (word) throw new TrueupError("input", `apply ${word} is not supported. Use kubectl apply ${word}.`);
+  },
   async run(invocation, flags, [word]) {
-    if (word !== undefined) {
-      const instead = word.endsWith("-last-applied")
-        ? `Use kubectl apply ${word}.`
-        : "Each file needs its own -f.";
-      throw new TrueupError("input", `apply ${word} is not supported. ${instead}`);
-    }
+    if (word !== undefined)
+      throw new TrueupError("input", `apply ${word} is not supported. Each file needs its own -f.`);
     return (await import("../kubectl/apply.js")).runApply(invocation, flags);
   },
 };
