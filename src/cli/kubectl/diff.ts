@@ -1,11 +1,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf, TrueupError } from "../../core/errors.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import type { Prepared } from "../../engine/intent.js";
+import { inTemporaryFolder, temporaryFolder } from "../../manifests/temporary.js";
 import { shown } from "../../render/kubectl.js";
 import { toYaml } from "../../render/yaml.js";
 import type { JobRun } from "../flow/job-run.js";
@@ -51,16 +51,17 @@ function commandFor(run: JobRun, folders: Folders): [string, string[]] {
 
 async function compare(run: JobRun, prepared: Prepared, managedFields: boolean): Promise<number> {
   const { env, signal } = run.invocation;
-  const folders = [mkdtempSync(join(tmpdir(), "LIVE-")), mkdtempSync(join(tmpdir(), "MERGED-"))] as const;
+  const folders = [temporaryFolder("LIVE-"), temporaryFolder("MERGED-")] as const;
   const [program, args] = commandFor(run, folders);
   try {
-    writeSides(prepared, folders, managedFields);
+    inTemporaryFolder(() => writeSides(prepared, folders, managedFields));
     const child = spawn(program, args, { env, signal, stdio: ["ignore", "inherit", "inherit"] });
     const [code, endedBy] = await once(child, "close");
     if (code === 0 || code === 1) return code;
     throw new Error(`it ended with ${code ?? endedBy}`);
   } catch (cause) {
     signal.throwIfAborted();
+    if (cause instanceof TrueupError) throw cause;
     const advice = "Install diff, or name another program in KUBECTL_EXTERNAL_DIFF.";
     throw new TrueupError(
       "input",

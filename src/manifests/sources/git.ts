@@ -1,10 +1,10 @@
-import { mkdir, mkdtemp, realpath, rm, stat } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { mkdir, rm, stat } from "node:fs/promises";
 import { dirname, join, posix } from "node:path";
 import { TrueupError } from "../../core/errors.js";
 import { Reading } from "../reading.js";
 import { redactMessage, redactUrl } from "../redact.js";
 import type { Env, GitSource, ReadOptions } from "../source.js";
+import { temporaryFolder } from "../temporary.js";
 import { readPath } from "./files.js";
 import { type Finished, operand, runProgram } from "./program.js";
 
@@ -47,7 +47,7 @@ export async function readRepository(
   const recursive = source.recursive ?? options.recursive;
   if (!reading.isNew(JSON.stringify([address, ref, path, recursive]))) return undefined;
 
-  const scratch = await realpath(await mkdtemp(join(tmpdir(), "trueup-git-")));
+  const scratch = temporaryFolder("trueup-git-");
   try {
     // Git's own folder lies outside the tree, where no path or link can reach it.
     const tree = join(scratch, "tree");
