@@ -13,6 +13,7 @@ import { type DropStep, isDrop, type WantedStep } from "../core/planning/step.js
 import type { MemberStatus, Status } from "../core/planning/views.js";
 import { DEFAULT_MANAGER } from "../core/rules/managers.js";
 import { healthOf } from "../core/rules/readiness.js";
+import { standingFailure } from "../stack/format.js";
 import { readContent, type StoredManifest } from "../stack/history.js";
 import type { Hooks } from "./events.js";
 import type { Intent, Prepared } from "./intent.js";
@@ -44,7 +45,17 @@ export async function status(connection: Connection, given: PlanOptions, hooks?:
   const changes = plan.changes.map((change) => ({ ...change, blockedBy: [] }));
   const summary = summarize(changes, plan.summary.unchanged);
   const members = [...steps, ...drops.flat()].map(memberStatus);
-  return { ...plan, outcome: "planned", errors: [], changes, summary, members, ...stateOf(record, session) };
+  const failure = standingFailure(record.index) && ({ lastRunFailed: true } as const);
+  return {
+    ...plan,
+    outcome: "planned",
+    errors: [],
+    changes,
+    summary,
+    members,
+    ...stateOf(record, session),
+    ...failure,
+  };
 }
 
 /** A reader may not dry-run, and a drifted object may be one that the server would refuse to put right. */

@@ -7,6 +7,9 @@ import { FLAG, OUTPUT_FLAGS, STACK_FLAGS } from "../flags/shared.js";
 
 const isStatus = (plan: Plan): plan is Status => "members" in plan;
 
+const hasFailed = ({ lastRunFailed, members }: Status): boolean =>
+  lastRunFailed ?? members.some(({ health }) => health === "failed");
+
 export const status: CommandSpec = {
   name: "status",
   summary: "Show a stack's members, their health, and drift since the last run.",
@@ -14,7 +17,7 @@ export const status: CommandSpec = {
   operands: [new Argument("[target...]", "targets of the config; all of them unless given")],
   flags: [
     ...STACK_FLAGS,
-    new Option("--detailed-exitcode", "exit with 2 when there is drift"),
+    new Option("--detailed-exitcode", "exit with 2 for drift, a failed last run or a failed member"),
     FLAG.refresh,
     FLAG.dryRun,
     FLAG.config,
@@ -47,6 +50,9 @@ export const status: CommandSpec = {
       invocation.print((await Promise.all(texts)).join("\n\n"));
       flow.noteErrors(invocation, flow.targetPlans(runs));
     }
-    return flow.exitCode(plans, flags.detailedExitcode);
+    return (
+      flow.exitCode(plans, flags.detailedExitcode) ||
+      (flags.detailedExitcode && found.some(hasFailed) ? 2 : 0)
+    );
   },
 };

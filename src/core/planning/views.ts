@@ -33,6 +33,8 @@ export interface MemberStatus extends Identity {
 /** A plan whose changes are the drift, with the members beside it. */
 export interface Status extends Plan {
   readonly members: readonly MemberStatus[];
+  /** The last revision failed, and no run has succeeded since. */
+  readonly lastRunFailed?: true;
   readonly last?: Revision;
   readonly lockedBy?: string;
 }
