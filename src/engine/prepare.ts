@@ -1,12 +1,14 @@
 import type { Connection } from "../cluster/transport.js";
+import { unique } from "../core/collections.js";
 import type { Problem } from "../core/errors.js";
 import { TrueupError } from "../core/errors.js";
-import { stackText } from "../core/objects/marks.js";
+import { hasMarks, stackText } from "../core/objects/marks.js";
 import { keyOf, type Manifest } from "../core/objects/object.js";
 import { type Judge, planOf, warningsAbout } from "../core/planning/finalize.js";
 import { consentOf, parseAllowance } from "../core/planning/guards/allow.js";
 import { resolveInput } from "../core/planning/input.js";
 import { layersOf } from "../core/planning/layers.js";
+import { newInDefaultNamespace } from "../core/planning/moves.js";
 import { dropStages, writeStages } from "../core/planning/order.js";
 import { sparingHolders } from "../core/planning/prune.js";
 import { doomedBy, homeOf, isWrite, type Policy, type Subject } from "../core/planning/step.js";
@@ -107,7 +109,14 @@ async function pipeline(
     policy,
     purpose,
     emptyInput: (kubectl ? input.wanted : manifests).length === 0,
+    // kubectl prunes whatever one of its sources gave.
+    emptySources: kubectl
+      ? []
+      : unique(manifests.map((each) => each.emptySources)).flatMap((names) => names ?? []),
     members: stock.members,
+    survivors: stock.members - stock.drops.filter(({ live }) => stack && hasMarks(live, stack)).length,
+    newInDefaultNamespace:
+      stock.drops.length > 0 ? newInDefaultNamespace(input, entries, options.namespace) : new Map(),
     deletes,
     fallout,
     consent,

@@ -1,5 +1,5 @@
 import { TrueupError } from "../core/errors.js";
-import { isObject, type JsonObject } from "../core/objects/json.js";
+import { compact, isObject, type JsonObject } from "../core/objects/json.js";
 import type { Manifest as Checked, Source } from "../core/objects/object.js";
 import { manifestsFrom } from "../manifests/read.js";
 
@@ -13,6 +13,8 @@ export interface Manifest {
   readonly source: Source;
   /** Values that are hidden wherever they land in any object of the run, plain or in base64. */
   readonly sensitiveValues?: readonly string[];
+  /** The sources that were read along with it and gave nothing. The `empty` guard then blocks every delete. */
+  readonly emptySources?: readonly string[];
 }
 
 function isManifest(value: unknown): value is Manifest {
@@ -32,14 +34,17 @@ export function manifestsOf(given: readonly object[]): Checked[] {
   const checked = new Set<unknown>();
   const restored = (found: Checked): Checked => {
     const item = given[found.source.line - 1];
-    if (!isManifest(item) || item.sensitiveValues === undefined) return located(found);
-    const { source, sensitiveValues } = item;
-    if (!checked.has(sensitiveValues) && !isTextList(sensitiveValues)) {
-      const message = "sensitiveValues must be a list of strings";
-      throw new TrueupError("input", [{ message, source: found.source }]);
+    if (!isManifest(item)) return found;
+    const { source, sensitiveValues, emptySources } = item;
+    const lists = compact({ sensitiveValues, emptySources });
+    for (const [key, list] of Object.entries(lists)) {
+      if (!checked.has(list) && !isTextList(list))
+        throw new TrueupError("input", [
+          { message: `${key} must be a list of strings`, source: found.source },
+        ]);
+      checked.add(list);
     }
-    checked.add(sensitiveValues);
-    return { ...found, source, sensitiveValues };
+    return { ...found, source, ...lists };
   };
   try {
     return manifestsFrom(given.map((item) => (isManifest(item) ? item.object : item))).map(restored);

@@ -14,6 +14,8 @@ export type { Env, ManifestSource, ReadOptions } from "./source.js";
 export interface ReadResult {
   readonly manifests: Manifest[];
   readonly warnings: Problem[];
+  /** The real paths of the files that were read, other than by a renderer. */
+  readonly files: readonly string[];
   /** The commit of the first git source. */
   readonly commit?: string;
 }
@@ -37,8 +39,12 @@ export async function readManifests(
     reading.finish(error);
   }
   reading.finish();
-  const { manifests, warnings } = reading;
-  return { manifests, warnings, ...(commit && { commit }) };
+  const { warnings, emptySources, files } = reading;
+  const manifests =
+    emptySources.length > 0
+      ? reading.manifests.map((each) => ({ ...each, emptySources }))
+      : reading.manifests;
+  return { manifests, warnings, files, ...(commit && { commit }) };
 }
 
 async function readSource(
@@ -76,7 +82,8 @@ async function readLocal(
   // An unset variable in a script must not come to mean the working folder.
   if (path === "" || path.includes("\0"))
     throw new TrueupError("input", "a source's path is empty or holds a NUL character");
-  const walk = { recursive: recursive ?? options.recursive, pruning: options.pruning };
+  const { pruning, skipLinkedFolders } = options;
+  const walk = { recursive: recursive ?? options.recursive, pruning, skipLinkedFolders };
   const matches = existsSync(resolve(options.cwd, path)) ? [] : expandPattern(path, options.cwd);
   for (const match of matches.length > 0 ? matches : [path]) {
     await readPath(resolve(options.cwd, match), match, walk, reading);

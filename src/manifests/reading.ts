@@ -26,6 +26,10 @@ interface ExpectedFile {
 export class Reading implements Sink {
   readonly manifests: Manifest[] = [];
   readonly warnings: Problem[] = [];
+  /** The sources that gave no text at all, as a command does that fails before it prints. */
+  readonly emptySources: string[] = [];
+  /** The real path of each file that was read. */
+  readonly files: string[] = [];
   private readonly problems: Problem[] = [];
   private readonly seen = new Set<string>();
   private readonly expected: (readonly ExpectedFile[])[] = [];
@@ -90,11 +94,16 @@ export class Reading implements Sink {
 
   async parse(bytes: Uint8Array, file: string): Promise<void> {
     const text = decodeText(bytes, file);
-    if (!/\S/.test(text)) this.warn({ message: `${file} is empty; did the command that writes it fail?` });
+    if (!/\S/.test(text)) this.foundEmpty(file);
     for (const piece of splitStream(text)) {
       this.parsePiece(piece, file, this);
       if (this.turnIsOver()) await this.pause();
     }
+  }
+
+  foundEmpty(source: string): void {
+    this.emptySources.push(source);
+    this.warn({ message: `${source} is empty; did the command that writes it fail?` });
   }
 
   parsePiece(piece: Piece, file: string, sink: Sink, options?: YamlOptions): void {

@@ -38,6 +38,8 @@ export interface ReadOptions {
   readonly recursive?: boolean;
   /** When true, a folder whose subfolders hold manifests needs `recursive` to be stated. */
   readonly pruning?: boolean;
+  /** Leaves out links to folders, as kubectl does. */
+  readonly skipLinkedFolders?: boolean;
   /** The release namespace of charts that name none. */
   readonly namespace?: string;
   /** The agent through which a URL is fetched, where a proxy is in the way. */

@@ -35,6 +35,7 @@ export const adopt: CommandSpec<AdoptFlags> = {
     new Option("-l, --selector <selector>", "the applied objects that have these labels"),
     new Option("-n, --namespace <namespace>", "where the deployment is; the stack's namespace unless given"),
     new Option("-A, --all-namespaces", "with -l, look in every namespace and at cluster-scoped kinds"),
+    FLAG.noConfig,
     FLAG.allow,
     ...RUN_FLAGS,
     ...OUTPUT_FLAGS,

@@ -6,9 +6,11 @@ import { FLAG, GUARD_FLAGS, OUTPUT_FLAGS, RUN_FLAGS, STACK_FLAGS, unlisted } fro
 export const deleteCommand: CommandSpec = {
   name: "delete",
   summary: "Remove a whole stack, through the same plan and guards.",
-  details: "It takes no files and does not read trueup.yaml: the stack is always named on the command line.",
+  details:
+    "It takes no files, and the stack is always named on the command line. Of trueup.yaml, only the pins count.",
   flags: [
     ...STACK_FLAGS,
+    FLAG.noConfig,
     ...GUARD_FLAGS,
     ...RUN_FLAGS,
     ...unlisted(FLAG.filename, FLAG.kustomize, FLAG.selector),

@@ -10,6 +10,7 @@ export const eject: CommandSpec<Flags & { readonly applyset?: string }> = {
   details: "The members are relabelled, and the stack's record and history are removed.",
   flags: [
     ...STACK_FLAGS,
+    FLAG.noConfig,
     new Option(
       "--applyset <parent>",
       "the parent, as [RESOURCE[.GROUP]/]NAME; a Secret of the stack's name unless given",

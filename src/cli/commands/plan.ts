@@ -27,6 +27,7 @@ export const plan: CommandSpec<Flags & { readonly out?: string }> = {
     ...PLAN_FLAGS,
     FLAG.dryRun,
     FLAG.config,
+    FLAG.noConfig,
     FLAG.parallel,
     ...unlisted(FLAG.yes, ...WAIT_FLAGS),
     ...OUTPUT_FLAGS,

@@ -9,6 +9,7 @@ function inMode(mode: Mode): Pick<CommandSpec, "name" | "flags" | "run"> {
     flags: [
       ...SOURCE_FLAGS,
       ...STACK_FLAGS,
+      FLAG.noConfig,
       FLAG.selector,
       ...PLAN_FLAGS,
       ...RUN_FLAGS,

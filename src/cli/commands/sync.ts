@@ -12,6 +12,7 @@ export const sync: CommandSpec = {
   operands: [new Argument("[target...]", "targets of the config; all of them unless given")],
   flags: [
     FLAG.config,
+    FLAG.noConfig,
     FLAG.parallel,
     ...STACK_FLAGS,
     FLAG.selector,

@@ -10,6 +10,11 @@ export const FLAG = {
   kustomize: new Option("-k, --kustomize <folder>", "a kustomization (repeatable)").argParser(repeated),
   recursive: new Option("-R, --recursive", "read subfolders too; --recursive=false leaves them out"),
   config: new Option("--config <file>", "the config to read, instead of the nearest trueup.yaml"),
+  // It is a switch of its own, and not the negation of --config, which takes a file.
+  noConfig: Object.assign(
+    new Option("--no-config", "run also where a trueup.yaml pins the stack to another cluster"),
+    { negate: false },
+  ),
   target: new Option("--target <target>", "the config's target to use"),
   stack: new Option("--stack <stack>", "the stack, as [NAMESPACE/]NAME"),
   namespace: new Option("-n, --namespace <namespace>", "the namespace of whatever names none"),

@@ -8,6 +8,7 @@ export interface Flags extends Settings, Omit<ConnectOptions, "requestTimeoutMs"
   readonly filename?: readonly string[];
   readonly kustomize?: readonly string[];
   readonly config?: string;
+  readonly noConfig?: boolean;
   readonly target?: string;
   readonly parallel?: number;
   readonly refresh?: boolean;

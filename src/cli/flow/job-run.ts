@@ -12,6 +12,7 @@ import type { Invocation } from "../invocation.js";
 import { connectFor } from "./connect.js";
 import { failedPlan } from "./failure.js";
 import type { Job } from "./job.js";
+import { checkPins } from "./pin.js";
 
 export type Planner = (connection: Connection, hooks: PlanHooks, run: JobRun) => Promise<Plan>;
 
@@ -26,6 +27,8 @@ export class JobRun {
   replanned = false;
   /** Finds the source commit. It may run git, so it is called only when a revision is to be recorded. */
   commit: () => Promise<string | undefined> = async () => undefined;
+  /** The files that its manifests were read from. */
+  files: readonly string[] = [];
   #planned: Plan | undefined;
   readonly #warnings = new Map<string, Problem>();
 
@@ -71,6 +74,7 @@ export class JobRun {
       if (stack !== undefined) {
         this.plan = { ...this.plan, stack: stackText(parseStack(stack, namespace ?? connection.namespace)) };
       }
+      if (this.job.heedsPins) await checkPins(this.invocation, this.job, connection);
       const lockTimeoutMs = writes ? this.job.lockTimeoutMs : undefined;
       this.#planned = await planner(connection, { ...this.#hooks(), lockTimeoutMs }, this);
       return this.#planned;

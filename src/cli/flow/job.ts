@@ -14,10 +14,19 @@ import type { Invocation } from "../invocation.js";
 /** One stack on one cluster, as the flags and the config together describe it. */
 export interface Job {
   readonly target?: string;
+  /** The file that the target is from. */
+  readonly config?: string;
+  /** The config's targets that this command does not run. */
+  readonly unchosen?: readonly Target[];
+  /** What the flags alone say of the connection, which goes for those targets too. */
+  readonly connectFlags?: ConnectOptions;
+  /** It is from flags alone, and a config that pins its stack to other clusters stops it. */
+  readonly heedsPins?: boolean;
   readonly sources: readonly ManifestSource[];
   /** What the sources' paths are relative to. */
   readonly folder: string;
   readonly recursive?: boolean;
+  readonly skipLinkedFolders?: boolean;
   readonly connect: ConnectOptions;
   readonly options: PlanOptions;
   readonly wait?: boolean;
@@ -62,6 +71,8 @@ export function jobOf(invocation: Invocation, flags: Flags, from?: { config: Con
     all;
   return {
     target: name,
+    config: from?.config.file,
+    heedsPins: !from && !flags.noConfig,
     sources,
     folder: from?.config.folder ?? invocation.cwd,
     recursive: all.recursive,
@@ -114,6 +125,7 @@ export async function chooseJobs(
       names.length > 0 ? `"${names[0]}" names no target. Each file needs its own -f` : "--config has no use";
     throw new TrueupError("input", `${CONFIG_NAME} is ignored with -f or -k, so ${extra}.`);
   }
+  if (flags.noConfig) throw new TrueupError("input", "--no-config needs manifests from -f or -k");
   const config = await configFor(invocation, flags);
   if (!config && names.length > 0) {
     throw new TrueupError(
@@ -128,8 +140,13 @@ export async function chooseJobs(
     (target) =>
       !stackOnlyPicks || names.length > 0 || stack === undefined || hasStack(target, stack, namespace),
   );
+  const unchosen = config.targets.filter((target) => !targets.includes(target));
   return targets.length > 0
-    ? targets.map((target) => jobOf(invocation, flags, { config, target }))
+    ? targets.map((target) => ({
+        ...jobOf(invocation, flags, { config, target }),
+        unchosen,
+        connectFlags: flags,
+      }))
     : [jobOf(invocation, flags)];
 }
 

@@ -1,5 +1,5 @@
 // Saved plans as files, and the way back from one to its sources.
-import { readFile, writeFile } from "node:fs/promises";
+import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { hasStack } from "../../config/has-stack.js";
 import type { Config, Target } from "../../config/target.js";
@@ -13,6 +13,7 @@ import type { Flags } from "../flags/values.js";
 import type { Invocation } from "../invocation.js";
 import { configFor, hasSources, type Job, jobOf } from "./job.js";
 import type { JobRun, Planner } from "./job-run.js";
+import { writePlanFile } from "./plan-out.js";
 import { readSources } from "./sources.js";
 
 /** A plan that cannot run is not saved. */
@@ -25,9 +26,7 @@ export async function save(run: JobRun, file: string): Promise<void> {
       recursive: job.recursive,
       commit: await run.commit(),
     };
-    await writeFile(resolve(invocation.cwd, file), await savePlan(plan, origin)).catch((error) => {
-      throw new TrueupError("input", `cannot save the plan: ${messageOf(error)}`);
-    });
+    writePlanFile(run, file, await savePlan(plan, origin));
     invocation.note(printable(`Saved. To carry it out: ${invocation.program} run ${shellWord(file)}`));
   } catch (error) {
     run.end(error);
@@ -81,6 +80,8 @@ export async function resume(
     throw new TrueupError("input", "a saved plan can only be checked by the server; use --dry-run=server");
   const job: Job = {
     ...jobOf(invocation, flags, from),
+    // The plan is bound to the cluster that it was made for.
+    heedsPins: false,
     sources,
     folder,
     recursive: flags.recursive ?? origin.recursive,

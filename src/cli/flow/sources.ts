@@ -3,23 +3,17 @@ import { downloadAgents } from "../../cluster/connect.js";
 import { stringifyJson } from "../../core/objects/json.js";
 import type { Manifest } from "../../core/objects/object.js";
 import { commitOf, type ReadResult, readManifests } from "../../manifests/read.js";
-import { parseSource } from "../../manifests/source.js";
 import type { Job } from "./job.js";
 import type { JobRun, Planner } from "./job-run.js";
+import { localPaths } from "./local-paths.js";
+import { refuseUnchosenTwin } from "./shared-stack.js";
 
 /** Reads under way or done, so that targets with the same sources share one. */
 type Reads = Map<string, Promise<ReadResult>>;
 
-function localCommit(
-  { sources, folder }: Job,
-  env: NodeJS.ProcessEnv,
-): Promise<string | undefined> | undefined {
-  const [path] = sources.flatMap((given) => {
-    const source = typeof given === "string" ? parseSource(given) : given;
-    if (given === "-" || "git" in source || "url" in source) return [];
-    return "path" in source ? source.path : "helm" in source ? source.helm : source.kustomize;
-  });
-  return path === undefined ? undefined : commitOf(resolve(folder, path), env);
+function localCommit(job: Job, env: NodeJS.ProcessEnv): Promise<string | undefined> | undefined {
+  const [path] = localPaths(job);
+  return path === undefined ? undefined : commitOf(resolve(job.folder, path), env);
 }
 
 /** Reads a job's sources for a run, which gets their warnings and their commit. */
@@ -29,12 +23,18 @@ export function readSources(
   reads: Reads = new Map(),
 ): Promise<readonly Manifest[]> {
   const { env, signal } = run.invocation;
-  const { sources, folder: cwd, recursive, options } = job;
+  const { sources, folder: cwd, recursive, skipLinkedFolders, options } = job;
   const charts = sources.some(
     (source) => typeof source !== "string" && "helm" in source && !source.namespace,
   );
   const pruning = run.plan.stack !== null && options.prune !== false;
-  const settings = { cwd, recursive, pruning, namespace: charts ? run.namespace : undefined };
+  const settings = {
+    cwd,
+    recursive,
+    skipLinkedFolders,
+    pruning,
+    namespace: charts ? run.namespace : undefined,
+  };
   const key = stringifyJson([sources, settings]);
   const stdin = sources.includes("-") ? process.stdin : undefined;
   const read =
@@ -43,6 +43,7 @@ export function readSources(
   reads.set(key, read);
   const manifests = read.then((result) => {
     for (const warning of result.warnings) run.warn(warning);
+    run.files = result.files;
     run.commit = async () => result.commit ?? localCommit(job, env);
     return result.manifests;
   });
@@ -55,6 +56,7 @@ export function readSources(
 export function fromSources(): Planner {
   const reads: Reads = new Map();
   return async (connection, hooks, run) => {
+    await refuseUnchosenTwin(run, connection);
     const { plan } = await import("../../engine/plan.js");
     return plan(connection, readSources(run, run.job, reads), run.job.options, hooks);
   };

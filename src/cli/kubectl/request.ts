@@ -122,7 +122,12 @@ export async function planFor(
   for (const warning of broken(idleFlags(flags))) run.warn(warning);
   let prepared: Prepared | undefined;
   await run.prepare(async (connection, hooks) => {
-    prepared = await prepareApply(connection, readSources(run), applying, hooks);
+    prepared = await prepareApply(
+      connection,
+      readSources(run, { ...run.job, skipLinkedFolders: true }),
+      applying,
+      hooks,
+    );
     return issue(prepared);
   }, false);
   return { run, prepared };

@@ -51,6 +51,8 @@ export interface Source {
 export interface Manifest {
   readonly object: KubeObject;
   readonly source: Source;
+  /** The sources that were read along with it and gave nothing. The manifests of one reading share the array. */
+  readonly emptySources?: readonly string[];
   /**
    * Values that are hidden wherever they land in any object of the run, plain or in base64, from four
    * characters up. The manifests of one source may share one array, which is then read once.

@@ -1,24 +1,23 @@
 // Files are read with blocking calls, which are far cheaper for many small ones; `Reading` gives the turns.
-import { createReadStream, lstatSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { isAbsolute, join, relative, sep } from "node:path";
+import { createReadStream, lstatSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { orNothing, TrueupError } from "../../core/errors.js";
 import type { Reading } from "../reading.js";
-import { isConfigFile } from "../strays.js";
+import { type Entry, isInside, type Listed, type Listing, listFolder } from "./folders.js";
 
-interface Walk {
+interface Walk extends Omit<Listed, "depth"> {
   readonly recursive: boolean | undefined;
   readonly pruning: boolean | undefined;
-  /** The real path of a clone, which no link may lead out of. */
-  readonly confinedTo?: string;
 }
-
-const EXTENSION = /\.(?:ya?ml|json)$/i;
 
 const UNREAD =
   "is in a subfolder, and what is not read is pruned; add -R to read subfolders, or --recursive=false to leave them out (in trueup.yaml: recursive)";
 
 const SKIPPED =
   "is in a subfolder and is not read; add -R to read subfolders, or --recursive=false to say nothing";
+
+const UNREACHED =
+  "and what is not read is pruned; repair or remove the link, or leave subfolders out with --recursive=false";
 
 const NOT_FOLLOWED = "links to a folder and is not followed, as in kubectl; give it as a source of its own";
 
@@ -42,32 +41,37 @@ export async function readPath(path: string, shown: string, walk: Walk, reading:
 
 async function readFolder(root: string, shown: string, walk: Walk, reading: Reading): Promise<void> {
   const label = (name: string): string => (walk.confinedTo ? `${shown}/${name}` : join(shown, name));
-  const { files, folders, linkedFolders } = listFolder(root, "", walk.recursive === true);
-  if (walk.recursive === undefined) {
-    // A mere hint is not worth a deep walk, nor an error.
-    const below = folders.flatMap((folder) =>
-      walk.pruning
-        ? listFolder(root, folder, true).files
-        : (orNothing(() => listFolder(root, folder, false).files) ?? []),
-    );
-    const unread = (name: string): string => `${label(name)} ${walk.pruning ? UNREAD : SKIPPED}`;
-    reading.expect(
-      below.map((name) => ({
-        identity: join(root, name),
-        message: unread(name),
+  const { files, broken, skipped } = listingOf(root, walk);
+  const isRead = ({ name }: Entry): boolean => walk.recursive === true || dirname(name) === ".";
+  reading.expect(
+    files
+      .filter((entry) => !isRead(entry))
+      .map(({ name, path }) => ({
+        identity: path,
+        message: `${label(name)} ${walk.pruning ? UNREAD : SKIPPED}`,
         fatal: walk.pruning === true,
       })),
-    );
+  );
+  for (const name of skipped) reading.warn({ message: `${label(name)} ${NOT_FOLLOWED}` });
+  for (const { name, why } of broken) {
+    if (walk.pruning) reading.problem({ message: `${label(name)} ${why}, ${UNREACHED}` });
+    else if (walk.recursive) reading.warn({ message: `${label(name)} ${why}, and is not read` });
   }
-  if (files.length === 0) reading.warn({ message: `${shown} holds no .yaml, .yml or .json file` });
-  for (const name of walk.recursive ? linkedFolders : []) {
-    if (isInside(root, realpathSync.native(join(root, name)))) continue;
-    reading.warn({ message: `${label(name)} ${NOT_FOLLOWED}` });
-  }
-  for (const name of files) {
+  if (!files.some(isRead)) reading.warn({ message: `${shown} holds no .yaml, .yml or .json file` });
+  if (files.length === 0) reading.emptySources.push(shown);
+  for (const { name, path } of files.filter(isRead)) {
     const file = label(name);
-    await attempt(file, reading, () => readFile(join(root, name), file, walk, reading));
+    await attempt(file, reading, () => readFile(path, file, walk, reading));
   }
+}
+
+/** The files to read and, while the user has not said whether subfolders count, those to speak of. */
+function listingOf(root: string, walk: Walk): Listing {
+  const list = (depth: number): Listing => listFolder(root, { ...walk, depth });
+  if (walk.recursive === false) return list(0);
+  if (walk.recursive || walk.pruning) return list(Number.POSITIVE_INFINITY);
+  // A mere hint is not worth a deep walk, nor an error.
+  return orNothing(() => list(1)) ?? list(0);
 }
 
 /** Only the last part of `path` may be a link. */
@@ -77,6 +81,7 @@ async function readFile(path: string, shown: string, walk: Walk, reading: Readin
   if (stats.isSymbolicLink()) return readFile(realPath(path, shown, walk), shown, walk, reading);
   if (!stats.isFile()) throw new TrueupError("input", `${shown} is not a regular file`);
   reading.charge(stats.size, shown);
+  reading.files.push(path);
   await reading.parse(readFileSync(path), shown);
 }
 
@@ -94,46 +99,4 @@ function realPath(path: string, shown: string, { confinedTo }: Walk): string {
   if (confinedTo && !isInside(confinedTo, real))
     throw new TrueupError("input", `${shown} leads out of the repository`);
   return real;
-}
-
-function isInside(folder: string, path: string): boolean {
-  const way = relative(folder, path);
-  return way.split(sep)[0] !== ".." && !isAbsolute(way);
-}
-
-interface Listing {
-  readonly files: string[];
-  readonly folders: string[];
-  readonly linkedFolders: string[];
-}
-
-/** Paths from `root`, in kubectl's order: by name, each subfolder in its place. */
-function listFolder(
-  root: string,
-  folder: string,
-  recursive: boolean,
-  found: Listing = { files: [], folders: [], linkedFolders: [] },
-): Listing {
-  const listed = readdirSync(join(root, folder), { withFileTypes: true });
-  for (const entry of listed.sort((a, b) => (a.name < b.name ? -1 : 1))) {
-    const name = join(folder, entry.name);
-    if (entry.isDirectory()) {
-      if (entry.name === ".git") continue;
-      found.folders.push(name);
-      if (recursive) listFolder(root, name, true, found);
-    } else if (entry.isSymbolicLink() && isFolder(join(root, name))) {
-      found.linkedFolders.push(name);
-    } else if (EXTENSION.test(name) && !isConfigFile(name)) {
-      found.files.push(name);
-    }
-  }
-  return found;
-}
-
-function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
-  }
 }

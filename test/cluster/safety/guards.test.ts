@@ -51,7 +51,7 @@ describe.concurrent("empty", () => {
   });
 
   test("passes one object, and no objects for a stack without members", async () => {
-    expect(blocks(await (await siteWith(some(2))).plan([stays]))).toEqual([]);
+    expect(blocks(await (await siteWith(some(2))).plan(some(1)))).toEqual([]);
     expect((await (await Site.fresh()).run([])).outcome).toBe("applied");
   });
 });
@@ -358,7 +358,7 @@ describe.concurrent("takeover", () => {
     ];
     for (const each of wanted) await create(each);
     expect((await site.run(wanted)).changes.map(({ reason }) => reason)).toEqual(Array(3).fill("adopted"));
-    expect(actions(await site.run([stays]))).toEqual([
+    expect(actions(await site.run([stays], { allow: ["mass-delete"] }))).toEqual([
       "create stays",
       "delete plain",
       "delete rendered",

@@ -38,6 +38,10 @@ test.each([
   ["apply -f a.yaml -o jsonpath={.a[}", 1, /cannot read \[/],
   ["apply -f a.yaml -o json --validate=maybe", 1, /--validate takes strict, warn, ignore/],
   ["apply view-last-applied -f a.yaml", 1, /Use kubectl apply view-last-applied/],
+  ["apply -n shop view-last-applied cm/x", 1, /Use kubectl apply view-last-applied/],
+  ["apply set-last-applied -f a.yaml --create-annotation", 1, /Use kubectl apply set-last-applied/],
+  ["apply -f view-last-applied b.yaml", 1, /Each file needs its own -f/],
+  ["plan --no-config", 1, /--no-config needs manifests/],
   ["diff -f a.yaml --show-secrets", 2, /--show-secrets is not supported/],
   ["adopt --stack a/b", 1, /one of --applyset, --helm-release and -l/],
 ])("%s is refused before any connection", async (line, code, message) => {

@@ -1,8 +1,10 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { PassThrough, Readable } from "node:stream";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { succeed } from "../../../tools/run.js";
 import { files } from "../../support/files.js";
+import { isolated } from "../../support/programs.js";
 import { configMap, places, problem, problems, read } from "./support.js";
 
 const tree = () =>
@@ -70,21 +72,100 @@ test("a pattern is expanded, unless a file has that name", async () => {
   expect(await problem(read(["*.json"], cwd))).toBe("cannot read *.json: no such file or folder");
 });
 
-test("links to folders are not followed, and one that leads elsewhere is warned of", async () => {
-  const cwd = files({ "k8s/a.yaml": configMap("a"), "else/b.yaml": configMap("b") });
-  symlinkSync(".", join(cwd, "k8s/self"));
-  symlinkSync("../else", join(cwd, "k8s/more"));
-  const { manifests, warnings } = await read(["k8s"], cwd, { recursive: true });
-  expect(manifests).toHaveLength(1);
-  expect(warnings).toEqual([{ message: expect.stringContaining("k8s/more links to a folder") }]);
+describe("a link to a folder", () => {
+  function linked(links) {
+    const cwd = files({
+      "k8s/a.yaml": configMap("a"),
+      "k8s/z.yaml": configMap("z"),
+      "else/db/b.yaml": configMap("b"),
+      "else/db/deep/c.yaml": configMap("c"),
+      "docs/a.md": "",
+      "staging/s.yaml": configMap("s"),
+    });
+    for (const [name, target] of Object.entries(links)) symlinkSync(target, join(cwd, name));
+    return cwd;
+  }
+  const pruning = true;
+
+  test("is a subfolder: refused until -R is stated, and read in its place with it", async () => {
+    const cwd = linked({ "k8s/db": "../else/db" });
+    expect(await problem(read(["k8s"], cwd, { pruning }))).toMatch(/^k8s\/db\/b.yaml is in a subfolder/);
+    expect((await read(["k8s"], cwd)).warnings[0].message).toMatch(/^k8s\/db\/b.yaml .* add -R/);
+    expect(await places(read(["k8s"], cwd, { pruning, recursive: true }))).toEqual([
+      "a k8s/a.yaml:1",
+      "b k8s/db/b.yaml:1",
+      "c k8s/db/deep/c.yaml:1",
+      "z k8s/z.yaml:1",
+    ]);
+    expect(await places(read(["k8s"], cwd, { pruning, recursive: false }))).toHaveLength(2);
+  });
+
+  test("needs no flag if it holds no manifests, or another source reads them", async () => {
+    const cwd = linked({ "k8s/docs": "../docs", "k8s/deep": "../else/db/deep", "k8s/NOTES.md": "gone" });
+    expect(await places(read(["k8s", "else/db/deep"], cwd, { pruning }))).toHaveLength(3);
+  });
+
+  test("ends where it loops, reads nothing twice, and brings in no folder from above", async () => {
+    const cwd = linked({
+      "k8s/self": ".",
+      "k8s/up": "..",
+      "k8s/knot": "knot",
+      "k8s/db": "../else/db",
+      "k8s/twin": "../else/db/deep",
+      "else/db/back": "../../k8s",
+      "else/db/deep/again": "..",
+    });
+    const { manifests, warnings } = await read(["k8s"], cwd, { pruning, recursive: true });
+    expect([manifests.map(({ object }) => object.metadata.name).join(""), warnings]).toEqual(["abcz", []]);
+  });
+
+  test("that leads nowhere stops a run that prunes", async () => {
+    const cwd = linked({ "k8s/db": "../unmounted" });
+    for (const recursive of [true, undefined])
+      expect(await problem(read(["k8s"], cwd, { pruning, recursive }))).toMatch(
+        /^k8s\/db is a link that leads nowhere/,
+      );
+    expect(await places(read(["k8s"], cwd, { pruning, recursive: false }))).toHaveLength(2);
+    expect((await read(["k8s"], cwd, { recursive: true })).warnings).toHaveLength(1);
+  });
+
+  test("is followed within a git repository, and never out of it", async () => {
+    const cwd = linked({ "k8s/db": "../else/db", "staging/out": files({ "x.yaml": configMap("x") }) });
+    const git = (...args) =>
+      succeed("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], isolated({ cwd }));
+    for (const args of [["init"], ["add", "."], ["commit", "-m", "all"]]) await git(...args);
+    const from = (path) => read([{ git: cwd, path, recursive: true }], cwd, { pruning });
+    expect(await places(from("k8s"))).toHaveLength(4);
+    expect(await problem(from("staging"))).toContain("staging/out leads out of the repository");
+  });
+
+  test("is left out with a warning where kubectl's behaviour is asked for", async () => {
+    const options = { recursive: true, skipLinkedFolders: true };
+    const { manifests, warnings } = await read(["k8s"], linked({ "k8s/db": "../else/db" }), options);
+    expect(manifests).toHaveLength(2);
+    expect(warnings).toEqual([{ message: expect.stringContaining("k8s/db links to a folder") }]);
+  });
 });
 
-test("an empty file, or a folder without manifests, is warned of", async () => {
-  const { warnings } = await read(["."], files({ "a.yaml": "\n", "b.yaml": "# switched off" }));
-  expect(warnings).toEqual([{ message: expect.stringContaining("a.yaml is empty") }]);
-  expect((await read(["."], files())).warnings).toEqual([
-    { message: ". holds no .yaml, .yml or .json file" },
+test("a source that gives no text is warned of and named on every manifest, and one of comments is neither", async () => {
+  const cwd = files({
+    "k8s/a.yaml": configMap("a"),
+    "k8s/blank.yaml": "\uFEFF \r\n",
+    "k8s/none.yaml": "",
+    "k8s/off.yaml": "# switched off",
+    "k8s/parts.yaml": "---\n",
+    "out/.keep": "",
+  });
+  const { manifests, warnings } = await read(["k8s", "out", "-"], cwd, { stdin: Readable.from([]) });
+  expect(manifests[0].emptySources).toEqual(["k8s/blank.yaml", "k8s/none.yaml", "out", "stdin"]);
+  expect(warnings.map(({ message }) => message.split(";")[0])).toEqual([
+    "k8s/blank.yaml is empty",
+    "k8s/none.yaml is empty",
+    "out holds no .yaml, .yml or .json file",
+    "stdin is empty",
   ]);
+  const parent = await read([".", "k8s"], files({ "k8s/a.yaml": configMap("a") }), { pruning: true });
+  expect(parent.manifests[0].emptySources).toBeUndefined();
 });
 
 test("the problems of all sources come together, and strays are called what they are", async () => {

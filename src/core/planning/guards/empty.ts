@@ -1,10 +1,14 @@
 import { isDrop } from "../step.js";
-import type { Guard } from "./guard.js";
+import { type Guard, listed } from "./guard.js";
 
-/** A renderer that printed nothing looks just like a wish to delete everything. */
+/** A renderer that printed nothing looks just like a wish to delete what it used to print. */
 export const empty: Guard = {
   name: "empty",
   wholePlan: true,
-  check: (step, { emptyInput, purpose }) =>
-    isDrop(step) && emptyInput && purpose.kind !== "delete" ? "the input holds no objects" : undefined,
+  check(step, { emptyInput, emptySources, purpose }) {
+    if (!isDrop(step) || purpose.kind === "delete") return undefined;
+    if (emptyInput) return "the input holds no objects";
+    if (emptySources.length === 0) return undefined;
+    return `${listed(emptySources)} ${emptySources.length === 1 ? "is" : "are"} empty`;
+  },
 };

@@ -22,9 +22,13 @@ export interface GuardContext {
   readonly policy: Policy;
   readonly purpose: Purpose;
   readonly emptyInput: boolean;
+  readonly emptySources: readonly string[];
   /** How many members the stack has now, and how many of them the plan deletes. */
   readonly members: number;
   readonly deletes: number;
+  /** How many of the members are neither deleted nor untracked. */
+  readonly survivors: number;
+  readonly newInDefaultNamespace: ReadonlyMap<string, string>;
   /** By the UID of the object that is deleted. */
   readonly fallout: ReadonlyMap<string, Fallout>;
 }

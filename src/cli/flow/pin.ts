@@ -1,0 +1,54 @@
+// A run that is described by flags takes no settings from trueup.yaml, but must not escape its pins.
+import { readFileSync } from "node:fs";
+import { resolve } from "node:path";
+import type { Connection } from "../../cluster/transport.js";
+import { findConfig } from "../../config/find.js";
+import { hasStack } from "../../config/has-stack.js";
+import { unique } from "../../core/collections.js";
+import { orNothing, TrueupError } from "../../core/errors.js";
+import { decodeText } from "../../core/text.js";
+import { clusterUid } from "../../engine/identity.js";
+import type { Invocation } from "../invocation.js";
+import type { Job } from "./job.js";
+import { localPaths } from "./local-paths.js";
+
+const WAY_OUT = "To run without its pins, add --no-config.";
+
+/** Loading a config takes longer than a run without changes, and one without this word pins nothing. */
+function mayPin(path: string): boolean {
+  return orNothing(() => decodeText(readFileSync(path), path))?.includes("cluster") ?? true;
+}
+
+/** The nearest config to the working folder, and to each local source. */
+async function configsNear({ cwd }: Invocation, job: Job) {
+  try {
+    const places = [cwd, ...localPaths(job).map((path) => resolve(job.folder, path))];
+    const paths = unique(places.flatMap((place) => findConfig(place) ?? [])).filter(mayPin);
+    if (paths.length === 0) return [];
+    const { loadConfig } = await import("../../config/load.js");
+    return await Promise.all(paths.map(async (path) => (await loadConfig(path, cwd)).config));
+  } catch (error) {
+    if (!(error instanceof TrueupError)) throw error;
+    const message = `the config may pin this stack to a cluster, and cannot be read. ${WAY_OUT}`;
+    throw new TrueupError("input", [...error.problems, { message }]);
+  }
+}
+
+/** Stops a run whose stack a config pins, in every one of its targets, to other clusters. */
+export async function checkPins(invocation: Invocation, job: Job, connection: Connection): Promise<void> {
+  const { stack, namespace } = job.options;
+  if (stack === undefined) return;
+  for (const { file, targets } of await configsNear(invocation, job)) {
+    const pins = targets.filter((target) => hasStack(target, stack, namespace)).map(({ cluster }) => cluster);
+    if (pins.length === 0 || pins.includes(undefined)) continue;
+    const actual = await clusterUid(connection);
+    if (pins.includes(actual)) continue;
+    const found = actual
+      ? `is cluster ${actual}`
+      : "may not get the namespace kube-system, whose UID tells clusters apart";
+    throw new TrueupError(
+      "blocked",
+      `${file} pins stack ${stack} to cluster ${unique(pins).join(" or ")}, but context ${connection.context} ${found}. ${WAY_OUT}`,
+    );
+  }
+}
