@@ -8,7 +8,7 @@ import { Script } from "node:vm";
 import { build } from "esbuild";
 
 /** Most runs need none of these, so each is a file of its own that is read on demand. */
-const ON_DEMAND = ["diff", "https-proxy-agent", "socks-proxy-agent", "zod"];
+const ON_DEMAND = ["diff", "https-proxy-agent", "socks", "zod"];
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const dist = process.env.TRUEUP_DIST ?? join(root, "dist");

@@ -1,7 +1,8 @@
-import { TrueupError } from "../core/errors.js";
+import { orNothing, TrueupError } from "../core/errors.js";
 import { type Json, listAt, parseJson, stringifyJson, textAt, unicodeEscape } from "../core/objects/json.js";
 import type { KubeObject, Resource } from "../core/objects/object.js";
 import { DEFAULT_MANAGER } from "../core/rules/managers.js";
+import { isDeleteAnswer, isListAnswer, isObjectAnswer, isWriteAnswer } from "./answers.js";
 import { ApiError, hasStatus, unless } from "./api-error.js";
 import type { Connection, HttpRequest, HttpResponse } from "./transport.js";
 
@@ -50,6 +51,8 @@ export interface ClientOptions {
   /** Hears every answer, with the object that was sent and, for a write or delete, where to. */
   readonly onResponse?: (response: HttpResponse, sent: Json | undefined, to?: Address) => void;
 }
+
+type Expected = (answer: Json) => boolean;
 
 const PAGE_SIZE = 500;
 const LIST_RESTARTS = 3;
@@ -100,18 +103,19 @@ export class Client {
     return this.with({ onResponse: undefined });
   }
 
-  read(path: string, more: Pick<HttpRequest, "accept" | "query"> = {}): Promise<Json> {
-    return this.#send({ method: "GET", path, ...more });
+  /** Throws if the answer is not of the `expected` shape. */
+  read(path: string, expected: Expected, more: Pick<HttpRequest, "accept" | "query"> = {}): Promise<Json> {
+    return this.#send({ method: "GET", path, ...more }, expected);
   }
 
   /** Resolves to `undefined` when there is no such object. */
   async get(address: Address): Promise<KubeObject | undefined> {
-    return (await unless([404], this.read(pathOf(address)))) as KubeObject | undefined;
+    return (await unless([404], this.read(pathOf(address), isObjectAnswer))) as KubeObject | undefined;
   }
 
   async page(address: Address, options: ListOptions & { limit: number; from?: string }): Promise<Page> {
     const { labelSelector, fieldSelector, limit, from } = options;
-    const answer = await this.read(pathOf(address), {
+    const answer = await this.read(pathOf(address), isListAnswer, {
       accept: options.metadataOnly ? METADATA_ONLY : undefined,
       query: { labelSelector, fieldSelector, limit: String(limit), continue: from },
     });
@@ -196,7 +200,7 @@ export class Client {
       }),
       beforeSend: this.#options.beforeWrite,
     };
-    const answer = await this.#send(request, undefined, address);
+    const answer = await this.#send(request, isDeleteAnswer, undefined, address);
     return textAt(answer, "metadata", "deletionTimestamp") ? (answer as KubeObject) : undefined;
   }
 
@@ -215,10 +219,10 @@ export class Client {
     const query = { dryRun: this.#dryRun(), fieldManager: manager, fieldValidation: validation, ...more };
     const body = asYamlSafeJson(stringifyJson(sent));
     const request = { method, path: pathOf(address), query, contentType, body, beforeSend: beforeWrite };
-    return (await this.#send(request, sent, address)) as KubeObject;
+    return (await this.#send(request, (answer) => isWriteAnswer(answer, sent), sent, address)) as KubeObject;
   }
 
-  async #send(request: HttpRequest, sent?: Json, to?: Address): Promise<Json> {
+  async #send(request: HttpRequest, expected: Expected, sent?: Json, to?: Address): Promise<Json> {
     const response = await this.connection.send({
       ...request,
       signal: this.signal,
@@ -226,15 +230,15 @@ export class Client {
     });
     this.#options.onResponse?.(response, sent, to);
     if (response.status < 200 || response.status > 299) throw new ApiError(response);
-    try {
-      return parseJson(response.body);
-    } catch {
-      const { server } = this.connection;
-      throw new TrueupError(
-        "connection",
-        `${server} did not answer with JSON. Is it a Kubernetes API server?`,
-      );
-    }
+    const answer = orNothing(() => parseJson(response.body));
+    if (answer !== undefined && expected(answer)) return answer;
+    const { server } = this.connection;
+    throw new TrueupError(
+      "connection",
+      answer === undefined
+        ? `${server} did not answer with JSON. Is it a Kubernetes API server?`
+        : `${server} did not answer ${request.method} ${request.path} as a Kubernetes API server does. Does a gateway or proxy answer in its place?`,
+    );
   }
 }
 

@@ -21,9 +21,11 @@ export async function contextNames(options: ConnectOptions, host: Host): Promise
 }
 
 /** Returns what fetches manifests from a URL through the proxy that the environment names for it. */
-export function downloadAgents(env: Host["env"]): (url: URL) => Promise<Agent | undefined> {
-  return async (url) => {
+export function downloadAgents(
+  env: Host["env"],
+): (url: URL, signal?: AbortSignal) => Promise<Agent | undefined> {
+  return async (url, signal) => {
     const proxy = proxyFor(url, env);
-    return proxy && proxyAgent(proxy.url, {});
+    return proxy && proxyAgent(proxy.url, url, {}, signal);
   };
 }

@@ -1,5 +1,6 @@
-import { type Json, listAt, own, textAt } from "../core/objects/json.js";
+import { isObject, type Json, listAt, own, textAt } from "../core/objects/json.js";
 import { groupKind, groupOf, type Resource } from "../core/objects/object.js";
+import { isDiscoveryAnswer, isResourceListAnswer } from "./answers.js";
 import { ApiError, attempt } from "./api-error.js";
 import { type Client, versionPath } from "./client.js";
 
@@ -12,6 +13,12 @@ interface Served {
   readonly apiVersion: string;
   /** Absent when the server behind this version does not answer. */
   readonly resources: readonly Resource[] | undefined;
+}
+
+const NEEDED_VERBS = ["get", "list", "create", "patch", "update", "delete"];
+
+function usefulness({ verbs }: Resource): number {
+  return NEEDED_VERBS.filter((verb) => verbs.includes(verb)).length;
 }
 
 /** The kinds that a cluster serves. Within a group, preferred versions come first. */
@@ -27,7 +34,12 @@ export class Catalog {
 
   add(resources: readonly Resource[]): void {
     for (const resource of resources) {
-      this.#byKind.set(groupKind(resource), [...this.versions(resource), resource]);
+      const versions = [...this.versions(resource)];
+      const rival = this.exact(resource.apiVersion, resource.kind);
+      // OpenShift serves Template as `templates`, and as `processedtemplates`, which stores nothing.
+      if (!rival) versions.push(resource);
+      else if (usefulness(resource) > usefulness(rival)) versions[versions.indexOf(rival)] = resource;
+      this.#byKind.set(groupKind(resource), versions);
     }
   }
 
@@ -66,7 +78,7 @@ export class Catalog {
 
 export async function discover(client: Client): Promise<Catalog> {
   const answers = await Promise.all(
-    ["/api", "/apis"].map((path) => client.read(path, { accept: AGGREGATED })),
+    ["/api", "/apis"].map((path) => client.read(path, isDiscoveryAnswer, { accept: AGGREGATED })),
   );
   const served = await Promise.all(
     answers.map((answer) =>
@@ -78,8 +90,11 @@ export async function discover(client: Client): Promise<Catalog> {
 
 /** Asks one API version directly. It knows a new CRD a moment before the aggregated answer does. */
 export async function discoverVersion(client: Client, apiVersion: string): Promise<Resource[] | ApiError> {
-  const answer = await attempt(client.read(versionPath(apiVersion)));
+  const answer = await attempt(client.read(versionPath(apiVersion), isObject));
   if (answer instanceof ApiError) return answer;
+  // One broken aggregated API must not stop the runs that do not use it.
+  if (!isResourceListAnswer(answer))
+    return new ApiError({ status: 502, body: `${apiVersion} has no list of resources` });
   const listed = listAt(answer, "resources");
   const names = listed.map((each) => textAt(each, "name") ?? "");
   return listed.flatMap((each, index) => {

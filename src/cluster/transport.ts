@@ -9,8 +9,18 @@ export interface HttpRequest {
   readonly signal?: AbortSignal;
   /** Leaves at once, however many requests are waiting for a slot. */
   readonly urgent?: boolean;
-  /** Called right before each attempt leaves, retries included. Throwing cancels the request. */
+  /** Called right before each attempt leaves, retries included. Throwing cancels the request, or with `Postponed` delays it. */
   readonly beforeSend?: () => void;
+}
+
+/** Thrown by `beforeSend` to hold a request back. It is asked again once `until` has resolved. */
+export class Postponed extends Error {
+  readonly until: Promise<unknown>;
+
+  constructor(until: Promise<unknown>) {
+    super("the request is postponed");
+    this.until = until;
+  }
 }
 
 export interface HttpResponse {
@@ -20,6 +30,8 @@ export interface HttpResponse {
   readonly warnings: readonly string[];
   /** The server's clock when it answered, in milliseconds, from its `Date` header. */
   readonly date: number | undefined;
+  /** It has an `Audit-Id` header, as every answer of the API server does and a gateway's own does not. */
+  readonly audited: boolean;
 }
 
 /** An authenticated line to one API server. */
@@ -33,8 +45,8 @@ export interface Connection {
   /** The most requests that are ever in flight. */
   readonly concurrency: number;
   /**
-   * Resolves with the final answer, whatever its status. Throttling, gateway errors and dropped
-   * connections are retried for every method, so each write must carry a precondition.
+   * Resolves with the final answer, whatever its status. Redirects are followed. Throttling, gateway errors
+   * and dropped connections are retried for every method, so each write must carry a precondition.
    */
   send(request: HttpRequest): Promise<HttpResponse>;
   /** Streams the lines of a watch. It takes no concurrency slot, is retried only until it starts, and throws unless 200. */

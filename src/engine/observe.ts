@@ -1,4 +1,4 @@
-import { type ApiError, attempt, hasStatus, UNLISTABLE, unless } from "../cluster/api-error.js";
+import { type ApiError, attempt, ifListable } from "../cluster/api-error.js";
 import type { Address, Client, ListOptions } from "../cluster/client.js";
 import { groupBy, mapPool } from "../core/collections.js";
 import { PART_OF } from "../core/objects/marks.js";
@@ -58,12 +58,7 @@ export class Observer {
   ): Promise<{ items: KubeObject[]; unknown: string[] }> {
     const list = (namespace: string) =>
       this.#once({ resource, namespace }, JSON.stringify(options), async () => {
-        try {
-          return (await this.#client.list({ resource, namespace }, options)).items;
-        } catch (error) {
-          if (hasStatus(error, ...UNLISTABLE)) return undefined;
-          throw error;
-        }
+        return (await ifListable(this.#client.list({ resource, namespace }, options)))?.items;
       });
     const everywhere = namespaces.length > FEW_NAMESPACES && (await list(""));
     if (everywhere) return { items: [...everywhere], unknown: [] };
@@ -122,7 +117,7 @@ export class Observer {
   async #sift(address: Address, targets: readonly Target[], found: Found): Promise<readonly Target[]> {
     if (targets.length <= FEW_OF_A_KIND) return targets;
     const limit = Math.max(LEAST_PAGE, 2 * targets.length);
-    const names = await unless(UNLISTABLE, this.#client.page(address, { limit, metadataOnly: true }));
+    const names = await ifListable(this.#client.page(address, { limit, metadataOnly: true }));
     if (!names || names.next) return targets;
     const existing = new Set(names.items.map(({ metadata }) => metadata.name));
     const present = targets.filter(({ ref }) => existing.has(ref.name));

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { unless } from "../cluster/api-error.js";
 import type { Client } from "../cluster/client.js";
 import type { ServerClock } from "../cluster/clock.js";
+import { Postponed } from "../cluster/transport.js";
 import { orNothing, TrueupError } from "../core/errors.js";
 import { equal, parseJson, textAt } from "../core/objects/json.js";
 import { type Stack, stackText } from "../core/objects/marks.js";
@@ -11,7 +12,13 @@ import { type Encoded, recordAddress, type StackRecord, writeRecord } from "./re
 
 const LOCK = "trueup/lock";
 const LIFE_MS = 15_000;
+/** Where writes are slow, a lock lasts this many times as long as the last one took. It must outlast two. */
+const WRITES_IN_A_LIFE = 4;
+/** Every release ignores a lock that has a minute or more left. */
+const LONGEST_LIFE_MS = 58_000;
 const RENEW_MS = 3000;
+/** The API server gives up on a write after 34 s, and on a webhook after at most 30 s. */
+const LONGEST_WRITE_MS = 35_000;
 /** We stop this long before others may take over, for the clock's lag and for requests on their way. */
 const MARGIN_MS = 4000;
 const ATTEMPTS = 5;
@@ -34,7 +41,7 @@ export function lockedError(stack: Stack, holder: string, waited = false): Trueu
   return new TrueupError(
     "locked",
     `stack ${stackText(stack)} is locked by ${holder}. ${advice} --lock-timeout; ` +
-      `the lock of a run that has died expires within ${LIFE_MS / 1000} seconds.`,
+      `the lock of a run that has died expires within ${LIFE_MS / 1000} seconds, or a minute where writes are slow.`,
   );
 }
 
@@ -50,7 +57,11 @@ export class Lock {
   #goodUntil = { steady: 0, wall: 0 };
   #lost = false;
   #timer: NodeJS.Timeout | undefined;
-  #renewal: Promise<unknown> | undefined;
+  /** When the latest renewal left, and how long the latest one that got through took. */
+  #sentAt = 0;
+  #latency = 0;
+  /** The renewals that are under way. They name one version of the record, so only one can get through. */
+  readonly #renewals = new Map<AbortController, Promise<void>>();
 
   /** `client` is writable, and outlives the run's abort signal so that the lock can be freed. */
   constructor(client: Client, clock: ServerClock, record: StackRecord, holder: string) {
@@ -71,15 +82,30 @@ export class Lock {
         `another run changed stack ${stackText(this.#stack)} after the plan was made. Run again.`,
       );
     }
+    let tickedAt = performance.now();
     this.#timer = setInterval(() => {
-      this.#renewal ??= this.#renew();
+      // A process that was paused for longer than a lock lasts does not count on a renewal from before.
+      this.#lost ||= performance.now() - tickedAt > LIFE_MS - MARGIN_MS && this.#hasLapsed();
+      tickedAt = performance.now();
+      // A renewal that is overdue may be slow or lost. It is left to finish, and another is sent beside it.
+      const due = this.#renewals.size === 0 || tickedAt - this.#sentAt > 2 * this.#latency;
+      if (due && !this.#lost && !this.#hasLapsed()) this.#renew();
     }, RENEW_MS);
+    this.#keepUp();
   }
 
   /** Runs right before each write leaves. */
   readonly check = (): void => {
-    if (!this.isHeld()) throw this.#lostError();
+    const doubt = this.#doubt();
+    if (doubt) throw new Postponed(doubt);
+    if (this.#lost) throw this.#lostError();
   };
+
+  /** Whether nobody else has had the stack since this run took it. */
+  async isHeld(): Promise<boolean> {
+    for (let doubt = this.#doubt(); doubt; doubt = this.#doubt()) await doubt;
+    return !this.#lost;
+  }
 
   /** Stores the index and frees the lock in one write. Even a lapsed lock may do so while nobody has taken it. */
   async release(final: Encoded): Promise<void> {
@@ -103,7 +129,10 @@ export class Lock {
 
   async stop(): Promise<void> {
     clearInterval(this.#timer);
-    await this.#renewal;
+    this.#timer = undefined;
+    // A renewal that gets through all the same is to the next write like one whose answer was lost.
+    this.#cancelRenewals();
+    await Promise.all(this.#renewals.values());
   }
 
   /** Whether the record named this run when it was last seen. */
@@ -111,9 +140,19 @@ export class Lock {
     return lockField(this.#secret, "id") === this.#id;
   }
 
-  isHeld(): boolean {
-    this.#lost ||= performance.now() > this.#goodUntil.steady || Date.now() > this.#goodUntil.wall;
-    return !this.#lost;
+  #hasLapsed(): boolean {
+    return performance.now() > this.#goodUntil.steady || Date.now() > this.#goodUntil.wall;
+  }
+
+  /**
+   * A lock that has lapsed is lost, unless a renewal is still under way: if that gets through, the record
+   * has not changed, so nobody has taken the lock. In that case this returns the wait for news.
+   */
+  #doubt(): Promise<void> | undefined {
+    if (this.#lost || !this.#hasLapsed()) return undefined;
+    if (this.#renewals.size > 0) return Promise.race(this.#renewals.values());
+    this.#lost = true;
+    return undefined;
   }
 
   #lostError(): TrueupError {
@@ -123,24 +162,47 @@ export class Lock {
     );
   }
 
-  async #renew(): Promise<void> {
-    const client = this.#client.with({ signal: AbortSignal.timeout(RENEW_MS) });
-    // A renewal that fails is tried again on the next tick, and the lock lapses if none gets through.
-    const held = await Promise.resolve(this.isHeld() && this.#hold(client, {})).catch(() => true);
-    this.#lost ||= !held;
-    this.#renewal = undefined;
+  #renew(): void {
+    const own = new AbortController();
+    const deadline = setTimeout(() => own.abort(), LONGEST_WRITE_MS);
+    const renewal = this.#hold(this.#client.with({ signal: own.signal }), {})
+      // A renewal that fails is tried again on the next tick, and the lock lapses if none gets through.
+      .catch(() => undefined)
+      .then((held) => {
+        clearTimeout(deadline);
+        this.#renewals.delete(own);
+        if (held === undefined || own.signal.aborted) return;
+        this.#lost ||= !held;
+        this.#cancelRenewals();
+        this.#keepUp();
+      });
+    this.#renewals.set(own, renewal);
+  }
+
+  /** After a slow write much of the lock's life is over, so the next renewal does not wait for a tick. */
+  #keepUp(): void {
+    if (this.#timer && !this.#lost && this.#latency >= RENEW_MS) this.#renew();
+  }
+
+  #cancelRenewals(): void {
+    for (const renewal of this.#renewals.keys()) renewal.abort();
   }
 
   async #hold(client: Client, change: Partial<Encoded>): Promise<boolean> {
-    const good = LIFE_MS - MARGIN_MS;
-    const until = { steady: performance.now() + good, wall: Date.now() + good };
-    const expires = new Date(this.#clock.now() + LIFE_MS).toISOString();
+    const life = Math.min(Math.max(LIFE_MS, WRITES_IN_A_LIFE * this.#latency), LONGEST_LIFE_MS);
+    const sentAt = performance.now();
+    this.#sentAt = sentAt;
+    const until = { steady: sentAt + life - MARGIN_MS, wall: Date.now() + life - MARGIN_MS };
+    const expires = new Date(this.#clock.now() + life).toISOString();
     const lock = JSON.stringify({ id: this.#id, holder: this.#holder, expires });
     const held = await this.#write(client, {
       ...change,
       annotations: { ...change.annotations, [LOCK]: lock },
     });
-    if (held) this.#goodUntil = until;
+    if (held) {
+      this.#goodUntil = until;
+      this.#latency = performance.now() - sentAt;
+    }
     return held;
   }
 

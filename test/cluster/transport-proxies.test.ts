@@ -9,7 +9,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { type ConnectOptions, connect } from "../../src/cluster/connect.js";
 import { kubeconfigText } from "../../tools/control-plane/access.js";
 import { freePort, listen } from "../../tools/control-plane/loopback.js";
-import { create, freshNamespace, kubectl, plane } from "../support/cluster.js";
+import { create, eventually, freshNamespace, kubectl, plane } from "../support/cluster.js";
 import { files } from "../support/files.js";
 
 const PASSWORD = "p@ss/7f3a9c";
@@ -119,6 +119,22 @@ test.each([
   expect(error.message).toContain(`the proxy ${scheme}://${url.host} (from HTTPS_PROXY), ${cause}`);
   expect(inspect(error, { depth: null })).not.toContain("7f3a9c");
 });
+
+test.each(["http", "socks5"])(
+  "a %s proxy that never answers is hung up on when the run ends",
+  async (scheme) => {
+    const silent = net.createServer();
+    onTestFinished(() => void silent.close());
+    const url = `${scheme}://127.0.0.1:${await listen(silent)}`;
+    const { connection } = await open(REMOTE, { HTTPS_PROXY: url }, { requestTimeoutMs: 200 });
+    const accepted = once(silent, "connection");
+    await expect(connection.send(VERSION)).rejects.toThrow("no answer came");
+    const [socket] = await accepted;
+    socket.on("error", () => {}).resume();
+    connection.close();
+    await eventually(() => socket.closed, 10_000);
+  },
+);
 
 test("a large answer from afar travels compressed, unless that is turned off", async () => {
   const metadata = { name: "large", namespace: await freshNamespace() };

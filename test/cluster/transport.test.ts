@@ -83,7 +83,19 @@ describe("retries", () => {
     expect(JSON.parse((await connection.send(VERSION)).body).major).toBe("1");
   });
 
-  test.each([500, 501, 409, 403])("a %i is final, even with Retry-After", async (status) => {
+  test.each([500, 501, 503, 507])("a write gets through after a %i with Retry-After", async (status) => {
+    const { connection } = await behind(first({ status, headers: { "retry-after": "0" } }));
+    const { object, request } = creation();
+    expect((await connection.send(request)).status).toBe(201);
+    expect(await get(object)).toBeDefined();
+  });
+
+  test.each([500, 501])("a %i without Retry-After is final", async (status) => {
+    const { connection } = await behind(first({ status }));
+    expect((await connection.send(VERSION)).status).toBe(status);
+  });
+
+  test.each([409, 403])("a %i is final, even with Retry-After", async (status) => {
     const { connection } = await behind(first({ status, headers: { "retry-after": "0" } }));
     expect((await connection.send(VERSION)).status).toBe(status);
   });

@@ -61,10 +61,13 @@ function describe(incoming: IncomingMessage, bytes: Buffer): ProxiedRequest {
   return { method, url, path, query, headers, body, dryRun, write };
 }
 
-/** Starts a proxy that lasts until the calling test ends. `as` is by default the administrator. */
+/**
+ * Starts a proxy that lasts until the calling test ends. `as` is by default the administrator.
+ * A concurrent test passes its own `onTestFinished`.
+ */
 export async function startProxy(
   hook: Hook = () => "pass",
-  options: { as?: Access; namespace?: string } = {},
+  options: { as?: Access; namespace?: string; onTestFinished?: typeof onTestFinished } = {},
 ): Promise<FaultProxy> {
   const { server: upstream, ca, credentials } = options.as ?? plane();
   // A token passes through in its header, but a client certificate ends with the connection.
@@ -128,7 +131,7 @@ export async function startProxy(
     hook,
     cutAll: () => server.closeAllConnections(),
   };
-  onTestFinished(() => {
+  (options.onTestFinished ?? onTestFinished)(() => {
     server.close();
     proxy.cutAll();
     agent.destroy();

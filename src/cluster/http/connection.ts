@@ -7,12 +7,13 @@ import { ApiError } from "../api-error.js";
 import { credentialSource } from "../credentials/credentials.js";
 import { connectionError, type Target } from "../kubeconfig/target.js";
 import type { ConnectOptions, Host } from "../options.js";
-import type { Connection, HttpRequest, HttpResponse } from "../transport.js";
+import { type Connection, type HttpRequest, type HttpResponse, Postponed } from "../transport.js";
 import { explainFailure, explainUnauthorized, natureOf } from "./causes.js";
 import { type Answer, exchange, type Failure, failureOf, type Outgoing } from "./exchange.js";
 import { dateOf, retryAfterOf, warningsOf } from "./headers.js";
 import { Limiter } from "./limiter.js";
 import { chooseProxy, isLoopback, type ProxyChoice } from "./proxy.js";
+import { isRedirect, redirectTarget } from "./redirect.js";
 import { Retries, setbackOf } from "./retry.js";
 import { type Route, Router } from "./route.js";
 
@@ -20,6 +21,12 @@ interface Attempt {
   readonly route: Route;
   readonly took: number;
   readonly outcome: Answer | Failure;
+}
+
+/** The way to one origin. */
+interface Origin {
+  readonly router: Router;
+  readonly proxy: ProxyChoice | undefined;
 }
 
 const DEFAULT_CONCURRENCY = 32;
@@ -33,13 +40,28 @@ function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   });
 }
 
+/** Makes the attempt, and makes it again later whenever its `beforeSend` postpones it. */
+async function whenAllowed(signal: AbortSignal, attempt: () => Promise<Attempt>): Promise<Attempt> {
+  for (;;) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!(error instanceof Postponed)) throw error;
+      await unlessAborted(error.until, signal);
+    }
+  }
+}
+
 export class HttpConnection implements Connection {
   readonly context: string;
   readonly server: string;
   readonly namespace: string;
   readonly concurrency: number;
-  readonly #proxy: ProxyChoice | undefined;
-  readonly #router: Router;
+  readonly #target: Target;
+  readonly #env: Host["env"];
+  readonly #server: Origin;
+  /** Where redirects have led. These get no credentials. */
+  readonly #others = new Map<string, Origin>();
   readonly #limiter: Limiter;
   readonly #closed = new AbortController();
   readonly #joined = new WeakMap<AbortSignal, AbortSignal>();
@@ -58,27 +80,36 @@ export class HttpConnection implements Connection {
       throw new TrueupError("input", "concurrency must be a whole number of at least 1");
     }
     setMaxListeners(0, this.#closed.signal);
-    this.#proxy = chooseProxy(target, host.env);
-    this.#router = new Router(target, this.#proxy, credentialSource(target, host), this.#closed.signal);
+    this.#target = target;
+    this.#env = host.env;
+    const proxy = chooseProxy(target, host.env);
+    const router = new Router(target, proxy, credentialSource(target, host), this.#closed.signal);
+    this.#server = { router, proxy };
     this.#limiter = new Limiter(this.concurrency);
     this.#prefix = target.server.slice(target.url.origin.length);
     // On loopback, compressing costs more time than it saves.
-    const near = !this.#proxy && isLoopback(target.url);
+    const near = !proxy && isLoopback(target.url);
     this.#compress = !target.cluster.disableCompression && !near;
     this.#timeoutMs = options.requestTimeoutMs || DEFAULT_TIMEOUT_MS;
     this.#onRequest = options.onRequest;
   }
 
   async send(request: HttpRequest): Promise<HttpResponse> {
-    const { status, body, message } = await this.#persist(this.#outgoing(request, false), !request.urgent);
-    const { warning, date } = message.headers;
-    return { status, body, warnings: warningsOf(warning), date: dateOf(date) };
+    const { status, body, message } = await this.#follow(this.#outgoing(request, false), !request.urgent);
+    const { warning, date, "audit-id": auditId } = message.headers;
+    return {
+      status,
+      body,
+      warnings: warningsOf(warning),
+      date: dateOf(date),
+      audited: auditId !== undefined,
+    };
   }
 
   async *lines(request: HttpRequest): AsyncIterable<string> {
     const { createInterface } = await import("node:readline");
     const outgoing = this.#outgoing(request, true);
-    const answer = await this.#persist(outgoing, false);
+    const answer = await this.#follow(outgoing, false);
     if (answer.status !== 200) throw new ApiError(answer);
     const input = addAbortSignal(outgoing.signal, answer.message);
     try {
@@ -89,7 +120,7 @@ export class HttpConnection implements Connection {
       }
     } catch (error) {
       outgoing.signal.throwIfAborted();
-      throw this.#errorOf(failureOf(error));
+      throw this.#errorOf(failureOf(error), this.#server);
     } finally {
       input.destroy();
     }
@@ -127,36 +158,71 @@ export class HttpConnection implements Connection {
     return { method, path, headers, body, stream, signal, beforeSend, timeoutMs: this.#timeoutMs };
   }
 
+  /** Follows redirects. Credentials stay behind for good once one has led away from the server's origin. */
+  async #follow(first: Outgoing, queued: boolean): Promise<Answer> {
+    let [origin, base, outgoing] = [this.#server, this.#target.url.origin, first];
+    for (let requests = 1; ; requests++) {
+      const answer = await this.#persist(origin, outgoing, queued);
+      if (!isRedirect(answer)) return answer;
+      const to = redirectTarget(new URL(base + outgoing.path), outgoing.method, answer, requests);
+      if (typeof to === "string") throw connectionError(this, to);
+      if (to.origin !== base) origin = this.#other(to.origin);
+      base = to.origin;
+      outgoing = { ...first, path: to.pathname + to.search };
+    }
+  }
+
+  /** As in kubectl, the cluster's TLS and proxy settings hold for the other origin too. */
+  #other(address: string): Origin {
+    let origin = this.#others.get(address);
+    if (!origin) {
+      const target = { ...this.#target, url: new URL(address) };
+      const proxy = chooseProxy(target, this.#env);
+      const anonymous = { origin: `a request without credentials, which was redirected to ${address}` };
+      origin = { router: new Router(target, proxy, async () => anonymous, this.#closed.signal), proxy };
+      this.#others.set(address, origin);
+    }
+    return origin;
+  }
+
   /** Tries until there is an answer worth returning, or no retry is left. */
-  async #persist(outgoing: Outgoing, queued: boolean): Promise<Answer> {
+  async #persist(origin: Origin, outgoing: Outgoing, queued: boolean): Promise<Answer> {
     const { signal } = outgoing;
     const retries = new Retries();
     let renewed = false;
     for (let number = 1; ; number++) {
-      const once = (): Promise<Attempt> => this.#attempt(outgoing, number);
-      const { outcome, route, took } = await (queued ? this.#limiter.run(signal, once) : once());
+      const once = (): Promise<Attempt> => this.#attempt(origin.router, outgoing, number);
+      const { outcome, route, took } = await whenAllowed(signal, () =>
+        queued ? this.#limiter.run(signal, once) : once(),
+      );
       let delay: number | undefined;
       if (outcome.status === undefined) {
-        this.#router.dropIdleSockets();
+        origin.router.dropIdleSockets();
         delay = this.#worthRetrying(outcome) ? retries.next("dropped", took) : undefined;
-        if (delay === undefined) throw this.#errorOf(outcome);
+        if (delay === undefined) throw this.#errorOf(outcome, origin);
       } else if (outcome.status === 401) {
+        if (origin !== this.#server)
+          throw connectionError(
+            this,
+            `the server answered 401 Unauthorized to ${route.credentials.origin}. Use that address as the server`,
+          );
         if (renewed) throw connectionError(this, explainUnauthorized(route.credentials));
         renewed = true;
-        this.#router.distrust(route);
+        origin.router.distrust(route);
       } else {
-        const setback = setbackOf(outcome.status);
-        delay = setback && retries.next(setback, took, retryAfterOf(outcome.message.headers));
+        const retryAfter = retryAfterOf(outcome.message.headers);
+        const setback = setbackOf(outcome.status, retryAfter);
+        delay = setback && retries.next(setback, took, retryAfter);
         if (delay === undefined) return outcome;
       }
       if (delay) await sleep(delay, undefined, { signal }).catch(() => signal.throwIfAborted());
     }
   }
 
-  async #attempt(outgoing: Outgoing, number: number): Promise<Attempt> {
+  async #attempt(router: Router, outgoing: Outgoing, number: number): Promise<Attempt> {
     const { method, path: url, signal } = outgoing;
     signal.throwIfAborted();
-    const route = this.#router.current ?? (await unlessAborted(this.#router.renew(), signal));
+    const route = router.current ?? (await unlessAborted(router.renew(), signal));
     const sentAt = performance.now();
     const outcome = await exchange(route, outgoing);
     const took = performance.now() - sentAt;
@@ -174,7 +240,7 @@ export class HttpConnection implements Connection {
     return nature === "drop" || (nature === "outage" && this.#hasAnswered);
   }
 
-  #errorOf(failure: Failure): TrueupError {
-    return connectionError(this, explainFailure(failure, this.#proxy, this.#timeoutMs));
+  #errorOf(failure: Failure, { proxy }: Origin): TrueupError {
+    return connectionError(this, explainFailure(failure, proxy, this.#timeoutMs));
   }
 }

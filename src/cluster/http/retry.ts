@@ -12,9 +12,9 @@ const BUDGETS: Readonly<Record<Setback, { readonly retries: number; readonly mil
   dropped: { retries: 6, milliseconds: 4000 },
 };
 
-/** A 500 is never retried: it is how server-side apply refuses an unknown field. */
-export function setbackOf(status: number): Setback | undefined {
-  if (status === 429) return "throttled";
+/** A 500 that names no time to come back is final: it is how server-side apply refuses an unknown field. */
+export function setbackOf(status: number, retryAfter: number | undefined): Setback | undefined {
+  if (status === 429 || (status >= 500 && retryAfter !== undefined)) return "throttled";
   return status >= 502 && status <= 504 ? "gateway" : undefined;
 }
 
@@ -31,8 +31,7 @@ export class Retries {
     // The jitter keeps requests that failed together from returning together.
     const delay = (retryAfter ?? 0) + backoff * (0.5 + Math.random() / 2);
     const budget = BUDGETS[setback];
-    const allowed = retryAfter === undefined ? budget.milliseconds : PATIENCE_MS;
-    if (retries === budget.retries || spent + (retryAfter ?? delay) > allowed) return undefined;
+    if (retries === budget.retries || spent + (retryAfter ?? delay) > budget.milliseconds) return undefined;
     this.#used.set(setback, { retries: retries + 1, milliseconds: spent + delay });
     return delay;
   }

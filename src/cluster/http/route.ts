@@ -47,14 +47,12 @@ function tlsOptions(target: Target, keyPair: KeyPair | undefined): ConnectionOpt
 
 export async function proxyAgent(
   proxy: URL,
+  target: URL,
   tls: ConnectionOptions,
-  signal?: AbortSignal,
+  signal: AbortSignal | undefined,
 ): Promise<http.Agent> {
-  if (proxy.protocol.startsWith("socks")) {
-    const { SocksProxyAgent } = await import("socks-proxy-agent");
-    // Go lets the proxy resolve the name under both schemes.
-    return new SocksProxyAgent(proxy.href.replace(/^socks5:/, "socks5h:"), POOL);
-  }
+  if (proxy.protocol.startsWith("socks"))
+    return (await import("./socks.js")).socksAgent(proxy, target, POOL, signal);
   const { HttpsProxyAgent } = await import("https-proxy-agent");
   // The agent logs its URL under DEBUG, so the password goes in a header.
   const authorization = basicFromUrl(proxy);
@@ -143,7 +141,7 @@ export class Router {
     // Node gives each address of a name 250 ms, which a distant server can miss.
     const direct = { ...POOL, autoSelectFamilyAttemptTimeout: 1000 };
     const agent = this.#proxy
-      ? await proxyAgent(this.#proxy.url, tls, this.#closed)
+      ? await proxyAgent(this.#proxy.url, url, tls, this.#closed)
       : new (secure ? https : http).Agent(direct);
     // All its sockets are alike, and working out the pool's name from the TLS options is slow.
     if (!this.#proxy) agent.getName = () => url.host;

@@ -1,4 +1,4 @@
-import { ApiError, hasStatus } from "../../cluster/api-error.js";
+import { ApiError, attempt, hasStatus } from "../../cluster/api-error.js";
 import { addressOf } from "../../cluster/client.js";
 import { discover } from "../../cluster/discovery.js";
 import { hasMarks, PART_OF } from "../../core/objects/marks.js";
@@ -36,16 +36,21 @@ export async function finishDrops(run: Run, lingering: readonly [DropStep, Await
 
 /** A 404 that names no object is about the API version, which this very run may have retired. */
 async function dropWhereServed(run: Run, step: DropStep): Promise<Awaited | undefined> {
-  try {
-    return await drop(run, step);
-  } catch (error) {
-    if (!(error instanceof ApiError && error.unserved)) throw error;
-  }
+  const refusal = await attempt(drop(run, step));
+  if (!(refusal instanceof ApiError)) return refusal;
+  if (!refusal.unserved) throw refusal;
+  const catalog = await discover(run.session.client);
   const defined = run.prepared.steps.flatMap(({ wanted }) => definedBy(wanted.manifest));
-  const resource = [...defined, ...(await discover(run.session.client)).versions(step.resource)].find(
+  const resource = [...defined, ...catalog.versions(step.resource)].find(
     (each) => groupKind(each) === groupKind(step.resource) && each.apiVersion !== step.resource.apiVersion,
   );
-  return resource && patiently(run, () => drop(run, { ...step, resource }));
+  if (resource && !refusal.fromGateway) return patiently(run, () => drop(run, { ...step, resource }));
+  // The object is gone only if the API server says so: by no longer having its kind, or when asked for it.
+  if (!catalog.preferred(step.resource) && !catalog.isUnavailable(step.resource.group)) return undefined;
+  if (refusal.fromGateway) throw refusal;
+  const now = await run.writer.get(addressOf(step.resource, step.live));
+  if (now?.metadata.uid === step.live.metadata.uid) throw refusal;
+  return undefined;
 }
 
 /** Acts only on the version that was judged. A newer one is judged again. */

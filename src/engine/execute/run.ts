@@ -19,6 +19,7 @@ import type { ExecuteOptions } from "../events.js";
 import type { Prepared } from "../intent.js";
 import { hasSecrets, problemWith, withoutSecrets } from "../problems.js";
 import { interrupted, Session } from "../session.js";
+import { FirstStatuses } from "../wait/first-status.js";
 import { type Awaited, waitUntilGone, waitUntilReady } from "../wait/wait.js";
 
 const DEFAULT_TIMEOUT_MS = 5 * 60_000;
@@ -50,6 +51,7 @@ export class Run {
   readonly #states = new Map<string, "done" | "failed">();
   readonly #pending: Promise<void>[] = [];
   #secretive: readonly (WantedStep | DropStep)[] | undefined;
+  readonly #firstStatuses: FirstStatuses;
   readonly #late = new AbortController();
   #grace: NodeJS.Timeout | undefined;
 
@@ -63,6 +65,11 @@ export class Run {
       expiring.map(({ wanted }) => wanted.key).filter((key) => options.wait || awaited.has(key)),
     );
     this.session = new Session(connection, options, { ...intent.options, ...intent.kubectl }, plan.warnings);
+    const existing = new Set(prepared.steps.map(({ live }) => live?.metadata.uid));
+    this.#firstStatuses = new FirstStatuses(
+      this.session,
+      (object) => this.written.has(keyOf(refOf(object))) && !existing.has(object.metadata.uid),
+    );
     this.clerk = this.session.client.with({ writable: true, signal: undefined });
     const beforeWrite = (): void => {
       if (options.signal?.aborted) throw interrupted();
@@ -177,6 +184,7 @@ export class Run {
       waitUntilReady(this.session.client, objects, {
         timeoutMs,
         betweenWaves,
+        firstStatuses: this.#firstStatuses,
         onProgress: (progress) => {
           const pending = new Set(progress.pending.map(({ ref }) => keyOf(ref)));
           settle((object) => pending.has(keyOf(refOf(object))));

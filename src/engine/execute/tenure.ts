@@ -56,7 +56,7 @@ export async function beginTenure(run: Run, record: StackRecord): Promise<Tenure
     const known = [...blobsOf(index), ...spills, await early].filter((blob) => blob !== undefined);
     const found = await findParts(clerk, stack, known);
     // A list from after the lock has lapsed may hold the next run's parts.
-    return lock.isHeld() ? found : [];
+    return (await lock.isHeld()) ? found : [];
   };
   const parts = orWarn("old history could not be found", findOwnParts());
   const sweep = async (client: Client, except: readonly Blob[]): Promise<void> =>

@@ -42,5 +42,7 @@ export async function listAll(
 /** Discovery still names a kind for a moment after its CRD is gone. */
 async function isWithdrawn(client: Client, { apiVersion, plural }: Resource): Promise<boolean> {
   const served = await discoverVersion(client, apiVersion);
-  return served instanceof ApiError ? served.status === 404 : served.every((each) => each.plural !== plural);
+  return served instanceof ApiError
+    ? served.status === 404 && !served.fromGateway
+    : served.every((each) => each.plural !== plural);
 }

@@ -3,8 +3,9 @@ import { addressOf } from "../../cluster/client.js";
 import { type ChangeStep, doomedBy, isDrop, resourceOf } from "../../core/planning/step.js";
 import type { Problems } from "../problems.js";
 import type { Session } from "../session.js";
+import { deleteChecker } from "./delete.js";
 
-/** Dry-runs each delete and untrack, so that a missing right or a policy stops the run before it starts. */
+/** Checks each delete and untrack, so that a missing right or a policy stops the run before it starts. */
 export async function checkRemovals(
   steps: readonly ChangeStep[],
   session: Session,
@@ -15,12 +16,11 @@ export async function checkRemovals(
     const [live, masked] = isDrop(step) ? [step.live, step.masked] : [doomedBy(step), step.wanted.masked];
     return live && !live.metadata.deletionTimestamp ? { step, live, masked } : [];
   });
+  const checkDelete = deleteChecker(client);
   let done = 0;
   await problems.each(removals, session.width, async ({ step, live }) => {
     const address = addressOf(resourceOf(step), live);
-    // An object that has gone or changed meanwhile is dealt with when its turn comes.
-    if (step.action !== "untrack")
-      await unless([404, 409], client.delete(address, { uid: live.metadata.uid ?? "" }));
+    if (step.action !== "untrack") await checkDelete(resourceOf(step), live);
     else if (step.patch) await unless([404], client.mergePatch(address, step.patch));
     session.progress("checking", ++done, removals.length);
   });

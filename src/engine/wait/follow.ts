@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { ApiError, attempt, hasStatus, UNLISTABLE, unless } from "../../cluster/api-error.js";
+import { ApiError, attempt, hasStatus, ifListable, UNLISTABLE } from "../../cluster/api-error.js";
 import type { Address, Client, ListOptions, Page } from "../../cluster/client.js";
 import { groupBy, mapPool } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
@@ -167,7 +167,7 @@ export class Follower<T extends Awaited> {
     wanted: readonly T[],
   ): Promise<Omit<Page, "next"> | undefined> {
     if (!group.filter) {
-      const page = await unless(UNLISTABLE, client.page(group.address, { limit: 50 + 4 * wanted.length }));
+      const page = await ifListable(client.page(group.address, { limit: 50 + 4 * wanted.length }));
       if (page && !page.next) {
         group.filter = {};
         return page;
@@ -179,7 +179,7 @@ export class Follower<T extends Awaited> {
       }
       group.filter = { labelSelector: sharedLabels(wanted) };
     }
-    const list = await unless(UNLISTABLE, client.list(group.address, group.filter));
+    const list = await ifListable(client.list(group.address, group.filter));
     if (!list) group.access = "get";
     return list;
   }

@@ -3,6 +3,7 @@ import { mapPool } from "../../core/collections.js";
 import { type Problem, TrueupError } from "../../core/errors.js";
 import { describe, refOf } from "../../core/objects/object.js";
 import { Board, type Entry, type Progress } from "./board.js";
+import { type FirstStatuses, firstStatus } from "./first-status.js";
 import { type Awaited, Follower } from "./follow.js";
 import { type Goal, gone, readiness } from "./goals.js";
 import { within } from "./within.js";
@@ -14,6 +15,8 @@ export interface WaitOptions {
   readonly timeoutMs: number;
   /** Later objects are not written yet, so nothing that needs one of them is waited for. */
   readonly betweenWaves?: boolean;
+  /** With this, new custom resources get a while to report a first status. */
+  readonly firstStatuses?: FirstStatuses;
   /** Called at the start, at most ten times a second after that, and at the end. Never if there is no wait. */
   readonly onProgress?: (progress: Progress) => void;
 }
@@ -24,12 +27,27 @@ const GRACE_MS = 5000;
 const MOST_EXPLAINED = 20;
 
 /** Throws `not-ready` with the objects that failed or, when time runs out, with all that are not ready. */
-export function waitUntilReady(
+export async function waitUntilReady(
   client: Client,
   objects: readonly Awaited[],
   options: WaitOptions,
 ): Promise<void> {
-  return waitFor(readiness(options.betweenWaves), client, objects, options);
+  const { timeoutMs, firstStatuses } = options;
+  const deadline = performance.now() + timeoutMs;
+  const left = (): number => Math.max(0, deadline - performance.now());
+  const goal = readiness(options.betweenWaves);
+  await waitFor(goal, client, objects, options, timeoutMs);
+
+  // This comes second, because the controller that owes the status may be among the objects above.
+  const owed = (await firstStatuses?.owed(objects)) ?? [];
+  if (!firstStatuses || owed.length === 0) return;
+  const [patience, time] = [firstStatuses.timeFor(owed), left()];
+  const board = await watch(firstStatus, client, owed, options, Math.min(patience, time));
+  if (time < patience || board.inState("failed").length > 0)
+    await conclude(firstStatus, client, board, timeoutMs);
+  for (const { object } of board.inState("progressing")) firstStatuses.reportMissing(object);
+  const reported = board.inState("ready").map(({ resource, last }) => ({ resource, object: last }));
+  await waitFor(goal, client, reported, options, left());
 }
 
 /** An object is gone when nothing has its name, or something with another UID does. */
@@ -38,7 +56,7 @@ export function waitUntilGone(
   objects: readonly Awaited[],
   options: WaitOptions,
 ): Promise<void> {
-  return waitFor(gone, client, objects, options);
+  return waitFor(gone, client, objects, options, options.timeoutMs);
 }
 
 async function waitFor(
@@ -46,7 +64,19 @@ async function waitFor(
   client: Client,
   objects: readonly Awaited[],
   options: WaitOptions,
+  milliseconds: number,
 ): Promise<void> {
+  await conclude(goal, client, await watch(goal, client, objects, options, milliseconds), options.timeoutMs);
+}
+
+/** Follows the objects until all have reached the goal, one has failed or the time is over. */
+async function watch(
+  goal: Goal,
+  client: Client,
+  objects: readonly Awaited[],
+  options: WaitOptions,
+  milliseconds: number,
+): Promise<Board> {
   client.signal?.throwIfAborted();
   const board = new Board(objects, goal);
   const undecided = (): boolean =>
@@ -56,7 +86,7 @@ async function waitFor(
     const report = (): void => options.onProgress?.(board.progress());
     let timer: NodeJS.Timeout | undefined;
     report();
-    await within(client, options.timeoutMs, (scoped, stop) => {
+    await within(client, milliseconds, (scoped, stop) => {
       board.onChange = ({ health }) => {
         if (health.state === "failed") stop();
         timer ??= setTimeout(() => {
@@ -73,10 +103,14 @@ async function waitFor(
     if (undecided()) await within(client, GRACE_MS, (scoped) => follower.look(scoped, board.entries));
     report();
   }
+  return board;
+}
+
+async function conclude(goal: Goal, client: Client, board: Board, timeoutMs: number): Promise<void> {
   const failures = board.inState("failed");
   const culprits = failures.length > 0 ? failures : board.inState("progressing");
   if (culprits.length === 0) return;
-  const verdict = failures.length > 0 ? "failed" : `${goal.unmet} after ${duration(options.timeoutMs)}`;
+  const verdict = failures.length > 0 ? "failed" : `${goal.unmet} after ${duration(timeoutMs)}`;
   throw new TrueupError("not-ready", await problemsOf(client, goal, culprits, verdict));
 }
 
