@@ -28,7 +28,7 @@ async function inTerminal(line, options = {}) {
     shows: (text) =>
       eventually(async () => {
         const screen = await tmux("capture-pane", "-p");
-        expect(screen).toContain(text);
+        expect(screen).toMatch(text);
         return screen;
       }),
     written: async () => (await get({ kind: "ConfigMap", namespace, name: "a" })) !== undefined,
@@ -71,6 +71,22 @@ test.each([
   const terminal = await inTerminal(line);
   await terminal.shows("[y/N]");
   await terminal.type(...keys);
+  expect(await terminal.shows("exit 3")).toContain("not confirmed");
+  expect(await terminal.written()).toBe(false);
+});
+
+test.each([
+  ["trueup set -f a.yaml -f <(true)", ["y", "Enter"]],
+  ["trueup set -f - -f <(true) < a.yaml", ["y", "Enter", "y"]],
+])("%s gives its warnings first, and does not take %j, typed ahead, for an answer", async (line, keys) => {
+  const held = gate();
+  const terminal = await inTerminal(line, { as: await startProxy(() => held.hold()) });
+  await held.reached;
+  await terminal.type(...keys);
+  await terminal.shows(/y$/m);
+  held.open();
+  expect(await terminal.shows("[y/N]")).toMatch(/ is empty.*\+ ConfigMap.*\[y\/N\]/s);
+  await terminal.type("Enter");
   expect(await terminal.shows("exit 3")).toContain("not confirmed");
   expect(await terminal.written()).toBe(false);
 });
