@@ -1,5 +1,5 @@
 // A gateway can answer 200 with anything. These tell the API server's answer to each verb from that.
-import { isList, type Json, own, textAt } from "../core/objects/json.js";
+import { dig, isList, isObject, type Json, own, textAt } from "../core/objects/json.js";
 
 export function isObjectAnswer(answer: Json): boolean {
   return textAt(answer, "metadata", "name") !== undefined;
@@ -21,6 +21,10 @@ export function isDeleteAnswer(answer: Json): boolean {
   return (
     isObjectAnswer(answer) || (textAt(answer, "kind") === "Status" && textAt(answer, "status") === "Success")
   );
+}
+
+export function isWatchAnswer(line: Json): boolean {
+  return textAt(line, "type") !== undefined && isObject(dig(line, "object", "metadata"));
 }
 
 /** What `/api` and `/apis` answer, aggregated or plain. */

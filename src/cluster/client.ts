@@ -2,7 +2,7 @@ import { orNothing, TrueupError } from "../core/errors.js";
 import { type Json, listAt, parseJson, stringifyJson, textAt, unicodeEscape } from "../core/objects/json.js";
 import type { KubeObject, Resource } from "../core/objects/object.js";
 import { DEFAULT_MANAGER } from "../core/rules/managers.js";
-import { isDeleteAnswer, isListAnswer, isObjectAnswer, isWriteAnswer } from "./answers.js";
+import { isDeleteAnswer, isListAnswer, isObjectAnswer, isWatchAnswer, isWriteAnswer } from "./answers.js";
 import { ApiError, hasStatus, unless } from "./api-error.js";
 import type { Connection, HttpRequest, HttpResponse } from "./transport.js";
 
@@ -159,6 +159,7 @@ export class Client {
       if (event.type === "ERROR") {
         throw new ApiError({ status: Number(event.object.code), body: stringifyJson(event.object) });
       }
+      if (!isWatchAnswer(event)) throw this.#unexpected(request);
       yield { type: event.type, object: event.object };
     }
   }
@@ -231,13 +232,21 @@ export class Client {
     this.#options.onResponse?.(response, sent, to);
     if (response.status < 200 || response.status > 299) throw new ApiError(response);
     const answer = orNothing(() => parseJson(response.body));
-    if (answer !== undefined && expected(answer)) return answer;
-    const { server } = this.connection;
-    throw new TrueupError(
+    if (answer === undefined) {
+      const { server } = this.connection;
+      throw new TrueupError(
+        "connection",
+        `${server} did not answer with JSON. Is it a Kubernetes API server?`,
+      );
+    }
+    if (!expected(answer)) throw this.#unexpected(request);
+    return answer;
+  }
+
+  #unexpected({ method, path }: HttpRequest): TrueupError {
+    return new TrueupError(
       "connection",
-      answer === undefined
-        ? `${server} did not answer with JSON. Is it a Kubernetes API server?`
-        : `${server} did not answer ${request.method} ${request.path} as a Kubernetes API server does. Does a gateway or proxy answer in its place?`,
+      `${this.connection.server} did not answer ${method} ${path} as a Kubernetes API server does. Does a gateway or proxy answer in its place?`,
     );
   }
 }

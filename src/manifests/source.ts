@@ -42,8 +42,8 @@ export interface ReadOptions {
   readonly skipLinkedFolders?: boolean;
   /** The release namespace of charts that name none. */
   readonly namespace?: string;
-  /** The agent through which a URL is fetched, where a proxy is in the way. */
-  readonly agentFor?: (url: URL) => Promise<Agent | undefined>;
+  /** The agent through which a URL is fetched, where a proxy is in the way. The signal closes its sockets. */
+  readonly agentFor?: (url: URL, signal: AbortSignal) => Promise<Agent | undefined>;
   readonly signal?: AbortSignal;
 }
 

@@ -57,7 +57,7 @@ async function follow(
   for (let hop = 0; hop <= REDIRECTS; hop++) {
     if (!["https:", "http:"].includes(url.protocol))
       throw failure("only https and http addresses can be read");
-    const agent = (await options.agentFor?.(url)) ?? false;
+    const agent = (await options.agentFor?.(url, signal)) ?? false;
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
       const { get } = url.protocol === "https:" ? https : http;
       get(url, { signal, ca, agent, headers: { "user-agent": "trueup" } }, resolve).on("error", reject);

@@ -1,5 +1,6 @@
 // What stands in front of the API server can answer in its place. No such answer proves that an object is gone.
 import { expect, test } from "vitest";
+import { execute } from "../../../src/engine/execute.js";
 import { create, eventually, get, limitedUser, list, remove } from "../../support/cluster.js";
 import { startProxy } from "../../support/proxy.js";
 import { actions, configMap, connectAs, customKind, failure, Site } from "./support.js";
@@ -59,6 +60,24 @@ test("a gateway's 404 does not end a stack whose record is still there", async (
     method === "DELETE" && write && path.endsWith("trueup.s") ? PLAIN_404 : "pass";
   expect((await failure(proxied.delete())).message).toMatch(IN_ITS_PLACE);
   expect(await get(site.record)).toBeDefined();
+});
+
+test("a gateway's answers do not end the wait for a delete that a finalizer holds", async () => {
+  const { site, proxy, proxied } = await behindProxy([
+    configMap("a"),
+    configMap("old", "1", { finalizers: ["example.com/hold"] }),
+  ]);
+  for (const [verdict, isHit] of [
+    [EMPTY_200, ({ query }) => query.has("watch")],
+    [EMPTY_200, ({ path }) => path.endsWith("/configmaps")],
+    [PLAIN_404, ({ path }) => path.includes("/configmaps")],
+  ]) {
+    const planned = await proxied.plan([configMap("a")]);
+    proxy.hook = (request) => (request.method === "GET" && isHit(request) ? verdict : "pass");
+    const { message } = await failure(execute(planned, { unattended: true, timeoutMs: 300 }));
+    expect([message, await site.members()]).toEqual([expect.stringContaining("is not gone"), ["a", "old"]]);
+    proxy.hook = () => "pass";
+  }
 });
 
 test("the API server's own 404 proves a member gone, also the plain one for a kind that has gone", async () => {

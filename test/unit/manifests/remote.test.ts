@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { existsSync, readFileSync, symlinkSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
-import { connect } from "node:net";
+import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { downloadAgents } from "../../../src/cluster/connect.js";
@@ -96,6 +96,20 @@ describe("a URL", () => {
     const { manifests } = await read(["http://manifests.invalid/a.yaml"], "/", { agentFor });
     proxy.close().closeAllConnections();
     expect([asked, manifests.length]).toEqual([["manifests.invalid:80"], 1]);
+  });
+
+  test.each(["http", "socks5"])("hangs up on a silent %s proxy when it is stopped", async (scheme) => {
+    const proxy = createServer().listen(0, "127.0.0.1");
+    await once(proxy, "listening");
+    const agentFor = downloadAgents({ HTTP_PROXY: `${scheme}://127.0.0.1:${proxy.address().port}` });
+    const stop = new AbortController();
+    const reading = read(["http://manifests.invalid/a.yaml"], "/", { agentFor, signal: stop.signal });
+    const stopped = expect(reading).rejects.toThrow();
+    const [socket] = await once(proxy, "connection");
+    await once(socket, "data");
+    stop.abort();
+    await Promise.all([stopped, once(socket, "close", { signal: AbortSignal.timeout(10_000) })]);
+    proxy.close();
   });
 
   test("has its credentials sent to its own origin only, and never kept", async () => {
