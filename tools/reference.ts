@@ -20,7 +20,7 @@ Results go to stdout. Progress, prompts, warnings and errors go to stderr. Flags
 |---|---|
 | 0 | done, or nothing to do |
 | 1 | an error: bad input, refused by the server, unreachable, not ready in time, interrupted |
-| 2 | with \`--detailed-exitcode\`: \`plan\` has changes, or \`status\` found drift |
+| 2 | with \`--detailed-exitcode\`: \`plan\` has changes, or \`status\` found drift or a failure |
 | 3 | stopped for safety before any change: a guard, a conflict, not confirmed, locked, a stale plan |
 
 [Output](output.md) explains plans, prompts, JSON and Markdown.`;
