@@ -12,7 +12,7 @@ import type { PlanOptions } from "../core/planning/options.js";
 import type { Plan } from "../core/planning/plan.js";
 import { sparingHolders } from "../core/planning/prune.js";
 import { type DropStep, doomedBy } from "../core/planning/step.js";
-import { isContainer } from "../core/rules/kinds.js";
+import { isContainer, mayOwnAnyKind } from "../core/rules/kinds.js";
 import { KUBECTL_MANAGER } from "../core/rules/kubectl.js";
 import { DEFAULT_MANAGER } from "../core/rules/managers.js";
 import { latestContent } from "../stack/history.js";
@@ -73,9 +73,12 @@ async function handOver(
   const doomed = drops.flatMap((step) => doomedBy(step) ?? []);
   const [statedFor, { kept }] = await Promise.all([
     statements(session, record),
-    survey(doomed.filter(isContainer), { client: session.client, catalog, stack: policy.stack, doomed }),
+    survey(
+      doomed.filter((each) => isContainer(each) || mayOwnAnyKind(each)),
+      { client: session.client, catalog, stack: policy.stack, doomed },
+    ),
   ]);
-  return sparingHolders(drops, kept, policy).map((step) => {
+  return sparingHolders(drops, [], policy, kept).map((step) => {
     const joins = step.action === "delete";
     if (!joins && !step.patch) return step;
     return {

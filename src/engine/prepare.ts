@@ -16,10 +16,11 @@ import { DEFAULT_MANAGER } from "../core/rules/managers.js";
 import type { StackRecord } from "../stack/record.js";
 import { type Arrival, arrive } from "./arrive.js";
 import type { PlanHooks } from "./events.js";
+import { surveyUpdates } from "./fallout/updates.js";
 import { survey } from "./fallout.js";
 import type { Intent, Prepared } from "./intent.js";
 import { kindsFor } from "./kinds.js";
-import { riskyRecreates } from "./preview/dependents.js";
+import { recreatesOverKept, riskyRecreates } from "./preview/dependents.js";
 import { previewAll } from "./preview/preview-all.js";
 import { checkRecordRemoval, whyUnwritable } from "./preview/record.js";
 import { checkRemovals } from "./preview/removals.js";
@@ -89,18 +90,19 @@ async function pipeline(
   const writes = steps.filter(isWrite);
   const changes = [...writes, ...stock.drops];
   const doomed = changes.flatMap((step) => doomedBy(step) ?? []);
-  const [{ fallout, kept }, risks, refusals] = await Promise.all([
+  const [{ fallout, kept }, updates, risks, refusals] = await Promise.all([
     survey(doomed, { client, catalog, stack, doomed }),
+    surveyUpdates(changes, client, policy, record),
     riskyRecreates(writes, stock, arrival),
     serverSide && changes.length > 0 ? checkRecord() : [],
     serverSide && checkRemovals(changes, session, problems),
     serverSide && purpose.kind === "delete" && record && checkRecordRemoval(record, client, problems),
   ]);
-  problems.add("server", [...refusals, ...risks]);
+  problems.add("server", [...refusals, ...(risks.length > 0 ? risks : recreatesOverKept(writes, kept))]);
   problems.throwIfAny();
 
   const stages = writeStages(steps, layers.byKey);
-  const drops = dropStages(sparingHolders(stock.drops, kept, policy));
+  const drops = dropStages(sparingHolders(stock.drops, [], policy, kept));
   const changing = [...stages.flatMap((stage) => stage.steps), ...drops.flat()];
   const deletes = changing.filter(({ action }) => action === "delete").length;
   const consent = consentOf(options.allow ?? [], changing);
@@ -119,6 +121,7 @@ async function pipeline(
       stock.drops.length > 0 ? newInDefaultNamespace(input, entries, options.namespace) : new Map(),
     deletes,
     fallout,
+    updates,
     consent,
   };
   for (const warning of warningsAbout(steps, changing, judge)) session.warn(warning);

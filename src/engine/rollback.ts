@@ -14,6 +14,7 @@ import { issue } from "./plan.js";
 import { prepare } from "./prepare.js";
 import { interruptible, Session } from "./session.js";
 import { existingRecord } from "./stacks.js";
+import { checkRestorable } from "./unrestorable.js";
 
 export interface RollbackOptions extends PlanOptions {
   /** The successful revision before the last one, unless given. */
@@ -74,6 +75,7 @@ export async function planRollback(
     const message = `a run ended without a revision, so this returns to revision ${revision}. Name one to go further back.`;
     session.warn({ message });
   }
+  await interruptible(hooks, checkRestorable(manifests, given.selector, session));
   const leftAlone = new Set(manifests.filter(({ withheld, unknown }) => withheld || unknown));
   for (const { object, withheld } of leftAlone) {
     const why = withheld

@@ -96,3 +96,11 @@ export function secretsMatch(object: KubeObject, live: KubeObject, secrets: read
 export function toBase64(text: string): string {
   return Buffer.from(text).toString("base64");
 }
+
+/** Whether the object has a secret value of its own. Annotations, which are only hidden beside those, do not count. */
+export function holdsSecretValues(object: KubeObject, masked: readonly Pattern[] = []): boolean {
+  const secrets = secretsOf([object], masked).filter(
+    (each) => each[0] !== "metadata" || masked.includes(each),
+  );
+  return valuesAt(object, secrets).some((value) => !equal(value, blank(value)));
+}

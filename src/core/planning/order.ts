@@ -1,7 +1,7 @@
 import { groupBy, unique } from "../collections.js";
 import { dig, entries, equal, own } from "../objects/json.js";
 import { keyOf } from "../objects/object.js";
-import { isCustomGroup } from "../rules/kinds.js";
+import { isContainer, isCustomGroup } from "../rules/kinds.js";
 import { backendsOf, gatesOf, providedBy } from "../rules/prerequisites.js";
 import { isGate, RANK, rankOf } from "../rules/stages.js";
 import { FIRST_WAVE, type Layer, layersOf, PLAIN } from "./layers.js";
@@ -100,7 +100,7 @@ export function dropStages(drops: readonly DropStep[]): DropStep[][] {
   const { byKey } = layersOf(drops.map(({ key, live }) => ({ key, manifest: live })));
   return inOrder(drops, ({ key, live, resource, action }) => {
     const { wave, depth } = byKey.get(key) ?? PLAIN;
-    const rank = isCustomGroup(resource.group) ? RANK.admitted : rankOf(live);
+    const rank = isCustomGroup(resource.group) && !isContainer(live) ? RANK.admitted : rankOf(live);
     return action === "untrack" ? [0] : [1, Number(rank === RANK.containers), -wave, -depth, -rank];
   });
 }

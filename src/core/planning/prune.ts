@@ -1,6 +1,7 @@
+import { groupBy } from "../collections.js";
 import { hasMarks, MEMBER, markedStack, PART_OF, stackText } from "../objects/marks.js";
 import { describe, type KubeObject, kindOf, type Resource, refOf } from "../objects/object.js";
-import { CRD, definedKind, isContainer, isSystemNamespace, NAMESPACE } from "../rules/kinds.js";
+import { definedKind, definesKind, isContainer, isNamespace, isSystemNamespace } from "../rules/kinds.js";
 import { claimOn, keepMarker } from "../rules/markers.js";
 import { isHomeOf } from "../rules/namespaces.js";
 import { ruleMatcher } from "./input.js";
@@ -69,32 +70,39 @@ export function judgeDrops(candidates: readonly Candidate[], pruning: Pruning): 
   return sparingHolders(steps, pruning.staying, pruning.policy);
 }
 
-/** Untracks whatever would take one of the `staying` objects, or an untracked one, with it. */
+/**
+ * Untracks whatever would take one of the `staying` objects, or an untracked one, with it. `kept` has
+ * what a survey found to be in the way of a delete, by the UID of the object that is deleted.
+ */
 export function sparingHolders(
   steps: readonly DropStep[],
   staying: readonly KubeObject[],
   policy: Policy,
+  kept: ReadonlyMap<string, readonly KubeObject[]> = new Map(),
 ): DropStep[] {
-  if (!steps.some(({ action }) => action === "delete")) return [...steps];
-  const doomed = new Map(
-    steps
-      .filter(({ action }) => action === "delete")
-      .flatMap((step) => handlesOf(step.live).map((handle) => [handle, step])),
+  const deletes = steps.filter(({ action }) => action === "delete");
+  if (deletes.length === 0) return [...steps];
+  const doomed = groupBy(
+    deletes.flatMap((step) => handlesOf(step.live).map((handle) => ({ handle, step }))),
+    ({ handle }) => handle,
   );
   const reasons = new Map<DropStep, string>();
   const survivors = [
     ...staying,
     ...steps.filter(({ action }) => action === "untrack").map(({ live }) => live),
   ];
+  const spare = (holder: DropStep, survivor: KubeObject): void => {
+    if (reasons.has(holder)) return;
+    reasons.set(holder, `still ${isContainer(holder.live) ? "holds" : "owns"} ${describe(refOf(survivor))}`);
+    survivors.push(holder.live);
+  };
+  for (const step of deletes) {
+    const [survivor] = kept.get(step.live.metadata.uid ?? "") ?? [];
+    if (survivor) spare(step, survivor);
+  }
   for (const survivor of survivors) {
-    for (const holder of holdersOf(survivor).map((handle) => doomed.get(handle))) {
-      if (!holder || reasons.has(holder)) continue;
-      reasons.set(
-        holder,
-        `still ${isContainer(holder.live) ? "holds" : "owns"} ${describe(refOf(survivor))}`,
-      );
-      survivors.push(holder.live);
-    }
+    for (const { step } of holdersOf(survivor).flatMap((handle) => doomed.get(handle) ?? []))
+      spare(step, survivor);
   }
   return steps.map((step) => {
     const reason = reasons.get(step);
@@ -104,20 +112,19 @@ export function sparingHolders(
 
 /** The names by which objects that would go with this one refer to it. */
 export function handlesOf(object: KubeObject): string[] {
-  const kind = kindOf(object);
-  const container =
-    kind === NAMESPACE
-      ? [`namespace:${object.metadata.name}`]
-      : kind === CRD
-        ? [`kind:${definedKind(object)}`]
-        : [];
+  const container = isNamespace(refOf(object))
+    ? [`namespace:${object.metadata.name}`]
+    : definesKind(object)
+      ? [`kind:${definedKind(object)}`]
+      : [];
   return [`uid:${object.metadata.uid}`, ...container];
 }
 
 export function holdersOf(object: KubeObject): string[] {
-  const { namespace = "", ownerReferences } = object.metadata;
+  const { name, namespace = "", ownerReferences } = object.metadata;
   return [
-    `namespace:${namespace}`,
+    // A Project and the Namespace of its name go together.
+    `namespace:${isNamespace(refOf(object)) ? name : namespace}`,
     `kind:${kindOf(object)}`,
     ...(ownerReferences ?? []).map(({ uid }) => `uid:${uid}`),
   ];

@@ -1,6 +1,6 @@
 import { markedStack } from "../objects/marks.js";
 import { type KubeObject, keyOf, type OwnerReference, refOf } from "../objects/object.js";
-import { impliedOwnerKind, isFurniture } from "../rules/namespaces.js";
+import { impliedOwner, isFurniture } from "../rules/namespaces.js";
 
 /** By UID, what became of the owners of some objects, and of their owners. One that is absent could not be read. */
 export type Owners = ReadonlyMap<string, KubeObject | "gone">;
@@ -13,6 +13,7 @@ export function strangersAmong(
   contents: readonly KubeObject[],
   doomed: readonly KubeObject[],
   owners: Owners,
+  openShift: boolean,
 ): KubeObject[] {
   const going = new Set(doomed.map(({ metadata }) => metadata.uid));
   const names = new Set([...contents, ...doomed].map((each) => keyOf(refOf(each))));
@@ -32,9 +33,9 @@ export function strangersAmong(
     return verdicts.get(object) === true;
   };
   const isByproduct = (object: KubeObject): boolean => {
-    const implied = impliedOwnerKind(object);
-    const followsService = implied !== undefined && names.has(keyOf({ ...refOf(object), kind: implied }));
-    return isFurniture(object) || followsService || isGarbage(object);
+    const implied = impliedOwner(object, openShift);
+    const followsOwner = implied !== undefined && names.has(keyOf(implied));
+    return isFurniture(object, openShift) || followsOwner || isGarbage(object);
   };
   return contents.filter((object) => {
     const { uid, deletionTimestamp } = object.metadata;

@@ -1,14 +1,16 @@
 import { dig, listAt, numberAt, own, textAt } from "../objects/json.js";
-import { groupKind, type KubeObject, kindOf, type Ref, type Resource } from "../objects/object.js";
+import { groupKind, groupOf, type KubeObject, kindOf, type Ref, type Resource } from "../objects/object.js";
 
-export const NAMESPACE = "Namespace";
+/** OpenShift's Project is another view of the Namespace of its name, and deleting one deletes the other. */
+export const PROJECT = { group: "project.openshift.io", kind: "Project" } as const;
+export const NAMESPACES: readonly string[] = ["Namespace", groupKind(PROJECT)];
 export const CRD = "CustomResourceDefinition.apiextensions.k8s.io";
 export const API_SERVICE = "APIService.apiregistration.k8s.io";
 export const RBAC_GROUP = "rbac.authorization.k8s.io";
 
 /** Deleting one of these deletes everything in it. */
 export function isContainer(object: KubeObject): boolean {
-  return [NAMESPACE, CRD].includes(kindOf(object));
+  return [...NAMESPACES, CRD].includes(kindOf(object));
 }
 
 export function definesKind(object: KubeObject): boolean {
@@ -16,12 +18,12 @@ export function definesKind(object: KubeObject): boolean {
 }
 
 export function isNamespace(ref: Ref): boolean {
-  return groupKind(ref) === NAMESPACE;
+  return NAMESPACES.includes(groupKind(ref));
 }
 
 export function isSystemNamespace(object: KubeObject): boolean {
   const system = ["default", "kube-system", "kube-public", "kube-node-lease"];
-  return kindOf(object) === NAMESPACE && system.includes(object.metadata.name);
+  return NAMESPACES.includes(kindOf(object)) && system.includes(object.metadata.name);
 }
 
 /** The kinds that a CRD will have the server serve, the stored version first. None for any other object. */
@@ -52,6 +54,15 @@ export function definedKind(crd: KubeObject): string {
 export function isCustomGroup(group: string): boolean {
   const ownButCustom = ["gateway.networking.k8s.io", "snapshot.storage.k8s.io", "autoscaling.k8s.io"];
   return ownButCustom.includes(group) || (group.includes(".") && !group.endsWith(".k8s.io"));
+}
+
+/** Operators make objects of any kind for a custom resource. What Kubernetes' own controllers make is known. */
+export function mayOwnAnyKind(object: KubeObject): boolean {
+  return isCustomGroup(groupOf(object.apiVersion)) && !isContainer(object);
+}
+
+export function runsOnCreation(object: KubeObject): boolean {
+  return kindOf(object) === "Job.batch" && dig(object, "spec", "suspend") !== true;
 }
 
 /** The cluster removes such a Job by itself once it has run. */

@@ -1,6 +1,6 @@
 import { type Json, listAt, textAt } from "../objects/json.js";
 import { groupKind, type KubeObject, kindOf, type Resource } from "../objects/object.js";
-import { API_SERVICE, CRD, definedKind, isCustomGroup, NAMESPACE, RBAC_GROUP } from "./kinds.js";
+import { API_SERVICE, CRD, definedKind, isCustomGroup, NAMESPACES, RBAC_GROUP } from "./kinds.js";
 
 /** The server's refusal of a dry-run. */
 export interface Refusal {
@@ -57,7 +57,7 @@ const named = (prefix: string) => (object: KubeObject) => [
 const quota = (object: KubeObject): string[] => [`quota:${object.metadata.namespace}`];
 
 const PROVIDES = new Map<string, (object: KubeObject) => string[]>([
-  [NAMESPACE, named("namespace")],
+  ...NAMESPACES.map((kind) => [kind, named("namespace")] as const),
   [CRD, (crd) => [`kind:${definedKind(crd)}`]],
   [API_SERVICE, (service) => [`group:${textAt(service, "spec", "group")}`]],
   [`Role.${RBAC_GROUP}`, named("role")],

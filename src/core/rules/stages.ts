@@ -1,11 +1,11 @@
 import { type KubeObject, kindOf } from "../objects/object.js";
-import { API_SERVICE, CRD, NAMESPACE, RBAC_GROUP } from "./kinds.js";
+import { API_SERVICE, CRD, NAMESPACES, RBAC_GROUP } from "./kinds.js";
 
 /** Writes go up through these, and deletes come down. */
 export const RANK = { containers: 0, basics: 1, bindings: 2, rest: 3, gates: 4, admitted: 5 } as const;
 
 const KINDS: readonly (readonly [number, readonly string[]])[] = [
-  [RANK.containers, [NAMESPACE, CRD]],
+  [RANK.containers, [...NAMESPACES, CRD]],
   [
     RANK.basics,
     [

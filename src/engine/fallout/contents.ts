@@ -1,16 +1,15 @@
 import { textAt } from "../../core/objects/json.js";
 import { recordName } from "../../core/objects/marks.js";
-import { groupKind, type KubeObject, kindOf } from "../../core/objects/object.js";
+import { type KubeObject, kindOf } from "../../core/objects/object.js";
 import { API_SERVICE, definedBy, definesKind } from "../../core/rules/kinds.js";
-import { EPHEMERA } from "../../core/rules/namespaces.js";
 import { isPartOf } from "../../stack/blobs.js";
-import { type Listing, listAll, type Surveying } from "./listing.js";
+import { contentKinds, type Listing, listAll, type Surveying } from "./listing.js";
 
 /** The objects in a Namespace or of a CRD, without the stack's own record. */
 export async function contentsOf(
   container: KubeObject,
   { client, catalog, stack, doomed }: Surveying,
-): Promise<Listing> {
+): Promise<Pick<Listing, "items" | "unknown">> {
   if (definesKind(container)) {
     const [resource] = definedBy(container);
     return resource
@@ -18,10 +17,7 @@ export async function contentsOf(
       : { items: [], unknown: ["a kind with no served version"] };
   }
   const namespace = container.metadata.name;
-  const resources = catalog
-    .all()
-    .filter(({ namespaced, verbs }) => namespaced && verbs.includes("list") && verbs.includes("delete"))
-    .filter((resource) => !EPHEMERA.includes(groupKind(resource)));
+  const resources = contentKinds(catalog).filter(({ namespaced }) => namespaced);
   const ours = doomed
     .filter((each) => kindOf(each) === API_SERVICE)
     .map((each) => `${textAt(each, "spec", "group")}/${textAt(each, "spec", "version")}`);

@@ -11,11 +11,15 @@ import { ownersAbove } from "./owners.js";
 /** An owner is in its dependent's namespace or in none. */
 const reachOf = ({ metadata }: KubeObject): string => metadata.namespace ?? "";
 
+export interface StoredData {
+  /** The claims, volumes and snapshots that the plan does not delete by themselves. */
+  readonly stores: readonly KubeObject[];
+  readonly owners: Owners;
+  behind(target: KubeObject): Pick<Fallout, "data" | "unknownData">;
+}
+
 /** Lists the claims, volumes and snapshots within reach of the targets, and follows each up through its owners. */
-export async function dataBehind(
-  targets: readonly KubeObject[],
-  context: Surveying,
-): Promise<(target: KubeObject) => Pick<Fallout, "data" | "unknownData">> {
+export async function dataBehind(targets: readonly KubeObject[], context: Surveying): Promise<StoredData> {
   const { client, catalog, doomed } = context;
   const resources = DATA_KINDS.flatMap((kind) => catalog.preferred(kind) ?? []);
   const unreachable = DATA_KINDS.map(({ group }) => group).filter((group) => catalog.isUnavailable(group));
@@ -41,7 +45,7 @@ export async function dataBehind(
     .filter(({ line }) => line.flatMap(referencesOf).some((each) => isUnread(each, owners, catalog)))
     .map(({ store }) => store);
 
-  return (target) => {
+  const behind: StoredData["behind"] = (target) => {
     const reach = reachOf(target);
     const threatened = handlesOf(target).flatMap((handle) => threats.get(handle) ?? []);
     const data = unique(threatened.map(({ store }) => describe(refOf(store))));
@@ -54,6 +58,7 @@ export async function dataBehind(
       unknownData: unique([...(listings.get(reach)?.unknown ?? []), ...unreachable, ...unread]),
     };
   };
+  return { stores, owners, behind };
 }
 
 const referencesOf = ({ metadata }: KubeObject): readonly OwnerReference[] => metadata.ownerReferences ?? [];

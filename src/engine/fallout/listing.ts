@@ -4,6 +4,7 @@ import { type Catalog, discoverVersion } from "../../cluster/discovery.js";
 import { mapPool, unique } from "../../core/collections.js";
 import type { Stack } from "../../core/objects/marks.js";
 import { groupKind, type KubeObject, type Resource } from "../../core/objects/object.js";
+import { EPHEMERA } from "../../core/rules/namespaces.js";
 
 export interface Surveying {
   readonly client: Client;
@@ -18,6 +19,16 @@ export interface Listing {
   readonly items: readonly KubeObject[];
   /** What could not be listed. */
   readonly unknown: readonly string[];
+  /** The part of `unknown` that the user has no right to list. */
+  readonly forbidden: readonly string[];
+}
+
+/** The kinds that a namespace's deletion or the garbage collector removes, and that someone could miss. */
+export function contentKinds(catalog: Catalog): Resource[] {
+  return catalog
+    .all()
+    .filter(({ verbs }) => verbs.includes("list") && verbs.includes("delete"))
+    .filter((resource) => !EPHEMERA.includes(groupKind(resource)));
 }
 
 /** In every namespace if `namespace` is "". */
@@ -30,12 +41,16 @@ export async function listAll(
   const lists = await mapPool(resources, client.connection.concurrency, async (resource) => {
     const list = await attempt(quiet.list({ resource, namespace }, { metadataOnly: true }));
     if (!(list instanceof ApiError)) return list.items;
-    return list.status === 404 && (await isWithdrawn(quiet, resource)) ? [] : undefined;
+    return list.status === 404 && (await isWithdrawn(quiet, resource)) ? [] : list;
   });
-  const unknown = resources.filter((_, index) => !lists[index]);
+  const failed = resources.flatMap(({ group, plural }, index) => {
+    const list = lists[index];
+    return list instanceof ApiError ? { name: groupKind({ group, kind: plural }), status: list.status } : [];
+  });
   return {
-    items: lists.flatMap((items) => items ?? []),
-    unknown: unique(unknown.map(({ group, plural }) => groupKind({ group, kind: plural }))),
+    items: lists.flatMap((list) => (list instanceof ApiError ? [] : list)),
+    unknown: unique(failed.map(({ name }) => name)),
+    forbidden: failed.filter(({ status }) => status === 403).map(({ name }) => name),
   };
 }
 

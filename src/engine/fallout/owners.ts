@@ -4,11 +4,16 @@ import { groupOf, type KubeObject, type OwnerReference } from "../../core/object
 import type { Owners } from "../../core/planning/strangers.js";
 import type { Surveying } from "./listing.js";
 
-/** Follows the objects' ownerReferences to their ends, and reads only the owners that are not at hand. */
-export async function ownersAbove(objects: readonly KubeObject[], context: Surveying): Promise<Owners> {
+/** Follows the objects' ownerReferences to their ends, and reads only the owners that are neither at hand nor `listed`. */
+export async function ownersAbove(
+  objects: readonly KubeObject[],
+  context: Surveying,
+  listed: readonly KubeObject[] = [],
+): Promise<Owners> {
   const { client, doomed } = context;
   const atHand = [...doomed, ...objects];
   const owners = new Map<string, KubeObject | "gone">(atHand.map((each) => [each.metadata.uid ?? "", each]));
+  const byUid = new Map(listed.map((each) => [each.metadata.uid, each]));
   const asked = new Set(owners.keys());
   for (let level = objects.length > 0 ? atHand : []; level.length > 0; ) {
     const open = level.flatMap(({ metadata: { namespace = "", ownerReferences = [] } }) =>
@@ -17,7 +22,7 @@ export async function ownersAbove(objects: readonly KubeObject[], context: Surve
         .map((reference) => ({ reference, namespace })),
     );
     const found = await mapPool(open, client.connection.concurrency, async ({ reference, namespace }) => {
-      const owner = await read(reference, namespace, context);
+      const owner = byUid.get(reference.uid) ?? (await read(reference, namespace, context));
       if (owner) owners.set(reference.uid, owner);
       return owner;
     });

@@ -1,7 +1,8 @@
 import type { Problem } from "../../core/errors.js";
 import { describe, type KubeObject, refOf } from "../../core/objects/object.js";
-import { doomedBy, type WriteStep } from "../../core/planning/step.js";
+import { doomedBy, type Wanted, type WriteStep } from "../../core/planning/step.js";
 import { type Arrival, recordedTargets } from "../arrive.js";
+import type { Survey } from "../fallout.js";
 import type { Stock } from "../take-stock.js";
 
 /** The recreates whose delete would take along an object that is to stay, also one that this run leaves alone. */
@@ -24,9 +25,18 @@ export async function riskyRecreates(
   return [...new Map(survivors.map((each) => [each.metadata.uid, each])).values()].flatMap((survivor) =>
     (survivor.metadata.ownerReferences ?? [])
       .flatMap(({ uid }) => recreates.get(uid) ?? [])
-      .map(({ ref, source }) => ({
-        message: `${describe(ref)} needs a recreate, but it owns ${describe(refOf(survivor))}, which would be deleted with it. Remove that ownerReference first.`,
-        source,
-      })),
+      .map((wanted) => refusal(wanted, survivor)),
   );
+}
+
+/** The same for the kept objects that a survey found, which `riskyRecreates` cannot see in the record. */
+export function recreatesOverKept(writes: readonly WriteStep[], kept: Survey["kept"]): Problem[] {
+  return writes.flatMap((step) =>
+    (kept.get(doomedBy(step)?.metadata.uid ?? "") ?? []).map((survivor) => refusal(step.wanted, survivor)),
+  );
+}
+
+function refusal({ ref, source }: Wanted, survivor: KubeObject): Problem {
+  const message = `${describe(ref)} needs a recreate, but it owns ${describe(refOf(survivor))}, which would be deleted with it. Remove that ownerReference first.`;
+  return { message, source };
 }

@@ -4,6 +4,7 @@ import { groupKind, keyOf, type Ref } from "../../objects/object.js";
 import { type ChangeStep, refOfStep, resourceOf } from "../step.js";
 import { cascade } from "./cascade.js";
 import { dataLoss } from "./data-loss.js";
+import { dataLossByUpdate } from "./data-loss-by-update.js";
 import { empty } from "./empty.js";
 import type { Guard } from "./guard.js";
 import { history } from "./history.js";
@@ -11,8 +12,17 @@ import { massDelete } from "./mass-delete.js";
 import { recreate } from "./recreate.js";
 import { takeover } from "./takeover.js";
 
-export const GUARDS: readonly Guard[] = [empty, massDelete, dataLoss, cascade, recreate, takeover, history];
-export const GUARD_NAMES: readonly string[] = GUARDS.map(({ name }) => name);
+export const GUARDS: readonly Guard[] = [
+  empty,
+  massDelete,
+  dataLoss,
+  dataLossByUpdate,
+  cascade,
+  recreate,
+  takeover,
+  history,
+];
+export const GUARD_NAMES: readonly string[] = unique(GUARDS.map(({ name }) => name));
 
 export function judgesWholePlan(name: string): boolean {
   return GUARDS.some((guard) => guard.name === name && guard.wholePlan);

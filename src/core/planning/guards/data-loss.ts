@@ -1,3 +1,4 @@
+import { holdsSecretValues } from "../../objects/secrecy.js";
 import { deletesItsClaims, holdsData } from "../../rules/storage.js";
 import { doomedBy } from "../step.js";
 import { type Guard, listed } from "./guard.js";
@@ -5,10 +6,15 @@ import { type Guard, listed } from "./guard.js";
 /** A claim's volume goes with it, so deleting one, or anything that takes one along, needs consent. */
 export const dataLoss: Guard = {
   name: "data-loss",
-  check(step, { fallout }) {
+  check(step, { fallout, purpose, policy }) {
     const live = doomedBy(step);
     if (!live) return undefined;
     if (holdsData(live)) return "its stored data would be lost";
+    if (purpose.kind === "rollback" && step.action === "delete") {
+      const home = policy.stack?.namespace;
+      if (live.metadata.namespace !== home && holdsSecretValues(live, step.masked))
+        return `its secret values would be lost, since history keeps those only from namespace ${home}`;
+    }
     const { data = [], unknownData = [] } = fallout.get(live.metadata.uid ?? "") ?? {};
     if (data.length > 0) return `the data in ${listed(data)} would be lost with it`;
     if (deletesItsClaims(live)) return "its retention policy deletes its volume claims with it";

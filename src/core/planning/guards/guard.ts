@@ -1,4 +1,6 @@
+import type { Manifest } from "../../objects/object.js";
 import type { PlanOptions } from "../options.js";
+import type { PrunedFields } from "../pruned-fields.js";
 import type { ChangeStep, Policy } from "../step.js";
 
 /** What would go with an object if it were deleted. Each entry names one thing. */
@@ -7,9 +9,19 @@ export interface Fallout {
   readonly data: readonly string[];
   /** Objects in a Namespace or of a CRD that are not ours. */
   readonly foreign: readonly string[];
-  /** What could not be listed, and so may hold either. */
+  /** The members of other stacks that the garbage collector would delete. */
+  readonly dependents: readonly string[];
+  /** What could not be listed, and so may hold any of those. */
   readonly unknownData: readonly string[];
   readonly unknownContents: readonly string[];
+  readonly unknownDependents: readonly string[];
+}
+
+/** What the cluster and the history say about the plan's updates, by the key of the updated object. */
+export interface UpdateFacts {
+  readonly prunedFields: ReadonlyMap<string, PrunedFields>;
+  /** The last run's manifests. They are read only when it is in doubt who wrote a Secret's value. */
+  readonly lastManifests: ReadonlyMap<string, Manifest>;
 }
 
 export type Purpose =
@@ -31,6 +43,7 @@ export interface GuardContext {
   readonly newInDefaultNamespace: ReadonlyMap<string, string>;
   /** By the UID of the object that is deleted. */
   readonly fallout: ReadonlyMap<string, Fallout>;
+  readonly updates: UpdateFacts;
 }
 
 export interface Guard {
@@ -43,9 +56,9 @@ export interface Guard {
   check(step: ChangeStep, context: GuardContext): string | undefined;
 }
 
-const NAMED = 10;
+export const NAMED = 10;
 
-export function listed(names: readonly string[]): string {
-  const rest = names.length - NAMED;
+export function listed(names: readonly string[], count = names.length): string {
+  const rest = count - NAMED;
   return names.slice(0, NAMED).join(", ") + (rest > 0 ? ` and ${rest} more` : "");
 }

@@ -1,16 +1,17 @@
 import { RBAC_GROUP } from "../../rules/kinds.js";
-import { isDrop } from "../step.js";
+import { refOfStep } from "../step.js";
 import type { Guard } from "./guard.js";
 
 /** Whoever can edit Secrets in the record's namespace can edit history, and so borrow the rights of a rollback. */
 export const history: Guard = {
   name: "history",
   check(step, { purpose, policy }) {
-    if (purpose.kind !== "rollback" || !purpose.unattended || isDrop(step)) return undefined;
-    const { group, namespace } = step.wanted.ref;
+    if (purpose.kind !== "rollback" || !purpose.unattended || step.action === "untrack") return undefined;
+    const { group, namespace } = refOfStep(step);
     const home = policy.stack?.namespace;
     if (group !== RBAC_GROUP && namespace === home) return undefined;
-    const what = group === RBAC_GROUP ? "grants rights" : "reaches outside that namespace";
+    const rights = step.action === "delete" ? "takes rights away" : "grants rights";
+    const what = group === RBAC_GROUP ? rights : "reaches outside that namespace";
     return `history can be edited in namespace ${home}, and this change ${what} with nobody to review it`;
   },
 };
