@@ -1,0 +1,110 @@
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { execute } from "../../../src/engine/execute.js";
+import { create, get, grant, limitedUser, patch, remove } from "../../support/cluster.js";
+import { startProxy } from "../../support/proxy.js";
+import {
+  actions,
+  blocks,
+  claim,
+  configMap,
+  connectAs,
+  customKind,
+  failure,
+  isMarked,
+  ownedBy,
+  reasons,
+  Site,
+  secret,
+  workload,
+} from "./support.js";
+
+const stays = configMap("stays");
+const keep = { annotations: { "trueup/keep": "true" } };
+const { crd, gadget } = customKind();
+beforeAll(async () => void (await (await Site.fresh()).run([crd])));
+afterAll(() => remove(crd));
+
+async function siteWithGadgets(...names: string[]) {
+  const site = await Site.fresh();
+  const { namespace } = site;
+  await site.run([stays, ...names.map((name) => gadget(name))]);
+  const below = async (name: string) => ({ namespace, ...ownedBy(await get(gadget(name, { namespace }))) });
+  return { site, namespace, below };
+}
+
+describe.concurrent("pruning a custom resource", () => {
+  test("untracks the owner of a kept object, at any depth, and deletes one whose dependents may go", async () => {
+    const { site, namespace, below } = await siteWithGadgets("direct", "deep", "plain", "shared");
+    await create(secret("kept", {}, { ...(await below("direct")), ...keep }));
+    const middle = await create(configMap("middle", "1", await below("deep")));
+    await create(secret("far", {}, { namespace, ...ownedBy(middle), ...keep }));
+    await create(secret("cache", {}, await below("plain")));
+    const both = [await below("shared"), ownedBy(await get(site.at("stays")))];
+    const ownerReferences = both.flatMap((each) => each.ownerReferences);
+    await create(secret("twice", {}, { namespace, ownerReferences, ...keep }));
+
+    const plan = await site.run([stays]);
+    expect(actions(plan)).toEqual(["delete plain", "delete shared", "untrack deep", "untrack direct"]);
+    expect(plan.changes.find(({ name }) => name === "deep")?.reason).toBe(
+      `still owns Secret ${namespace}/far`,
+    );
+    expect(isMarked(await get(gadget("direct", { namespace })))).toBe(false);
+    expect(await get(site.at("kept", "Secret"))).toBeDefined();
+  });
+
+  test("is blocked by another stack's member, also one that it comes to own after the plan", async () => {
+    const { site, namespace, below } = await siteWithGadgets("owner");
+    await new Site(namespace, "other").run([configMap("theirs")]);
+    const plan = await site.plan([stays]);
+    await patch(site.at("theirs"), { metadata: await below("owner") });
+    const named = `ConfigMap ${namespace}/theirs (stack ${namespace}/other)`;
+    expect((await failure(execute(plan, { unattended: true }))).message).toContain(named);
+    expect(blocks(await site.plan([stays]))).toEqual(["cascade owner"]);
+    expect(await site.values()).toHaveProperty("theirs");
+    expect(blocks(await site.plan([stays], { allow: ["cascade=gadget/owner"] }))).toEqual([]);
+  });
+
+  test("needs no right to list every kind, but is blocked by a list that fails", async (context) => {
+    const { site, namespace } = await siteWithGadgets("owner");
+    const user = await limitedUser(namespace);
+    await grant(user, [{ apiGroups: [crd.spec.group], resources: ["*"], verbs: ["*"] }], namespace);
+    expect(blocks(await site.over(await connectAs(user)).plan([stays]))).toEqual([]);
+    const proxy = await startProxy(
+      ({ path }) => (path.endsWith("/services") ? { status: 400 } : "pass"),
+      context,
+    );
+    expect(reasons(await site.over(await connectAs(proxy)).plan([stays]))).toMatch(
+      /could not list services$/,
+    );
+  });
+
+  test("with its CRD spares what its objects own", async () => {
+    const [site, own] = [await Site.fresh(), customKind()];
+    const { namespace } = site;
+    await site.run([stays, own.crd]);
+    const owner = await create(own.gadget("theirs", { namespace }));
+    await create(secret("kept", {}, { namespace, ...ownedBy(owner), ...keep }));
+    expect(actions(await site.plan([stays], { allow: ["cascade"] }))).toEqual([
+      `untrack ${own.crd.metadata.name}`,
+    ]);
+    await remove(own.crd);
+  });
+});
+
+test.concurrent("a built-in kind is pruned without listing other kinds, and spares a kept claim", async (context) => {
+  const site = await Site.fresh();
+  const web = (image: string) => workload("StatefulSet", "web", {}, { replicas: 0, serviceName: image });
+  await site.run([stays, configMap("old"), web("a")]);
+  const owner = await get(site.at("web", "StatefulSet"));
+  await create(claim("kept", { namespace: site.namespace, ...ownedBy(owner), ...keep }));
+  const proxy = await startProxy(undefined, context);
+  const allow = ["data-loss", "recreate"];
+  expect(actions(await site.over(await connectAs(proxy)).plan([stays], { allow }))).toEqual([
+    "delete old",
+    "untrack web",
+  ]);
+  expect(proxy.requests.filter(({ path }) => /\/(services|pods|gadgets)$/.test(path))).toEqual([]);
+  expect((await failure(site.plan([stays, web("b")], { allow }))).message).toContain(
+    "owns PersistentVolumeClaim",
+  );
+});

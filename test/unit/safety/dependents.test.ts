@@ -1,0 +1,55 @@
+import { expect, test } from "vitest";
+import { dependentsAmong } from "../../../src/core/planning/dependents.js";
+import { strangersAmong } from "../../../src/core/planning/strangers.js";
+
+const object = (kind, name, metadata = {}, apiVersion = "v1") => ({
+  apiVersion,
+  kind,
+  metadata: { name, namespace: "n", uid: name, ...metadata },
+});
+const owned = (name, owners, metadata = {}) =>
+  object("Secret", name, { ownerReferences: owners.map((uid) => ({ uid })), ...metadata });
+
+test.each([
+  ["its only owner goes", ["doomed"], true],
+  ["its owner's owner goes", ["middle"], true],
+  ["its other owner is gone already", ["doomed", "gone"], true],
+  ["its other owner cannot be read", ["doomed", "unread"], true],
+  ["its other owner stays", ["doomed", "living"], false],
+  ["its owners own each other", ["left"], false],
+])("a kept object is collected when %s: %j %s", (_, references, collected) => {
+  const doomed = object("Widget", "doomed");
+  const others = [
+    owned("middle", ["doomed"]),
+    owned("living", []),
+    owned("left", ["right"]),
+    owned("right", ["left"]),
+  ];
+  const owners = new Map([...[doomed, ...others].map((each) => [each.metadata.uid, each]), ["gone", "gone"]]);
+  const kept = owned("kept", references, { labels: { "trueup/keep": "true" } });
+  expect(dependentsAmong([kept], [doomed], owners, undefined)(doomed).kept).toEqual(collected ? [kept] : []);
+});
+
+test("what OpenShift puts in a namespace is no stranger there, and is one on any other cluster", () => {
+  const binding = (name, group = "rbac.authorization.k8s.io") =>
+    object("RoleBinding", name, {}, `${group}/v1`);
+  const generated = [
+    object("ServiceAccount", "builder"),
+    object("ServiceAccount", "deployer"),
+    ...["builder-dockercfg-x7k2p", "default-token-b9q4z", "app-dockercfg-m2n4c"].map((name) =>
+      object("Secret", name),
+    ),
+    binding("system:image-builders"),
+    binding("system:deployers", "authorization.openshift.io"),
+  ];
+  const theirs = [
+    object("Secret", "builder-dockercfg-quay"),
+    object("Secret", "github-token-prod1"),
+    object("ConfigMap", "builder"),
+    binding("deployers"),
+  ];
+  const strangers = (openShift) =>
+    strangersAmong([...generated, ...theirs], [object("ServiceAccount", "app")], new Map(), openShift);
+  expect(strangers(true)).toEqual(theirs);
+  expect(strangers(false)).toEqual([...generated, ...theirs]);
+});
