@@ -1,0 +1,104 @@
+// The generated values of one object, each beside what the cluster holds for it.
+import { equal, isList, type Json, stringifyJson } from "../objects/json.js";
+import { type KubeObject, kindOf } from "../objects/object.js";
+import { ownersAt } from "../objects/ownership.js";
+import { valueAt } from "../objects/path.js";
+import type { Pattern } from "../objects/pattern.js";
+import { secrecyOf } from "../planning/fields.js";
+import { DEFAULT_MANAGER } from "../rules/managers.js";
+import { termsOf } from "./certificates.js";
+import { bare, decoded } from "./encoding.js";
+import { liveAt, type Place, pathOf, sameItems, type Variation, variations } from "./places.js";
+import { isWhole, nearlyFits, partsIn, type Template, templateOf, tokensOf } from "./template.js";
+
+/** One object of a chart. Every version of it is normalised. */
+export interface Rendered {
+  /** What is asked for: the first render, perhaps edited by a program. */
+  readonly object: KubeObject;
+  /** The object in each render, the first one first. */
+  readonly renders: readonly KubeObject[];
+  readonly live: KubeObject | undefined;
+  readonly masked?: readonly Pattern[];
+  /** The user asked for new values. */
+  readonly regenerate?: boolean;
+  /** The last run meant to write it and did not, so it may lack values that other objects have got. */
+  readonly behind?: boolean;
+}
+
+export interface GeneratedValue {
+  readonly owner: Rendered;
+  readonly place: Place;
+  readonly value: Json;
+  readonly template: Template;
+  readonly sensitive: boolean;
+  readonly live: Json | undefined;
+  /** What the live value has for each part. Absent if there is none, or if the fixed part was edited. */
+  readonly liveParts: readonly string[] | undefined;
+  /** It looks edited, but the renders so far may have agreed by chance. */
+  readonly doubtful: boolean;
+}
+
+type Comparison = Pick<GeneratedValue, "template" | "liveParts" | "doubtful">;
+
+/** Helm's `keys` and `values` give a map in any order. Only the order of such a value is generated. */
+function compareOrder(value: readonly Json[], live: Json | undefined): Comparison {
+  const liveParts = isList(live) && sameItems(value, live) ? [] : undefined;
+  return { template: { fixed: [], parts: [] }, liveParts, doubtful: false };
+}
+
+function compare({ value, others }: Variation, live: Json | undefined, isBase64: boolean, isOurs: boolean): Comparison {
+  if (isList(value)) return compareOrder(value, live);
+  const textOf = (each: Json): string => decoded(String(each), isBase64);
+  const [text, texts] = [textOf(value), others.map(textOf)];
+  const old = live === undefined ? undefined : textOf(live);
+  const tokens = tokensOf(text);
+  if (texts.every((other) => sameItems(tokens, tokensOf(other))))
+    return compareOrder(tokens, old && tokensOf(old));
+  const template = templateOf(text, texts);
+  if (old === undefined) return { template, liveParts: undefined, doubtful: false };
+
+  const found = partsIn(template, old);
+  const samples = texts.map((other) => partsIn(template, other));
+  const hasNewTerms = template.parts.some((part, k) => {
+    const terms = part.form === "pem" && termsOf(part.text);
+    return terms && samples.every((each) => termsOf(each?.[k] ?? "") === terms) && termsOf(found?.[k] ?? "") !== terms;
+  });
+  // Whatever stands in place of a generated password or certificate may be one that somebody chose.
+  if (isWhole(template) && !(hasNewTerms && found && isOurs))
+    return { template, liveParts: found ?? [bare(old)], doubtful: false };
+  const liveParts = hasNewTerms ? undefined : found;
+  return { template, liveParts, doubtful: !found && nearlyFits(template, old) };
+}
+
+export function generatedValuesOf(owner: Rendered): GeneratedValue[] {
+  const { object, renders: [first, ...others], live: liveObject } = owner;
+  const found = variations(first ?? object, others).flatMap((each) => relocated(each, object));
+  if (found.length === 0) return [];
+  const places = new Set(found.map(({ place }) => stringifyJson(place)));
+  const secrecy = secrecyOf([object, liveObject ?? []].flat(), owner.masked ?? []);
+  return found.map((variation) => {
+    const { place, value } = variation;
+    const there = liveAt(object, liveObject, place, (each) => places.has(stringifyJson(each)));
+    const live = there === "" || there === null ? undefined : there;
+    const managers = liveObject ? ownersAt(liveObject, pathOf(liveObject, place)) : [];
+    const isOurs = managers.length === 0 || managers.some(({ manager }) => manager === DEFAULT_MANAGER);
+    const isBase64 = place[0] === (kindOf(object) === "Secret" ? "data" : "binaryData");
+    const sensitive = place[0] !== "metadata" && secrecy(place) !== undefined;
+    return { owner, place, value, sensitive, live, ...compare(variation, live, isBase64, isOurs) };
+  });
+}
+
+/** A program may have moved a rendered value within its list, or put one of its own in its place. */
+export function relocated(variation: Variation, object: KubeObject): Variation | [] {
+  const search = (node: Json | undefined, depth: number): Place | undefined => {
+    const step = variation.place[depth];
+    if (step === undefined) return equal(node, variation.value) ? [] : undefined;
+    for (const each of typeof step === "number" && isList(node) ? [step, ...node.keys()] : [step]) {
+      const rest = search(valueAt(node, [each]), depth + 1);
+      if (rest) return [each, ...rest];
+    }
+    return undefined;
+  };
+  const place = search(object, 0);
+  return place ? { ...variation, place } : [];
+}
