@@ -1,5 +1,4 @@
 // Gives a chart's objects the generated values that the cluster already has. The decisions are in core/generated.
-import type { Client } from "../cluster/client.js";
 import { groupBy, unique } from "../core/collections.js";
 import { orNothing, TrueupError } from "../core/errors.js";
 import { keepGenerated, type Settled } from "../core/generated/keep.js";
@@ -8,9 +7,18 @@ import { refusal, toRegenerate } from "../core/generated/regenerate.js";
 import { earlierName, nextRender, withValuesOf } from "../core/generated/renders.js";
 import type { Finding } from "../core/generated/report.js";
 import type { Rendered } from "../core/generated/values.js";
+import { type Chart, RENDERED } from "../core/objects/chart.js";
 import type { Json } from "../core/objects/json.js";
 import { normalize } from "../core/objects/normalize.js";
-import { type Chart, describe, type KubeObject, keyOf, type Manifest, type Ref, type Resource, refOf } from "../core/objects/object.js";
+import {
+  describe,
+  type KubeObject,
+  keyOf,
+  type Manifest,
+  type Ref,
+  type Resource,
+  refOf,
+} from "../core/objects/object.js";
 import { secretsMatch, secretsOf } from "../core/objects/secrecy.js";
 import { matches, parseSelector } from "../core/objects/selector.js";
 import { type Entry, statedDigest } from "../core/planning/fingerprint.js";
@@ -19,9 +27,10 @@ import type { PlanOptions } from "../core/planning/options.js";
 import { expires } from "../core/rules/kinds.js";
 import { latestContent, manifestsByKey } from "../stack/history.js";
 import type { Arrival } from "./arrive.js";
+import type { Session } from "./session.js";
 
 export interface Setting extends Arrival {
-  readonly client: Client;
+  readonly session: Session;
   readonly options: PlanOptions;
   /** Where manifests without a namespace go. */
   readonly namespace: string;
@@ -59,17 +68,29 @@ function comparable(object: KubeObject | undefined): KubeObject | undefined {
 function itemsOf(manifests: readonly Manifest[], { catalog, namespace, options }: Setting): Item[] {
   const selector = parseSelector(options.selector ?? "");
   return manifests.flatMap((manifest): Item | [] => {
-    const object = manifest.rendered && comparable(manifest.object);
-    if (!manifest.rendered || !object) return [];
+    const rendered = manifest[RENDERED];
+    const object = rendered && comparable(manifest.object);
+    if (!rendered || !object) return [];
     const stated = refOf(object);
     const resource = catalog.exact(object.apiVersion, object.kind) ?? catalog.preferred(stated);
     const ref = { ...stated, namespace: resource?.namespaced === false ? "" : stated.namespace || namespace };
-    return { manifest, ...manifest.rendered, object, ref, resource, picked: matches(selector, object.metadata.labels) };
+    return {
+      manifest,
+      ...rendered,
+      object,
+      ref,
+      resource,
+      picked: matches(selector, object.metadata.labels),
+    };
   });
 }
 
-async function observe(items: readonly Item[], stated: ReadonlySet<string>, setting: Setting): Promise<Observed[]> {
-  const { record, observer, client, options } = setting;
+async function observe(
+  items: readonly Item[],
+  stated: ReadonlySet<string>,
+  setting: Setting,
+): Promise<Observed[]> {
+  const { record, observer, session, options } = setting;
   const entries = new Map(record?.index.members.map((entry) => [keyOf(entry), entry]));
   let unclaimed: readonly Ref[] = [...entries.values()].filter((entry) => !stated.has(keyOf(entry)));
   const named = items.map((item) => {
@@ -79,18 +100,24 @@ async function observe(items: readonly Item[], stated: ReadonlySet<string>, sett
     const earlier = entries.has(keyOf(item.ref)) ? undefined : earlierName(item.ref, names, unclaimed);
     if (earlier) unclaimed = unclaimed.filter((each) => each !== earlier);
     const ref = { ...item.ref, name: (earlier ?? item.ref).name };
-    const mayBeMember = !earlier && new Set(names).size > 1 && unclaimed.some(({ kind }) => kind === ref.kind);
+    const mayBeMember =
+      !earlier && new Set(names).size > 1 && unclaimed.some(({ kind }) => kind === ref.kind);
     return { ...item, ref, renders, mayBeMember, entry: entries.get(keyOf(ref)) };
   });
-  const found = await observer.find(named.flatMap(({ ref, resource }) => (resource ? { ref, resource } : [])));
+  const found = await observer.find(
+    named.flatMap(({ ref, resource }) => (resource ? { ref, resource } : [])),
+  );
   // A Job that has run and expired would run again if it got new values, so it keeps those that it ran with.
   const hasExpired = ({ object, ref, entry }: (typeof named)[number]): boolean =>
     expires(object) && entry?.seen !== undefined && !found.has(keyOf(ref));
-  const last = manifestsByKey(record && named.some(hasExpired) ? await latestContent(client, record) : undefined);
-  const failed = record?.index.unfinished !== undefined || record?.index.revisions.at(-1)?.outcome === "failed";
+  const last = manifestsByKey(
+    record && named.some(hasExpired) ? await latestContent(session.client, record) : undefined,
+  );
+  const failed =
+    record?.index.unfinished !== undefined || record?.index.revisions.at(-1)?.outcome === "failed";
   const masked = ruleMatcher(options.mask);
   return named.flatMap((item) => {
-    const answer = (hasExpired(item) ? last.get(keyOf(item.ref))?.object : found.get(keyOf(item.ref)));
+    const answer = hasExpired(item) ? last.get(keyOf(item.ref))?.object : found.get(keyOf(item.ref));
     const live = answer instanceof Error ? undefined : answer;
     const behind = failed && item.entry !== undefined && item.entry.seen?.rules === undefined;
     return live || item.picked ? { ...item, live, behind, masked: masked(item.ref) } : [];
@@ -102,7 +129,8 @@ function overwritten({ live, entry, resource, ref, masked }: Observed, object: K
   if (!live || !resource) return [];
   const stated = normalize(object, resource, ref.namespace);
   const secrets = secretsOf([stated, live], masked);
-  const isKnown = entry?.seen?.manifest === statedDigest(stated, secrets) && secretsMatch(stated, live, secrets);
+  const isKnown =
+    entry?.seen?.manifest === statedDigest(stated, secrets) && secretsMatch(stated, live, secrets);
   return isKnown ? [] : unmatched({ ...stated, apiVersion: undefined, kind: undefined }, live);
 }
 
@@ -111,11 +139,23 @@ interface Outcome {
   readonly sensitiveValues: readonly string[];
 }
 
-async function settle(chart: Chart, items: readonly Item[], stated: ReadonlySet<string>, renew: ReadonlySet<Manifest>, setting: Setting): Promise<Outcome> {
+async function settle(
+  chart: Chart,
+  items: readonly Item[],
+  stated: ReadonlySet<string>,
+  renew: ReadonlySet<Manifest>,
+  setting: Setting,
+): Promise<Outcome> {
   for (;;) {
     const renders = chart.renders.length;
-    const observed = (await observe(items, stated, setting)).map((each) => ({ ...each, regenerate: renew.has(each.manifest) }));
-    const { objects, sensitiveValues, doubtful } = keepGenerated(observed, renders > 1 ? await chart.values() : []);
+    const observed = (await observe(items, stated, setting)).map((each) => ({
+      ...each,
+      regenerate: renew.has(each.manifest),
+    }));
+    const { objects, sensitiveValues, doubtful } = keepGenerated(
+      observed,
+      renders > 1 ? await chart.values() : [],
+    );
     const settled = observed.map((each, k) => ({ ...each, verdicts: [], ...objects[k] }));
     const next = nextRender({
       renders,
@@ -128,14 +168,31 @@ async function settle(chart: Chart, items: readonly Item[], stated: ReadonlySet<
   }
 }
 
-export async function withGeneratedValues(manifests: readonly Manifest[], setting: Setting): Promise<Generated> {
+export async function withGeneratedValues(
+  manifests: readonly Manifest[],
+  setting: Setting,
+): Promise<Generated> {
   const items = itemsOf(manifests, setting);
   const { regenerate = [] } = setting.options;
-  const home = (object: KubeObject): Ref[] => [object.metadata.namespace || setting.namespace, ""].map((namespace) => ({ ...refOf(object), namespace }));
+  const home = (object: KubeObject): Ref[] =>
+    [object.metadata.namespace || setting.namespace, ""].map((namespace) => ({
+      ...refOf(object),
+      namespace,
+    }));
   const stated = new Set(manifests.flatMap(({ object }) => home(object)).map(keyOf));
-  const asked = new Map(regenerate.map((text) => [toRegenerate(text, items.filter(({ picked }) => picked)).manifest, text]));
+  const asked = new Map(
+    regenerate.map((text) => [
+      toRegenerate(
+        text,
+        items.filter(({ picked }) => picked),
+      ).manifest,
+      text,
+    ]),
+  );
   const outcomes = await Promise.all(
-    [...groupBy(items, ({ chart }) => chart)].map(([chart, own]) => settle(chart, own, stated, new Set(asked.keys()), setting)),
+    [...groupBy(items, ({ chart }) => chart)].map(([chart, own]) =>
+      settle(chart, own, stated, new Set(asked.keys()), setting),
+    ),
   );
 
   const replaced = new Map<Manifest, Manifest>();
@@ -143,16 +200,30 @@ export async function withGeneratedValues(manifests: readonly Manifest[], settin
   for (const { settled, sensitiveValues: generated } of outcomes) {
     const given = new Set(settled.map(({ manifest }) => manifest.sensitiveValues ?? []));
     const sensitiveValues = [...[...given].flat(), ...generated];
-    const renews = settled.some(({ picked, verdicts }) => picked && verdicts.some(({ fate }) => fate === "anew"));
+    const renews = settled.some(
+      ({ picked, verdicts }) => picked && verdicts.some(({ fate }) => fate === "anew"),
+    );
     for (const { manifest, object, verdicts, ref, picked } of settled) {
       const text = asked.get(manifest);
       if (text !== undefined && !verdicts.some(({ fate }) => fate === "anew"))
-        throw refusal(text, "finds no generated value in that object. A value that the chart looks up is made anew once it is removed from the cluster.");
+        throw refusal(
+          text,
+          "finds no generated value in that object. A value that the chart looks up is made anew once it is removed from the cluster.",
+        );
       if (verdicts.length === 0) continue;
       if (!picked && renews && verdicts.some(({ follows }) => follows))
-        throw new TrueupError("input", `${describe(ref)} shares generated values with an object that gets new ones, but -l leaves it out. Run without -l.`);
+        throw new TrueupError(
+          "input",
+          `${describe(ref)} shares generated values with an object that gets new ones, but -l leaves it out. Run without -l.`,
+        );
       replaced.set(manifest, { ...manifest, object, sensitiveValues });
-      if (picked) findings.push({ ref: { ...ref, name: object.metadata.name }, object, verdicts });
+      findings.push({
+        ref: { ...ref, name: object.metadata.name },
+        source: manifest.source,
+        object,
+        verdicts,
+        picked,
+      });
     }
   }
   return { manifests: manifests.map((each) => replaced.get(each) ?? each), findings };
@@ -160,13 +231,15 @@ export async function withGeneratedValues(manifests: readonly Manifest[], settin
 
 /** The manifests with the values of a new render. Those of the first may be in the cluster by now. */
 export async function renderedAnew(manifests: readonly Manifest[]): Promise<Manifest[]> {
-  const charts = unique(manifests.flatMap(({ rendered }) => rendered?.chart ?? []));
-  const renewed = new Map(await Promise.all(charts.map(async (chart) => [chart, await chart.anew()] as const)));
+  const charts = unique(manifests.flatMap((each) => each[RENDERED]?.chart ?? []));
+  const renewed = new Map(
+    await Promise.all(charts.map(async (chart) => [chart, await chart.anew()] as const)),
+  );
   return manifests.map((manifest) => {
-    const { chart: old, index = 0 } = manifest.rendered ?? {};
+    const { chart: old, index = 0 } = manifest[RENDERED] ?? {};
     const [chart, first] = [old && renewed.get(old), old?.renders[0]?.[index]];
     if (!chart || !first) return manifest;
     const object = withValuesOf(chart.renders[0]?.[index], first, manifest.object);
-    return { ...manifest, object, rendered: { chart, index } };
+    return { ...manifest, object, [RENDERED]: { chart, index } };
   });
 }

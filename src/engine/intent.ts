@@ -23,6 +23,8 @@ export interface Intent {
   readonly leftAlone?: ReadonlySet<Manifest>;
   /** It comes from a saved plan, so no other plan may take its place. */
   readonly reviewed?: true;
+  /** The plan as it was saved, which alone knows the generated values among the manifests. */
+  readonly saved?: Plan;
   /** It was chosen with this revision as the stack's last, and is stale after another. */
   readonly lastRevision?: number;
   /** Present when the run stands in for `kubectl apply`. */

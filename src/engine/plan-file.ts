@@ -7,7 +7,13 @@ import type { Plan } from "../core/planning/plan.js";
 import type { ManifestSource } from "../manifests/read.js";
 import type { StoredManifest } from "../stack/history.js";
 
-export const PLAN_FORMAT = 1;
+export const PLAN_FORMAT = 2;
+
+/** Version 2 only adds keys, so a plan that has none of them stays one that the last release can run. */
+export function formatFor({ changes, kept }: Plan, { regenerate }: PlanOptions): SavedPlan["formatVersion"] {
+  const generates = [...changes, ...kept].some(({ fields }) => fields.some(({ generated }) => generated));
+  return generates || regenerate ? PLAN_FORMAT : 1;
+}
 
 /** Where the manifests came from, to read secret values from there again. */
 export interface Origin {
@@ -26,7 +32,7 @@ export interface Binding {
 }
 
 export interface SavedPlan {
-  readonly formatVersion: typeof PLAN_FORMAT;
+  readonly formatVersion: 1 | typeof PLAN_FORMAT;
   readonly plan: Plan;
   readonly binding: Binding;
   /** The stack's last revision at the time. */
@@ -41,7 +47,7 @@ const rules = z.array(z.looseObject({ path: z.string() })).optional();
 const identity = { apiVersion: z.string(), kind: z.string() };
 
 const shape = z.object({
-  formatVersion: z.literal(PLAN_FORMAT),
+  formatVersion: z.literal([1, PLAN_FORMAT]),
   plan: z.looseObject({
     context: z.string(),
     changes: z.array(
@@ -61,6 +67,7 @@ const shape = z.object({
     mode: z.enum(["set", "merge"]),
     selector: z.string().optional(),
     allow: texts.optional(),
+    regenerate: texts.optional(),
     ignore: rules,
     mask: rules,
   }),

@@ -3,6 +3,7 @@ import { TrueupError } from "../core/errors.js";
 import type { Manifest } from "../core/objects/object.js";
 import type { PlanOptions } from "../core/planning/options.js";
 import type { Plan } from "../core/planning/plan.js";
+import { withUnusedRenders } from "./charts.js";
 import type { PlanHooks } from "./events.js";
 import type { Prepared } from "./intent.js";
 import { prepare } from "./prepare.js";
@@ -30,7 +31,8 @@ export async function plan(
   options: PlanOptions = {},
   hooks?: PlanHooks,
 ): Promise<Plan> {
-  return issue(await prepare(connection, { purpose: { kind: "sync" }, options, manifests }, hooks));
+  const fresh = Promise.resolve(manifests).then(withUnusedRenders);
+  return issue(await prepare(connection, { purpose: { kind: "sync" }, options, manifests: fresh }, hooks));
 }
 
 /** Plans the removal of a whole stack, its record included. */

@@ -15,6 +15,7 @@ import { doomedBy, homeOf, isWrite, type Policy, type Subject } from "../core/pl
 import { DEFAULT_MANAGER } from "../core/rules/managers.js";
 import type { StackRecord } from "../stack/record.js";
 import { type Arrival, arrive } from "./arrive.js";
+import { settleCharts } from "./charts.js";
 import type { PlanHooks } from "./events.js";
 import { surveyUpdates } from "./fallout/updates.js";
 import { survey } from "./fallout.js";
@@ -46,7 +47,7 @@ async function pipeline(
 ): Promise<Prepared> {
   const { options, purpose } = intent;
   const { lockTimeoutMs } = hooks;
-  const [manifests, [session, stack, arrival]] = await both(intent.manifests, async () => {
+  const [given, [session, stack, arrival]] = await both(intent.manifests, async () => {
     for (const allowance of options.allow ?? []) parseAllowance(allowance);
     const session = new Session(connection, hooks, { ...options, ...intent.kubectl }, shown);
     const stack = stackOf(connection, options);
@@ -57,11 +58,13 @@ async function pipeline(
   const mode = options.mode ?? arrival.record?.index.mode ?? "set";
   const { manager = DEFAULT_MANAGER, side: kubectl } = intent.kubectl ?? {};
   const policy: Policy = { mode, manager, kubectl, stack, exact, ignore, mask, managers };
-  checkNotEmpty(manifests, intent, arrival, session);
+  checkNotEmpty(given, intent, arrival, session);
   checkNotOvertaken(intent, arrival);
 
   const problems = new Problems();
   const namespace = options.namespace ?? stack?.namespace ?? connection.namespace;
+  const setting = { ...arrival, session, options, namespace };
+  const { manifests, annotate } = await settleCharts(given, setting, intent.saved);
   const kinds = await kindsFor(session.client, catalog, manifests);
   const home = { stack, namespace, subresource: intent.kubectl?.subresource };
   const input = resolveInput(manifests, kinds, options, home, intent.leftAlone);
@@ -128,9 +131,9 @@ async function pipeline(
   const plan = planOf(steps, changing, judge, { context: connection.context, warnings: session.warnings });
   const { outside, forgotten } = stock;
   return {
-    plan,
+    plan: annotate(plan),
     connection,
-    intent: { ...intent, manifests },
+    intent: { ...intent, manifests: given },
     lockTimeoutMs,
     catalog,
     record,

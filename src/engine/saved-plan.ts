@@ -17,12 +17,13 @@ import { departures } from "../core/planning/finalize.js";
 import type { Plan } from "../core/planning/plan.js";
 import { withoutSecretValues } from "../stack/history.js";
 import type { StackRecord } from "../stack/record.js";
+import { asSaved } from "./charts.js";
 import type { PlanHooks } from "./events.js";
 import { namespaceUid } from "./identity.js";
 import type { Prepared } from "./intent.js";
 import { Observer } from "./observe.js";
 import { issue, preparedFor } from "./plan.js";
-import { type Binding, type Origin, PLAN_FORMAT, planFileText, type SavedPlan } from "./plan-file.js";
+import { type Binding, formatFor, type Origin, planFileText, type SavedPlan } from "./plan-file.js";
 import { prepare } from "./prepare.js";
 
 export { openPlan, type SavedPlan } from "./plan-file.js";
@@ -71,7 +72,7 @@ export async function savePlan(plan: Plan, origin: Origin): Promise<string> {
   const lives = new Map([...steps.map(({ wanted, live }) => [wanted.key, live] as const), ...others]);
   const namespace = intent.options.namespace ?? record?.stack.namespace ?? connection.namespace;
   const saved: SavedPlan = {
-    formatVersion: PLAN_FORMAT,
+    formatVersion: formatFor(plan, intent.options),
     plan,
     binding: await bindingOf(connection, namespace),
     revision: stampOf(record),
@@ -104,11 +105,11 @@ export async function resumePlan(
     );
   }
   const manifests = saved.manifests.some(({ withheld }) => withheld)
-    ? withSecrets(saved, await reread())
+    ? withSecrets(saved, await asSaved(connection, saved, await reread(), hooks))
     : saved.manifests;
   const prepared = await prepare(
     connection,
-    { purpose: { kind: "sync" }, options: saved.options, manifests, reviewed: true },
+    { purpose: { kind: "sync" }, options: saved.options, manifests, reviewed: true, saved: saved.plan },
     hooks,
   );
   const overtaken = stampOf(prepared.record) !== saved.revision;

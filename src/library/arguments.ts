@@ -45,7 +45,7 @@ export const SHAPES = {
     ...{ stack: text, mode: z.enum(["set", "merge"]), namespace: text, selector: text, cluster: text },
     ...{ prune: flag, allow: texts, maxDeletes: count, forceConflicts: flag, refresh: flag },
     ...{ dryRun: z.enum(["server", "client"]), lockTimeoutMs: milliseconds },
-    ...{ exact: flag, ignore: rules, mask: rules },
+    ...{ exact: flag, ignore: rules, mask: rules, regenerate: texts },
     managers: z.strictObject({ people: texts, controllers: texts }).partial(),
   }),
   execute: optionsOf<ExecuteOptions>({

@@ -1,4 +1,5 @@
 import { TrueupError } from "../core/errors.js";
+import { RENDERED } from "../core/objects/chart.js";
 import { compact, isObject, type JsonObject } from "../core/objects/json.js";
 import type { Manifest as Checked, Source } from "../core/objects/object.js";
 import { manifestsFrom } from "../manifests/read.js";
@@ -44,7 +45,7 @@ export function manifestsOf(given: readonly object[]): Checked[] {
         ]);
       checked.add(list);
     }
-    return { ...found, source, ...lists };
+    return { ...found, source, ...lists, [RENDERED]: (item as Checked)[RENDERED] };
   };
   try {
     return manifestsFrom(given.map((item) => (isManifest(item) ? item.object : item))).map(restored);

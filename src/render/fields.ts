@@ -53,7 +53,9 @@ export async function fieldRows(field: FieldChange, now: number): Promise<Row[]>
     return [{ depth: 1, mark: "-", text: "kubectl's last-applied-configuration annotation" }];
   }
   const value = await valueChange(field);
-  const notes = [value, origin(field, now)].filter((note) => typeof note === "string");
+  const notes = [value, field.generated && "the generated part is made anew", origin(field, now)].filter(
+    (note) => typeof note === "string",
+  );
   if (effect === "removed") notes.reverse();
   const head: Row = { depth: 1, mark: field.conflict ? "!" : MARKS[effect], text: field.path, notes };
   return typeof value === "string" ? [head] : [head, ...value];

@@ -18,6 +18,7 @@ export const sync: CommandSpec = {
     FLAG.selector,
     FLAG.mode,
     ...PLAN_FLAGS,
+    FLAG.regenerate,
     ...RUN_FLAGS,
     ...SOURCE_FLAGS,
     ...OUTPUT_FLAGS,

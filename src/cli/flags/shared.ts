@@ -40,6 +40,10 @@ export const FLAG = {
   forceConflicts: new Option("--force-conflicts", "merge takes the fields that other managers own"),
   exact: new Option("--exact", "set also removes the fields of unknown managers"),
   refresh: new Option("--refresh", "dry-run every object, also those known to be unchanged"),
+  regenerate: new Option(
+    "--regenerate <object>",
+    "make a chart's generated values anew in KIND[.GROUP]/[NAMESPACE/]NAME (repeatable)",
+  ).argParser(repeated),
   dryRun: new Option(
     "--dry-run [where]",
     "only plan; bare, it means server, and client needs only read rights",

@@ -12,6 +12,7 @@ export interface Flags extends Settings, Omit<ConnectOptions, "requestTimeoutMs"
   readonly target?: string;
   readonly parallel?: number;
   readonly refresh?: boolean;
+  readonly regenerate?: readonly string[];
   readonly dryRun?: "server" | "client" | "none";
   readonly yes?: boolean;
   readonly detailedExitcode?: boolean;

@@ -88,6 +88,7 @@ export function jobOf(invocation: Invocation, flags: Flags, from?: { config: Con
       ...{ exact, ignore, mask, managers },
       namespace: flags.namespace || settings.namespace,
       allow: unique([...(settings.allow ?? []), ...(flags.allow ?? [])]),
+      regenerate: flags.regenerate,
       dryRun: flags.dryRun === "none" ? undefined : flags.dryRun,
     },
     wait: all.wait,

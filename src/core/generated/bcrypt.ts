@@ -16,7 +16,8 @@ function fractionOfPi(): Int32Array {
   const bits = BigInt(32 * WORDS + 64);
   const arccotangent = (x: bigint): bigint => {
     let sum = 0n;
-    for (let [term, n] = [(1n << bits) / x, 1n]; term !== 0n; [term, n] = [term / -(x * x), n + 2n]) sum += term / n;
+    for (let [term, n] = [(1n << bits) / x, 1n]; term !== 0n; [term, n] = [term / -(x * x), n + 2n])
+      sum += term / n;
     return sum;
   };
   const digits = (16n * arccotangent(5n) - 4n * arccotangent(239n)).toString(16).slice(1);
@@ -30,7 +31,9 @@ function encrypt(state: Int32Array, block: Int32Array, at = 0): void {
   for (let round = 0; round < 16; round++) {
     const x = left ^ (state[round] ?? 0);
     const high = (state[SUBKEYS + (x >>> 24)] ?? 0) + (state[SUBKEYS + 256 + ((x >>> 16) & 255)] ?? 0);
-    left = right ^ ((high ^ (state[SUBKEYS + 512 + ((x >>> 8) & 255)] ?? 0)) + (state[SUBKEYS + 768 + (x & 255)] ?? 0));
+    left =
+      right ^
+      ((high ^ (state[SUBKEYS + 512 + ((x >>> 8) & 255)] ?? 0)) + (state[SUBKEYS + 768 + (x & 255)] ?? 0));
     right = x;
   }
   block[at] = right ^ (state[17] ?? 0);

@@ -23,7 +23,9 @@ export function isChecksum(value: GeneratedValue): boolean {
   if (CONFIGURATION.includes(kindOf(owner.object)) && place[0] !== "metadata") return false;
   if (/checksum/i.test(labelOf(value))) return true;
   if (!/annotations|labels/i.test(String(place.at(-2)))) return false;
-  return /hash|digest|sha\d|md5/i.test(labelOf(value)) || template.parts.some(({ form }) => form === "digest");
+  return (
+    /hash|digest|sha\d|md5/i.test(labelOf(value)) || template.parts.some(({ form }) => form === "digest")
+  );
 }
 
 /** Whether writing the object changes more than its metadata. */
@@ -39,7 +41,11 @@ export function changesContent(object: KubeObject, live: KubeObject | undefined)
 }
 
 /** The objects that a checksum may be made of. `generating` are those that hold other generated values. */
-export function inputsOf(checksum: GeneratedValue, all: readonly Rendered[], generating: ReadonlySet<Rendered>): Rendered[] {
+export function inputsOf(
+  checksum: GeneratedValue,
+  all: readonly Rendered[],
+  generating: ReadonlySet<Rendered>,
+): Rendered[] {
   const { owner } = checksum;
   const names = new Set(leaves({ ...owner.object, metadata: undefined }));
   const configuration = all.filter((each) => each !== owner && CONFIGURATION.includes(kindOf(each.object)));
@@ -52,5 +58,7 @@ export function inputsOf(checksum: GeneratedValue, all: readonly Rendered[], gen
   const varying = suspects.find(({ length }) => length > 0) ?? configuration;
   // One checksum can cover several objects, unless its name says that it is a Secret's.
   const label = labelOf(checksum);
-  return /secret|password|credential/i.test(label) && !/config/i.test(label) ? varying : [...varying, ...used];
+  return /secret|password|credential/i.test(label) && !/config/i.test(label)
+    ? varying
+    : [...varying, ...used];
 }

@@ -9,7 +9,16 @@ import { possiblePasswords } from "./passwords.js";
 import { type Place, withValue } from "./places.js";
 import { filled, type Part } from "./template.js";
 import { type GeneratedValue, generatedValuesOf, type Rendered } from "./values.js";
-import { certificatePairs, freshValueOf, hashesAmong, isTorn, liveValueOf, spread, type Variable, variablesOf } from "./variables.js";
+import {
+  certificatePairs,
+  freshValueOf,
+  hashesAmong,
+  isTorn,
+  liveValueOf,
+  spread,
+  type Variable,
+  variablesOf,
+} from "./variables.js";
 
 /** `carried` is written, but with the generated parts that the cluster has elsewhere. */
 type Fate = "kept" | "carried" | "anew";
@@ -19,6 +28,8 @@ export interface Verdict {
   readonly fate: Fate;
   /** The live value fits the chart, but has to follow one that is made anew. */
   readonly follows: boolean;
+  /** It is secret, or was generated together with a value that is. */
+  readonly secret: boolean;
   /** When a kept certificate ends, once that is near. */
   readonly expires?: string;
 }
@@ -49,7 +60,8 @@ type Recall = (part: Part, own: string | undefined) => string | undefined;
 function decide(value: GeneratedValue, recall: Recall): Decision {
   const { template, liveParts, live } = value;
   const recalled = template.parts.map((part, k) => recall(part, liveParts?.[k]));
-  if (live !== undefined && liveParts?.every((text, k) => text === recalled[k])) return { value, fate: "kept", json: live };
+  if (live !== undefined && liveParts?.every((text, k) => text === recalled[k]))
+    return { value, fate: "kept", json: live };
   const fresh = template.parts.map(({ text }) => text);
   const texts = fresh.map((text, k) => recalled[k] ?? text);
   const fate = recalled.includes(undefined) ? "anew" : "carried";
@@ -63,70 +75,108 @@ export function keepGenerated(rendered: readonly Rendered[], given: readonly Jso
   const values = rendered.flatMap(generatedValuesOf);
   const variables = variablesOf(values);
   const pairs = certificatePairs(variables);
-  const { derived, outdated } = hashesAmong(variables, () => possiblePasswords(given, rendered.map(({ object }) => object)));
+  const { derived, outdated } = hashesAmong(variables, () =>
+    possiblePasswords(
+      given,
+      rendered.map(({ object }) => object),
+    ),
+  );
   const wanting = variables.flatMap((variable) => {
     const origin = derived.get(variable)?.from ?? variable;
-    const isWanting = liveValueOf(origin) === undefined || variable.some(({ value }) => value.owner.regenerate);
+    const isWanting =
+      liveValueOf(origin) === undefined || variable.some(({ value }) => value.owner.regenerate);
     return isWanting ? [origin] : [];
   });
   const ties = [...pairs, ...[...derived].map(([variable, { from }]) => [variable, from])];
   const anew = spread([...wanting, ...outdated, ...pairs.filter(isTorn).flat()], ties);
 
-  const variableOf = new Map(variables.flatMap((variable) => variable.map(({ part }) => [part, variable] as const)));
+  const variableOf = new Map(
+    variables.flatMap((variable) => variable.map(({ part }) => [part, variable] as const)),
+  );
   const textOf = (variable: Variable): string => {
     const origin = derived.get(variable);
     return origin ? origin.derive(textOf(origin.from)) : (liveValueOf(variable) ?? freshValueOf(variable));
   };
-  const recallFor = ({ owner }: GeneratedValue): Recall => (part, own) => {
-    const variable = variableOf.get(part);
-    if (!variable || anew.has(variable)) return undefined;
-    if (own !== undefined && !owner.behind) return own;
-    const text = textOf(variable);
-    if (own !== undefined && plainPem(own) === plainPem(text)) return own;
-    return part.form === "pem" ? laidOutAs(part.text, text) : text;
-  };
+  const recallFor =
+    ({ owner }: GeneratedValue): Recall =>
+    (part, own) => {
+      const variable = variableOf.get(part);
+      if (!variable || anew.has(variable)) return undefined;
+      if (own !== undefined && !owner.behind) return own;
+      const text = textOf(variable);
+      if (own !== undefined && plainPem(own) === plainPem(text)) return own;
+      return part.form === "pem" ? laidOutAs(part.text, text) : text;
+    };
 
   const isDerived = ({ template }: GeneratedValue): boolean =>
     [...derived.keys()].some((variable) => variable.some(({ part }) => template.parts.includes(part)));
   const checksums = new Set(values.filter((value) => isChecksum(value) && !isDerived(value)));
-  const plain = values.filter((value) => !checksums.has(value)).map((value) => decide(value, recallFor(value)));
+  const plain = values
+    .filter((value) => !checksums.has(value))
+    .map((value) => decide(value, recallFor(value)));
   const drafts = settled(rendered, plain);
-  const changing = new Set(rendered.filter(({ object, live }, k) => changesContent(drafts[k]?.object ?? object, live)));
+  const changing = new Set(
+    rendered.filter(({ object, live }, k) => changesContent(drafts[k]?.object ?? object, live)),
+  );
   const generating = new Set(plain.map(({ value }) => value.owner));
   const sums = [...checksums].map((checksum) => {
     const { behind, regenerate } = checksum.owner;
-    const isOutdated = behind || regenerate || inputsOf(checksum, rendered, generating).some((each) => changing.has(each));
+    const isOutdated =
+      behind || regenerate || inputsOf(checksum, rendered, generating).some((each) => changing.has(each));
     return decide(checksum, (_part, own) => (isOutdated ? undefined : own));
   });
   const decisions = [...plain, ...sums];
+  const secret = spread(variables.filter(isSecret), ties);
   return {
-    objects: settled(rendered, decisions, checksums),
-    sensitiveValues: sensitiveAmong(spread(variables.filter(isSecret), ties), decisions),
+    objects: settled(rendered, decisions, checksums, new Set([...secret].flat().map(({ value }) => value))),
+    sensitiveValues: sensitiveAmong(secret, decisions),
     doubtful: values.some(({ doubtful, owner }) => doubtful && !owner.regenerate),
   };
 }
 
 function isSecret(variable: Variable): boolean {
-  return variable.some(({ value, part }) => part.form !== "time" && (value.sensitive || part.text.includes("PRIVATE KEY")));
+  return variable.some(
+    ({ value, part }) => part.form !== "time" && (value.sensitive || part.text.includes("PRIVATE KEY")),
+  );
 }
 
 /** Whole values count too, since they may hold a secret part in an encoding in which no search finds it. */
 function sensitiveAmong(secret: ReadonlySet<Variable>, decisions: readonly Decision[]): string[] {
   const uses = [...secret].flat();
   const exposed = new Set(uses.map(({ value }) => value).filter(({ sensitive }) => !sensitive));
-  const wholes = decisions.filter(({ value }) => exposed.has(value)).flatMap(({ value, json }) => [json, value.live ?? []].flat());
-  return unique([...uses.flatMap(({ part, live }) => [part.text, live ?? []].flat()).map(bare), ...wholes.map(String)]);
+  const wholes = decisions
+    .filter(({ value }) => exposed.has(value))
+    .flatMap(({ value, json }) => [json, value.live ?? []].flat());
+  return unique([
+    ...uses.flatMap(({ part, live }) => [part.text, live ?? []].flat()).map(bare),
+    ...wholes.map(String),
+  ]);
 }
 
-function settled(rendered: readonly Rendered[], decisions: readonly Decision[], checksums?: ReadonlySet<GeneratedValue>): Settled[] {
+function settled(
+  rendered: readonly Rendered[],
+  decisions: readonly Decision[],
+  checksums?: ReadonlySet<GeneratedValue>,
+  secrets?: ReadonlySet<GeneratedValue>,
+): Settled[] {
   const byOwner = groupBy(decisions, ({ value }) => value.owner);
   return rendered.map((owner) => {
     const own = byOwner.get(owner) ?? [];
-    const object = own.reduce((sum: Json, { value, json }) => withValue(sum, value.place, json), owner.object);
+    const object = own.reduce(
+      (sum: Json, { value, json }) => withValue(sum, value.place, json),
+      owner.object,
+    );
     const verdicts = own.map(({ value, fate }): Verdict => {
       const ends = value.template.parts.map(({ text }, k) => nearEnd(value.liveParts?.[k] ?? "", text));
       const follows = fate === "anew" && value.liveParts !== undefined && !checksums?.has(value);
-      return { place: value.place, fate, follows, expires: fate === "kept" ? ends.find(Boolean) : undefined };
+      const secret = value.sensitive || Boolean(secrets?.has(value));
+      return {
+        place: value.place,
+        fate,
+        follows,
+        secret,
+        expires: fate === "kept" ? ends.find(Boolean) : undefined,
+      };
     });
     return { object: object as KubeObject, verdicts };
   });

@@ -21,7 +21,10 @@ export function possiblePasswords(values: readonly Json[], objects: readonly Kub
   const stored = objects
     .filter((object) => kindOf(object) === "Secret")
     .flatMap((secret) => entries(own(secret, "data")))
-    .map(([key, value]) => ({ path: `secret/${key}`, text: Buffer.from(String(value), "base64").toString() }));
+    .map(([key, value]) => ({
+      path: `secret/${key}`,
+      text: Buffer.from(String(value), "base64").toString(),
+    }));
   const all = [...values.flatMap((value) => settingsIn(value, "")), ...stored];
   const ranked = [...HINTS.flatMap((hint) => all.filter(({ path }) => hint.test(path))), ...all];
   // Charts also take `USER:PASSWORD`.

@@ -1,5 +1,15 @@
 // Finds the places at which renders of an object differ, and the same places in the live object.
-import { entries, equal, isList, isObject, type Json, mapValues, own, stringifyJson, textAt } from "../objects/json.js";
+import {
+  entries,
+  equal,
+  isList,
+  isObject,
+  type Json,
+  mapValues,
+  own,
+  stringifyJson,
+  textAt,
+} from "../objects/json.js";
 import { child, type Path } from "../objects/path.js";
 import { commonPrefix } from "./template.js";
 
@@ -47,14 +57,20 @@ export function variations(value: Json, all: readonly (Json | undefined)[], plac
   if (others.length === 0) return [];
   const inside = (item: Json, step: string | number, twin: (other: Json) => Json | undefined): Variation[] =>
     variations(item, others.map(twin), [...place, step]);
-  if (isObject(value)) return entries(value).flatMap(([key, item]) => inside(item, key, (other) => own(other, key)));
+  if (isObject(value))
+    return entries(value).flatMap(([key, item]) => inside(item, key, (other) => own(other, key)));
   if (isList(value) && !others.every((other) => isList(other) && sameItems(other, value)))
     return value.flatMap((item, index) => inside(item, index, (other) => counterpart(value, index, other)));
   return [{ place, value, others }];
 }
 
 /** What `live` has for the place in `object`. An item with a name of its own never stands for another. */
-export function liveAt(object: Json | undefined, live: Json | undefined, place: Place, varies: (place: Place) => boolean): Json | undefined {
+export function liveAt(
+  object: Json | undefined,
+  live: Json | undefined,
+  place: Place,
+  varies: (place: Place) => boolean,
+): Json | undefined {
   let [ours, theirs] = [object, live];
   for (const [depth, step] of place.entries()) {
     const item = child(ours, step);
@@ -68,7 +84,8 @@ export function liveAt(object: Json | undefined, live: Json | undefined, place: 
 
 export function withValue(object: Json, [step, ...rest]: Place, value: Json): Json {
   if (step === undefined) return value;
-  if (isList(object)) return object.map((item, index) => (index === step ? withValue(item, rest, value) : item));
+  if (isList(object))
+    return object.map((item, index) => (index === step ? withValue(item, rest, value) : item));
   if (!isObject(object)) return object;
   return mapValues(object, (item, key) => (key === step ? withValue(item, rest, value) : item));
 }
@@ -86,6 +103,7 @@ export function pathOf(object: Json, place: Place): Path {
 /** The stated values that the live object does not have. The server drops empty ones. */
 export function unmatched(stated: Json, live: Json | undefined): Json[] {
   if (isObject(stated)) return entries(stated).flatMap(([key, item]) => unmatched(item, own(live, key)));
-  if (isList(stated)) return stated.flatMap((item, index) => unmatched(item, counterpart(stated, index, live)));
+  if (isList(stated))
+    return stated.flatMap((item, index) => unmatched(item, counterpart(stated, index, live)));
   return stated === live || (!stated && live === undefined) ? [] : [stated];
 }

@@ -16,7 +16,9 @@ export function toRegenerate<T extends Candidate>(text: string, candidates: read
       (namespace ?? ref.namespace) === ref.namespace &&
       [ref.kind.toLowerCase(), resource?.plural ?? [], resource?.aliases ?? []]
         .flat()
-        .some((each) => [each, groupKind({ group: ref.group || "core", kind: each })].includes(kind.toLowerCase())),
+        .some((each) =>
+          [each, groupKind({ group: ref.group || "core", kind: each })].includes(kind.toLowerCase()),
+        ),
   );
   if (!found) throw refusal(text, "matches no object that a chart of this run renders");
   if (others.length === 0) return found;

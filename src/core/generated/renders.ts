@@ -26,7 +26,12 @@ export interface Progress {
  * matches the cluster needs one render. A second finds what is generated. A third comes before any value is
  * overwritten, since a number from a small range is often the same twice.
  */
-export function nextRender({ renders, overwriting, generating, doubtful }: Progress): "now" | "later" | undefined {
+export function nextRender({
+  renders,
+  overwriting,
+  generating,
+  doubtful,
+}: Progress): "now" | "later" | undefined {
   const enough = doubtful ? MOST_RENDERS : overwriting.length > 0 ? 3 : generating ? 2 : 1;
   if (renders >= enough) return undefined;
   const texts = overwriting.map((value) => decoded(String(value)));
@@ -38,8 +43,13 @@ export function aligned(first: readonly Manifest[], other: readonly Manifest[]):
   const nameOf = ({ object }: Manifest): string => keyOf(refOf(object));
   const templateName = ({ object, source }: Manifest): string => `${object.kind} ${source.file}`;
   const [names, byName] = [new Set(first.map(nameOf)), groupBy(other, nameOf)];
-  const renamed = groupBy(other.filter((each) => !names.has(nameOf(each))), templateName);
-  return first.map((each) => (byName.get(nameOf(each))?.[0] ?? renamed.get(templateName(each))?.shift())?.object);
+  const renamed = groupBy(
+    other.filter((each) => !names.has(nameOf(each))),
+    templateName,
+  );
+  return first.map(
+    (each) => (byName.get(nameOf(each))?.[0] ?? renamed.get(templateName(each))?.shift())?.object,
+  );
 }
 
 /** The member that an earlier render made of an object whose name is generated. */
@@ -55,8 +65,15 @@ export function earlierName(ref: Ref, names: readonly string[], unclaimed: reado
 }
 
 /** The object, which was made from the render `first`, with the generated values of the render `next`. */
-export function withValuesOf(next: KubeObject | undefined, first: KubeObject, object: KubeObject): KubeObject {
+export function withValuesOf(
+  next: KubeObject | undefined,
+  first: KubeObject,
+  object: KubeObject,
+): KubeObject {
   return variations(first, [next])
     .flatMap((each) => relocated(each, object))
-    .reduce((sum: Json, { place, value, others }) => withValue(sum, place, others[0] ?? value), object) as KubeObject;
+    .reduce(
+      (sum: Json, { place, value, others }) => withValue(sum, place, others[0] ?? value),
+      object,
+    ) as KubeObject;
 }

@@ -2,14 +2,17 @@
 import { groupBy } from "../collections.js";
 import type { Problem } from "../errors.js";
 import { compact, isList, isObject, type Json } from "../objects/json.js";
-import { describe, groupOf, keyOf, type Ref } from "../objects/object.js";
+import { describe, groupOf, keyOf, type Ref, type Source } from "../objects/object.js";
 import { child, hasKey, type Path, pathText, startsWith } from "../objects/path.js";
-import type { Change, Identity, Kept, Plan } from "../planning/plan.js";
+import type { Change, Field, Identity, Kept, Plan } from "../planning/plan.js";
 import type { Settled } from "./keep.js";
 import { pathOf } from "./places.js";
 
 export interface Finding extends Settled {
   readonly ref: Ref;
+  readonly source: Source;
+  /** The selector picks it. */
+  readonly picked: boolean;
 }
 
 function keyOfIdentity({ apiVersion, kind, namespace = "", name }: Identity): string {
@@ -20,7 +23,8 @@ function keyOfIdentity({ apiVersion, kind, namespace = "", name }: Identity): st
 function indexed(object: Json, path: Path): Path {
   let node: Json | undefined = object;
   return path.map((segment) => {
-    const step = isObject(segment) && isList(node) ? node.findIndex((item) => hasKey(item, segment)) : segment;
+    const step =
+      isObject(segment) && isList(node) ? node.findIndex((item) => hasKey(item, segment)) : segment;
     node = child(node, step);
     return step;
   });
@@ -53,10 +57,36 @@ export function withFindings(plan: Plan, findings: readonly Finding[]): Plan {
     const finding = byKey.get(keyOfIdentity(change));
     return finding ? marked(change, finding) : change;
   });
-  const kept = [...groupBy([...plan.kept, ...findings.flatMap(keptOf)], keyOfIdentity).values()].map(
-    (all): Kept => ({ ...all[0], fields: all.flatMap(({ fields }) => fields) }),
-  );
-  return { ...plan, changes, kept };
+  return { ...plan, changes, kept: joined([...plan.kept, ...findings.flatMap(keptOf)]) };
+}
+
+function joined(kept: readonly Kept[]): Kept[] {
+  return [...groupBy(kept, keyOfIdentity).values()].map((all) => ({
+    ...all[0],
+    fields: all.flatMap(({ fields }) => fields),
+  }));
+}
+
+/** The plan with what its saved version says about generated values. */
+export function withSavedFindings(plan: Plan, saved: Plan): Plan {
+  const idOf = (owner: Identity, { path }: Field): string => `${keyOfIdentity(owner)} ${path}`;
+  const anew = new Set(saved.changes.flatMap((each) => generatedIn(each).map((field) => idOf(each, field))));
+  const changes = plan.changes.map((change) => ({
+    ...change,
+    fields: change.fields.map((field) =>
+      anew.has(idOf(change, field)) ? { ...field, generated: true as const } : field,
+    ),
+  }));
+  const kept = saved.kept.map((each) => ({ ...each, fields: generatedIn(each) }));
+  return {
+    ...plan,
+    changes,
+    kept: joined([...plan.kept, ...kept.filter(({ fields }) => fields.length > 0)]),
+  };
+}
+
+function generatedIn({ fields }: Kept): Field[] {
+  return fields.filter(({ generated }) => generated);
 }
 
 /** Helm would have renewed a certificate with each upgrade. */

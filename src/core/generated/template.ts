@@ -15,15 +15,17 @@ const DATE = [
 const FORMS = {
   pem: String.raw`-----BEGIN [A-Z ]+-----(?:[A-Za-z0-9+/=\s]|\\n)+-----END [A-Z ]+-----`,
   bcrypt: String.raw`\$2[aby]\$\d\d\$[./A-Za-z0-9]{53}`,
-  uuid: String.raw`[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`,
-  digest: String.raw`[0-9a-f]{32,128}(?![A-Za-z0-9])`,
+  uuid: "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+  digest: "[0-9a-f]{32,128}(?![A-Za-z0-9])",
   time: String.raw`(?:(?:${DATE})(?:[-T _.]?${TIME_OF_DAY}(?: 20\d\d)?)?|\d\d:\d\d:\d\d|1\d{9}(?:\d{3})*|${MONTH}|${WEEKDAY})(?![A-Za-z0-9])`,
 };
 
 export type Form = keyof typeof FORMS | "text";
 
 const TOKEN = new RegExp(`${Object.values(FORMS).join("|")}|[A-Za-z0-9]+|[^]`, "g");
-const STICKY = new Map(Object.entries(FORMS).map(([form, source]) => [form as Form, new RegExp(source, "y")]));
+const STICKY = new Map(
+  Object.entries(FORMS).map(([form, source]) => [form as Form, new RegExp(source, "y")]),
+);
 /** Random punctuation agrees by chance for a character or two, but not for this many. */
 const ANCHOR_LENGTH = 5;
 const MOST_TOKENS_SKIPPED = 400;
@@ -104,7 +106,11 @@ function narrowed(start: number, ours: string, theirs: string): Span {
   };
   const head = alike(ours, theirs);
   const tail = alike(reversed(ours.slice(head)), reversed(theirs.slice(head)));
-  return { start: start + head, end: start + ours.length - tail, other: theirs.slice(head, theirs.length - tail) };
+  return {
+    start: start + head,
+    end: start + ours.length - tail,
+    other: theirs.slice(head, theirs.length - tail),
+  };
 }
 
 /** Words with the same signs between them, as in `USER:PASSWORD`, are generated one by one. */
@@ -145,7 +151,11 @@ export function templateOf(first: string, others: readonly string[]): Template {
   }
   const parts = spans.map(({ start, end, other }): Part => {
     const text = first.slice(start, end);
-    return { text, form: formOf(text), signs: [...new Set((text + other).replace(/[A-Za-z0-9]/g, ""))].join("") };
+    return {
+      text,
+      form: formOf(text),
+      signs: [...new Set((text + other).replace(/[A-Za-z0-9]/g, ""))].join(""),
+    };
   });
   const fixed = [...spans, undefined].map((span, k) => first.slice(spans[k - 1]?.end ?? 0, span?.start));
   return { fixed, parts };
@@ -157,7 +167,8 @@ function endsOf({ text, form, signs }: Part, value: string, at: number): number[
   if (form === "pem") return own > 0 ? [at + own] : [];
   const ends = own > 0 ? [at + own] : [];
   if (!value.slice(at, at + text.length).includes("\n")) ends.push(at + text.length);
-  const fits = (character: string): boolean => /[A-Za-z0-9\uFDD0\uFDD1]/.test(character) || signs.includes(character);
+  const fits = (character: string): boolean =>
+    /[A-Za-z0-9\uFDD0\uFDD1]/.test(character) || signs.includes(character);
   for (let end = at; end < value.length && fits(value.charAt(end)); end++) ends.push(end + 1);
   return ends;
 }

@@ -46,7 +46,12 @@ function compareOrder(value: readonly Json[], live: Json | undefined): Compariso
   return { template: { fixed: [], parts: [] }, liveParts, doubtful: false };
 }
 
-function compare({ value, others }: Variation, live: Json | undefined, isBase64: boolean, isOurs: boolean): Comparison {
+function compare(
+  { value, others }: Variation,
+  live: Json | undefined,
+  isBase64: boolean,
+  isOurs: boolean,
+): Comparison {
   if (isList(value)) return compareOrder(value, live);
   const textOf = (each: Json): string => decoded(String(each), isBase64);
   const [text, texts] = [textOf(value), others.map(textOf)];
@@ -61,7 +66,11 @@ function compare({ value, others }: Variation, live: Json | undefined, isBase64:
   const samples = texts.map((other) => partsIn(template, other));
   const hasNewTerms = template.parts.some((part, k) => {
     const terms = part.form === "pem" && termsOf(part.text);
-    return terms && samples.every((each) => termsOf(each?.[k] ?? "") === terms) && termsOf(found?.[k] ?? "") !== terms;
+    return (
+      terms &&
+      samples.every((each) => termsOf(each?.[k] ?? "") === terms) &&
+      termsOf(found?.[k] ?? "") !== terms
+    );
   });
   // Whatever stands in place of a generated password or certificate may be one that somebody chose.
   if (isWhole(template) && !(hasNewTerms && found && isOurs))
@@ -71,7 +80,11 @@ function compare({ value, others }: Variation, live: Json | undefined, isBase64:
 }
 
 export function generatedValuesOf(owner: Rendered): GeneratedValue[] {
-  const { object, renders: [first, ...others], live: liveObject } = owner;
+  const {
+    object,
+    renders: [first, ...others],
+    live: liveObject,
+  } = owner;
   const found = variations(first ?? object, others).flatMap((each) => relocated(each, object));
   if (found.length === 0) return [];
   const places = new Set(found.map(({ place }) => stringifyJson(place)));

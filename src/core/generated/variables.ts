@@ -44,13 +44,18 @@ export function liveValueOf(variable: Variable): string | undefined {
 export const freshValueOf = ([{ part }]: Variable): string => part.text;
 
 function byText(variables: readonly Variable[], form: Part["form"]): Map<string, Variable> {
-  return new Map(variables.filter(([{ part }]) => part.form === form).map((each) => [freshValueOf(each), each]));
+  return new Map(
+    variables.filter(([{ part }]) => part.form === form).map((each) => [freshValueOf(each), each]),
+  );
 }
 
 /** Everything that the pairs lead to from the given variables. */
 export function spread(from: readonly Variable[], pairs: readonly (readonly Variable[])[]): Set<Variable> {
   const reached = new Set(from);
-  const byMember = groupBy(pairs.flatMap((pair) => pair.map((member) => ({ member, pair }))), ({ member }) => member);
+  const byMember = groupBy(
+    pairs.flatMap((pair) => pair.map((member) => ({ member, pair }))),
+    ({ member }) => member,
+  );
   for (const variable of reached)
     for (const { pair } of byMember.get(variable) ?? []) for (const other of pair) reached.add(other);
   return reached;
@@ -58,7 +63,9 @@ export function spread(from: readonly Variable[], pairs: readonly (readonly Vari
 
 export function certificatePairs(variables: readonly Variable[]): Variable[][] {
   const pems = byText(variables, "pem");
-  return pairsAmong([...pems.keys()]).map((pair) => pair.map((pem) => pems.get(pem)).filter((each) => each !== undefined));
+  return pairsAmong([...pems.keys()]).map((pair) =>
+    pair.map((pem) => pems.get(pem)).filter((each) => each !== undefined),
+  );
 }
 
 /** A run that failed half-way has replaced a certificate, but not the one that goes with it. */
@@ -84,9 +91,14 @@ export function hashesAmong(variables: readonly Variable[], passwords: () => rea
     }
   }
   const outdated: Variable[] = [];
-  const generated = new Map((["text", "uuid", "digest"] as const).flatMap((form) => [...byText(variables, form)]));
+  const generated = new Map(
+    (["text", "uuid", "digest"] as const).flatMap((form) => [...byText(variables, form)]),
+  );
   for (const [fresh, variable] of byText(variables, "bcrypt")) {
-    const password = passwordOf(fresh, unique([...passwords().slice(0, 8), ...generated.keys(), ...passwords()]));
+    const password = passwordOf(
+      fresh,
+      unique([...passwords().slice(0, 8), ...generated.keys(), ...passwords()]),
+    );
     if (password === undefined) continue;
     const from = generated.get(password);
     if (from) derived.set(variable, { from, derive: (text) => bcryptLike(fresh, text) ?? fresh });

@@ -1,3 +1,4 @@
+import type { ChartItem, RENDERED } from "./chart.js";
 import type { JsonObject } from "./json.js";
 
 export type StringMap = { readonly [key: string]: string };
@@ -58,6 +59,7 @@ export interface Manifest {
    * characters up. The manifests of one source may share one array, which is then read once.
    */
   readonly sensitiveValues?: readonly string[];
+  readonly [RENDERED]?: ChartItem;
 }
 
 /** An object's identity, which no API version is part of. Core's group and a missing namespace are "". */

@@ -3,6 +3,7 @@ import { contentOf } from "../objects/content.js";
 import { entries, isList, isObject, type Json, mapValues, stringifyJson } from "../objects/json.js";
 import { type KubeObject, type Ref, type Resource, withMetadata } from "../objects/object.js";
 import { descend, entriesOf, ownersOf, sharesOf } from "../objects/ownership.js";
+import type { Pattern } from "../objects/pattern.js";
 import { secretsMatch, secretsOf, withhold } from "../objects/secrecy.js";
 import { expires } from "../rules/kinds.js";
 import { statement, yielded } from "./propose.js";
@@ -36,15 +37,19 @@ function sorted(value: Json): Json {
   return Object.fromEntries(entries(mapValues(value, sorted)).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
+export function statedDigest(manifest: KubeObject, secrets: readonly Pattern[]): string {
+  const open = withhold(manifest, secrets);
+  // Elsewhere a reordered file costs one dry-run. Here it would run a Job again.
+  return digest(expires(manifest) ? sorted(open) : open);
+}
+
 const manifestDigests = new WeakMap<Subject, string>();
 
 export function manifestDigest(subject: Subject): string {
   const known = manifestDigests.get(subject);
   if (known) return known;
   const { manifest, masked } = subject.wanted;
-  const open = withhold(manifest, secretsOf([manifest, subject.live], masked));
-  // Elsewhere a reordered file costs one dry-run. Here it would run a Job again.
-  const made = digest(expires(manifest) ? sorted(open) : open);
+  const made = statedDigest(manifest, secretsOf([manifest, subject.live], masked));
   manifestDigests.set(subject, made);
   return made;
 }

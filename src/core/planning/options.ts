@@ -39,6 +39,8 @@ export interface PlanOptions extends FieldOptions {
   readonly forceConflicts?: boolean;
   /** Dry-runs every object, also those that the record shows to be unchanged. */
   readonly refresh?: boolean;
+  /** Objects of charts that get new generated values. Each is `KIND[.GROUP]/[NAMESPACE/]NAME`. */
+  readonly regenerate?: readonly string[];
   /** `client` needs only read rights, and marks every change as unverified. */
   readonly dryRun?: "server" | "client";
   /** The UID of the `kube-system` namespace. Any other cluster is refused. */

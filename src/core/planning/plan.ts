@@ -15,6 +15,8 @@ export interface Field {
   readonly manager?: string;
   /** When that manager last wrote to the object. */
   readonly time?: string;
+  /** A chart generates the value or a part of it. In a change, that part is made anew. */
+  readonly generated?: true;
 }
 
 export interface FieldChange extends Field {

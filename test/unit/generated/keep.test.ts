@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { bcryptLike } from "../../../src/core/generated/bcrypt.js";
 import { keepGenerated } from "../../../src/core/generated/keep.js";
 import { isHashOf } from "../../../src/core/generated/passwords.js";
+import type { Json } from "../../../src/core/objects/json.js";
 
 const b64 = (text) => Buffer.from(text).toString("base64");
 const plain = (text) => Buffer.from(text, "base64").toString();
@@ -13,7 +14,9 @@ const ASCII = Array.from({ length: 95 }, (_, k) => String.fromCharCode(32 + k)).
 function randomFrom(seed) {
   let calls = 0;
   return (length = 16, alphabet = ALPHANUMERIC) =>
-    [...hash("sha512", `${seed}/${calls++}`, "buffer").subarray(0, length)].map((byte) => alphabet[byte % alphabet.length]).join("");
+    [...hash("sha512", `${seed}/${calls++}`, "buffer").subarray(0, length)]
+      .map((byte) => alphabet[byte % alphabet.length])
+      .join("");
 }
 
 const secret = (name, data) => ({
@@ -23,44 +26,75 @@ const secret = (name, data) => ({
   data: Object.fromEntries(Object.entries(data).map(([key, value]) => [key, b64(value)])),
 });
 const configMap = (name, data) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name }, data });
-const pod = (annotations, spec) => ({ apiVersion: "v1", kind: "Pod", metadata: { name: "web", annotations }, spec });
+const pod = (annotations, spec) => ({
+  apiVersion: "v1",
+  kind: "Pod",
+  metadata: { name: "web", annotations },
+  spec,
+});
+
+type Setting = { seed?: string | number; values?: Json[]; about?: (k: number) => object };
 
 /** Renders as often as a run would, and gives the objects that it would write. */
-function sync(chart, live, { seed = "new", values = [], about = () => ({}) }: any = {}) {
+function sync(chart, live, { seed = "new", values = [], about = () => ({}) }: Setting = {}) {
   for (let count = 3; ; count++) {
     const renders = Array.from({ length: count }, (_, k) => chart(randomFrom(`${seed}/${k}`)));
-    const rendered = renders[0].map((object, k) => ({ object, renders: renders.map((each) => each[k]), live: live[k], ...about(k) }));
+    const rendered = renders[0].map((object, k) => ({
+      object,
+      renders: renders.map((each) => each[k]),
+      live: live[k],
+      ...about(k),
+    }));
     const { objects, doubtful, sensitiveValues } = keepGenerated(rendered, values);
     if (doubtful && count < 8) continue;
     const fates = objects.map(({ verdicts }) => verdicts.map(({ fate }) => fate));
-    return { objects: objects.map(({ object }) => object) as any[], fates, sensitiveValues };
+    return {
+      objects: JSON.parse(JSON.stringify(objects.map(({ object }) => object))),
+      fates,
+      sensitiveValues,
+    };
   }
 }
 const install = (chart, seed = "old") => chart(randomFrom(seed));
 
 describe("a password that several objects have", () => {
-  const shop = ({ user = "shop", level = 1, motd = "hi" } = {}) => (random) => {
-    const password = random();
-    return [
-      secret("db", { user, password }),
-      configMap("app", { url: `db://${user}:${password}@db`, auth: `Basic ${b64(`${user}:${password}`)}`, ini: `salt=${random()}\nlevel=${level}\n` }),
-      configMap("motd", { motd }),
-      pod({ "checksum/secret": hash("sha256", random()), seen: hash("sha256", password) }, { secrets: ["db"], maps: ["motd"] }),
-    ];
-  };
+  const shop =
+    ({ user = "shop", level = 1, motd = "hi" } = {}) =>
+    (random) => {
+      const password = random();
+      return [
+        secret("db", { user, password }),
+        configMap("app", {
+          url: `db://${user}:${password}@db`,
+          auth: `Basic ${b64(`${user}:${password}`)}`,
+          ini: `salt=${random()}\nlevel=${level}\n`,
+        }),
+        configMap("motd", { motd }),
+        pod(
+          { "checksum/secret": hash("sha256", random()), seen: hash("sha256", password) },
+          { secrets: ["db"], maps: ["motd"] },
+        ),
+      ];
+    };
   const live = install(shop());
   const password = plain(live[0].data.password);
 
   test("stays with all that is made of it, also when other values change", () => {
     const { objects, sensitiveValues } = sync(shop({ motd: "bye" }), live);
     expect(objects).toEqual(live.with(2, configMap("motd", { motd: "bye" })));
-    expect(sensitiveValues).toEqual(expect.arrayContaining([password, live[1].data.auth, live[3].metadata.annotations.seen]));
+    expect(sensitiveValues).toEqual(
+      expect.arrayContaining([password, live[1].data.auth, live[3].metadata.annotations.seen]),
+    );
     expect(sensitiveValues.join()).not.toContain(live[1].data.ini.slice(5, 21));
   });
 
   test("stays in a value whose fixed part is edited, and the checksum follows the edit", () => {
     const { objects, fates } = sync(shop({ user: "store" }), live);
-    expect(objects[1].data).toEqual({ url: `db://store:${password}@db`, auth: `Basic ${b64(`store:${password}`)}`, ini: live[1].data.ini });
+    expect(objects[1].data).toEqual({
+      url: `db://store:${password}@db`,
+      auth: `Basic ${b64(`store:${password}`)}`,
+      ini: live[1].data.ini,
+    });
     expect(fates).toEqual([["kept"], ["carried", "carried", "kept"], [], ["kept", "anew"]]);
   });
 
@@ -77,7 +111,10 @@ describe("a password that several objects have", () => {
   test("is regenerated everywhere, and reaches the objects that a failed run left behind", () => {
     const { objects, fates } = sync(shop(), live, { about: (k) => ({ regenerate: k === 0 }) });
     expect(fates).toEqual([["anew"], ["anew", "anew", "kept"], [], ["anew", "anew"]]);
-    const retry = sync(shop(), live.with(0, objects[0]), { seed: "retry", about: (k) => ({ behind: k > 0 }) });
+    const retry = sync(shop(), live.with(0, objects[0]), {
+      seed: "retry",
+      about: (k) => ({ behind: k > 0 }),
+    });
     expect(retry.objects.slice(0, 3)).toEqual(objects.slice(0, 3));
     expect(retry.fates[3]).toEqual(["carried", "anew"]);
   });
@@ -86,11 +123,20 @@ describe("a password that several objects have", () => {
 test("whatever stands in place of a whole generated value stays, but an empty one is filled", () => {
   const chart = (random) => [secret("db", { a: random(), b: b64(random(16, ASCII)), c: random() })];
   const [made] = sync(chart, [secret("db", { a: "chosen by\nsomeone!", b: "short", c: "" })]).objects;
-  expect(Object.values(made.data).map(plain)).toEqual(["chosen by\nsomeone!", "short", expect.stringMatching(/^\w{16}$/)]);
+  expect(Object.values(made.data).map(plain)).toEqual([
+    "chosen by\nsomeone!",
+    "short",
+    expect.stringMatching(/^\w{16}$/),
+  ]);
 });
 
 test("a generated item is found in its list after others have come or gone", () => {
-  const chart = (before, name) => (random) => [pod({}, { args: [...before, "--token", random(), `--salt=${random()}`], env: [{ name, value: random() }] })];
+  const chart = (before, name) => (random) => [
+    pod(
+      {},
+      { args: [...before, "--token", random(), `--salt=${random()}`], env: [{ name, value: random() }] },
+    ),
+  ];
   const live = install(chart(["--user", "a"], "A"));
   const [{ spec }] = sync(chart(["-v", "--user", "b"], "B"), live).objects;
   expect(spec.args).toEqual(["-v", "--user", "b", ...live[0].spec.args.slice(2)]);
@@ -136,9 +182,17 @@ test("no random value is ever taken for an edit, and no edit beside one is misse
   ];
   for (let seed = 0; seed < 30; seed++) {
     for (const make of kinds) {
-      const chart = (level) => (random) => [secret("s", { whole: make(random), file: `first = ${make(random)}\nlevel = ${level}\nurl = db://user:${make(random)}@host` })];
+      const chart = (level) => (random) => [
+        secret("s", {
+          whole: make(random),
+          file: `first = ${make(random)}\nlevel = ${level}\nurl = db://user:${make(random)}@host`,
+        }),
+      ];
       const live = install(chart(1), `old${seed}`);
-      expect(sync(chart(1), live, { seed }).objects.map(({ data }) => plain(data.file)), `seed ${seed}`).toEqual([plain(live[0].data.file)]);
+      expect(
+        sync(chart(1), live, { seed }).objects.map(({ data }) => plain(data.file)),
+        `seed ${seed}`,
+      ).toEqual([plain(live[0].data.file)]);
       expect(sync(chart(2), live, { seed }).fates, `seed ${seed}`).toEqual([["kept", "anew"]]);
     }
   }

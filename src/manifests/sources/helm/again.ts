@@ -4,8 +4,9 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { aligned } from "../../../core/generated/renders.js";
+import type { Chart } from "../../../core/objects/chart.js";
 import type { Json } from "../../../core/objects/json.js";
-import type { Chart, KubeObject, Manifest } from "../../../core/objects/object.js";
+import type { KubeObject, Manifest } from "../../../core/objects/object.js";
 import { Reading } from "../../reading.js";
 import type { HelmSource, ReadOptions } from "../../source.js";
 import { parseYamlFile } from "../../yaml/parse.js";
@@ -18,7 +19,9 @@ async function valuesGiven(source: HelmSource, cwd: string): Promise<Json[]> {
   const files = [...(source.values ?? []).toReversed(), join(source.helm, "values.yaml")];
   // A chart that is no folder has no such file, and Helm has accepted the others.
   const read = (file: string): Promise<Json> =>
-    readFile(resolve(cwd, file)).then((bytes) => parseYamlFile(bytes, file).value).catch(() => null);
+    readFile(resolve(cwd, file))
+      .then((bytes) => parseYamlFile(bytes, file).value)
+      .catch(() => null);
   return [source.set ?? null, ...(await Promise.all(files.map(read)))];
 }
 
@@ -34,7 +37,8 @@ export function chartOf(source: HelmSource, options: ReadOptions, first: readonl
     values: () => valuesGiven(source, options.cwd),
     async renderAgain(inLaterSecond) {
       // No time zone changes what `unixEpoch` gives.
-      if (inLaterSecond) await sleep(Math.max(0, nextSecond + 2 - Date.now()), undefined, { signal: options.signal });
+      if (inLaterSecond)
+        await sleep(Math.max(0, nextSecond + 2 - Date.now()), undefined, { signal: options.signal });
       const folder = await mkdtemp(join(tmpdir(), "trueup-"));
       try {
         renders.push(aligned(first, await render({ env: { ...options.env, TZ: await zoneAhead(folder) } })));
@@ -44,7 +48,11 @@ export function chartOf(source: HelmSource, options: ReadOptions, first: readonl
     },
     async anew() {
       const objects = aligned(first, await render({}));
-      return chartOf(source, options, first.map((each, k) => ({ ...each, object: objects[k] ?? each.object })));
+      return chartOf(
+        source,
+        options,
+        first.map((each, k) => ({ ...each, object: objects[k] ?? each.object })),
+      );
     },
   };
 }
