@@ -62,7 +62,7 @@ test.concurrent("a version 1 plan file is opened and carried out", async () => {
 test("a plan file from a newer trueup, a cut one and another file are told apart", () => {
   const text = fixture("plan.json");
   const open = (content: string) => () => openPlan(content, "x.plan");
-  expect(open(text.replace('"formatVersion": 1', '"formatVersion": 2'))).toThrow("Upgrade trueup");
+  expect(open(text.replace('"formatVersion": 1', '"formatVersion": 3'))).toThrow("Upgrade trueup");
   for (const content of [text.slice(0, 500), "", "[]", fixture("stack-inline.json")])
     expect(open(content)).toThrow("x.plan is not a saved plan, or is damaged");
 });

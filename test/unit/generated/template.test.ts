@@ -59,8 +59,8 @@ test("base64 is unwrapped at any depth and wrapped again, and random bytes are l
   expect(encoded(decoded(text, true))).toBe(text);
 });
 
-test("bcrypt gives the published hash of a known password", () => {
-  const hash = "$2a$05$CCCCCCCCCCCCCCCCCCCCC.E5YPO9kmyuRGyh0XouQYb4YMJKvyoeW";
+test("bcrypt gives the hash that crypt(3) gives", () => {
+  const hash = "$2a$05$CCCCCCCCCCCCCCCCCCCCC.E5YPO9kmyuRGyh0XouQYb4YMJKvyOeW";
   expect(bcryptLike(hash, "U*U")).toBe(hash);
   expect(bcryptLike(hash, "U*V")).not.toBe(hash);
   expect(bcryptLike(hash.replace("05", "31"), "U*U")).toBeUndefined();
