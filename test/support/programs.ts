@@ -1,3 +1,4 @@
+import { symlinkSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect, inject } from "vitest";
 import { type Finished, type RunOptions, start } from "../../tools/run.js";
@@ -39,6 +40,13 @@ export function programPath(name: string): string {
   return join(inject("programs"), name);
 }
 
+/** An `env` in which `helm` is the pinned Helm 3 or Helm 4. */
+export function withHelm(major: 3 | 4): { PATH: string } {
+  const folder = files();
+  symlinkSync(programPath(major === 3 ? "helm3" : "helm"), join(folder, "helm"));
+  return { PATH: [folder, inject("programs"), process.env.PATH].join(delimiter) };
+}
+
 /** A failure throws unless `check` is false, so that set-up cannot fail unnoticed. */
 function checked(name: string) {
   return async (
@@ -55,5 +63,6 @@ function checked(name: string) {
 
 export const kubectl = checked("kubectl");
 export const helm = checked("helm");
+export const helm3 = checked("helm3");
 export const kustomize = checked("kustomize");
 export const actionlint = checked("actionlint");

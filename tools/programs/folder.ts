@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { succeed } from "../run.js";
 import { download } from "./download.js";
 import { type Package, pinnedPackages } from "./packages.js";
@@ -95,7 +95,7 @@ export async function programsFolder(names?: readonly string[], machine: Machine
   if (env.TRUEUP_BIN_DIR) {
     const folder = resolve(env.TRUEUP_BIN_DIR);
     const missing = packages
-      .flatMap(({ programs }) => Object.keys(programs))
+      .flatMap(({ programs, suffix = "" }) => Object.keys(programs).map((program) => program + suffix))
       .filter((program) => !existsSync(join(folder, program)));
     if (missing.length === 0) return folder;
     throw new Error(
@@ -105,18 +105,22 @@ export async function programsFolder(names?: readonly string[], machine: Machine
 
   const cache = resolve(env.XDG_CACHE_HOME || join(homedir(), ".cache"), "trueup-tools");
   mkdirSync(cache, { recursive: true });
-  const paths: string[] = [];
+  const paths = new Map<string, string>();
   for (const wanted of packages) {
     const folder = (await findOnPath(wanted, env.PATH)) ?? (await install(wanted, cache, machine));
-    paths.push(...Object.keys(wanted.programs).map((program) => join(folder, program)));
+    for (const program of Object.keys(wanted.programs))
+      paths.set(program + (wanted.suffix ?? ""), join(folder, program));
   }
   const links = join(
     cache,
-    `bin-${createHash("sha256").update(paths.join("\0")).digest("hex").slice(0, 12)}`,
+    `bin-${createHash("sha256")
+      .update([...paths.values()].join("\0"))
+      .digest("hex")
+      .slice(0, 12)}`,
   );
   await makeOnce(links, (draft) => {
     mkdirSync(draft);
-    for (const path of paths) symlinkSync(path, join(draft, basename(path)));
+    for (const [name, path] of paths) symlinkSync(path, join(draft, name));
   });
   return links;
 }

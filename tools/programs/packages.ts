@@ -16,6 +16,8 @@ export interface Package {
   readonly programs: Readonly<Record<string, readonly string[]>>;
   /** What those print when a copy on PATH will do. */
   readonly accepts: RegExp;
+  /** Added to the names of its programs, where another package has the same ones. */
+  readonly suffix?: string;
   readonly conda: readonly string[];
   /** For Go's names of a system and a processor. */
   readonly downloads: (os: string, arch: string) => readonly Download[];
@@ -94,12 +96,13 @@ function kustomize(version: string): Package {
   };
 }
 
-function helm(version: string): Package {
+function helm(version: string, suffix = ""): Package {
   return {
-    name: "helm",
+    name: `helm${suffix}`,
+    suffix,
     version,
     programs: { helm: ["version", "--short"] },
-    accepts: /^v4\./,
+    accepts: new RegExp(`^v${Number.parseInt(version, 10)}\\.`),
     conda: [`kubernetes-helm=${version}`],
     downloads: (os, arch) => {
       const url = `https://get.helm.sh/helm-v${version}-${os}-${arch}.tar.gz`;
@@ -135,6 +138,7 @@ export function pinnedPackages(kubernetesVersion = KUBERNETES_VERSION): readonly
     kubernetes(kubernetesVersion),
     kustomize("5.8.1"),
     helm("4.2.0"),
+    helm("3.19.0", "3"),
     actionlint("1.7.12"),
   ];
 }

@@ -63,6 +63,7 @@ test("with nothing installed, every program comes from its maker's release, and 
     "actionlint",
     "etcd",
     "helm",
+    "helm3",
     "kube-apiserver",
     "kube-controller-manager",
     "kubectl",
@@ -70,7 +71,7 @@ test("with nothing installed, every program comes from its maker's release, and 
   ];
   expect(readdirSync(folder).sort()).toEqual(programs);
   for (const program of programs)
-    expect(await succeed(join(folder, program), [])).toBe(`downloaded ${program}\n`);
+    expect(await succeed(join(folder, program), [])).toBe(`downloaded ${program.replace(/3$/, "")}\n`);
   bare.served.clear();
   expect(await programsFolder(undefined, bare)).toBe(folder);
 });
