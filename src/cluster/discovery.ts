@@ -13,6 +13,8 @@ interface Served {
   readonly apiVersion: string;
   /** Absent when the server behind this version does not answer. */
   readonly resources: readonly Resource[] | undefined;
+  /** The kinds that subresources answer with, such as `Scale` for `deployments/scale`. */
+  readonly subresources?: readonly Pick<Resource, "apiVersion" | "kind" | "plural" | "namespaced">[];
 }
 
 const NEEDED_VERBS = ["get", "list", "create", "patch", "update", "delete"];
@@ -25,9 +27,12 @@ function usefulness({ verbs }: Resource): number {
 export class Catalog {
   /** API versions that are registered but cannot be reached. What they hold is unknown. */
   readonly unavailable: readonly string[];
+  /** What discovery answered. */
+  readonly served: readonly Served[];
   readonly #byKind = new Map<string, Resource[]>();
 
   constructor(served: readonly Served[]) {
+    this.served = served;
     this.unavailable = served.filter(({ resources }) => !resources).map(({ apiVersion }) => apiVersion);
     this.add(served.flatMap(({ resources }) => resources ?? []));
   }
@@ -135,7 +140,15 @@ function fromAggregated(answer: Json): Served[] {
         subresources: listAt(each, "subresources").map((sub) => textAt(sub, "subresource") ?? ""),
         aliases: [textAt(each, "singularResource") ?? "", ...texts(each, "shortNames")],
       }));
-      return { apiVersion, resources };
+      const subresources = listAt(version, "resources").flatMap((each) =>
+        listAt(each, "subresources").map((sub) => ({
+          apiVersion,
+          kind: textAt(sub, "responseKind", "kind") ?? "",
+          plural: `${textAt(each, "resource")}/${textAt(sub, "subresource")}`,
+          namespaced: textAt(each, "scope") === "Namespaced",
+        })),
+      );
+      return { apiVersion, resources, subresources };
     });
   });
 }

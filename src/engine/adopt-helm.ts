@@ -57,11 +57,21 @@ function documentsIn(revision: KubeObject): Json[] {
   }
 }
 
+export interface RenderedObject extends Target {
+  /** The chart's own value for the label that Helm overwrites, in the last revision that has the object. */
+  readonly managedBy: string | null;
+}
+
 /** What any of the revisions rendered. A failed upgrade leaves objects of two of them behind. */
-export function renderedBy(revisions: readonly Candidate[], home: string, catalog: Catalog): Target[] {
+export function renderedBy(
+  revisions: readonly Candidate[],
+  home: string,
+  catalog: Catalog,
+): RenderedObject[] {
   const targets = revisions
+    .toSorted((a, b) => Number(a.live.metadata.labels?.version) - Number(b.live.metadata.labels?.version))
     .flatMap(({ live }) => documentsIn(live))
-    .flatMap((document): Target | [] => {
+    .flatMap((document): RenderedObject | [] => {
       const type = {
         group: groupOf(textAt(document, "apiVersion") ?? ""),
         kind: textAt(document, "kind") ?? "",
@@ -74,7 +84,8 @@ export function renderedBy(revisions: readonly Candidate[], home: string, catalo
         );
       if (!resource || !name) return [];
       const namespace = resource.namespaced ? textAt(document, "metadata", "namespace") || home : "";
-      return { resource, ref: { ...type, namespace, name } };
+      const managedBy = textAt(document, "metadata", "labels", HELM.managedBy) ?? null;
+      return { resource, ref: { ...type, namespace, name }, managedBy };
     });
   return [...new Map(targets.map((target) => [keyOf(target.ref), target])).values()];
 }

@@ -43,7 +43,11 @@ export type AdoptSource =
 export interface Deployed {
   readonly name: string;
   /** Each object that carries its markers. One without `appliers` was not put there by the tool. */
-  readonly objects: readonly (Candidate & { readonly appliers: readonly ManagedFieldsEntry[] | undefined })[];
+  readonly objects: readonly (Candidate & {
+    readonly appliers: readonly ManagedFieldsEntry[] | undefined;
+    /** Labels that the tool wrote of its own accord, as its input had them. Null removes one. */
+    readonly labels?: Readonly<Record<string, string | null>>;
+  })[];
   /** The annotations by which it claims them. */
   readonly claim?: Readonly<Record<string, string>>;
   /** What makes the old tool forget them. */
@@ -105,13 +109,15 @@ async function fromHelm(release: string, { session, catalog, namespace }: Lookin
   const isClaimed = (live: KubeObject): boolean =>
     markers.every(({ path, value }) => textAt(live, ...path) === value);
 
-  const objects = targets.flatMap(({ ref, resource }) => {
+  const objects = targets.flatMap(({ ref, resource, managedBy }) => {
     const live = found.get(keyOf(ref));
     if (live instanceof Error) throw new TrueupError("server", `${describe(ref)}: ${live.message}`);
     if (!live || !isClaimed(live)) return [];
     // Programs that embed Helm write under names of their own.
     const appliers = [...(appliersOf(live) ?? []), ...markers.flatMap(({ path }) => ownersAt(live, path))];
-    return { key: keyOf(ref), resource, live, appliers };
+    const labels =
+      live.metadata.labels?.[HELM.managedBy] === "Helm" ? { [HELM.managedBy]: managedBy } : undefined;
+    return { key: keyOf(ref), resource, live, appliers, labels };
   });
   const reason = `a revision of the Helm release ${release}`;
   const retirement = revisions.map((each): DropStep => ({ ...each, action: "delete", reason }));

@@ -1,8 +1,16 @@
 import { discover } from "../cluster/discovery.js";
 import type { Connection } from "../cluster/transport.js";
 import { TrueupError } from "../core/errors.js";
+import type { JsonObject } from "../core/objects/json.js";
 import { hasMarks, stackText } from "../core/objects/marks.js";
-import { describe, type KubeObject, keyOf, refOf, withMetadata } from "../core/objects/object.js";
+import {
+  describe,
+  type KubeObject,
+  keyOf,
+  refOf,
+  type StringMap,
+  withMetadata,
+} from "../core/objects/object.js";
 import { entriesOf } from "../core/objects/ownership.js";
 import { FROM_CLUSTER, manifestOf } from "../core/planning/adopt.js";
 import { identityOnly } from "../core/planning/last-applied.js";
@@ -78,12 +86,19 @@ async function intentOf(
       // The only deletes are the retirement, however many revisions that is.
       allow: [...allow, ...consented, "mass-delete", "empty"],
     },
-    manifests: taken.map(({ live, resource, appliers }) => ({
-      object: manifestOf(live, resource, appliers),
+    manifests: taken.map(({ live, resource, appliers, labels }) => ({
+      object: withLabels(manifestOf(live, resource, appliers), labels),
       source: FROM_CLUSTER,
     })),
     sweep: async () => retirement,
   };
+}
+
+function withLabels(object: KubeObject, labels: JsonObject | undefined): KubeObject {
+  // A manifest's labels may hold nulls, unlike a live object's.
+  return labels
+    ? withMetadata(object, { labels: { ...object.metadata.labels, ...labels } as StringMap })
+    : object;
 }
 
 /** Pods, ReplicaSets and Endpoints carry a deployment's labels as a matter of course. */

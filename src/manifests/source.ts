@@ -1,5 +1,6 @@
 import type { Agent } from "node:http";
 import type { JsonObject } from "../core/objects/json.js";
+import type { ChartCluster } from "./sources/helm/cluster.js";
 
 export type Env = Readonly<Record<string, string | undefined>>;
 
@@ -42,6 +43,8 @@ export interface ReadOptions {
   readonly skipLinkedFolders?: boolean;
   /** The release namespace of charts that name none. */
   readonly namespace?: string;
+  /** What charts are rendered for. Without it, they see Helm's defaults and `lookup` finds nothing. */
+  readonly cluster?: ChartCluster;
   /** The agent through which a URL is fetched, where a proxy is in the way. The signal closes its sockets. */
   readonly agentFor?: (url: URL, signal: AbortSignal) => Promise<Agent | undefined>;
   readonly signal?: AbortSignal;

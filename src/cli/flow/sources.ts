@@ -2,7 +2,9 @@ import { resolve } from "node:path";
 import { downloadAgents } from "../../cluster/connect.js";
 import { stringifyJson } from "../../core/objects/json.js";
 import type { Manifest } from "../../core/objects/object.js";
+import type { PlanHooks } from "../../engine/events.js";
 import { commitOf, type ReadResult, readManifests } from "../../manifests/read.js";
+import type { ChartCluster } from "../../manifests/sources/helm/cluster.js";
 import type { Job } from "./job.js";
 import type { JobRun, Planner } from "./job-run.js";
 import { localPaths } from "./local-paths.js";
@@ -16,17 +18,28 @@ function localCommit(job: Job, env: NodeJS.ProcessEnv): Promise<string | undefin
   return path === undefined ? undefined : commitOf(resolve(job.folder, path), env);
 }
 
+async function clusterFor(
+  { connection, plan }: JobRun,
+  { options }: Job,
+  hooks: PlanHooks,
+): Promise<ChartCluster | undefined> {
+  const { chartCluster } = await import("../../engine/chart-cluster.js");
+  return (
+    connection &&
+    chartCluster(connection, { stack: plan.stack ?? undefined, cluster: options.cluster }, hooks)
+  );
+}
+
 /** Reads a job's sources for a run, which gets their warnings and their commit. */
 export function readSources(
   run: JobRun,
   job: Job = run.job,
   reads: Reads = new Map(),
+  hooks: PlanHooks = { signal: run.invocation.signal },
 ): Promise<readonly Manifest[]> {
   const { env, signal } = run.invocation;
   const { sources, folder: cwd, recursive, skipLinkedFolders, options } = job;
-  const charts = sources.some(
-    (source) => typeof source !== "string" && "helm" in source && !source.namespace,
-  );
+  const charts = sources.some((source) => typeof source !== "string" && "helm" in source);
   const pruning = run.plan.stack !== null && options.prune !== false;
   const settings = {
     cwd,
@@ -37,10 +50,11 @@ export function readSources(
   };
   const key = stringifyJson([sources, settings]);
   const stdin = sources.includes("-") ? process.stdin : undefined;
-  const read =
-    reads.get(key) ??
-    readManifests(sources, { ...settings, env, signal, stdin, agentFor: downloadAgents(env) });
-  reads.set(key, read);
+  const start = (cluster?: ChartCluster): Promise<ReadResult> =>
+    readManifests(sources, { ...settings, env, signal, stdin, cluster, agentFor: downloadAgents(env) });
+  // A chart's objects depend on the cluster, the user and the stack, so no other target can share them.
+  const read = charts ? clusterFor(run, job, hooks).then(start) : (reads.get(key) ?? start());
+  if (!charts) reads.set(key, read);
   const manifests = read.then((result) => {
     for (const warning of result.warnings) run.warn(warning);
     run.files = result.files;
@@ -58,6 +72,6 @@ export function fromSources(): Planner {
   return async (connection, hooks, run) => {
     await refuseUnchosenTwin(run, connection);
     const { plan } = await import("../../engine/plan.js");
-    return plan(connection, readSources(run, run.job, reads), run.job.options, hooks);
+    return plan(connection, readSources(run, run.job, reads, hooks), run.job.options, hooks);
   };
 }

@@ -13,6 +13,8 @@ const annotation = (key: string): Marker => ["metadata", "annotations", key];
 export const HELM = {
   release: "meta.helm.sh/release-name",
   namespace: "meta.helm.sh/release-namespace",
+  /** Helm sets this label on every object, whatever the chart says. */
+  managedBy: "app.kubernetes.io/managed-by",
   /** What the name of a stored revision starts with. */
   revision: "sh.helm.release.v1.",
 } as const;

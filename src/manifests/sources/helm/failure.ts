@@ -9,13 +9,18 @@ import { parseYamlFile } from "../../yaml/parse.js";
 import { diagnosis } from "../diagnosis.js";
 
 /** Why Helm could not render a chart, without any of the values that its own message may quote. */
-export async function renderFailure(source: HelmSource, cwd: string, stderr: string): Promise<TrueupError> {
+export async function renderFailure(
+  source: HelmSource,
+  cwd: string,
+  stderr: string,
+  lookedUp: readonly string[] = [],
+): Promise<TrueupError> {
   const shown = redactUrl(source.helm);
   const valueFiles = [join(source.helm, "values.yaml"), ...(source.values ?? [])];
   const own = await authorsMessage(
     stderr,
     valueFiles.map((file) => resolve(cwd, file)),
-    source.set,
+    [source.set ?? null, lookedUp],
   );
   const flags = [
     source.repo && ` --repo ${redactUrl(source.repo)}`,
@@ -29,11 +34,11 @@ export async function renderFailure(source: HelmSource, cwd: string, stderr: str
 async function authorsMessage(
   stderr: string,
   valueFiles: readonly string[],
-  set: Json | undefined,
+  inline: Json,
 ): Promise<string | undefined> {
   const message = /execution error at \([^)\n]*\): \s*(.+)/.exec(stderr)?.[1];
   if (!message) return undefined;
-  const given = [set ?? null];
+  const given = [inline];
   for (const file of valueFiles) {
     const content = await readFile(file).catch(() => new Uint8Array());
     try {

@@ -2,6 +2,8 @@ import type { Manifest } from "../../../core/objects/object.js";
 import type { Reading } from "../../reading.js";
 import type { HelmSource, ReadOptions } from "../../source.js";
 import { manifestsIn } from "./documents.js";
+import { renderFailure } from "./failure.js";
+import { renderFor } from "./for-cluster.js";
 import { template } from "./template.js";
 
 /**
@@ -13,5 +15,12 @@ export async function renderChart(
   options: ReadOptions,
   reading: Reading,
 ): Promise<Manifest[]> {
-  return manifestsIn(await template(source, options, reading), source, reading);
+  if (!options.cluster) {
+    const { output, stderr } = await template(source, options, reading);
+    if (output === undefined) throw await renderFailure(source, options.cwd, stderr);
+    return manifestsIn(output, source, reading);
+  }
+  const { output, sensitiveValues } = await renderFor(options.cluster, source, options, reading);
+  const manifests = await manifestsIn(output, source, reading);
+  return sensitiveValues.length > 0 ? manifests.map((each) => ({ ...each, sensitiveValues })) : manifests;
 }

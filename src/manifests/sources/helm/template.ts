@@ -5,31 +5,50 @@ import { redactUrl } from "../../redact.js";
 import type { HelmSource, ReadOptions } from "../../source.js";
 import { operand, runProgram } from "../program.js";
 import { CRD_ARGS } from "./crds.js";
-import { renderFailure } from "./failure.js";
 import { valuesOf } from "./values.js";
 
-/** Runs `helm template`, and returns the documents that it printed. */
-export async function template(source: HelmSource, options: ReadOptions, reading: Reading): Promise<string> {
+export interface Printed {
+  /** Absent when Helm failed. */
+  readonly output?: string;
+  readonly stderr: string;
+}
+
+function flagsOf(settings: Readonly<Record<string, string | undefined>>): string[] {
+  return Object.entries(settings).flatMap(([flag, value]) => (value ? [`--${flag}=${value}`] : []));
+}
+
+async function onChart(
+  args: readonly string[],
+  operands: readonly string[],
+  source: HelmSource,
+  options: ReadOptions & { readonly input?: string },
+  reading: Reading,
+): Promise<Printed> {
   const shown = redactUrl(source.helm);
   const chart = source.repo ? source.helm : operand(source.helm, options.cwd);
-  const settings = {
-    namespace: source.namespace ?? options.namespace,
-    version: source.version,
-    repo: source.repo,
-  };
-  const values = valuesOf(source, options.cwd);
-  const args = [
-    "template",
-    ...CRD_ARGS,
-    ...Object.entries(settings).flatMap(([flag, value]) => (value ? [`--${flag}=${value}`] : [])),
-    ...values.args,
-    "--",
-    source.release,
-    chart,
-  ];
-  const result = await runProgram("helm", args, { ...options, input: values.input }, reading);
+  const where = flagsOf({ version: source.version, repo: source.repo });
+  const result = await runProgram("helm", [...args, ...where, "--", ...operands, chart], options, reading);
   if (!result) throw new TrueupError("input", `rendering chart ${shown} needs helm; install it on PATH`);
-  if (!result.ok) throw await renderFailure(source, options.cwd, result.stderr);
+  if (!result.ok) return { stderr: result.stderr };
   // Helm reports a pull from a registry on stdout, before the first document.
-  return decodeText(result.stdout, shown).replace(/^(?:(?:Pulled|Digest): .*\n)+/, "");
+  const output = decodeText(result.stdout, shown).replace(/^(?:(?:Pulled|Digest): .*\n)+/, "");
+  return { output, stderr: result.stderr };
+}
+
+/** Runs `helm template`. */
+export function template(
+  source: HelmSource,
+  options: ReadOptions,
+  reading: Reading,
+  flags: readonly string[] = [],
+): Promise<Printed> {
+  const { args, input } = valuesOf(source, options.cwd);
+  const namespace = flagsOf({ namespace: source.namespace ?? options.namespace });
+  const all = ["template", ...CRD_ARGS, ...namespace, ...flags, ...args];
+  return onChart(all, [source.release], source, { ...options, input }, reading);
+}
+
+/** The files in the `crds/` folders of a chart and of all its subcharts, which need no values. */
+export function showCrds(source: HelmSource, options: ReadOptions, reading: Reading): Promise<Printed> {
+  return onChart(["show", "crds"], [], source, options, reading);
 }
