@@ -1,6 +1,7 @@
 import { hasMarks } from "../core/objects/marks.js";
 import { describe, type KubeObject, keyOf, type Ref } from "../core/objects/object.js";
 import { matches, parseSelector } from "../core/objects/selector.js";
+import { foreignCrds, NOT_CREATED } from "../core/planning/chart-crds.js";
 import type { Entry } from "../core/planning/fingerprint.js";
 import type { Purpose } from "../core/planning/guards/guard.js";
 import type { Input } from "../core/planning/input.js";
@@ -10,6 +11,7 @@ import type { DropStep, Policy, Subject, Wanted } from "../core/planning/step.js
 import { isContainer } from "../core/rules/kinds.js";
 import { type Arrival, recordedTargets } from "./arrive.js";
 import { autoscalerFinder, listAutoscalers, statesReplicas } from "./autoscalers.js";
+import { sparingChartCrds } from "./chart-crds.js";
 import type { Intent } from "./intent.js";
 import type { Target } from "./observe.js";
 import type { Problems } from "./problems.js";
@@ -46,7 +48,7 @@ function dropReason(purpose: Purpose): string {
 }
 
 export async function takeStock(context: Stocktaking): Promise<Stock> {
-  const { catalog, record, observer, intent, policy, input, entries, problems } = context;
+  const { catalog, record, session, observer, intent, policy, input, entries, problems } = context;
   const all = [...input.wanted, ...input.passedOver];
   const stated = new Map(all.map((wanted) => [wanted.key, wanted]));
   const pruning = intent.options.prune !== false;
@@ -92,12 +94,28 @@ export async function takeStock(context: Stocktaking): Promise<Stock> {
 
   // Two names can lead to one object, as when two groups serve a kind.
   const spokenFor = new Set(all.flatMap(({ key }) => live.get(key)?.metadata.uid ?? []));
-  const leaving = unstated.flatMap(({ ref, resource }): Candidate | [] => {
+  const { foreign, warnings } = foreignCrds(input.wanted, live, {
+    policy,
+    entries,
+    allow: intent.options.allow,
+  });
+  for (const warning of [...input.warnings, ...warnings]) session.warn(warning);
+  const disowned = [...foreign].flatMap(({ key, resource }): Candidate | [] => {
+    const object = live.get(key);
+    return pruning && object && entries.has(key) ? { key, resource, live: object, spared: NOT_CREATED } : [];
+  });
+  const dropped = unstated.flatMap(({ ref, resource }): Candidate | [] => {
     const [key, object] = [keyOf(ref), live.get(keyOf(ref))];
     return object && !spokenFor.has(object.metadata.uid ?? "")
-      ? { key, resource, live: object, spared: sparedBy(intent.purpose, entries.get(key)) }
+      ? {
+          key,
+          resource,
+          live: object,
+          spared: input.untracked.get(key) ?? sparedBy(intent.purpose, entries.get(key)),
+        }
       : [];
   });
+  const leaving = [...disowned, ...(await sparingChartCrds(dropped, session.client, record))];
   const selector = parseSelector(intent.options.selector ?? "");
   const isPicked = (candidate: Candidate): boolean => matches(selector, candidate.live.metadata.labels);
   const staying = [
@@ -123,7 +141,7 @@ export async function takeStock(context: Stocktaking): Promise<Stock> {
   const autoscalerOf = autoscalerFinder(autoscalers, all, deleted);
   const isDeparting = departureTest(input.wanted.flatMap(({ key }) => live.get(key) ?? []));
   const subjects = input.wanted
-    .filter(({ key }) => !(found.get(key) instanceof Error))
+    .filter((each) => !(found.get(each.key) instanceof Error) && !foreign.has(each))
     .map((given): Subject => {
       const object = live.get(given.key);
       const wanted = intent.restate?.({ wanted: given, live: object }, context) ?? given;

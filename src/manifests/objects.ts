@@ -1,5 +1,6 @@
 import type { Problem } from "../core/errors.js";
 import { dig, entries, isList, isObject, type Json, type JsonObject, textAt } from "../core/objects/json.js";
+import { hookOutsideSync, NEEDS_NAME } from "../core/objects/lifecycle-hooks.js";
 import type { KubeObject, Manifest } from "../core/objects/object.js";
 import { leadsElsewhere } from "../core/objects/object.js";
 import { strayDocument } from "./strays.js";
@@ -87,11 +88,7 @@ function isKubeObject(value: JsonObject, complain: Complain): value is KubeObjec
   if (!expectMap(metadata, "metadata")) return false;
   const name = dig(metadata, "name");
   if (!name && dig(metadata, "generateName")) {
-    refuse(
-      "generateName makes a new object on every run, so it cannot be kept in sync; set metadata.name, or use `kubectl create`",
-      "metadata",
-      "generateName",
-    );
+    if (!hookOutsideSync(value)) refuse(NEEDS_NAME, "metadata", "generateName");
   } else {
     expectText(name, true, "metadata", "name");
   }

@@ -4,6 +4,8 @@ import { type KubeObject, keyOf, refOf, withMetadata } from "./object.js";
 
 export const PART_OF = "applyset.kubernetes.io/part-of";
 export const MEMBER = "trueup/member";
+/** The annotation on an object that came from a chart's `crds/`. */
+export const CHART_CRD = "trueup/chart-crd";
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 export const WAVE = "argocd.argoproj.io/sync-wave";
 export const DEPENDS_ON = "config.kubernetes.io/depends-on";

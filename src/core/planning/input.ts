@@ -1,4 +1,5 @@
 import { type Problem, TrueupError } from "../errors.js";
+import { NEEDS_NAME } from "../objects/lifecycle-hooks.js";
 import { recordName, type Stack } from "../objects/marks.js";
 import { normalize } from "../objects/normalize.js";
 import {
@@ -16,8 +17,10 @@ import {
 } from "../objects/object.js";
 import { type Pattern, parsePattern } from "../objects/pattern.js";
 import { matches, parseSelector } from "../objects/selector.js";
+import { withoutRepeatedCrds } from "./chart-crds.js";
 import type { FieldRule, PlanOptions } from "./options.js";
 import type { Wanted } from "./step.js";
+import { hookWarnings, type UnsyncedHook, unsyncedHook, untrackReasons } from "./unsynced-hooks.js";
 
 export interface Input {
   readonly wanted: readonly Wanted[];
@@ -25,7 +28,12 @@ export interface Input {
   readonly passedOver: readonly Wanted[];
   /** Each object as its file has it, by key. */
   readonly asWritten: ReadonlyMap<string, KubeObject>;
+  /** The hooks that no sync writes. */
+  readonly hooks: readonly UnsyncedHook[];
+  /** Why a member that is now such a hook is untracked, by key. */
+  readonly untracked: ReadonlyMap<string, string>;
   readonly problems: readonly Problem[];
+  readonly warnings: readonly Problem[];
 }
 
 export interface Kinds {
@@ -54,7 +62,13 @@ export function resolveInput(
   manifests: readonly Manifest[],
   kinds: Kinds,
   options: PlanOptions,
-  home: { readonly stack: Stack | undefined; readonly namespace: string; readonly subresource?: string },
+  home: {
+    readonly stack: Stack | undefined;
+    readonly namespace: string;
+    readonly subresource?: string;
+    /** False for `apply`: kubectl knows no hooks, and writes them like any other object. */
+    readonly syncs?: boolean;
+  },
   leftAlone: ReadonlySet<Manifest> = new Set(),
 ): Input {
   const selector = parseSelector(options.selector ?? "");
@@ -93,7 +107,14 @@ export function resolveInput(
     return wanted;
   };
 
-  for (const each of manifests) {
+  const hooks: UnsyncedHook[] = [];
+  const distinct = withoutRepeatedCrds(manifests);
+  for (const each of distinct.manifests) {
+    const hook = home.syncs && unsyncedHook(each);
+    if (hook) {
+      hooks.push(hook);
+      continue;
+    }
     const labels = Object.entries(each.object.metadata.labels ?? {}).filter(([, value]) => value !== null);
     const picked = !leftAlone.has(each) && matches(selector, Object.fromEntries(labels));
     try {
@@ -101,13 +122,15 @@ export function resolveInput(
       if (wanted) input[picked ? "wanted" : "passedOver"].push(wanted);
     } catch (error) {
       if (!(error instanceof TrueupError)) throw error;
+      const ref = refOf(each.object);
       input.problems.push({
-        message: `${describe(refOf(each.object))}: ${error.message}`,
+        message: `${ref.name ? describe(ref) : ref.kind}: ${error.message}`,
         source: each.source,
       });
     }
   }
-  return { ...input, asWritten };
+  const warnings = [...distinct.warnings, ...hookWarnings(hooks)];
+  return { ...input, asWritten, hooks, untracked: untrackReasons(hooks, home.namespace), warnings };
 }
 
 /** The kind as a write to one of its subresources sees it: what that holds is content like any other. */
@@ -129,6 +152,7 @@ function namespaceOf(object: KubeObject, explicit: string | undefined, fallback:
 }
 
 function checkIdentity({ key, ref }: Wanted, earlier: Wanted | undefined, stack: Stack | undefined): void {
+  if (!ref.name) throw new TrueupError("input", NEEDS_NAME);
   if (earlier) throw new TrueupError("input", `it is already defined at ${place(earlier.source)}`);
   if ([ref.name, ref.namespace].some(leadsElsewhere)) {
     throw new TrueupError("input", 'a name or namespace may not be "." or "..", nor contain "/" or "%"');

@@ -4,6 +4,7 @@ import { describe, type KubeObject, kindOf, type Resource, refOf } from "../obje
 import { definedKind, definesKind, isContainer, isNamespace, isSystemNamespace } from "../rules/kinds.js";
 import { claimOn, keepMarker } from "../rules/markers.js";
 import { isHomeOf } from "../rules/namespaces.js";
+import { FROM_CRDS, hasCrdMark } from "./chart-crds.js";
 import { ruleMatcher } from "./input.js";
 import type { DropStep, Policy } from "./step.js";
 
@@ -52,6 +53,7 @@ export function whySpared(
   if (claim) return `now claimed by ${claim}`;
   const marker = keepMarker(live);
   if (marker) return `marked with ${marker}`;
+  if (stack && hasCrdMark(live)) return FROM_CRDS;
   if (isSystemNamespace(live)) return "a system namespace";
   if (!deleting && isHomeOf(stack, refOf(live))) return "holds the stack's record";
   return undefined;

@@ -1,9 +1,11 @@
 import { type Manifest, withMetadata } from "../../../core/objects/object.js";
+import { isCrdsFile } from "../../../core/planning/chart-crds.js";
 import type { Sink } from "../../objects.js";
 import type { Reading } from "../../reading.js";
 import { redactUrl } from "../../redact.js";
 import type { HelmSource } from "../../source.js";
 import { splitStream } from "../../yaml/split.js";
+import { withCrdMark } from "./crds.js";
 import { passesHookPolicy } from "./hooks.js";
 
 const TEMPLATE_NAME = /^# Source: (.+)\n/;
@@ -13,7 +15,9 @@ export async function manifestsIn(output: string, chart: HelmSource, reading: Re
   const manifests: Manifest[] = [];
   const sink: Sink = {
     add: (manifest) => {
-      if (passesHookPolicy(manifest, chart, reading)) manifests.push(inReleaseNamespace(manifest, chart));
+      if (isCrdsFile(manifest.source.file)) manifests.push(inReleaseNamespace(withCrdMark(manifest), chart));
+      else if (passesHookPolicy(manifest, chart, reading))
+        manifests.push(inReleaseNamespace(manifest, chart));
     },
     problem: (problem) => reading.problem(problem),
   };
@@ -21,7 +25,8 @@ export async function manifestsIn(output: string, chart: HelmSource, reading: Re
   for (const piece of splitStream(output)) {
     const [comment = "", template = file] = TEMPLATE_NAME.exec(piece.text) ?? [];
     file = template;
-    reading.parsePiece({ text: piece.text.slice(comment.length), line: 1 }, `${file} (rendered)`, sink);
+    const document = { text: piece.text.slice(comment.length), line: 1 };
+    reading.parsePiece(document, `${file} (rendered)`, sink, { lastKeyWins: true });
     if (reading.turnIsOver()) await reading.pause();
   }
   return manifests;

@@ -1,18 +1,17 @@
-import { textAt } from "../../../core/objects/json.js";
-import { describe, type Manifest, refOf } from "../../../core/objects/object.js";
+import { HELM_HOOK, lifecycleHooksOf, runsOnSync } from "../../../core/objects/lifecycle-hooks.js";
+import type { Manifest } from "../../../core/objects/object.js";
+import { hookName } from "../../../core/planning/unsynced-hooks.js";
 import type { Reading } from "../../reading.js";
 import type { HelmSource } from "../../source.js";
 
-const TEST_HOOKS = ["test", "test-success", "test-failure"];
-
-/** Whether a rendered object is to be written. A hook that the source has not decided on is a problem. */
+/** Whether a rendered object goes to the planner. A hook that the source has not decided on is a problem. */
 export function passesHookPolicy({ object, source }: Manifest, chart: HelmSource, reading: Reading): boolean {
-  const annotation = textAt(object.metadata.annotations, "helm.sh/hook");
-  const hooks = annotation?.split(",").map((hook) => hook.trim().toLowerCase());
-  if (!hooks) return true;
-  if (chart.hooks === "skip" || hooks.every((hook) => TEST_HOOKS.includes(hook))) return false;
+  const hook = lifecycleHooksOf(object).find(({ annotation }) => annotation === HELM_HOOK);
+  if (!hook) return true;
+  if (chart.hooks === "skip" || hook.events.every((event) => event === "test")) return false;
   if (chart.hooks === "include") return true;
-  const message = `${describe(refOf(object))} is a Helm hook (${annotation}), and trueup runs no hooks; on the chart's source, set \`hooks: skip\` to leave them out or \`hooks: include\` to treat them as ordinary objects`;
+  const include = runsOnSync(hook) ? " or `hooks: include` to treat them as ordinary objects" : "";
+  const message = `${hookName(object)} is a Helm hook (${hook.text}), and trueup runs no hooks; on the chart's source, set \`hooks: skip\` to leave them out${include}`;
   reading.problem({ message, source });
   return false;
 }

@@ -1,15 +1,50 @@
 import { resolve } from "node:path";
-import { stringifyJson } from "../../../core/objects/json.js";
+import { entries, isList, isObject, type Json, stringifyJson } from "../../../core/objects/json.js";
 import type { HelmSource } from "../../source.js";
+
+/** Keys whose value must not show in the process list. */
+const CREDENTIAL = /(pass(word|wd|phrase|code)?|pwd|secret|token|pin|key)$/i;
+/** From here on, a template prints a number from a values file with an exponent. */
+const EXPONENT_FROM = 1e6;
+/** What Helm's parser for `--set` takes. */
+const MAX_DEPTH = 30;
+const MAX_INDEX = 65_536;
 
 /** The arguments and the standard input that give a source's values to Helm. */
 export function valuesOf(source: HelmSource, cwd: string): { args: string[]; input: string | undefined } {
   const files = (source.values ?? []).map((file) => resolve(cwd, file));
-  const args = [
-    // Helm reads this flag as a line of CSV.
-    ...files.map((file) => `--values="${file.replaceAll('"', '""')}"`),
-    // On stdin, inline values keep their types and stay out of the process list.
-    ...(source.set ? ["--values=-"] : []),
-  ];
-  return { args, input: source.set && stringifyJson(source.set) };
+  // Helm reads this flag as a line of CSV.
+  const args = files.map((file) => `--values="${file.replaceAll('"', '""')}"`);
+  if (!source.set) return { args, input: undefined };
+  const { values, assignments } = splitIntegers(source.set);
+  // On stdin, inline values keep their types and stay out of the process list.
+  args.push("--values=-", ...assignments.map((assignment) => `--set=${assignment}`));
+  return { args, input: stringifyJson(values) };
+}
+
+/**
+ * Helm reads every number in a values file as a float, and only `--set` gives a template an integer.
+ * A credential does not go there: it becomes text where a float would print otherwise.
+ */
+function splitIntegers(set: Json): { values: Json; assignments: string[] } {
+  const assignments: string[] = [];
+  const visit = (value: Json, path: readonly (string | number)[]): Json => {
+    if (isList(value)) return value.map((item, index) => visit(item, [...path, index]));
+    if (isObject(value))
+      return Object.fromEntries(entries(value).map(([key, child]) => [key, visit(child, [...path, key])]));
+    if (typeof value !== "bigint" && !Number.isSafeInteger(value)) return value;
+    if (CREDENTIAL.test(path.findLast((part) => typeof part === "string") ?? ""))
+      return Math.abs(Number(value)) < EXPONENT_FROM ? value : String(value);
+    const fits = path.every((part) => (typeof part === "string" ? part !== "" : part <= MAX_INDEX));
+    if (fits && path.length <= MAX_DEPTH) assignments.push(`${setKey(path)}=${value}`);
+    return value;
+  };
+  return { values: visit(set, []), assignments };
+}
+
+function setKey(path: readonly (string | number)[]): string {
+  const parts = path.map((part) =>
+    typeof part === "number" ? `[${part}]` : `.${part.replace(/[\\.,=[]/g, "\\$&")}`,
+  );
+  return parts.join("").slice(1);
 }
