@@ -19,8 +19,12 @@ export const PLANE_PACKAGES = ["etcd", "kubernetes"];
 
 const GO_ARCH: Readonly<Record<string, string>> = { x64: "amd64", arm64: "arm64" };
 
+export function cacheFolder(env: NodeJS.ProcessEnv = process.env): string {
+  return resolve(env.XDG_CACHE_HOME || join(homedir(), ".cache"), "trueup-tools");
+}
+
 /** Makes `folder` whole or not at all, also when two runs try at once. */
-async function makeOnce(folder: string, fill: (draft: string) => unknown): Promise<void> {
+export async function makeOnce(folder: string, fill: (draft: string) => unknown): Promise<void> {
   if (existsSync(folder)) return;
   const draft = `${folder}.${randomUUID()}`;
   try {
@@ -103,7 +107,7 @@ export async function programsFolder(names?: readonly string[], machine: Machine
     );
   }
 
-  const cache = resolve(env.XDG_CACHE_HOME || join(homedir(), ".cache"), "trueup-tools");
+  const cache = cacheFolder(env);
   mkdirSync(cache, { recursive: true });
   const paths = new Map<string, string>();
   for (const wanted of packages) {
