@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { start, succeed } from "../../tools/run.js";
-import { commandPath, files } from "../support/cli.js";
+import { commandPath, commandRunner, files } from "../support/cli.js";
 import { eventually, freshNamespace, get } from "../support/cluster.js";
 import { isolated } from "../support/programs.js";
 import { gate, startProxy } from "../support/proxy.js";
@@ -15,7 +15,7 @@ async function inTerminal(line, options = {}) {
       trueup() { "$NODE" "$COMMAND" "$@" --stack ${namespace}/web; }
       ${line}; echo "exit $?"; sleep 600`,
   });
-  const env = { NODE: process.execPath, COMMAND: commandPath(), LC_ALL: "C.UTF-8", ...options.env };
+  const env = { NODE: commandRunner(), COMMAND: commandPath(), LC_ALL: "C.UTF-8", ...options.env };
   const settings = isolated({ cwd, env, as: options.as });
   // A socket's path is limited to about 100 bytes, so it is relative.
   const server = ["-S", join(".", "socket"), "-f", "/dev/null"];

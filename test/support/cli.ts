@@ -1,8 +1,10 @@
 // Runs the built command as a user would.
-import { join } from "node:path";
-import { inject } from "vitest";
+import { join, resolve } from "node:path";
+import { expect, inject } from "vitest";
+import { compile } from "../../tools/binary/compile.js";
 import type { AuditedRequest } from "../../tools/control-plane/audit.js";
 import { type Finished, type Running, start } from "../../tools/run.js";
+import { files } from "./files.js";
 import type { Loose } from "./objects.js";
 import { isolated, type ProgramOptions } from "./programs.js";
 import { adminUser, auditedRequests } from "./users.js";
@@ -14,8 +16,30 @@ export interface Result extends Finished {
   readonly json: Loose;
 }
 
+const executables = new Map<string | undefined, string>();
+
+function executable(): string | undefined {
+  const given = process.env.TRUEUP_TEST_EXECUTABLE;
+  return given ? resolve(given) : executables.get(expect.getState().testPath);
+}
+
+/** At the top of a file: its tests run the single executable in place of the package. */
+export async function useExecutable(): Promise<void> {
+  executables.set(expect.getState().testPath, executable() ?? (await compile(files())));
+}
+
+/** The program that takes `commandPath()` as its first argument: Node, or for the executable `env`. */
+export function commandRunner(): string {
+  return executable() ? "/usr/bin/env" : process.execPath;
+}
+
 /** The built command's file. */
 export function commandPath(): string {
+  return executable() ?? packagedCommand();
+}
+
+/** The package's command, also where the tests run the executable. */
+export function packagedCommand(): string {
   if (inject("buildError")) throw new Error(inject("buildError"));
   return join(inject("dist"), "trueup.cjs");
 }
@@ -36,7 +60,7 @@ export function startTrueup(
   args: readonly string[],
   options?: ProgramOptions,
 ): Omit<Running, "done"> & { done: Promise<Result> } {
-  const running = start(process.execPath, [commandPath(), ...args], isolated(options));
+  const running = start(commandRunner(), [commandPath(), ...args], isolated(options));
   return { ...running, done: running.done.then(withJson) };
 }
 

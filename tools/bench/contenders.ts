@@ -1,15 +1,16 @@
 import { join } from "node:path";
+import { commandLine } from "../command.js";
 import type { Invocation } from "./measure.js";
 import { type FloorRequest, floor, type Route } from "./site.js";
 import { type App, collectionPath, KINDS, type Operation } from "./workload.js";
 
-export const OURS = ["set", "merge"] as const;
+export const OURS = ["set", "merge", "executable"] as const;
 export const PEERS = ["kubectl", "helm", "kapp"] as const;
 export const TOOLS = [...OURS, ...PEERS, "floor", "checked-floor"] as const;
 export type Tool = (typeof TOOLS)[number];
 
 /** Where each tool's file is. */
-export type Programs = Readonly<Record<"trueup" | (typeof PEERS)[number], string>>;
+export type Programs = Readonly<Record<"trueup" | "executable" | (typeof PEERS)[number], string>>;
 
 /** Taking the cluster from `before` to `after`, which is what the chart's files hold. */
 export interface Job {
@@ -55,7 +56,9 @@ export function invocation(tool: Tool, job: Job, route: Route, programs: Program
   switch (tool) {
     case "set":
     case "merge":
-      return { file: process.execPath, args: [programs.trueup, tool, ...input, "--stack", "bench", "--yes"] };
+      return commandLine(programs.trueup, [tool, ...input, "--stack", "bench", "--yes"]);
+    case "executable":
+      return commandLine(programs.executable, ["set", ...input, "--stack", "bench", "--yes"]);
     case "kubectl":
       return {
         file: programs.kubectl,

@@ -1,6 +1,8 @@
 // One `sync` of many targets. Each has a kubeconfig, connections and a namespace of its own, on one server.
+
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { commandLine } from "../command.js";
 import { kubeconfigText, send } from "../control-plane/access.js";
 import type { Sample } from "./measure.js";
 import type { Options } from "./options.js";
@@ -39,8 +41,8 @@ function trial(
     for (const [operation, taken] of samples) {
       wanted = appsAfter(operation, wanted, objects);
       writeChart(join(plane.directory, "chart"), wanted);
-      const args = [options.command, "sync", "--config", config, "--yes"];
-      taken.push(await runOn(relayed, { file: process.execPath, args }));
+      const args = ["sync", "--config", config, "--yes"];
+      taken.push(await runOn(relayed, commandLine(options.command, args)));
       for (const name of names) await verify(plane, name, wanted);
     }
   });

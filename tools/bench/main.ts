@@ -22,6 +22,8 @@ await main(async () => {
   console.log(
     `${availableParallelism()} cores of ${cpus()[0]?.model}, ${process.platform}, Node ${process.versions.node}`,
   );
+  if (options.executable && (options.replan || options.targets))
+    throw new Error("With --replan or --targets, give the executable as --command.");
   if (options.startup) return startup(options);
 
   const folder = await programsFolder([...PLANE_PACKAGES, "helm"]);
@@ -31,11 +33,16 @@ await main(async () => {
   if (options.targets) return fleet(options.targets, options);
 
   const kapp = which("kapp");
-  const tools = options.tools ?? TOOLS.filter((tool) => tool !== "kapp" || kapp);
+  const tools =
+    options.tools ??
+    TOOLS.filter((tool) => (tool !== "kapp" || kapp) && (tool !== "executable" || options.executable));
+  if (tools.includes("executable") !== Boolean(options.executable))
+    throw new Error("The tool executable and --executable need each other.");
   if (tools.includes("kapp") && !kapp)
     throw new Error("kapp is not on PATH. Install it, or leave it out of --tools.");
   const programs = {
     trueup: options.command,
+    executable: options.executable ?? "",
     kubectl: join(folder, "kubectl"),
     helm: join(folder, "helm"),
     kapp: kapp ?? "kapp",

@@ -17,6 +17,7 @@ export interface Options {
   readonly targets?: readonly number[];
   readonly namespace: string;
   readonly command: string;
+  readonly executable?: string;
 }
 
 function whole(least: number, step = 1): (text: string) => number {
@@ -47,7 +48,7 @@ export function parseOptions(): Options {
     .description("Times trueup beside its peers, each on a fresh control plane. Lists are comma-separated.")
     .option(
       "--tools <list>",
-      `of ${TOOLS.join(", ")} (default: all, kapp if it is on PATH)`,
+      `of ${TOOLS.join(", ")} (default: all, kapp if it is on PATH, executable if one is given)`,
       listOf(oneOf(TOOLS)),
     )
     .option("--operations <list>", "what to time", listOf(oneOf(OPERATIONS)), [...OPERATIONS])
@@ -60,7 +61,7 @@ export function parseOptions(): Options {
       whole(1),
     )
     .option("--controller-manager", "run the controllers, and let them write status between operations")
-    .option("--startup", "instead, time `trueup --version` beside bare node")
+    .option("--startup", "instead, time commands that do nothing beside bare node")
     .option(
       "--replan <folder>",
       "instead, time an empty plan of a folder beside parsing it and listing its objects",
@@ -68,7 +69,13 @@ export function parseOptions(): Options {
     )
     .option("--targets <list>", "instead, time one `trueup sync` of this many targets", listOf(whole(1)))
     .option("--namespace <name>", "the stack's namespace", "bench")
-    .option("--command <file>", "the build of trueup to time", path, BUILT_COMMAND)
+    .option(
+      "--command <file>",
+      "the build of trueup to time: a package's trueup.cjs or an executable",
+      path,
+      BUILT_COMMAND,
+    )
+    .option("--executable <file>", "also time `set` and start-up with this single executable", path)
     .parse()
     .opts<Options>();
 }

@@ -1,9 +1,11 @@
 // An empty plan of real manifests, beside the least that it could cost.
+
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { loadAll } from "js-yaml";
 import { groupBy, unique } from "../../src/core/collections.js";
 import type { KubeObject } from "../../src/core/objects/object.js";
+import { commandLine } from "../command.js";
 import { type Access, send } from "../control-plane/access.js";
 import type { Sample } from "./measure.js";
 import type { Options } from "./options.js";
@@ -46,10 +48,8 @@ export async function replan(folder: string, options: Options): Promise<void> {
     .filter((name) => /\.(ya?ml|json)$/i.test(name))
     .map((name) => join(folder, name));
   const objects = files.flatMap(objectsIn);
-  const trueup = (verb: string, flag: string) => ({
-    file: process.execPath,
-    args: [command, verb, "-R", "-f", folder, "--stack", `${namespace}/bench`, flag],
-  });
+  const trueup = (verb: string, flag: string) =>
+    commandLine(command, [verb, "-R", "-f", folder, "--stack", `${namespace}/bench`, flag]);
 
   for (const latency of options.latencies) {
     const ours: Sample[] = [];

@@ -18,7 +18,9 @@ function address(text: string): string {
 
 /** The package's build lists the libraries, and the executable has the same ones. */
 async function libraryLicences(dist: string): Promise<string> {
-  await succeed(process.execPath, [fromRoot("tools/build.mjs")], { env: { ...process.env, TRUEUP_DIST: dist } });
+  await succeed(process.execPath, [fromRoot("tools/build.mjs")], {
+    env: { ...process.env, TRUEUP_DIST: dist },
+  });
   return readFileSync(join(dist, "LICENSES.txt"), "utf8");
 }
 

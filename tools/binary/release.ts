@@ -37,7 +37,9 @@ async function pack({ platform, file }: Built, { folder, baseUrl, licences }: Re
   if (platform.os === "windows") await succeed("zip", ["-qX", ...operands], { cwd });
   // Unpacked by root, the files would otherwise belong to whoever has the builder's user id.
   else await succeed("tar", ["--owner=0", "--group=0", "--numeric-owner", "-czf", ...operands], { cwd });
-  const sha256 = createHash("sha256").update(readFileSync(join(folder, name))).digest("hex");
+  const sha256 = createHash("sha256")
+    .update(readFileSync(join(folder, name)))
+    .digest("hex");
   return { platform, url: `${baseUrl.replace(/\/+$/, "")}/${name}`, sha256 };
 }
 

@@ -20,8 +20,11 @@ export async function runtimeFor(platform: Platform): Promise<string> {
     console.error(`Installing ${name} into ${cacheFolder()}`);
     mkdirSync(draft, { recursive: true });
     const packed = (await npm(["pack", "--silent", name], draft)).trim();
-    const digest = createHash("sha512").update(readFileSync(join(draft, packed))).digest("base64");
-    if (`sha512-${digest}` !== platform.integrity) throw new Error(`${name} does not match its pinned checksum`);
+    const digest = createHash("sha512")
+      .update(readFileSync(join(draft, packed)))
+      .digest("base64");
+    if (`sha512-${digest}` !== platform.integrity)
+      throw new Error(`${name} does not match its pinned checksum`);
     await succeed("tar", ["-xzf", packed, "--no-same-owner", "--strip-components=1"], { cwd: draft });
     rmSync(join(draft, packed));
   });

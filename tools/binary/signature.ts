@@ -10,7 +10,8 @@ const CODE_DIRECTORY_SLOT = 0;
 /** Where each load command begins. */
 function loadCommands(file: Buffer): number[] {
   const starts: number[] = [];
-  for (let at = HEADER_BYTES; starts.length < file.readUInt32LE(16); at += file.readUInt32LE(at + 4)) starts.push(at);
+  for (let at = HEADER_BYTES; starts.length < file.readUInt32LE(16); at += file.readUInt32LE(at + 4))
+    starts.push(at);
   return starts;
 }
 
@@ -50,7 +51,8 @@ export function withoutSignature(signed: Buffer): Buffer {
   if (command === undefined) return signed;
   const commands = loadCommands(signed);
   const segment = commands.find((at) => signed.toString("latin1", at + 8, at + 19) === "__LINKEDIT\0");
-  if (segment === undefined || command !== commands.at(-1)) throw new Error("The signature is not at the file's end.");
+  if (segment === undefined || command !== commands.at(-1))
+    throw new Error("The signature is not at the file's end.");
   const file = Buffer.from(signed.subarray(0, signed.readUInt32LE(command + 8)));
   file.fill(0, command, command + SIGNATURE_COMMAND_BYTES);
   file.writeUInt32LE(commands.length - 1, 16);

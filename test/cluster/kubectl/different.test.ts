@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { succeed } from "../../../tools/run.js";
-import { commandPath, files, startTrueup, trueup } from "../../support/cli.js";
+import { commandPath, commandRunner, files, startTrueup, trueup } from "../../support/cli.js";
 import { create, eventually, get, limitedUser, patch, remove } from "../../support/cluster.js";
 import { isolated } from "../../support/programs.js";
 import { startProxy } from "../../support/proxy.js";
@@ -346,7 +346,7 @@ describe("flags", () => {
       );
       expect([code, await namesIn(namespace)]).toEqual([1, ["a", "b"]]);
 
-      const env = { NODE: process.execPath, COMMAND: commandPath() };
+      const env = { NODE: commandRunner(), COMMAND: commandPath() };
       const script = `"$NODE" "$COMMAND" ${line} > out; echo "exit $?" >> out`;
       const tmux = (...args) =>
         succeed("tmux", ["-S", "./socket", "-f", "/dev/null", ...args], isolated({ cwd, env }));

@@ -5,7 +5,7 @@ import { delimiter, dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { fromRoot } from "../../../tools/paths.js";
 import { start, succeed } from "../../../tools/run.js";
-import { commandPath, files } from "../../support/cli.js";
+import { commandPath, commandRunner, files } from "../../support/cli.js";
 import { eventually, get } from "../../support/cluster.js";
 import { isolated } from "../../support/programs.js";
 
@@ -55,7 +55,7 @@ function stepsOf(page: string): Step[] {
 async function openTerminal(rename: (text: string) => string) {
   const example = readdirSync(fromRoot("examples/shop")).map((name) => `examples/shop/${name}`);
   const cwd = files(Object.fromEntries(example.map((path) => [rename(path), rename(read(path))])));
-  const bin = files({ trueup: `#!/bin/sh\nexec "${process.execPath}" "${commandPath()}" "$@"\n` });
+  const bin = files({ trueup: `#!/bin/sh\nexec "${commandRunner()}" "${commandPath()}" "$@"\n` });
   chmodSync(join(bin, "trueup"), 0o755);
   const env = { HOME: cwd, PATH: bin + delimiter + isolated().env?.PATH, LC_ALL: "C.UTF-8" };
   const settings = isolated({ cwd, env });

@@ -1,14 +1,14 @@
 import { expect, test } from "vitest";
 import { fromRoot } from "../../../tools/paths.js";
 import { succeed } from "../../../tools/run.js";
-import { commandPath } from "../../support/cli.js";
+import { packagedCommand } from "../../support/cli.js";
 import { isolated, programPath } from "../../support/programs.js";
 
 test("the demo shows a first sync, an edit, a hand edit undone, a prune and a no-op", async () => {
   const options = isolated({ cwd: fromRoot(""), env: { TRUEUP_BIN_DIR: programPath("") } });
   const output = await succeed(
     process.execPath,
-    ["--import", "tsx", "tools/demo.ts", commandPath()],
+    ["--import", "tsx", "tools/demo.ts", packagedCommand()],
     options,
   );
   const [first, edit, handEdit, prune, noOp] = output

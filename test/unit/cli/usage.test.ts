@@ -5,14 +5,14 @@ import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import manifest from "../../../package.json" with { type: "json" };
 import { succeed } from "../../../tools/run.js";
-import { commandPath, files, trueup } from "../../support/cli.js";
+import { commandPath, commandRunner, files, trueup } from "../../support/cli.js";
 import { isolated } from "../../support/programs.js";
 
 test("the version is printed, and help uses the name that it was called by", async () => {
   expect((await trueup(["--version"])).stdout).toBe(`${manifest.version}\n`);
   const plugin = join(files(), "kubectl-trueup");
   symlinkSync(commandPath(), plugin);
-  const help = await succeed(process.execPath, [plugin, "help", "set"], isolated());
+  const help = await succeed(commandRunner(), [plugin, "help", "set"], isolated());
   expect(help).toMatch(/^Usage: kubectl trueup set .*Examples:.*\n {2}kubectl trueup set -f/s);
 });
 
@@ -94,7 +94,7 @@ test("bash completes commands, flags, choices, targets and contexts with awkward
     tab() { COMP_LINE="trueup $1"; COMP_POINT=\${#COMP_LINE}; _trueup trueup "$2"; echo "\${COMPREPLY[*]}"; }
     tab ro ro; tab "set --force" --force; tab "plan --mode " ""; tab "sync p" p
     tab "list --context=arn:aws:e" e; tab "list --context a" a`;
-  const env = { NODE: process.execPath, COMMAND: commandPath(), KUBECONFIG: "kubeconfig" };
+  const env = { NODE: commandRunner(), COMMAND: commandPath(), KUBECONFIG: "kubeconfig" };
   expect((await succeed("bash", ["--norc", "-c", script], isolated({ cwd, env }))).split("\n")).toEqual([
     ...["rollback", "--force-conflicts", "set merge", "prod", "eks:prod", "a\\ b\\;c arn:aws:eks:prod", ""],
   ]);
@@ -105,7 +105,7 @@ test.each([
   ["apply -l a=(", "selector"],
 ])("%s is refused while stdin is still open", async (line, message) => {
   const child = spawn(
-    process.execPath,
+    commandRunner(),
     [commandPath(), ...line.split(" "), "-f", "-", "--server", "https://127.0.0.1:1"],
     isolated(),
   );
