@@ -14,7 +14,10 @@ const PAST: Readonly<Record<Action, string>> = {
 
 const ACTIONS = ["create", "update", "recreate", "delete", "untrack"] as const;
 
-export const KEPT_HEADING = "Kept, because their manager is unknown (--exact removes them):";
+export const KEPT_HEADINGS: Readonly<Record<Plan["mode"], string>> = {
+  set: "Kept, because their manager is unknown (--exact removes them):",
+  merge: "No longer in the files, but kept because another manager also set them:",
+};
 
 /** `Stack shop/web on kind-dev (set)`. */
 export function title({ stack, context, mode }: Plan): string {

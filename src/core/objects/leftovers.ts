@@ -1,3 +1,4 @@
+import { addedTo, positionsOf, withAdded } from "./additions.js";
 import {
   entries,
   isList,
@@ -20,7 +21,7 @@ import {
   type Share,
   sharesOfSetItem,
 } from "./ownership.js";
-import { hasKey, type Path } from "./path.js";
+import { hasKey, type Path, valueAt } from "./path.js";
 
 /** Something that the live object has and the manifest lacks: a map's leaf, or a whole list item. */
 export interface Leftover {
@@ -42,6 +43,7 @@ interface Place {
   readonly replaced: boolean;
   readonly emptied?: true;
   readonly keep: (leftover: Leftover) => boolean;
+  readonly previous: Json | undefined;
 }
 
 /** The server's own list types, for objects whose managedFields do not show them. */
@@ -50,14 +52,19 @@ const METADATA_LISTS: Readonly<Record<string, readonly string[] | "set">> = {
   "metadata.ownerReferences": ["uid"],
 };
 
-/** The manifest, with those of the live object's leftovers that `keep` chooses, each in its place. */
+/**
+ * The manifest, with those of the live object's leftovers that `keep` chooses, each in its place.
+ * `previous` is the manifest that was written last, which tells what has been added to an atomic list.
+ */
 export function carry(
   live: KubeObject,
   shares: readonly Share[],
   wanted: KubeObject,
   keep: (leftover: Leftover) => boolean,
+  previous?: Json,
 ): KubeObject {
-  return carryMap(live, wanted, { path: [], shares, root: undefined, replaced: false, keep }) as KubeObject;
+  const top = { path: [], shares, root: undefined, replaced: false, keep, previous };
+  return carryMap(live, wanted, top) as KubeObject;
 }
 
 function offer(value: Json, { path, shares, root = path, replaced, emptied, keep }: Place): Json | undefined {
@@ -104,13 +111,28 @@ function carryList(
 ): Json | undefined {
   const known = listKeys(place.shares) ?? own(METADATA_LISTS, place.path.join("."));
   if (known === "set") return listOrNothing(carrySet(live, wanted ?? [], place), wanted);
-  if (!known && !wanted) return offer(live, place);
+  if (!known && !wanted) return carryDropped(live, place);
   const fields = keyFieldsOf(isList(known) ? known.map(String) : undefined, [live, wanted ?? []]);
   if (fields) return listOrNothing(carryKeyed(live, wanted ?? [], fields, place), wanted);
   if (!wanted) return offer(live, place);
+  const added = place.replaced ? addedTo(live, wanted, valueAt(place.previous, place.path)) : undefined;
+  if (added?.size) {
+    const kept = [...added].filter((index) => offer(live[index] ?? null, enter(place, index)) !== undefined);
+    return withAdded(wanted, live, new Set(kept));
+  }
   // Items without a key can only be paired by position, which means something while the length stands.
   if (live.length !== wanted.length) return wanted;
   return live.map((item, index) => carryValue(item, wanted[index], enter(place, index)) ?? null);
+}
+
+/** An atomic list that the manifest lacks. Where it has only gained items since it was stated, each has its own fate. */
+function carryDropped(live: readonly Json[], place: Place): Json | undefined {
+  const stated = isWhole(place.shares) ? valueAt(place.previous, place.path) : undefined;
+  if (!isList(stated) || stated.length === 0 || !positionsOf(stated, live)) return offer(live, place);
+  return listOrNothing(
+    live.filter((item, index) => offer(item, enter(place, index)) !== undefined),
+    undefined,
+  );
 }
 
 function listOrNothing(list: readonly Json[], wanted: Json | undefined): Json | undefined {

@@ -9,7 +9,7 @@ import {
   stringifyJson,
 } from "./json.js";
 import type { KubeObject, ManagedFieldsEntry } from "./object.js";
-import type { Path, Segment } from "./path.js";
+import { child, type Path, type Segment } from "./path.js";
 
 /**
  * One manager's part of the field set at some place in an object. In a node, `f:` keys are map keys,
@@ -154,6 +154,42 @@ export function reach(entry: ManagedFieldsEntry | undefined, path: Path): number
     return shares.length === 0;
   });
   return stop < 0 ? path.length : stop;
+}
+
+/** After how many steps of the path an entry owns all the rest. Fewer than all means an atomic map or list. */
+export function ownedDepth(entry: ManagedFieldsEntry, path: Path): number | undefined {
+  const depth = reach(entry, path);
+  return depth > 0 && isWhole(path.slice(0, depth).reduce(exactly, [shareOf(entry)])) ? depth : undefined;
+}
+
+/** Whether the entry owns, as a whole, some map or list that is not empty. */
+export function ownsAtomicValue({ fieldsV1 = {} }: ManagedFieldsEntry, object: KubeObject): boolean {
+  const holds = (node: Json, value: Json | undefined): boolean => {
+    if (typeof value !== "object" || value === null || !isObject(node)) return false;
+    if (isLeaf(node)) return Object.keys(value).length > 0;
+    return entries(node).some(([key, inner]) => {
+      if (key.startsWith("f:")) return holds(inner, own(value, key.slice(2)));
+      return key.startsWith("k:") && holds(inner, child(value, parseJson(key.slice(2)) as JsonObject));
+    });
+  };
+  return holds(fieldsV1, object);
+}
+
+/** The part of a field set that lies along the path, in the server's own spelling. */
+export function fieldSetAlong(node: JsonObject, [segment, ...rest]: Path): JsonObject {
+  if (segment === undefined || isLeaf(node)) return {};
+  const inner = typeof segment === "string" ? own(node, `f:${segment}`) : itemNode(node, segment);
+  const [key] = entries(node).find(([, value]) => value === inner) ?? [];
+  return key && isObject(inner) ? { [key]: fieldSetAlong(inner, rest) } : {};
+}
+
+/** The field set with all that either holds. */
+export function union(node: JsonObject, added: JsonObject): JsonObject {
+  const merged = mapValues(added, (value, key) => {
+    const other = own(node, key);
+    return isObject(value) && isObject(other) ? union(other, value) : value;
+  });
+  return { ...node, ...merged };
 }
 
 /** The field set without what `taken` holds; `undefined` when nothing is left. */

@@ -8,6 +8,7 @@ import { matchesPath, type Pattern, rewriteAt, valuesAt } from "../objects/patte
 import { allocatedIn, carryOverFor } from "../rules/carry-over.js";
 import { classOf, KUBECTL_CLIENT_SIDE } from "../rules/managers.js";
 import { isClaimMarker, isSafeguard } from "../rules/markers.js";
+import { isAddition, isDroppedFromAtomic, isInAtomicList } from "./atomic.js";
 import { lastApplied } from "./last-applied.js";
 import type { Policy, Subject } from "./step.js";
 import type { Stewardship } from "./stewardship.js";
@@ -16,7 +17,7 @@ import type { Stewardship } from "./stewardship.js";
  * What becomes of a field that the manifest lacks.
  * - `pin`: it stays, whatever happens.
  * - `keep`: it is someone else's, and stays unless the new object is invalid with it.
- * - `report`: the same, and the plan lists it.
+ * - `report`: the same, and the plan lists it: its manager is unknown, or the file used to state it too.
  * - `doubt`: nobody owns it. It is a default or the work of admission, and the server is asked.
  */
 export type Fate = "drop" | "pin" | "keep" | "report" | "doubt";
@@ -37,7 +38,7 @@ export function fatesIn(
   const withoutIgnored = wanted.ignored.length > 0 && rewriteAt(live, wanted.ignored, () => null);
   const carriesOver = carryOverFor(live, wanted.resource);
   const readsLastApplied = policy.kubectl
-    ? policy.kubectl === "client-side" || steward.adopting
+    ? policy.kubectl === "client-side" || steward.adopting || steward.clientSide.length > 0
     : steward.adopting;
   const previous = readsLastApplied ? lastApplied(live) : undefined;
   // What seems to have no owner may be theirs.
@@ -45,12 +46,21 @@ export function fatesIn(
   const inStack = markedStack(live) !== undefined;
   const allocated = allocatedIn(live);
   const requested = valuesAt(wanted.manifest, allocated);
+  const versions = { live, manifest: wanted.manifest, previous: steward.previous };
+
+  /** A write replaces an atomic value, and what another manager has added to it is the one exception. */
+  const isReplaced = (leftover: Leftover): boolean => {
+    if (!leftover.replaced) return false;
+    // kubectl's patch merges every map by key, and replaces a list that has no key.
+    if (policy.kubectl) return policy.kubectl === "server-side" || isInAtomicList(leftover);
+    return !leftover.owners.every(steward.isForeign) || !isAddition(leftover, versions);
+  };
 
   return (leftover) => {
     const { path } = leftover;
     const left = withoutIgnored && valueAt(withoutIgnored, path);
     if (left === undefined || (left === null && leftover.value !== null)) return "pin";
-    if (leftover.replaced || startsWith(path, LAST_APPLIED_PATH)) return "drop";
+    if (isReplaced(leftover) || startsWith(path, LAST_APPLIED_PATH)) return "drop";
     // Only a run without a stack finds these left over, and it has no business with them.
     if (MARKS.some((mark) => matchesPath(mark, path)) && (inStack || !policy.kubectl)) return "pin";
     if (joining && isClaimMarker(path)) return "drop";
@@ -68,11 +78,16 @@ export function fatesIn(
     const onlyOurs = owners.length > 0 && owners.every(({ manager }) => manager === policy.manager);
     if (carriesOver(path, onlyOurs)) return "pin";
     if (stated && (owners.length === 0 || policy.kubectl === "client-side")) return "drop";
+    if (!policy.kubectl && owners.every(steward.isForeign) && isDroppedFromAtomic(leftover, versions))
+      return "drop";
 
+    const wasOurs = owners.some(steward.isOurs);
+    const isShared = wasOurs && owners.some((entry) => !steward.isOurs(entry) && !entry.subresource);
+    const stays = isShared && policy.mode === "merge" && !policy.kubectl ? "report" : "keep";
     const others = owners
       .filter((entry) => !steward.isOurs(entry))
       .map((entry) => classOf(entry, policy.managers));
-    if (others.includes("controller")) return "keep";
+    if (others.includes("controller")) return stays;
     if (isNulled(wanted.manifest, path))
       return owners.length > 0 || policy.mode === "merge" ? "drop" : "doubt";
     if (owners.length === 0) return "doubt";
@@ -80,8 +95,8 @@ export function fatesIn(
     if (policy.kubectl === "client-side" && previous === undefined) return "keep";
     // A stack's fields bear our name too, but kubectl would find them another manager's.
     if (policy.kubectl && inStack) return "keep";
-    if (others.length > 0 && (policy.mode === "merge" || isSafeguard(path))) return "keep";
-    return others.includes("unknown") && !policy.exact ? "report" : "drop";
+    if (others.length > 0 && (policy.mode === "merge" || isSafeguard(path))) return stays;
+    return others.includes("unknown") && !policy.exact && !wasOurs ? "report" : "drop";
   };
 }
 

@@ -2,16 +2,17 @@ import { contentOf } from "../objects/content.js";
 import { type Difference, differences } from "../objects/differences.js";
 import { equal, isList, isObject, type Json } from "../objects/json.js";
 import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
-import { entriesOf, ownsStringData, reach, sameEntry, sharesOf } from "../objects/ownership.js";
+import { entriesOf, ownedDepth, ownsStringData, reach, sameEntry, sharesOf } from "../objects/ownership.js";
 import { type Path, pathText, startsWith, valueAt } from "../objects/path.js";
 import { matchesPath, type Pattern, rewriteAt, valuesAt } from "../objects/pattern.js";
 import { secretsOf } from "../objects/secrecy.js";
 import { allocatedIn, CONTROLLER_STAMPS } from "../rules/carry-over.js";
 import { classOf } from "../rules/managers.js";
+import { sparesAdditions } from "./atomic.js";
 import { LAST_APPLIED_PATH, MARKS } from "./fate.js";
 import type { Field, FieldChange } from "./plan.js";
 import type { Policy, Wanted } from "./step.js";
-import type { Stewardship } from "./stewardship.js";
+import { isNamedManager, type Stewardship } from "./stewardship.js";
 
 const UNSEEN = [...MARKS, ...CONTROLLER_STAMPS.map((key) => ["metadata", "annotations", key])];
 
@@ -99,10 +100,16 @@ export function distinct<T extends Field & { conflict?: true }>(fields: readonly
   return [...byPath.values()];
 }
 
-function attribution({ path, before, owners }: Difference, comparison: Comparison): Partial<FieldChange> {
-  const { live, after, steward, policy } = comparison;
-  const isForeign = (entry: ManagedFieldsEntry): boolean =>
-    !steward.isOurs(entry) && classOf(entry) !== "nobody";
+function attribution(difference: Difference, comparison: Comparison): Partial<FieldChange> {
+  const { path, before, owners } = difference;
+  const { wanted, live, after, steward, policy } = comparison;
+  const { isForeign } = steward;
+  if (
+    policy.kubectl !== "server-side" &&
+    owners.every(isForeign) &&
+    sparesAdditions(difference, live, steward.previous)
+  )
+    return {};
   const successor = (entry: ManagedFieldsEntry) => entriesOf(after).find((each) => sameEntry(each, entry));
   // An entry at another API version names its fields differently, so only its shrinking shows.
   const lostElsewhere = (entry: ManagedFieldsEntry): boolean =>
@@ -111,9 +118,16 @@ function attribution({ path, before, owners }: Difference, comparison: Compariso
   const loses = (entry: ManagedFieldsEntry): boolean =>
     reach(successor(entry), path) < reach(entry, path) ||
     (ownsStringData(entry) && before !== undefined && !policy.kubectl);
+  // Under a manager's name kubectl applies before it takes over, so a changed value still conflicts.
+  const isOverwritten = (entry: ManagedFieldsEntry): boolean => {
+    const depth = isNamedManager(policy) && steward.clientSide.includes(entry) && ownedDepth(entry, path);
+    if (!depth || valueAt(wanted.manifest, path.slice(0, depth)) === undefined) return false;
+    return before !== undefined || loses(entry);
+  };
   const loser =
     policy.mode === "merge" &&
     (owners.filter(isForeign).find(loses) ??
+      owners.find(isOverwritten) ??
       (owners.length === 0 && entriesOf(live).filter(isForeign).find(lostElsewhere)));
   if (loser) return { manager: loser.manager, time: loser.time, conflict: true };
   // Whoever stated an empty map seems to own all that is added to it.

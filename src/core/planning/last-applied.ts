@@ -1,4 +1,5 @@
 // kubectl removes a field only if this annotation states it, and prunes only objects that have it.
+import { orNothing } from "../errors.js";
 import { entries, isList, isObject, type Json, mapValues, own, parseJson, textAt } from "../objects/json.js";
 import { LAST_APPLIED } from "../objects/marks.js";
 import { type KubeObject, withMetadata } from "../objects/object.js";
@@ -18,17 +19,36 @@ function keysOnly(value: Json): Json {
   return isList(value) ? [] : value === null ? null : "";
 }
 
-function annotationText(object: KubeObject): string {
-  const { [LAST_APPLIED]: _, ...annotations } = object.metadata.annotations ?? {};
+/** Who writes the annotation: kubectl, or after a server-side apply the server. */
+type Side = "client-side" | "server-side";
+
+function annotationText(object: KubeObject, side: Side): string {
+  const { [LAST_APPLIED]: _, ...rest } = object.metadata.annotations ?? {};
+  // kubectl always adds the map, and the server only keeps one that the file has.
+  const annotations = side === "client-side" || object.metadata.annotations ? rest : undefined;
   return `${goJson(withMetadata(object, { annotations }))}\n`;
 }
 
 /** The annotation that kubectl would write for `stated` on `host`, without secret values and within the limit. */
-export function lastAppliedText(stated: KubeObject, secrets: readonly Pattern[], host: KubeObject): string {
-  const text = annotationText(rewriteAt(stated, secrets, keysOnly));
+export function lastAppliedText(
+  stated: KubeObject,
+  secrets: readonly Pattern[],
+  host: KubeObject,
+  side: Side = "client-side",
+): string {
+  const text = annotationText(rewriteAt(stated, secrets, keysOnly), side);
   const all = { ...host.metadata.annotations, [LAST_APPLIED]: text };
   const size = Buffer.byteLength(entries(all).flat().join(""));
-  return size <= MOST_ANNOTATION_BYTES ? text : annotationText(identityOnly(stated));
+  return size <= MOST_ANNOTATION_BYTES ? text : annotationText(identityOnly(stated), side);
+}
+
+/** Whether the live annotation states the same, but for who wrote it and for secret values. */
+export function isLastApplied(stated: KubeObject, secrets: readonly Pattern[], live: KubeObject): boolean {
+  const previous = orNothing(() => parseJson(live.metadata.annotations?.[LAST_APPLIED] ?? ""));
+  if (!isObject(own(previous, "metadata"))) return false;
+  const text = (object: KubeObject): string =>
+    annotationText(rewriteAt(object, secrets, keysOnly), "client-side");
+  return text(previous as KubeObject) === text(stated);
 }
 
 /** What the annotation states, with `stringData` among `data` as it is in the live object. */

@@ -1,7 +1,8 @@
 import { equal } from "../objects/json.js";
-import { type KubeObject, withMetadata } from "../objects/object.js";
+import { type KubeObject, type ManagedFieldsEntry, withMetadata } from "../objects/object.js";
 import { entriesOf } from "../objects/ownership.js";
 import { classOf } from "../rules/managers.js";
+import { atomicValuesOfOthers } from "./atomic.js";
 import { changesBetween, fieldChanges } from "./fields.js";
 import { type JudgedLeftover, keptFields, type Proposal, propose, statement } from "./propose.js";
 import { respellingsIn } from "./respelling.js";
@@ -38,17 +39,18 @@ export function updateOf(
   const isRespelling = guessed && respellingsIn(live);
   const found = changesBetween(comparison).filter((each) => !isRespelling?.(each));
   const stamps = found.filter((each) => again && isStamp(each, claim, again));
-  const kept = keptFields(carried, policy);
+  const kept = keptFields(carried, steward, policy);
   const ours = (object: KubeObject) => entriesOf(object).find((entry) => isOurApply(entry, policy))?.fieldsV1;
-  // Scripts rely on a server-side apply of an equal value to make it shared.
+  // Scripts rely on a server-side apply of an equal value to make it shared, and to end client-side apply.
   const claims =
-    policy.kubectl === "server-side" && write.method === "apply" && !equal(ours(live), ours(after));
+    steward.clientSide.length > 0 ||
+    (policy.kubectl === "server-side" && write.method === "apply" && !equal(ours(live), ours(after)));
   if (found.length === stamps.length && !subject.joining && !claims)
     return { ...subject, action: "unchanged", fields: [], kept };
   return {
     ...subject,
     action: "update",
-    write,
+    write: { ...write, leftToOthers: atomicValuesOfOthers(carried, steward) },
     after,
     fields: fieldChanges(found, comparison, stamps),
     kept,
@@ -74,15 +76,14 @@ export function predict(subject: Subject, policy: Policy, unverified: string): W
   return step.action === "unchanged" ? step : { ...step, unverified };
 }
 
-/** The step for an object that the record shows to be unchanged. The plan still lists what `set` keeps in it. */
+/** The step for an object that the record shows to be unchanged. The plan still lists what is kept in it. */
 export function skipped(subject: Subject, policy: Policy): UnchangedStep {
   const { live, wanted } = subject;
-  const shared =
-    live &&
-    policy.mode === "set" &&
-    entriesOf(live).some(
-      (entry) => entry.manager !== policy.manager && classOf(entry, policy.managers) === "unknown",
-    );
-  const leftovers = shared ? propose(subject, live, statement(wanted, policy, live), policy).leftovers : [];
-  return { ...subject, action: "unchanged", skipped: true, fields: [], kept: keptFields(leftovers, policy) };
+  const mayKeep = (entry: ManagedFieldsEntry): boolean =>
+    entry.manager !== policy.manager &&
+    (policy.mode === "merge" ? !entry.subresource : classOf(entry, policy.managers) === "unknown");
+  const proposal =
+    live && entriesOf(live).some(mayKeep) && propose(subject, live, statement(wanted, policy, live), policy);
+  const kept = proposal ? keptFields(proposal.leftovers, proposal.steward, policy) : [];
+  return { ...subject, action: "unchanged", skipped: true, fields: [], kept };
 }

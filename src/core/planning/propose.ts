@@ -57,10 +57,16 @@ export function propose(subject: Subject, live: KubeObject, stated: KubeObject, 
   const [content, shares] = [contentOf(live, subject.wanted.resource), sharesOf(live)];
 
   const judged: JudgedLeftover[] = [];
-  carry(content, shares, claim, (leftover) => {
-    judged.push({ ...leftover, fate: fateOf(leftover) });
-    return false;
-  });
+  carry(
+    content,
+    shares,
+    claim,
+    (leftover) => {
+      judged.push({ ...leftover, fate: fateOf(leftover) });
+      return false;
+    },
+    steward.previous,
+  );
   const leftovers = droppingAliases(judged);
 
   const goesByItself = ({ owners, replaced }: Leftover): boolean =>
@@ -72,7 +78,9 @@ export function propose(subject: Subject, live: KubeObject, stated: KubeObject, 
 
   const bodyWith = (carried: readonly Leftover[]): KubeObject => {
     const keys = new Set(carried.map(({ path }) => pathKey(path)));
-    return keys.size === 0 ? claim : carry(content, shares, claim, ({ path }) => keys.has(pathKey(path)));
+    return keys.size === 0
+      ? claim
+      : carry(content, shares, claim, ({ path }) => keys.has(pathKey(path)), steward.previous);
   };
   return { claim, leftovers, steward, appliable, bodyWith };
 }
@@ -98,14 +106,17 @@ function droppingAliases(leftovers: readonly JudgedLeftover[]): readonly JudgedL
   );
 }
 
-export function keptFields(carried: readonly JudgedLeftover[], policy: Policy): Field[] {
+export function keptFields(
+  carried: readonly JudgedLeftover[],
+  { isOurs }: Stewardship,
+  policy: Policy,
+): Field[] {
   return carried
     .filter(({ fate }) => fate === "report")
     .map(({ path, owners }) => {
+      const others = owners.filter((entry) => !isOurs(entry));
       const { manager, time } =
-        owners.find(
-          (entry) => entry.manager !== policy.manager && classOf(entry, policy.managers) === "unknown",
-        ) ?? {};
+        others.find((entry) => classOf(entry, policy.managers) === "unknown") ?? others[0] ?? {};
       return { path: pathText(path), segments: path, manager, time };
     });
 }

@@ -1,6 +1,13 @@
 import type { JsonObject } from "../objects/json.js";
 import type { Stack } from "../objects/marks.js";
-import { type KubeObject, type Ref, type Resource, refOf, type Source } from "../objects/object.js";
+import {
+  type KubeObject,
+  type ManagedFieldsEntry,
+  type Ref,
+  type Resource,
+  refOf,
+  type Source,
+} from "../objects/object.js";
 import type { Pattern } from "../objects/pattern.js";
 import { isHomeOf } from "../rules/namespaces.js";
 import type { FieldOptions } from "./options.js";
@@ -27,6 +34,8 @@ export interface Wanted {
   readonly ignored: readonly Pattern[];
   /** It is written beside the stack and gets no marks. */
   readonly outsider?: true;
+  /** The manifest that the stack wrote last. It is read only where another manager owns an atomic map or list. */
+  readonly previous?: KubeObject;
 }
 
 /** A wanted object beside what the cluster holds. */
@@ -47,6 +56,8 @@ export interface Write {
   readonly body: KubeObject;
   /** The fields that are ours afterwards. */
   readonly claim: KubeObject;
+  /** The atomic maps and lists that stay other managers', because the body keeps what those added. */
+  readonly leftToOthers?: readonly ManagedFieldsEntry[];
 }
 
 interface Judged extends Subject {

@@ -1,7 +1,18 @@
-import { entries, type JsonObject, own } from "../objects/json.js";
+import { entries, type Json, type JsonObject, own } from "../objects/json.js";
+import { LAST_APPLIED, markedStack } from "../objects/marks.js";
 import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
-import { entriesOf, ownsStringData, subtract } from "../objects/ownership.js";
+import {
+  entriesOf,
+  fieldSetAlong,
+  ownsStringData,
+  reach,
+  sameEntry,
+  subtract,
+  union,
+} from "../objects/ownership.js";
+import { KUBECTL_MANAGER } from "../rules/kubectl.js";
 import { classOf, DEFAULT_MANAGER, isApplier, KUBECTL_CLIENT_SIDE } from "../rules/managers.js";
+import { lastApplied } from "./last-applied.js";
 import type { Policy, Subject } from "./step.js";
 
 /** Whose fields count as ours in one live object. */
@@ -10,6 +21,40 @@ export interface Stewardship {
   readonly adopting: boolean;
   /** Our own entries, and those of the applier that we succeed. */
   isOurs(entry: ManagedFieldsEntry): boolean;
+  /** The entries of anyone else whom the server can name. */
+  isForeign(entry: ManagedFieldsEntry): boolean;
+  /** The entries of the client-side apply that `apply --server-side` takes over from. */
+  readonly clientSide: readonly ManagedFieldsEntry[];
+  /** The manifest that was written last, where that is known. */
+  readonly previous: Json | undefined;
+}
+
+const ANNOTATION = ["metadata", "annotations", LAST_APPLIED];
+
+const ownsLastApplied = (entry: ManagedFieldsEntry): boolean =>
+  !entry.subresource && reach(entry, ANNOTATION) === ANNOTATION.length;
+
+export function isNamedManager({ kubectl, manager }: Policy): boolean {
+  return kubectl === "server-side" && ![DEFAULT_MANAGER, KUBECTL_MANAGER.serverSide].includes(manager);
+}
+
+/** Whether a move to server-side apply has left the last-applied annotation in place, for going back. */
+export function hasSavedLastApplied(live: KubeObject): boolean {
+  return entriesOf(live).some(
+    (entry) => entry.manager === KUBECTL_MANAGER.lastApplied && ownsLastApplied(entry),
+  );
+}
+
+/**
+ * kubectl knows a client-side apply, under any name, as the update that wrote the last-applied annotation.
+ * trueup's own is listed as an apply.
+ */
+export function clientSideEntries(live: KubeObject, { kubectl, manager }: Policy): ManagedFieldsEntry[] {
+  if (kubectl !== "server-side" || markedStack(live)) return [];
+  const own = hasSavedLastApplied(live) ? [] : [DEFAULT_MANAGER, manager];
+  return entriesOf(live)
+    .filter(ownsLastApplied)
+    .filter((entry) => entry.operation === "Update" || own.includes(entry.manager ?? ""));
 }
 
 export function isOurApply(entry: ManagedFieldsEntry, { manager }: Policy): boolean {
@@ -19,20 +64,21 @@ export function isOurApply(entry: ManagedFieldsEntry, { manager }: Policy): bool
 export function stewardshipOf(live: KubeObject, { joining, wanted }: Subject, policy: Policy): Stewardship {
   const { subresource } = wanted.resource;
   const adopting = joining || !entriesOf(live).some((entry) => isOurApply(entry, policy));
+  const clientSide = subresource || wanted.outsider ? [] : clientSideEntries(live, policy);
   const succeeds = (entry: ManagedFieldsEntry): boolean => {
     if (!policy.kubectl) return adopting && isApplier(entry);
-    // A script that names its own manager means it to own fields beside kubectl.
-    if (policy.kubectl === "server-side" && ![DEFAULT_MANAGER, "kubectl"].includes(policy.manager))
-      return false;
+    if (clientSide.some((each) => sameEntry(each, entry))) return true;
+    // A script that names its own manager means it to own fields beside other server-side appliers.
+    if (isNamedManager(policy)) return false;
     const names =
       policy.kubectl === "server-side" ? [...KUBECTL_CLIENT_SIDE, "kubectl"] : KUBECTL_CLIENT_SIDE;
     return names.includes(entry.manager ?? "") && isApplier(entry);
   };
-  return {
-    adopting,
-    isOurs: (entry) =>
-      (entry.manager === policy.manager && entry.subresource === subresource) || succeeds(entry),
-  };
+  const isOurs = (entry: ManagedFieldsEntry): boolean =>
+    (entry.manager === policy.manager && entry.subresource === subresource) || succeeds(entry);
+  const isForeign = (entry: ManagedFieldsEntry): boolean => !isOurs(entry) && classOf(entry) !== "nobody";
+  const previous = wanted.previous ?? (adopting || policy.kubectl ? lastApplied(live) : undefined);
+  return { adopting, isOurs, isForeign, clientSide, previous };
 }
 
 /** The keys that the claim changes and that someone sent as `stringData`, as a field set. The server leaves them theirs. */
@@ -55,8 +101,36 @@ export function needsFold(
 ): boolean {
   return (
     takenKeys(live, claim) !== undefined ||
+    (policy.kubectl === "server-side" && claim.metadata.annotations?.[LAST_APPLIED] !== undefined) ||
     entriesOf(live).some((entry) => isOurs(entry) && (!isOurApply(entry, policy) || ownsStringData(entry)))
   );
+}
+
+/** kubectl's own entry for an annotation that outlives client-side apply. It shows that the move has been made. */
+function savedLastApplied(ours: ManagedFieldsEntry, { kubectl }: Policy): ManagedFieldsEntry[] {
+  if (kubectl !== "server-side" || !ownsLastApplied(ours)) return [];
+  const fieldsV1 = fieldSetAlong(ours.fieldsV1 ?? {}, ANNOTATION);
+  return [{ ...ours, manager: KUBECTL_MANAGER.lastApplied, fieldsV1 }];
+}
+
+/**
+ * The entries with these atomic maps and lists given back to the managers who added to them. As ours,
+ * the additions would pass for something that the file has dropped.
+ */
+export function givenBack(
+  all: readonly ManagedFieldsEntry[],
+  leftToOthers: readonly ManagedFieldsEntry[],
+  policy: Policy,
+): readonly ManagedFieldsEntry[] {
+  return leftToOthers.reduce((list, theirs) => {
+    const fields = theirs.fieldsV1 ?? {};
+    const rest = list.flatMap((entry) => {
+      if (sameEntry(entry, theirs)) return { ...entry, fieldsV1: union(entry.fieldsV1 ?? {}, fields) };
+      if (!isOurApply(entry, policy)) return entry;
+      return { ...entry, fieldsV1: subtract(entry.fieldsV1 ?? {}, fields) ?? {} };
+    });
+    return list.some((entry) => sameEntry(entry, theirs)) ? rest : [...rest, theirs];
+  }, all);
 }
 
 /**
@@ -78,7 +152,7 @@ export function folded(
     .sort()
     .at(-1);
   return entriesOf(applied).flatMap((entry) => {
-    if (entry === ours) return { ...entry, time };
+    if (entry === ours) return [{ ...entry, time }, ...savedLastApplied({ ...entry, time }, policy)];
     if (isOurs(entry)) return [];
     const shared = policy.mode === "set" && classOf(entry, policy.managers) === "person";
     if (entry.apiVersion !== ours?.apiVersion || !(shared || ownsStringData(entry))) return entry;

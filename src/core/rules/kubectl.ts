@@ -25,6 +25,7 @@ export const KUBECTL_MANAGER = {
   clientSide: "kubectl-client-side-apply",
   /** An apply under this name has the server fill the last-applied annotation, with Secret values too. */
   serverSide: "kubectl",
+  lastApplied: "kubectl-last-applied",
   applySet: "kubectl-applyset",
 } as const;
 

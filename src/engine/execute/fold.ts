@@ -5,7 +5,7 @@ import { markedStack } from "../../core/objects/marks.js";
 import { type KubeObject, withMetadata } from "../../core/objects/object.js";
 import { fieldsOf } from "../../core/planning/fingerprint.js";
 import type { WriteStep } from "../../core/planning/step.js";
-import { folded, stewardshipOf, takenKeys } from "../../core/planning/stewardship.js";
+import { folded, givenBack, stewardshipOf, takenKeys } from "../../core/planning/stewardship.js";
 import { MOST_RACES } from "../preview/preview.js";
 import type { Run, Written } from "./run.js";
 
@@ -31,7 +31,11 @@ export async function fold(run: Run, step: WriteStep, replaced: KubeObject): Pro
       const applied = await asker.apply(address, claim, true);
       const metadata = {
         resourceVersion: applied.metadata.resourceVersion,
-        managedFields: folded(applied, steward, policy, taken),
+        managedFields: givenBack(
+          folded(applied, steward, policy, taken),
+          step.write.leftToOthers ?? [],
+          policy,
+        ),
       };
       const object = await unless([409], run.writer.mergePatch(address, { metadata }));
       if (!object) continue;

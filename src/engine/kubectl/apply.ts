@@ -6,9 +6,11 @@ import { scopeOf } from "../../core/objects/applyset.js";
 import { LAST_APPLIED, PART_OF } from "../../core/objects/marks.js";
 import { describe, type KubeObject, type Manifest, refOf, withMetadata } from "../../core/objects/object.js";
 import { secretsOf } from "../../core/objects/secrecy.js";
-import { lastAppliedText } from "../../core/planning/last-applied.js";
+import { LAST_APPLIED_PATH } from "../../core/planning/fate.js";
+import { isLastApplied, lastAppliedText } from "../../core/planning/last-applied.js";
 import type { PlanOptions } from "../../core/planning/options.js";
 import type { Subject, Wanted } from "../../core/planning/step.js";
+import { clientSideEntries, hasSavedLastApplied } from "../../core/planning/stewardship.js";
 import { KUBECTL_MANAGER } from "../../core/rules/kubectl.js";
 import type { Hooks, PlanHooks } from "../events.js";
 import type { Intent, Kubectl, Prepared } from "../intent.js";
@@ -29,12 +31,16 @@ export interface Applying {
 }
 
 /** What becomes of the last-applied annotation. */
-function annotationPolicy({ kubectl, comparing }: Applying): "write" | "renew" | "leave" | "drop" {
+function annotationPolicy({
+  kubectl,
+  comparing,
+}: Applying): "write" | "renew" | "leave" | "drop" | "take-over" {
   if (kubectl.subresource) return "leave";
   if (kubectl.side === "client-side") return comparing ? "leave" : "write";
   if (kubectl.manager === KUBECTL_MANAGER.serverSide) return "drop";
-  // A named manager may state only a part of the object.
-  return kubectl.manager ? "leave" : "renew";
+  if (!kubectl.manager) return "renew";
+  // A named manager may state only a part of the object. The annotation goes with the client-side apply that it ends.
+  return comparing ? "leave" : "take-over";
 }
 
 function parentFor(applying: Applying, { catalog }: Pick<Prepared, "catalog">): Parent | undefined {
@@ -60,13 +66,21 @@ function restate(
     parent ? withMetadata(object, { labels: { ...object.metadata.labels, [PART_OF]: parent.id } }) : object;
   const manifest = labelled(wanted.manifest);
   const policy = annotationPolicy(applying);
+  if (policy === "take-over" && live) {
+    const goes = clientSideEntries(live, context.policy).length > 0 && !hasSavedLastApplied(live);
+    return { ...wanted, manifest, ignored: goes ? wanted.ignored : [...wanted.ignored, LAST_APPLIED_PATH] };
+  }
   const annotated = policy === "write" || (policy === "renew" && live?.metadata.annotations?.[LAST_APPLIED]);
   if (!annotated) return { ...wanted, manifest };
 
   const stated = labelled(withMetadata(asWritten, { namespace: manifest.metadata.namespace }));
   const { annotations } = manifest.metadata;
   const host = withMetadata(manifest, { annotations: { ...live?.metadata.annotations, ...annotations } });
-  const text = lastAppliedText(stated, secretsOf([manifest, live]), host);
+  const secrets = secretsOf([manifest, live]);
+  const same = applying.comparing && live && isLastApplied(stated, secrets, live);
+  const text =
+    (same && live.metadata.annotations?.[LAST_APPLIED]) ||
+    lastAppliedText(stated, secrets, host, applying.kubectl.side);
   return {
     ...wanted,
     manifest: withMetadata(manifest, { annotations: { ...annotations, [LAST_APPLIED]: text } }),

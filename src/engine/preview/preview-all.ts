@@ -26,6 +26,7 @@ import { type Problems, problemWith } from "../problems.js";
 import type { Session } from "../session.js";
 import { expiredAmong } from "./expired.js";
 import { preview, previewCreate, statedFor } from "./preview.js";
+import { withPreviousManifests } from "./previous.js";
 import { checkCreatable } from "./recreate.js";
 
 export interface Previewing {
@@ -62,7 +63,8 @@ function needsMet({ wanted }: Subject, providers: Providers): { need: Need; prov
 }
 
 /** A step for each subject, from the record where that is sound and else from the server. Refusals become problems. */
-export async function previewAll(subjects: readonly Subject[], context: Previewing): Promise<WantedStep[]> {
+export async function previewAll(given: readonly Subject[], context: Previewing): Promise<WantedStep[]> {
+  const subjects = await withPreviousManifests(given, context);
   const { session, policy, options, entries } = context;
   const seen = ({ wanted }: Subject) => entries.get(wanted.key)?.seen;
   const expired = await expiredAmong(subjects, entries, context.record, session);
