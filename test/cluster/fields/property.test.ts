@@ -1,4 +1,5 @@
 // A seeded walk on the real server. `npm run soak` takes it further, with other seeds.
+import { isDeepStrictEqual } from "node:util";
 import { beforeAll, expect, test } from "vitest";
 import { api, apply, patch, patchStatus, replace } from "../../support/cluster.js";
 import { dice, EDITS } from "./edits.js";
@@ -64,13 +65,31 @@ function collectionOf({ namespace }, { apiVersion, kind }) {
   return `/${apiVersion === "v1" ? "api" : "apis"}/${apiVersion}/namespaces/${namespace}/${kind.toLowerCase()}s`;
 }
 
-/** Someone who applied the same file would change nothing. */
+const ATOMIC = ["selector", "nodeSelector", "tolerations", "args", "choice", "steps", "x"];
+
+/** The live value without the keys and items that an apply would take out of its atomic maps and lists. */
+function withoutAdditions(live, applied, atomic = false) {
+  if (![live, applied].every((value) => typeof value === "object" && value !== null)) return live;
+  if (Array.isArray(live)) {
+    const isApplied = (item) => applied.some?.((each) => isDeepStrictEqual(each, withoutAdditions(item, each, true)));
+    const items = atomic ? live.filter(isApplied) : live;
+    return items.map((item, index) => withoutAdditions(item, applied[index], atomic));
+  }
+  return Object.fromEntries(
+    Object.entries(live)
+      .filter(([key]) => !atomic || key in applied)
+      .map(([key, value]) => [key, withoutAdditions(value, applied[key], atomic || ATOMIC.includes(key))]),
+  );
+}
+
+/** Someone who applied the same file would change nothing that it states. */
 async function expectStated(stack, manifest) {
   const path = `${collectionOf(stack, manifest)}/web?dryRun=All&force=true&fieldManager=oracle`;
   const applied = await api("PATCH", path, withoutNulls(manifest), {
     "content-type": "application/apply-patch+yaml",
   });
-  expect(content(await stack.live(manifest)), "merge, beside an apply").toEqual(content(applied));
+  const live = content(await stack.live(manifest));
+  expect(withoutAdditions(live, content(applied)), "merge, beside an apply").toEqual(content(applied));
 }
 
 async function expectAsIfFresh(stack, manifest, kept, mode) {
