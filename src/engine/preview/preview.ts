@@ -127,8 +127,9 @@ async function previewUpdate(client: Client, policy: Policy, update: Update): Pr
   if (resource.subresource || (policy.mode === "merge" && proposal.appliable)) {
     const write = { method: "apply", body: claim, claim } as const;
     const after = await attempt(send(client, resource, write, live));
+    const carried = proposal.leftovers.filter(({ fate }) => fate === "report");
     if (!(after instanceof ApiError))
-      return silentRefusal(proposal, after) ?? { live, write, after, carried: [] };
+      return silentRefusal(proposal, after) ?? { live, write, after, carried };
     if (resource.subresource || (after.status !== 422 && !onlyApplyRefuses(after, policy))) throw after;
   }
 

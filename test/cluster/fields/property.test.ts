@@ -71,7 +71,8 @@ const ATOMIC = ["selector", "nodeSelector", "tolerations", "args", "choice", "st
 function withoutAdditions(live, applied, atomic = false) {
   if (![live, applied].every((value) => typeof value === "object" && value !== null)) return live;
   if (Array.isArray(live)) {
-    const isApplied = (item) => applied.some?.((each) => isDeepStrictEqual(each, withoutAdditions(item, each, true)));
+    const isApplied = (item) =>
+      applied.some?.((each) => isDeepStrictEqual(each, withoutAdditions(item, each, true)));
     const items = atomic ? live.filter(isApplied) : live;
     return items.map((item, index) => withoutAdditions(item, applied[index], atomic));
   }
