@@ -21,9 +21,11 @@ import {
 } from "../core/objects/object.js";
 import { secretsMatch, secretsOf } from "../core/objects/secrecy.js";
 import { matches, parseSelector } from "../core/objects/selector.js";
+import { isChartCrd } from "../core/planning/chart-crds.js";
 import { type Entry, statedDigest } from "../core/planning/fingerprint.js";
 import { ruleMatcher } from "../core/planning/input.js";
 import type { PlanOptions } from "../core/planning/options.js";
+import { unsyncedHook } from "../core/planning/unsynced-hooks.js";
 import { expires } from "../core/rules/kinds.js";
 import { latestContent, manifestsByKey } from "../stack/history.js";
 import type { Arrival } from "./arrive.js";
@@ -69,7 +71,9 @@ function itemsOf(manifests: readonly Manifest[], { catalog, namespace, options }
   const selector = parseSelector(options.selector ?? "");
   return manifests.flatMap((manifest): Item | [] => {
     const rendered = manifest[RENDERED];
-    const object = rendered && comparable(manifest.object);
+    // What is in `crds/` is no template. Neither it nor such a hook has to match the cluster.
+    const object =
+      rendered && !isChartCrd(manifest) && !unsyncedHook(manifest) && comparable(manifest.object);
     if (!rendered || !object) return [];
     const stated = refOf(object);
     const resource = catalog.exact(object.apiVersion, object.kind) ?? catalog.preferred(stated);

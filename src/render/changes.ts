@@ -1,8 +1,9 @@
 import { describe, place } from "../core/objects/object.js";
 import { judgesWholePlan } from "../core/planning/guards/allow.js";
-import type { Action, Change, Kept } from "../core/planning/plan.js";
+import type { Action, Change, Kept, Plan } from "../core/planning/plan.js";
 import { fieldRows } from "./fields.js";
 import type { Mark, Row } from "./rows.js";
+import { KEPT_HEADINGS } from "./summary.js";
 import { author } from "./words.js";
 
 const MARKS: Readonly<Record<Action, Mark>> = {
@@ -50,7 +51,28 @@ export async function changeRows(changes: readonly Change[], now: number): Promi
   return (await Promise.all(rows)).flat();
 }
 
-export function keptRows(kept: readonly Kept[], now: number): Row[] {
+/** The kept fields under a heading for each reason. */
+export function keptSections({ kept, mode }: Plan, now: number): { heading: string; rows: Row[] }[] {
+  const section = (heading: string, generated?: true): { heading: string; rows: Row[] } => {
+    const objects = kept.map((each) => ({
+      ...each,
+      fields: each.fields.filter((field) => field.generated === generated),
+    }));
+    return {
+      heading,
+      rows: keptRows(
+        objects.filter(({ fields }) => fields.length > 0),
+        now,
+      ),
+    };
+  };
+  return [
+    section(KEPT_HEADINGS[mode]),
+    section("Kept, because a chart generates them (--regenerate KIND/NAME makes new ones):", true),
+  ].filter(({ rows }) => rows.length > 0);
+}
+
+function keptRows(kept: readonly Kept[], now: number): Row[] {
   return kept.flatMap((object): Row[] => [
     { depth: 0, mark: " ", text: describe(object) },
     ...object.fields.map(

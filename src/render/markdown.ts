@@ -1,9 +1,9 @@
 import { type Problem, problemText } from "../core/errors.js";
 import type { Change, Plan } from "../core/planning/plan.js";
-import { detailRows, headRow, keptRows } from "./changes.js";
+import { detailRows, headRow, keptSections } from "./changes.js";
 import { code, fenced, folded } from "./markup.js";
 import type { Row } from "./rows.js";
-import { KEPT_HEADINGS, remedy, unverifiedNote, verdict } from "./summary.js";
+import { remedy, unverifiedNote, verdict } from "./summary.js";
 import { paragraphs } from "./text.js";
 import { count } from "./words.js";
 
@@ -81,8 +81,10 @@ export async function planMarkdown(
   add(block("diff", changes.map(listLine), left / 2));
   add(lift && paragraphs(lift.lead, fenced("sh", [lift.flags])));
   add(problems("Warnings", plan.warnings, left / 5));
-  const kept = block("text", keptRows(plan.kept, now).map(diffLine), left / 5);
-  add(kept && folded(KEPT_HEADINGS[plan.mode], kept));
+  for (const { heading, rows } of keptSections(plan, now)) {
+    const kept = block("text", rows.map(diffLine), left / 5);
+    add(kept && folded(heading, kept));
+  }
   let omitted = 0;
   for (const change of changes.filter(({ fields }) => fields.length > 0)) {
     const diff = block("diff", (await detailRows(change, now)).map(diffLine), Math.min(left, room / 4));

@@ -2,10 +2,10 @@ import picocolors from "picocolors";
 import type { Problem } from "../core/errors.js";
 import { describe, place } from "../core/objects/object.js";
 import type { Change, Plan } from "../core/planning/plan.js";
-import { changeRows, keptRows } from "./changes.js";
+import { changeRows, keptSections } from "./changes.js";
 import { printable } from "./escape.js";
 import { type Row, rowText, type Style } from "./rows.js";
-import { KEPT_HEADINGS, plannedCounts, remedy, title, unverifiedNote, verdict } from "./summary.js";
+import { plannedCounts, remedy, title, unverifiedNote, verdict } from "./summary.js";
 
 export function paragraphs(...parts: readonly (string | undefined | false)[]): string {
   return parts.filter(Boolean).join("\n\n");
@@ -21,8 +21,9 @@ export function heading(text: string, style: Style): string {
 
 /** A plan before it runs. With `proceeding`, it does not say that nothing was changed. */
 export async function planText(plan: Plan, style: Style, proceeding = false): Promise<string> {
-  const kept =
-    plan.kept.length > 0 && `${KEPT_HEADINGS[plan.mode]}\n${rowsText(keptRows(plan.kept, style.now), style)}`;
+  const kept = paragraphs(
+    ...keptSections(plan, style.now).map((each) => `${each.heading}\n${rowsText(each.rows, style)}`),
+  );
   if (plan.changes.length === 0) {
     const upToDate = ` ${plan.stack ? "is" : "are"} up to date: ${plannedCounts(plan.summary)}.`;
     return paragraphs(

@@ -1,0 +1,222 @@
+import { createPrivateKey, X509Certificate } from "node:crypto";
+import { chmodSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { isHashOf } from "../../../src/core/generated/passwords.js";
+import type { PlanOptions } from "../../../src/core/planning/options.js";
+import { chartCluster } from "../../../src/engine/chart-cluster.js";
+import { execute } from "../../../src/engine/execute.js";
+import { plan } from "../../../src/engine/plan.js";
+import { planRollback } from "../../../src/engine/rollback.js";
+import { openPlan, resumePlan, savePlan } from "../../../src/engine/saved-plan.js";
+import { status } from "../../../src/engine/status.js";
+import * as library from "../../../src/index.js";
+import { readManifests } from "../../../src/manifests/read.js";
+import { planMarkdown } from "../../../src/render/markdown.js";
+import { caseFile, files } from "../../support/cli.js";
+import { freshNamespace, get, patch, plane, remove } from "../../support/cluster.js";
+import { isolated, programPath } from "../../support/programs.js";
+import { actions, failure, Site } from "../safety/support.js";
+import { chartOf, facts, freshRelease, HELMS, PASSWORD } from "./releases.js";
+
+const secret = (name, data) =>
+  facts(name, data).replace("ConfigMap", "Secret").replace("\ndata:", "\nstringData:");
+const pathsOf = (objects) =>
+  objects
+    .flatMap(({ name, fields }) =>
+      fields.filter((each) => each.generated).map(({ path }) => `${name} ${path}`),
+    )
+    .sort();
+
+/** A chart's stack, driven in process, with a `helm` that counts its renders. */
+async function deployed(major, contents) {
+  const site = await Site.fresh();
+  const { stack, namespace } = site;
+  const [connection, helm] = [await site.connection(), chartOf(contents)];
+  const real = programPath(major === 3 ? "helm3" : "helm");
+  const bin = files({ helm: `#!/bin/sh\necho "$1" >> "$0.log"\nexec ${real} "$@"\n` });
+  chmodSync(join(bin, "helm"), 0o755);
+  const env = { ...isolated().env, PATH: bin };
+  const read = async (set = {}) => {
+    writeFileSync(join(bin, "helm.log"), "");
+    const options = { cwd: bin, env, namespace, cluster: chartCluster(connection, { stack }) };
+    return (await readManifests([{ helm, release: "app", set }], options)).manifests;
+  };
+  const planned = (set = {}, options: PlanOptions = {}) => plan(connection, read(set), { stack, ...options });
+  return {
+    site,
+    connection,
+    read,
+    planned,
+    sync: async (set = {}, options: PlanOptions = {}) =>
+      execute(await planned(set, options), { unattended: true }),
+    renders: () => readFileSync(join(bin, "helm.log"), "utf8").match(/template/g)?.length,
+    data: async (name) => (await get(site.at(name))).data,
+    secrets: async (name) =>
+      Object.fromEntries(
+        Object.entries((await get(site.at(name, "Secret"))).data).map(([key, value]) => [
+          key,
+          atob(`${value}`),
+        ]),
+      ),
+  };
+}
+
+const SHOP = {
+  "templates/all.yaml": `{{ $password := randAlphaNum 20 }}\n${[
+    secret("db", { password: "$password" }),
+    facts("app", {
+      url: 'printf "db://shop:%s@db" $password',
+      ini: 'printf "salt=%s\\nlevel=%v\\n" (randAlphaNum 12) .Values.level',
+      day: 'now | date "2006-01-02"',
+      motd: ".Values.motd",
+    }),
+  ].join("---\n")}`,
+  "values.yaml": { level: 1, motd: "hi" },
+};
+
+describe.each(HELMS)("under Helm %i", (major) => {
+  test.concurrent("a second sync changes neither a password that is looked up nor one that is not", async () => {
+    const { run, data } = await freshRelease(major);
+    const sources = [{ helm: caseFile("chart-password", "chart"), release: "shop" }];
+    await run("sync", sources);
+    const first = await data("db", "Secret");
+    const { json } = await run("sync", sources);
+    expect([json.changes, pathsOf(json.kept)]).toEqual([[], ["db data.forgotten"]]);
+    expect(await data("db", "Secret")).toEqual(first);
+    if (major === 3) return;
+    await run("sync --regenerate secret/db", sources);
+    const renewed = await data("db", "Secret");
+    expect(renewed.remembered).toBe(first.remembered);
+    expect(renewed.forgotten).not.toBe(first.forgotten);
+  });
+
+  test.concurrent("generated values outlast other changes, and follow an edit to their fixed part", async () => {
+    const { sync, planned, renders, data, secrets } = await deployed(major, SHOP);
+    await sync();
+    const [app, db] = [await data("app"), await secrets("db")];
+    const idle = await planned();
+    expect([idle.changes, renders()]).toEqual([[], 2]);
+    expect(pathsOf(idle.kept)).toEqual(["app data.day", "app data.ini", "app data.url", "db data.password"]);
+    expect(await planMarkdown(idle, 0)).toMatch(/Kept, because a chart generates[\s\S]*data\.password/);
+
+    const edited = await sync({ motd: "bye", level: 2 });
+    expect([actions(edited), pathsOf(edited.changes)]).toEqual([["update app"], ["app data.ini"]]);
+    expect(await planMarkdown(edited, 0)).toContain("the generated part is made anew");
+    expect(await data("app")).toEqual({
+      ...app,
+      motd: "bye",
+      ini: expect.stringMatching(/^salt=\w{12}\nlevel=2\n$/),
+    });
+    expect(await secrets("db")).toEqual(db);
+  });
+});
+
+test.concurrent("a chart that matches the cluster is rendered once, and has nothing to regenerate", async () => {
+  const { sync, planned, renders } = await deployed(4, { "templates/db.yaml": PASSWORD });
+  await sync();
+  expect([(await planned()).changes, renders()]).toEqual([[], 1]);
+  expect((await failure(planned({}, { regenerate: ["Secret/db"] }))).message).toContain(
+    "finds no generated value",
+  );
+  expect((await failure(planned({}, { regenerate: ["Secret/bd"] }))).message).toContain("matches no object");
+});
+
+test.concurrent("--regenerate reaches every use, a rollback undoes it, and a password set by hand stays", async () => {
+  const { site, connection, sync, data, secrets } = await deployed(4, SHOP);
+  const { stack } = site;
+  const drift = async () => actions(await status(connection, { stack }));
+  await sync();
+  const [app, db] = [await data("app"), await secrets("db")];
+  await sync({}, { regenerate: ["Secret/db"] });
+  const { password } = await secrets("db");
+  expect(password).not.toBe(db.password);
+  expect([await data("app"), await drift()]).toEqual([{ ...app, url: `db://shop:${password}@db` }, []]);
+
+  await execute(await planRollback(connection, { stack, unattended: false }));
+  expect([await data("app"), await secrets("db")]).toEqual([app, db]);
+
+  await patch(site.at("db", "Secret"), { stringData: { password: "chosen" } }, { manager: "kubectl-edit" });
+  expect(await drift()).toEqual(["update db"]);
+  await sync();
+  expect([await secrets("db"), await drift()]).toEqual([{ password: "chosen" }, []]);
+});
+
+// Helm takes long to make RSA keys, so these are on a curve.
+const TLS = {
+  "templates/all.yaml": `{{ $ca := genCAWithKey "ca" 365 (genPrivateKey "ecdsa") }}
+{{ $leaf := genSignedCertWithKey "web" nil (list "web") 365 $ca (genPrivateKey "ecdsa") }}\n${[
+    secret("tls", { crt: "$leaf.Cert", key: "$leaf.Key" }).replace(
+      "name: tls",
+      "name: tls\n  annotations: {id: {{ uuidv4 }}}",
+    ),
+    facts("trust", { caBundle: "$ca.Cert | b64enc", salt: "randAlphaNum 12" }),
+  ].join("---\n")}`,
+};
+
+async function expectOneChain({ data, secrets }) {
+  const [{ crt, key }, { caBundle }] = [await secrets("tls"), await data("trust")];
+  const leaf = new X509Certificate(crt);
+  expect(leaf.verify(new X509Certificate(atob(caBundle)).publicKey)).toBe(true);
+  expect(leaf.checkPrivateKey(createPrivateKey(key))).toBe(true);
+}
+
+test.concurrent("a certificate, its key and its authority fit each other after one object went missing", async () => {
+  const release = await deployed(3, TLS);
+  await release.sync();
+  const { salt } = await release.data("trust");
+  await remove(release.site.at("tls", "Secret"));
+  expect(actions(await release.sync())).toEqual(["create tls", "update trust"]);
+  await expectOneChain(release);
+  expect((await release.data("trust")).salt).toBe(salt);
+});
+
+test.concurrent("a saved plan runs with the values that it showed, and with new secret ones that fit", async () => {
+  const release = await deployed(4, TLS);
+  const { site, connection, planned, read, data, secrets } = release;
+  const throughFile = async (options = {}) => {
+    const text = await savePlan(await planned({}, options), { sources: [] });
+    expect(text).not.toMatch(/PRIVATE KEY/);
+    const saved = openPlan(text, "x.plan");
+    return {
+      text,
+      saved,
+      done: await execute(await resumePlan(connection, saved, read), { unattended: true }),
+    };
+  };
+  const { text } = await throughFile();
+  await expectOneChain(release);
+  expect(text).toContain((await data("trust")).salt);
+  expect(text).toContain((await get(site.at("tls", "Secret"))).metadata.annotations.id);
+
+  const first = await secrets("tls");
+  const { saved, done } = await throughFile({ regenerate: ["ConfigMap/trust"] });
+  expect([saved.formatVersion, pathsOf(done.kept)]).toEqual([2, ["tls metadata.annotations.id"]]);
+  expect(pathsOf(done.changes)).toEqual(pathsOf(saved.plan.changes));
+  expect(await secrets("tls")).not.toEqual(first);
+  await expectOneChain(release);
+});
+
+test.concurrent("a program that plans one reading twice gets two passwords, each with its hash", async () => {
+  const helm = chartOf({
+    "templates/a.yaml": `{{ $p := randAlphaNum 20 }}\n${secret("db", { password: "$p", hash: "bcrypt $p" })}`,
+  });
+  const { env } = isolated();
+  const { manifests } = await library.readManifests([{ helm, release: "app" }], { env });
+  const connection = await library.connect({ kubeconfig: plane().kubeconfig, env });
+  const install = async () => {
+    const namespace = await freshNamespace();
+    await library.execute(
+      await library.plan(
+        connection,
+        manifests.map((each) => ({ ...each })),
+        { namespace },
+      ),
+    );
+    return (await get({ kind: "Secret", namespace, name: "db" })).data;
+  };
+  const [one, two] = [await install(), await install()];
+  connection.close();
+  expect(two.password).not.toBe(one.password);
+  expect(isHashOf(atob(two.hash), atob(two.password))).toBe(true);
+});
