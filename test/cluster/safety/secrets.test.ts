@@ -72,11 +72,12 @@ test.concurrent("Secrets, sensitive objects and masked fields show in no output,
   // Client-side apply leaves a copy of each value in an annotation.
   const applyByHand = () => kubectl(["apply", "-f", "-"], { stdin: toYaml(version()) });
   await applyByHand();
+  const overwrite = ["--allow", "data-loss"];
 
   const [text] = await Promise.all([
-    run(0, "plan"),
-    run(0, "plan", "-o", "markdown"),
-    run(0, "plan", "-o", "json", "--out", "saved.plan"),
+    run(0, "plan", ...overwrite),
+    run(3, "plan", "-o", "markdown"),
+    run(0, "plan", "-o", "json", "--out", "saved.plan", ...overwrite),
     run(0, "owners", "secret/db", "-n", site.namespace),
     run(0, "owners", "cm/private", "-n", far, "-o", "json"),
     run(0, "owners", "deploy/web", "-n", far),
@@ -90,7 +91,7 @@ test.concurrent("Secrets, sensitive objects and masked fields show in no output,
     run(0, "status", "--stack", site.stack, "-o", "json"),
   ]);
   files({ "all.yaml": version() }, folder);
-  await run(0, "sync", "-y");
+  await run(0, "sync", "-y", ...overwrite);
   expect(await run(0, "rollback", "--stack", site.stack, "-y")).toContain(
     `Secret ${far}/far is left as it is`,
   );
