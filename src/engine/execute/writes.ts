@@ -107,6 +107,7 @@ async function verify(run: Run, step: WriteStep): Promise<WantedStep> {
       `now that the server can judge it, it needs another change (${now.action}) than was shown`,
     );
   }
+  if (block) throw staleError(step, `now that the server can judge it, it is blocked: ${block.reason}`);
   if (isAlteredByEdit(step, now, judge.policy)) throw staleError(step);
   const field = unshownField(step, now);
   if (field)
@@ -114,6 +115,5 @@ async function verify(run: Run, step: WriteStep): Promise<WantedStep> {
       step,
       `now that the server can judge it, it also changes ${field.path} of ${field.manager}`,
     );
-  if (block) throw staleError(step, `now that the server can judge it, it is blocked: ${block.reason}`);
   return now;
 }
