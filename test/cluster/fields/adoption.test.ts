@@ -56,9 +56,11 @@ describe.each(MODES)("%s", (mode) => {
       const stack = await newStack({ mode });
       await APPLIERS[name](stack.namespace);
       const before = await stack.live(web());
-      expect(guardsIn(await stack.plan(NEW)).includes("takeover")).toBe(name === "Helm");
+      const guards = guardsIn(await stack.plan(NEW));
+      expect(guards.includes("takeover")).toBe(name === "Helm");
+      expect(guards).toContain("data-loss");
 
-      const made = await stack.sync(NEW, { allow: ["takeover"] });
+      const made = await stack.sync(NEW, { allow: ["takeover", "data-loss"] });
       expect(made.changes.map(({ reason }) => reason)).toEqual(NEW.map(() => "adopted"));
       expect(
         pathsIn(made)
@@ -85,8 +87,9 @@ describe.each(MODES)("%s", (mode) => {
   test("adoption without a stack takes the old applier's fields too", async () => {
     const stack = await newStack({ mode, stack: undefined });
     await through("apply", "--server-side")(stack.namespace);
-    await stack.sync(OLD);
-    expect(pathsIn(await stack.sync(NEW)).sort()).toEqual([
+    expect((await stack.sync(OLD)).changes).toEqual([]);
+    // Without a record or a write, nothing shows that our files have stated the Secret's values.
+    expect(pathsIn(await stack.sync(NEW, { allow: ["data-loss"] })).sort()).toEqual([
       "data.drop",
       "metadata.labels.old",
       "spec.minReadySeconds",
