@@ -5,7 +5,7 @@ import { marked } from "../objects/marks.js";
 import { withoutNulls } from "../objects/normalize.js";
 import type { KubeObject } from "../objects/object.js";
 import { sharesOf } from "../objects/ownership.js";
-import { type Path, pathText } from "../objects/path.js";
+import { type Path, pathText, valueAt } from "../objects/path.js";
 import { rewriteAt } from "../objects/pattern.js";
 import { blanksIn, isBlank, replicasIn } from "../rules/carry-over.js";
 import { classOf } from "../rules/managers.js";
@@ -71,8 +71,12 @@ export function propose(subject: Subject, live: KubeObject, stated: KubeObject, 
 
   const goesByItself = ({ owners, replaced }: Leftover): boolean =>
     replaced || (owners.length > 0 && owners.every((entry) => isOurApply(entry, policy)));
+  // Server-side apply removes a map along with its last field, even one that is stated as `{}`.
+  const takesItsMap = ({ fate, replaced, root }: JudgedLeftover): boolean =>
+    fate === "drop" && !replaced && equal(valueAt(claim, root.slice(0, -1)), {});
   const appliable =
     !needsFold(live, claim, steward, policy) &&
+    (policy.kubectl !== undefined || !leftovers.some(takesItsMap)) &&
     leftovers.every((each) => (each.fate === "drop") === goesByItself(each)) &&
     stranded(leftovers).length === 0;
 

@@ -19,6 +19,13 @@ const service = {
   spec: { clusterIP: "None", ports: [{ port: 80 }] },
 };
 
+// The server fills the empty map with a default, and Helm comes to own all of it.
+const statefulSet = {
+  ...deployment("db"),
+  kind: "StatefulSet",
+  spec: { ...deployment("db").spec, updateStrategy: { type: "RollingUpdate", rollingUpdate: {} } },
+};
+
 const chartWith = (kind, more = {}) =>
   chartOf({
     "values.yaml": { tag: "1", extra: true },
@@ -92,11 +99,11 @@ describe.each(HELMS)("beside Helm %i", (major) => {
   test.concurrent("a release that was adopted has nothing left to change", () =>
     withKind(async (kind) => {
       const { helm: theirHelm, run, stack } = await freshRelease(major);
-      const helm = chartWith(kind);
+      const helm = chartWith(kind, { "templates/set.yaml": statefulSet });
       await theirHelm("install", "app", helm);
       const adopted = await trueup(["adopt", "--stack", stack, "--helm-release", "app", "-y", "-o", "json"]);
       expect(adopted.json).toMatchObject({ outcome: "applied", errors: [] });
       const { json } = await run("plan", [{ helm, release: "app" }]);
-      expect(json).toMatchObject({ changes: [], errors: [], summary: { unchanged: 6 } });
+      expect(json).toMatchObject({ changes: [], errors: [], summary: { unchanged: 7 } });
     }));
 });
