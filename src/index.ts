@@ -8,6 +8,7 @@ import type { ExecuteOptions, PlanHooks } from "./engine/events.js";
 import { execute as executePlan } from "./engine/execute.js";
 import { plan as planChanges, planDelete as planRemoval } from "./engine/plan.js";
 import { checked, SHAPES } from "./library/arguments.js";
+import { chartOptions } from "./library/charts.js";
 import { type Connection, handleFor, transportOf } from "./library/connection.js";
 import { type Manifest, manifestsOf } from "./library/manifests.js";
 import type { Environment, ReadOptions } from "./library/options.js";
@@ -51,10 +52,17 @@ export async function readManifests(
   options: ReadOptions = {},
 ): Promise<ReadResult> {
   checked("sources", sources, SHAPES.sources);
-  const { cwd = process.cwd(), env = process.env, ...rest } = checked("options", options, SHAPES.read);
+  const {
+    cwd = process.cwd(),
+    env = process.env,
+    recursive,
+    signal,
+  } = checked("options", options, SHAPES.read);
   // Whether a stack will be pruned is not known yet, so a subfolder is never left out unasked.
   const { manifests, warnings, commit } = await readSources(sources, {
-    ...rest,
+    ...chartOptions(sources, options),
+    recursive,
+    signal,
     cwd,
     env,
     pruning: true,

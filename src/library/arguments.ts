@@ -31,7 +31,14 @@ function optionsOf<T>(shape: Record<keyof T, z.ZodType>): z.ZodType {
 export const SHAPES = {
   sources: z.array(z.union([text, ...Object.values(SOURCES)])),
   objects: z.array(z.unknown()),
-  read: optionsOf<ReadOptions>({ ...environment, recursive: flag, namespace: text, signal }),
+  read: optionsOf<ReadOptions>({
+    ...environment,
+    recursive: flag,
+    namespace: text,
+    signal,
+    connection: z.object({}).nullable(),
+    stack: text,
+  }),
   connect: optionsOf<ConnectOptions & Environment>({
     ...environment,
     ...{ kubeconfig: text, context: text, cluster: text, user: text, server: text, token: text },

@@ -1,3 +1,5 @@
+import type { Connection } from "./connection.js";
+
 /** What would otherwise be taken from the process. */
 export interface Environment {
   /** What relative paths start from; `process.cwd()` unless given. */
@@ -11,5 +13,9 @@ export interface ReadOptions extends Environment {
   readonly recursive?: boolean;
   /** The release namespace of charts that name none. */
   readonly namespace?: string;
+  /** The cluster that charts are rendered for. It must be stated with a chart; null gives Helm's defaults. */
+  readonly connection?: Connection | null;
+  /** The stack that will be planned. A chart is rendered as an upgrade once the stack has its objects. */
+  readonly stack?: string;
   readonly signal?: AbortSignal;
 }

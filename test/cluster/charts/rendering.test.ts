@@ -1,8 +1,9 @@
 import { chmodSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, inject, test } from "vitest";
+import { connect, readManifests } from "../../../src/index.js";
 import { files, toYaml, trueup } from "../../support/cli.js";
-import { api, freshNamespace, limitedUser, remove } from "../../support/cluster.js";
+import { api, freshNamespace, get, limitedUser, remove } from "../../support/cluster.js";
 import { programPath } from "../../support/programs.js";
 import { startProxy } from "../../support/proxy.js";
 import { actions, configMap, customKind } from "../../support/samples.js";
@@ -186,4 +187,20 @@ test.concurrent("a Helm that cannot look anything up is refused", async () => {
   const env = wrapped('[ "$1" = version ] && { printf v3.12.3; exit; }');
   const { json } = await run("plan", [source(chartOf({ "templates/db.yaml": PASSWORD }))], { env });
   expect(json.errors[0].message).toContain("install Helm 3.13 or later");
+});
+
+test.concurrent("the library renders for the connection and the stack, and not for none unless told to", async () => {
+  const { run, stack, namespace, env } = await freshRelease(4);
+  const seen = { upgrade: ".Release.IsUpgrade", namespace: ".Release.Namespace" };
+  const sources = [source(chartOf({ "templates/db.yaml": PASSWORD, "templates/a.yaml": facts("a", seen) }))];
+  const read = async (options) =>
+    (await readManifests(sources, { env, ...options })).manifests.map(({ object }) => object.data);
+  await run("sync", sources);
+  const connection = await connect({ kubeconfig: inject("plane").kubeconfig });
+  const rendered = await read({ connection, stack }).finally(() => connection.close());
+  const { data } = await get({ kind: "Secret", namespace, name: "db" });
+  expect(rendered).toEqual([data, { upgrade: "true", namespace }]);
+  expect(await read({ connection: null })).toContainEqual({ upgrade: "false", namespace: "default" });
+  await expect(read({})).rejects.toThrow("give options.connection");
+  await expect(read({ stack })).rejects.toThrow("needs options.connection");
 });
