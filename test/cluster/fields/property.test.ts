@@ -119,7 +119,7 @@ async function expectAsIfFresh(stack, manifest, kept, mode) {
 async function walk(seed, log) {
   const random = dice(seed);
   const { pick, below } = random;
-  const stack = await newStack({ allow: ["recreate"] });
+  const stack = await newStack({ allow: ["recreate", "data-loss"] });
   const files = clone([
     // Paused, so that thousands of edits start no pods. The controller still writes its status.
     deployment({ paused: true }),

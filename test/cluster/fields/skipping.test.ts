@@ -60,7 +60,7 @@ const MISSES = {
 describe.each(MODES)("%s", (mode) => {
   test.each(Object.keys(MISSES))("%s is seen without a refresh", async (name) => {
     const [file, tamper, path] = MISSES[name];
-    const stack = await newStack({ mode, forceConflicts: true });
+    const stack = await newStack({ mode, forceConflicts: true, allow: ["data-loss"] });
     await stack.sync(file);
     await tamper(await stack.live(file));
     const refreshed = await stack.plan(file, { refresh: true });
