@@ -52,3 +52,8 @@ export function template(
 export function showCrds(source: HelmSource, options: ReadOptions, reading: Reading): Promise<Printed> {
   return onChart(["show", "crds"], [], source, options, reading);
 }
+
+/** The chart's own `values.yaml`. */
+export function showValues(source: HelmSource, options: ReadOptions, reading: Reading): Promise<Printed> {
+  return onChart(["show", "values"], [], source, options, reading);
+}
