@@ -145,6 +145,8 @@ export class Router {
       : new (secure ? https : http).Agent(direct);
     // All its sockets are alike, and working out the pool's name from the TLS options is slow.
     if (!this.#proxy) agent.getName = () => url.host;
+    // Bun and newer versions of Node reuse no socket whose name check came with the request alone.
+    if (secure) (agent as https.Agent).options.checkServerIdentity = tls.checkServerIdentity;
     this.#agents.push(agent);
     // The server sends up to 256 KB of warnings in headers.
     return {

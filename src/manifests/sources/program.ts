@@ -40,10 +40,11 @@ export async function runProgram(
   const deadline = setTimeout(abort, LIMITS.programSeconds * 1000);
   signal?.addEventListener("abort", abort);
   try {
-    const stdout = await reading.gather(
-      addAbortSignal(stop.signal, child.stdout),
-      `the output of ${program}`,
-    );
+    // Under Bun, the output of a program that never started breaks off in place of ending.
+    const stdout =
+      child.pid === undefined
+        ? new Uint8Array()
+        : await reading.gather(addAbortSignal(stop.signal, child.stdout), `the output of ${program}`);
     const end = await ended;
     if (!(end instanceof Error)) return { ok: end === 0, stdout, stderr };
     if (end.code === "ENOENT") return undefined;
