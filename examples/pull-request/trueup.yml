@@ -1,6 +1,6 @@
 # Plans on a pull request, and carries out that very plan when it is merged. It needs:
 #   - this file as .github/workflows/trueup.yml, and your manifests in k8s/
-#   - the file that `npm pack` makes of trueup, checked in under vendor/
+#   - in place of OWNER/trueup, the repository that has trueup's releases
 #   - the environments "plan" and "production", each with a secret KUBECONFIG
 name: trueup
 
@@ -31,24 +31,12 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/setup-node@v5
+      - name: Plan and comment
+        uses: OWNER/trueup@v0.1.0
         with:
-          node-version: "24"
-      - run: npm install --global ./vendor/trueup-*.tgz
-      - name: Plan
-        id: plan
-        env:
-          KUBECONFIG_TEXT: ${{ secrets.KUBECONFIG }}
-        run: |
-          export KUBECONFIG="$RUNNER_TEMP/kubeconfig"
-          printenv KUBECONFIG_TEXT > "$KUBECONFIG"
-          trueup plan -R -f k8s --stack shop/web --out web.plan -o markdown > plan.md
-      - name: Comment, also on a plan that failed or is blocked
-        if: ${{ !cancelled() && steps.plan.outcome != 'skipped' }}
-        env:
-          GH_TOKEN: ${{ github.token }}
-          NUMBER: ${{ github.event.pull_request.number }}
-        run: gh pr comment "$NUMBER" --body-file plan.md --edit-last --create-if-none
+          command: plan
+          args: -R -f k8s --stack shop/web --out web.plan
+          kubeconfig: ${{ secrets.KUBECONFIG }}
       - uses: actions/upload-artifact@v4
         with:
           name: plan
@@ -69,10 +57,6 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/setup-node@v5
-        with:
-          node-version: "24"
-      - run: npm install --global ./vendor/trueup-*.tgz
       - name: Fetch the plan of the pull request's last commit
         env:
           GH_TOKEN: ${{ github.token }}
@@ -82,10 +66,8 @@ jobs:
             --commit "${head:?this commit came from no pull request}" --json databaseId --jq '.[0].databaseId // empty')
           gh run download "${id:?the pull request has no saved plan}" --name plan
       - name: Run the plan, unless it is stale
-        id: run
-        env:
-          KUBECONFIG_TEXT: ${{ secrets.KUBECONFIG }}
-        run: |
-          export KUBECONFIG="$RUNNER_TEMP/kubeconfig"
-          printenv KUBECONFIG_TEXT > "$KUBECONFIG"
-          trueup run web.plan --wait --lock-timeout 5m
+        uses: OWNER/trueup@v0.1.0
+        with:
+          command: run
+          args: web.plan --wait --lock-timeout 5m
+          kubeconfig: ${{ secrets.KUBECONFIG }}

@@ -1,45 +1,107 @@
-import { copyFileSync, readFileSync, symlinkSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { appendFileSync, copyFileSync, existsSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { load } from "js-yaml";
 import { expect, test } from "vitest";
 import { fromRoot } from "../../../tools/paths.js";
-import { start } from "../../../tools/run.js";
-import { commandPath, files } from "../../support/cli.js";
+import { files } from "../../support/cli.js";
 import { freshNamespace, get, plane } from "../../support/cluster.js";
 import type { Loose } from "../../support/objects.js";
-import { isolated } from "../../support/programs.js";
+import { startGitHub, useAction } from "./runner.js";
 import { configMap, secret } from "./support.js";
 
 const { jobs } = load(readFileSync(fromRoot("examples/pull-request/trueup.yml"), "utf8")) as Loose;
 
-/** Runs the step of a job that calls trueup, as a runner would. */
-function runStep(job: string, namespace: string, cwd: string) {
-  const script = jobs[job].steps.find(({ id }: Loose) => id === job).run.replace("shop/", `${namespace}/`);
-  const temporary = files();
-  symlinkSync(commandPath(), join(temporary, "trueup"));
-  const env = {
-    PATH: temporary + delimiter + process.env.PATH,
-    RUNNER_TEMP: temporary,
-    KUBECONFIG: undefined,
-    KUBECONFIG_TEXT: readFileSync(plane().kubeconfig, "utf8"),
-  };
-  return start("bash", ["-e", "-c", script], isolated({ cwd, env })).done;
+/** The inputs that a job of the example gives to the action. */
+function inputsOf(job: string, namespace: string) {
+  const inputs = jobs[job].steps.find(({ uses }: Loose) => uses?.includes("/trueup@")).with;
+  return { ...inputs, args: inputs.args.replace("shop/", `${namespace}/`) };
 }
 
 test("the example workflow's plan becomes a comment, and runs in another checkout once", async () => {
-  const namespace = await freshNamespace();
+  const [namespace, github] = [await freshNamespace(), await startGitHub()];
   const checkout = () => files({ "k8s/all.yaml": [configMap("web"), secret("db", "not-for-comments")] });
   const [proposed, merged] = [checkout(), checkout()];
 
-  expect(await runStep("plan", namespace, proposed)).toMatchObject({ code: 0 });
-  const comment = readFileSync(join(proposed, "plan.md"), "utf8");
-  expect(comment).toContain("2 to create");
-  expect(comment).not.toContain("not-for-comments");
+  const plan = await useAction(inputsOf("plan", namespace), {
+    github,
+    workspace: proposed,
+    pullRequest: true,
+  });
+  expect(plan.code, plan.log).toBe(0);
+  expect(github.comments).toHaveLength(1);
+  for (const text of [
+    github.comments[0].body,
+    plan.summary,
+    plan.log,
+    readFileSync(plan.output("plan"), "utf8"),
+  ]) {
+    expect(text).toContain("2 to create");
+    expect(text).not.toContain("not-for-comments");
+    expect(text).not.toContain(plane().credentials.token);
+  }
+  expect(readdirSync(plan.temporary, { recursive: true }).join()).not.toContain("kubeconfig");
   expect(await get({ kind: "ConfigMap", namespace, name: "web" })).toBeUndefined();
 
   const artifact = jobs.plan.steps.at(-1).with.path;
   copyFileSync(join(proposed, artifact), join(merged, artifact));
-  expect(await runStep("run", namespace, merged)).toMatchObject({ code: 0 });
+  const run = () => useAction(inputsOf("run", namespace), { github, workspace: merged });
+  expect(await run()).toMatchObject({ code: 0 });
   expect((await get({ kind: "Secret", namespace, name: "db" })).data.password).toBe(btoa("not-for-comments"));
-  expect(await runStep("run", namespace, merged)).toMatchObject({ code: 3 });
+  const stale = await run();
+  expect([stale.code, stale.output("exit-code")]).toEqual([3, "3"]);
+});
+
+test("the action syncs, comments on a blocked plan, and later updates that comment and no other", async () => {
+  const [namespace, github] = [await freshNamespace(), await startGitHub()];
+  const claim = {
+    apiVersion: "v1",
+    kind: "PersistentVolumeClaim",
+    metadata: { name: "data" },
+    spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } },
+  };
+  const manifest = "deploy/a $(touch ran) *.yaml";
+  const workspace = files({ [manifest]: [configMap("web"), claim] });
+  const use = (command: string, more = "", inputs = {}) => {
+    const args = `-f 'a $(touch ran) *.yaml'\n--stack ${namespace}/web ${more}`;
+    const given = { ...inputsOf("plan", namespace), command, args, "working-directory": "deploy", ...inputs };
+    return useAction(given, { github, workspace, pullRequest: true });
+  };
+
+  const sync = await use("sync");
+  expect(sync.code, sync.log).toBe(0);
+  expect(await get({ kind: "ConfigMap", namespace, name: "web" })).toBeDefined();
+  expect(existsSync(join(workspace, "deploy/ran"))).toBe(false);
+  expect((await use("plan", "", { comment: "false" })).code).toBe(0);
+  expect(github.comments).toEqual([]);
+
+  files({ [manifest]: configMap("web") }, workspace);
+  expect((await use("plan")).code).toBe(3);
+  const [ours] = github.comments;
+  expect(ours.body).toContain("--allow");
+  const blocked = ours.body;
+  const others = Array.from({ length: 100 }, (_, id) =>
+    id % 2 ? { id, user: { type: "User" }, body: blocked } : { id, user: { type: "Bot" }, body: "Coverage" },
+  );
+  github.comments.unshift(...structuredClone(others));
+  expect((await use("plan", "--allow data-loss")).code).toBe(0);
+  expect(github.comments).toEqual([...others, ours]);
+  expect(ours.body).not.toBe(blocked);
+
+  const refused = await use("plan", "--allow data-loss", { "github-token": "read-only" });
+  expect([refused.code, refused.log]).toEqual([1, expect.stringContaining("pull-requests: write")]);
+});
+
+test("the action refuses bad inputs and a damaged archive, and names the cause", async () => {
+  const github = await startGitHub();
+  const failure = async (inputs: object) => {
+    const { code, log } = await useAction({ command: "plan", ...inputs }, { github, workspace: files() });
+    expect(code).toBe(1);
+    return log;
+  };
+  expect(await failure({ command: "delete" })).toContain("must be plan, run or sync");
+  expect(await failure({ args: "-f 'k8s" })).toContain("open quote");
+  expect(await failure({ comment: "no" })).toContain("must be true or false");
+  expect(await failure({ "base-url": `${github.url}/elsewhere` })).toContain("Cannot download checksums.txt");
+  appendFileSync(join(github.release, "trueup-linux-amd64.tar.gz"), "\0");
+  expect(await failure({})).toContain("does not match its checksum");
 });

@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { load } from "js-yaml";
+import { dump, load } from "js-yaml";
 import { expect, test } from "vitest";
 import { fromRoot } from "../../../tools/paths.js";
 import { pinnedPackages } from "../../../tools/programs/packages.js";
@@ -17,9 +17,35 @@ test("the project's workflows and the example pass actionlint", async () => {
   expect({ code, stdout }).toEqual({ code: 0, stdout: "" });
 });
 
-test("actionlint finds a mistake in the example", async () => {
-  const cwd = files({ "broken.yml": read(EXAMPLE).replace("steps.plan.outcome", "steps.typo.outcome") });
-  expect((await actionlint(["broken.yml"], { cwd, check: false })).stdout).toContain('"typo" is not defined');
+/**
+ * What actionlint says of the action. It reads an action's description only where a workflow uses a local copy, and
+ * steps only in a workflow, so it gets one of each.
+ */
+async function lintAction(action: string, example = read(EXAMPLE)): Promise<string> {
+  const { inputs, outputs, runs } = load(action) as Loose;
+  const each = (object: object, value: (entry: Loose) => unknown) =>
+    Object.fromEntries(Object.entries(object).map(([name, entry]) => [name, value(entry)]));
+  const job = { "runs-on": "ubuntu-24.04", outputs: each(outputs, ({ value }) => value), steps: runs.steps };
+  const on = { workflow_call: { inputs: each(inputs, () => ({ type: "string" })) } };
+  const cwd = files({
+    ".git/HEAD": "",
+    "action.yml": action,
+    ".github/workflows/example.yml": example.replace(/OWNER\/trueup@\S+/g, "./"),
+    ".github/workflows/steps.yml": dump({ on, jobs: { job } }),
+  });
+  const { stdout, stderr } = await actionlint([], { cwd, check: false });
+  return stdout + stderr;
+}
+
+test("the action passes actionlint, which finds a mistake in a step or in the example's inputs", async () => {
+  const action = read("action.yml");
+  expect(await lintAction(action)).toBe("");
+  const found = await lintAction(
+    action.replace("inputs.comment ==", "inputs.typo =="),
+    read(EXAMPLE).replace("args:", "arguments:"),
+  );
+  expect(found).toContain('"typo" is not defined');
+  expect(found).toContain('input "arguments" is not defined');
 });
 
 test("CI covers the oldest supported Node and the pinned Kubernetes", () => {
