@@ -11,7 +11,7 @@ permissions:
 
 jobs:
   test:
-    name: Node ${{ matrix.node }}, Kubernetes ${{ matrix.kubernetes }}
+    name: ${{ matrix.build }}, Node ${{ matrix.node }}, Kubernetes ${{ matrix.kubernetes }}
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     strategy:
@@ -19,6 +19,9 @@ jobs:
       matrix:
         node: ["20", "22", "24"]
         kubernetes: ["1.34.3", "1.29.4"]
+        build: [package]
+        include:
+          - { node: "24", kubernetes: "1.34.3", build: executable }
     env:
       TRUEUP_KUBERNETES_VERSION: ${{ matrix.kubernetes }}
     steps:
@@ -32,7 +35,12 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/trueup-tools
-          key: programs-${{ runner.arch }}-${{ matrix.kubernetes }}-${{ hashFiles('tools/programs/packages.ts') }}
+          key: programs-${{ runner.arch }}-${{ matrix.kubernetes }}-${{ hashFiles('tools/programs/packages.ts', 'tools/binary/platforms.ts') }}
       # .ci/run installs it only as root.
       - run: command -v tmux || { sudo apt-get update -qq && sudo apt-get install -y -qq tmux; }
+      - name: Have every test of the command run the executable
+        if: matrix.build == 'executable'
+        run: |
+          npm run binary
+          echo "TRUEUP_TEST_EXECUTABLE=$PWD/release/trueup" >> "$GITHUB_ENV"
       - run: .ci/run
