@@ -90,3 +90,14 @@ test.each([
   expect(await terminal.shows("exit 3")).toContain("not confirmed");
   expect(await terminal.written()).toBe(false);
 });
+
+test("a large result reaches a slow reader whole", async () => {
+  const data = { text: `${"x".repeat(300_000)}-end` };
+  const folder = files({
+    "large.yaml": { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "a" }, data },
+  });
+  const terminal = await inTerminal(
+    `"$NODE" "$COMMAND" apply --dry-run=client -o json -f - < ${folder}/large.yaml | (read -r; sleep 0.3; tail -c 400)`,
+  );
+  expect(await terminal.shows("exit 0")).toMatch(/^\}\nexit 0/m);
+});
