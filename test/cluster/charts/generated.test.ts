@@ -175,7 +175,7 @@ test.concurrent("a program that plans one reading twice gets two passwords, each
     "templates/a.yaml": `{{ $p := randAlphaNum 20 }}\n${secret("db", { password: "$p", hash: "bcrypt $p" })}`,
   });
   const { env } = isolated();
-  const { manifests } = await library.readManifests([{ helm, release: "app" }], { env });
+  const { manifests } = await library.readManifests([{ helm, release: "app" }], { env, connection: null });
   const connection = await library.connect({ kubeconfig: plane().kubeconfig, env });
   const install = async () => {
     const namespace = await freshNamespace();

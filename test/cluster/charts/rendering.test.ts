@@ -6,7 +6,7 @@ import { files, toYaml, trueup } from "../../support/cli.js";
 import { api, freshNamespace, get, limitedUser, remove } from "../../support/cluster.js";
 import { programPath } from "../../support/programs.js";
 import { startProxy } from "../../support/proxy.js";
-import { actions, configMap, customKind } from "../../support/samples.js";
+import { actions, configMap, customKind, deployment } from "../../support/samples.js";
 import { chartOf, facts, freshRelease, HELMS, PASSWORD } from "./releases.js";
 
 const has = (api) => `.Capabilities.APIVersions.Has "${api}"`;
@@ -20,29 +20,34 @@ function wrapped(script) {
 }
 
 describe.each(HELMS)("under Helm %i, a chart", (major) => {
-  test.concurrent("keeps the password that it looks up, and sees the cluster's APIs and version", async () => {
+  test.concurrent("keeps the password that it looks up and its checksum, and sees the cluster's APIs and version", async () => {
     const { run, data } = await freshRelease(major);
+    const web = deployment("web");
+    Object.assign(web.spec.template.metadata, { annotations: { "checksum/db": "SUM" } });
+    const sum = '{{ include (print $.Template.BasePath "/db.yaml") . | sha256sum }}';
     const chart = chartOf({
       "templates/db.yaml": PASSWORD,
+      "templates/web.yaml": toYaml(web).replace("SUM", sum),
       "templates/facts.yaml": facts("facts", {
         version: ".Capabilities.KubeVersion.Version",
         kind: has("policy/v1/PodDisruptionBudget"),
         retired: has("policy/v1beta1"),
         absent: has("absent.example.com/v1"),
         upgrade: ".Release.IsUpgrade",
+        first: 'lookup "v1" "Secret" .Release.Namespace "db" | empty',
       }),
     });
     const { gitVersion: version } = await api("GET", "/version");
     expect((await run("sync", [source(chart)])).json.outcome).toBe("applied");
     const seen = { version, kind: "true", retired: "false", absent: "false" };
-    expect(await data("facts")).toEqual({ ...seen, upgrade: "false" });
+    expect(await data("facts")).toEqual({ ...seen, upgrade: "false", first: "true" });
     const password = await data("db", "Secret");
 
     // A chart that joins the stack later is installed, while the first is upgraded.
     const late = chartOf({ "templates/a.yaml": facts("late", { upgrade: ".Release.IsUpgrade" }) });
     const second = await run("sync", [source(chart), source(late, { release: "late" })]);
     expect(actions(second).sort()).toEqual(["create ConfigMap late", "update ConfigMap facts"]);
-    expect(await data("facts")).toEqual({ ...seen, upgrade: "true" });
+    expect(await data("facts")).toEqual({ ...seen, upgrade: "true", first: "false" });
     expect(await data("late")).toEqual({ upgrade: "false" });
     expect(await data("db", "Secret")).toEqual(password);
   });

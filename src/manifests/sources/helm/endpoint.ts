@@ -16,6 +16,8 @@ export interface Endpoint {
   readonly url: string;
   /** The objects and lists that `lookup` found. */
   readonly found: readonly Json[];
+  /** The paths at which `lookup` found nothing. */
+  readonly missed: readonly string[];
   /** Why reads failed, other than with a 404. */
   readonly failures: readonly unknown[];
   close(): void;
@@ -49,7 +51,7 @@ function orNotFound(body: Json | undefined): Answer {
  * Helm lists the APIs for `.Capabilities`, renders, lists them again to map the rendered objects, and on an
  * install asks whether each of those exists. Every `lookup` starts by reading its own API version.
  */
-function answering({ cluster, apis, excused }: Serving, found: Json[]) {
+function answering({ cluster, apis, excused }: Serving, found: Json[], missed: string[]) {
   const listed = new Set<string>();
   let rendered = false;
   return async (path: string, accept: string): Promise<Answer> => {
@@ -72,7 +74,8 @@ function answering({ cluster, apis, excused }: Serving, found: Json[]) {
     // Helm would refuse an object that exists and is not its own. Whose it is, the plan decides.
     if (rendered) return orNotFound(undefined);
     const body = await cluster.read(path);
-    if (body !== undefined) found.push(body);
+    if (body === undefined) missed.push(path);
+    else found.push(body);
     return orNotFound(body);
   };
 }
@@ -81,8 +84,9 @@ export async function openEndpoint(serving: Serving): Promise<Endpoint> {
   // Helm sends a bearer token only over TLS, so what keeps other local users out is a random path.
   const prefix = Buffer.from(`/${randomUUID()}`);
   const found: Json[] = [];
+  const missed: string[] = [];
   const failures: unknown[] = [];
-  const answer = answering(serving, found);
+  const answer = answering(serving, found, missed);
   const handle = async ({ method, url = "", headers }: IncomingMessage): Promise<Answer> => {
     const { pathname } = new URL(`http://127.0.0.1${url.startsWith("/") ? url : ""}`);
     const given = Buffer.from(pathname.slice(0, prefix.length).padEnd(prefix.length));
@@ -101,7 +105,7 @@ export async function openEndpoint(serving: Serving): Promise<Endpoint> {
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}${prefix}`;
-  return { url, found, failures, close: () => server.close().closeAllConnections() };
+  return { url, found, missed, failures, close: () => server.close().closeAllConnections() };
 }
 
 /** The user's environment, with the endpoint as the only cluster that Helm knows. */

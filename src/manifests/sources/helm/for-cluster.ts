@@ -6,6 +6,7 @@ import { Reading } from "../../reading.js";
 import { redactUrl } from "../../redact.js";
 import type { HelmSource, ReadOptions } from "../../source.js";
 import { splitStream } from "../../yaml/split.js";
+import { withChecksumsOf, withOwnSecrets } from "./checksums.js";
 import type { ChartCluster, ServedApis, ServedKind } from "./cluster.js";
 import { withKinds } from "./discovery.js";
 import { manifestsIn } from "./documents.js";
@@ -21,6 +22,10 @@ export interface Rendered {
   readonly output: string;
   /** What `lookup` read from Secrets. */
   readonly sensitiveValues: readonly string[];
+}
+
+interface LookedUp extends Pick<Rendered, "sensitiveValues"> {
+  readonly missed: readonly string[];
 }
 
 interface Job {
@@ -84,32 +89,34 @@ export async function renderFor(
   const job = { source, options, cluster, flags, apis: withKinds(served, earlier) };
 
   let last: Assumed = before ?? { upgrade: false, own: [], excused: [] };
-  const render = async (upgrade: boolean): Promise<Rendered & Assumed> => {
+  const render = async (upgrade: boolean): Promise<Rendered & LookedUp & Assumed> => {
     const rendered = await settle(job, { ...last, upgrade }, reading);
     last = rendered;
     return rendered;
   };
   const namespace = source.namespace ?? options.namespace ?? "default";
-  const { output, sensitiveValues, ...assumed } = await (before
+  const { output, sensitiveValues, missed, ...assumed } = await (before
     ? render(before.upgrade)
     : installOrUpgrade(render, members, namespace));
   known.set(source, { ...assumed, earlier });
   reading.charge(Buffer.byteLength(output), "the output of helm");
-  return { output, sensitiveValues };
+  const afterwards = withOwnSecrets(cluster, output, missed, namespace);
+  const later = afterwards && (await attempt({ ...job, cluster: afterwards }, assumed)).output;
+  return { output: later ? withChecksumsOf(later, output) : output, sensitiveValues };
 }
 
 /** Renders until what was assumed agrees with the result. A chart whose kinds are all served takes one render. */
-async function settle(job: Job, start: Assumed, reading: Reading): Promise<Rendered & Assumed> {
+async function settle(job: Job, start: Assumed, reading: Reading): Promise<Rendered & LookedUp & Assumed> {
   const { source, options, apis } = job;
   let { own, excused } = start;
   let askedForCrds = false;
   for (let attempts = 1; ; attempts++) {
     const assumed = { upgrade: start.upgrade, own, excused };
-    const { output, stderr, sensitiveValues } = await attempt(job, assumed);
+    const { output, stderr, sensitiveValues, missed } = await attempt(job, assumed);
     if (output !== undefined) {
       own = newKindsIn(documentsFrom(output, "crds"), apis);
       if (idsOf(own) === idsOf(assumed.own) || attempts >= MOST_ATTEMPTS)
-        return { ...assumed, output, sensitiveValues };
+        return { ...assumed, output, sensitiveValues, missed };
       askedForCrds = true;
       continue;
     }
@@ -133,7 +140,7 @@ async function settle(job: Job, start: Assumed, reading: Reading): Promise<Rende
 async function attempt(
   { source, options, cluster, flags, apis }: Job,
   { upgrade, own, excused }: Assumed,
-): Promise<Printed & Pick<Rendered, "sensitiveValues">> {
+): Promise<Printed & LookedUp> {
   const endpoint = await openEndpoint({ cluster, apis: withKinds(apis, own), excused });
   try {
     const env = environmentFor(endpoint, options.env);
@@ -146,7 +153,7 @@ async function attempt(
       throw new TrueupError("server", message);
     }
     if (endpoint.failures.length > 0) throw failure;
-    return { ...printed, sensitiveValues: secretValuesIn(endpoint.found) };
+    return { ...printed, sensitiveValues: secretValuesIn(endpoint.found), missed: endpoint.missed };
   } finally {
     endpoint.close();
   }
