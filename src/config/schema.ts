@@ -3,7 +3,7 @@ import { z } from "zod";
 import { messageOf } from "../core/errors.js";
 import type { JsonObject } from "../core/objects/json.js";
 import { parseStack } from "../core/objects/marks.js";
-import { parsePattern } from "../core/objects/pattern.js";
+import { checkPath } from "../core/objects/pattern.js";
 import { parseSelector } from "../core/objects/selector.js";
 import { parseAllowance } from "../core/planning/guards/allow.js";
 import { parseDuration } from "./duration.js";
@@ -13,7 +13,7 @@ export const CONFIG_VERSION = 1;
 const text = z.string().min(1, "must not be empty");
 
 /** Text that the parser of the same flag accepts. */
-function checkedBy(parse: (value: string) => unknown): z.ZodString {
+export function checkedBy(parse: (value: string) => unknown): z.ZodString {
   return z.string().superRefine((value, context) => {
     try {
       parse(value);
@@ -58,8 +58,8 @@ export const SOURCES = {
 
 const fieldRules = z.array(
   z.strictObject({
-    path: checkedBy(parsePattern).describe("A path as plans print it. * matches any key or item."),
-    kind: text.optional().describe("Deployment, or Deployment.apps."),
+    path: checkedBy(checkPath).describe("A path as plans print it. * matches any text in a key or item."),
+    kind: text.optional().describe("As in --allow: Deployment, deploy or Deployment.apps."),
     namespace: text.optional(),
     name: text.optional(),
   }),
@@ -106,7 +106,7 @@ const settings = z
         controllers: z.array(text).describe("Managers whose fields set keeps."),
       })
       .partial()
-      .describe("More field manager names. A trailing * matches any ending."),
+      .describe("More field manager names. * matches any text."),
   })
   .partial()
   .meta({ id: "settings" });

@@ -1,9 +1,18 @@
-import { place, type Source } from "./objects/object.js";
+import { describe, place, type Ref, type Source } from "./objects/object.js";
 
 /** One thing that is wrong, and where. The message never holds a Secret value. */
 export interface Problem {
   readonly message: string;
   readonly source?: Source;
+  /** The object that it is about, where that is known. */
+  readonly ref?: Ref;
+  /** With `ref`: the message without the object's name. */
+  readonly reason?: string;
+}
+
+/** The reason reads on from the name: `failed: BackoffLimitExceeded`. */
+export function problemOf(ref: Ref, reason: string): Problem {
+  return { ref, reason, message: `${describe(ref)} ${reason}` };
 }
 
 /** `blocked`, `conflict`, `unconfirmed`, `locked` and `stale` are stops for safety; the rest are faults. */

@@ -4,6 +4,7 @@ import type { Stack } from "../core/objects/marks.js";
 import { stackText } from "../core/objects/marks.js";
 import type { PlanOptions } from "../core/planning/options.js";
 import { isScalable } from "../core/rules/carry-over.js";
+import { withRules } from "../stack/history.js";
 import { holderOf, lockedError } from "../stack/lock.js";
 import { readRecord, type StackRecord } from "../stack/record.js";
 import { listAutoscalers } from "./autoscalers.js";
@@ -65,7 +66,8 @@ export async function recordWhenFree(
         message: `stack ${stackText(stack)} is being changed by ${holder}, so this may be out of date at once`,
       });
     }
-    if (!holder || timeoutMs === undefined) return { record, waited };
+    if (!holder || timeoutMs === undefined)
+      return { record: await withRules(session.client, record), waited };
     const left = deadline - performance.now();
     if (left <= 0) throw lockedError(stack, holder, waited);
     session.progress("locked", 0, 1, `held by ${holder}`);

@@ -1,7 +1,9 @@
 // Where planning meets a chart's generated values. A run without charts loads none of the code for them.
+
 import type { Connection } from "../cluster/transport.js";
 import { type Chart, RENDERED } from "../core/objects/chart.js";
 import type { Manifest } from "../core/objects/object.js";
+import { rulesInForce } from "../core/planning/field-rules.js";
 import type { Plan } from "../core/planning/plan.js";
 import { arrive } from "./arrive.js";
 import type { PlanHooks } from "./events.js";
@@ -61,7 +63,12 @@ export async function asSaved(
   const { manifests, findings } = await interruptible(
     hooks,
     arrive(session, stackOf(connection, options), options, hooks.lockTimeoutMs).then((arrival) =>
-      withGeneratedValues(sources, { ...arrival, session, options, namespace: binding.namespace }),
+      withGeneratedValues(sources, {
+        ...arrival,
+        session,
+        options: { ...options, ...rulesInForce(options, arrival.record?.index.rules) },
+        namespace: binding.namespace,
+      }),
     ),
   );
   return withSavedValues(manifests, findings, saved.manifests);

@@ -6,7 +6,7 @@ import { type KubeObject, keyOf, refOf } from "../core/objects/object.js";
 import { secretsOf } from "../core/objects/secrecy.js";
 import { FROM_CLUSTER } from "../core/planning/adopt.js";
 import { handoverPatch } from "../core/planning/eject.js";
-import { ruleMatcher } from "../core/planning/input.js";
+import { ruleMatcher } from "../core/planning/field-rules.js";
 import { identityOnly } from "../core/planning/last-applied.js";
 import type { PlanOptions } from "../core/planning/options.js";
 import type { Plan } from "../core/planning/plan.js";
@@ -85,7 +85,7 @@ async function handOver(
       ...step,
       action: "untrack",
       reason: joins ? `handed to the ApplySet ${parent.name}` : `left out of the ApplySet: ${step.reason}`,
-      patch: handoverPatch(step.live, statedFor(step.live), joins ? parent.id : null, DEFAULT_MANAGER),
+      patch: handoverPatch(step.live, statedFor(step), joins ? parent.id : null, DEFAULT_MANAGER),
     };
   });
 }
@@ -94,15 +94,17 @@ async function handOver(
 async function statements(
   session: Session,
   record: StackRecord | undefined,
-): Promise<(live: KubeObject) => KubeObject> {
+): Promise<(step: DropStep) => KubeObject> {
   const content = record && (await latestContent(session.client, record));
   const masked = ruleMatcher(content?.options.mask);
-  const fromFiles = (content?.manifests ?? []).filter(({ source }) => source.file !== FROM_CLUSTER.file);
+  const fromFiles = (content?.manifests ?? []).filter(
+    ({ source, redacted }) => !redacted && source.file !== FROM_CLUSTER.file,
+  );
   const byKey = new Map(fromFiles.map(({ object }) => [keyOf(refOf(object)), object]));
-  return (live) => {
+  return ({ live, resource }) => {
     const stated = byKey.get(keyOf(refOf(live)));
     // History cannot say whether a key came from `data` or `stringData`, and a wrong guess has kubectl empty the Secret.
-    return stated && secretsOf([stated, live], masked(refOf(live))).length === 0
+    return stated && secretsOf([stated, live], masked(refOf(live), resource)).length === 0
       ? stated
       : identityOnly(live);
   };

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { TrueupError } from "../core/errors.js";
+import { hideInError } from "../core/objects/hide-values.js";
 import { blockage, departures } from "../core/planning/finalize.js";
 import { type Plan, RunError } from "../core/planning/plan.js";
 import type { ExecuteOptions } from "./events.js";
@@ -28,9 +29,10 @@ export async function execute(plan: Plan, options: ExecuteOptions = {}): Promise
       }
     }
   } catch (error) {
-    throw error instanceof TrueupError && !(error instanceof RunError)
-      ? new RunError(error, prepared.plan)
-      : error;
+    if (!(error instanceof TrueupError)) throw error;
+    const hidden = hideInError(error, prepared.sensitiveValues);
+    if (!(error instanceof RunError)) throw new RunError(hidden, prepared.plan);
+    throw hidden === error ? error : new RunError(hidden, error.plan);
   }
 }
 

@@ -22,8 +22,8 @@ import {
 import { secretsMatch, secretsOf } from "../core/objects/secrecy.js";
 import { matches, parseSelector } from "../core/objects/selector.js";
 import { isChartCrd } from "../core/planning/chart-crds.js";
+import { ruleMatcher } from "../core/planning/field-rules.js";
 import { type Entry, statedDigest } from "../core/planning/fingerprint.js";
-import { ruleMatcher } from "../core/planning/input.js";
 import type { PlanOptions } from "../core/planning/options.js";
 import { unsyncedHook } from "../core/planning/unsynced-hooks.js";
 import { expires } from "../core/rules/kinds.js";
@@ -121,10 +121,12 @@ async function observe(
     record?.index.unfinished !== undefined || record?.index.revisions.at(-1)?.outcome === "failed";
   const masked = ruleMatcher(options.mask);
   return named.flatMap((item) => {
-    const answer = hasExpired(item) ? last.get(keyOf(item.ref))?.object : found.get(keyOf(item.ref));
+    const stored = last.get(keyOf(item.ref));
+    const ranWith = stored?.redacted ? undefined : stored?.object;
+    const answer = hasExpired(item) ? ranWith : found.get(keyOf(item.ref));
     const live = answer instanceof Error ? undefined : answer;
     const behind = failed && item.entry !== undefined && item.entry.seen?.rules === undefined;
-    return live || item.picked ? { ...item, live, behind, masked: masked(item.ref) } : [];
+    return live || item.picked ? { ...item, live, behind, masked: masked(item.ref, item.resource) } : [];
   });
 }
 

@@ -2,10 +2,11 @@ import type { Client, ClientOptions, DeleteOptions } from "../cluster/client.js"
 import type { Catalog } from "../cluster/discovery.js";
 import type { Connection } from "../cluster/transport.js";
 import type { Manifest } from "../core/objects/object.js";
+import type { SensitiveValues } from "../core/objects/sensitive-values.js";
 import type { Judge } from "../core/planning/finalize.js";
 import type { Purpose } from "../core/planning/guards/guard.js";
 import type { Input } from "../core/planning/input.js";
-import type { PlanOptions } from "../core/planning/options.js";
+import type { FieldRule, PlanOptions } from "../core/planning/options.js";
 import type { Stage } from "../core/planning/order.js";
 import type { Plan } from "../core/planning/plan.js";
 import type { DropStep, Policy, Subject, Wanted, WantedStep } from "../core/planning/step.js";
@@ -21,6 +22,8 @@ export interface Intent {
   readonly manifests: readonly Manifest[] | Promise<readonly Manifest[]>;
   /** Those of the manifests that are neither written nor pruned. */
   readonly leftAlone?: ReadonlySet<Manifest>;
+  /** Masks from history, which hold beside those of `options` and are not checked for slips. */
+  readonly storedMasks?: readonly FieldRule[];
   /** It comes from a saved plan, so no other plan may take its place. */
   readonly reviewed?: true;
   /** The plan as it was saved, which alone knows the generated values among the manifests. */
@@ -55,6 +58,10 @@ export interface Prepared {
   readonly record: StackRecord | undefined;
   readonly input: Input;
   readonly judge: Judge;
+  /** The manifests as they are planned, with a chart's generated values. */
+  readonly manifests: readonly Manifest[];
+  /** What `hideInText` takes out of anything that this run shows. */
+  readonly sensitiveValues: SensitiveValues;
   readonly steps: readonly WantedStep[];
   readonly stages: readonly Stage[];
   readonly drops: readonly (readonly DropStep[])[];

@@ -1,15 +1,44 @@
-import { discover } from "../cluster/discovery.js";
+import { unless } from "../cluster/api-error.js";
+import type { Client } from "../cluster/client.js";
+import { type Catalog, discover } from "../cluster/discovery.js";
 import type { Connection } from "../cluster/transport.js";
-import { TrueupError } from "../core/errors.js";
+import { orNothing, TrueupError } from "../core/errors.js";
 import { nearest } from "../core/nearest.js";
 import { compact } from "../core/objects/json.js";
-import { describe, refOf } from "../core/objects/object.js";
-import { ruleMatcher } from "../core/planning/input.js";
-import type { PlanOptions } from "../core/planning/options.js";
+import { markedStack, parseStack } from "../core/objects/marks.js";
+import { describe, type KubeObject, kindOf, refOf } from "../core/objects/object.js";
+import { NO_SENSITIVE_VALUES, type SensitiveValues } from "../core/objects/sensitive-values.js";
+import { ruleMatcher } from "../core/planning/field-rules.js";
+import { hideInOwnedField } from "../core/planning/hide-in-plan.js";
+import { nearMisses } from "../core/planning/near-misses.js";
+import { allRules, type PlanOptions } from "../core/planning/options.js";
 import { ownedFields } from "../core/planning/owned-fields.js";
 import type { Owners } from "../core/planning/views.js";
+import { withRules } from "../stack/history.js";
+import { readRecord } from "../stack/record.js";
 import type { Hooks } from "./events.js";
+import { Observer } from "./observe.js";
+import { runValues } from "./run-values.js";
 import { interruptible, Session } from "./session.js";
+
+/** The masks and sensitive values of the object's stack, as far as the user may read them. */
+async function secrecyOfStack(
+  client: Client,
+  catalog: Catalog,
+  live: KubeObject,
+): Promise<Pick<PlanOptions, "mask"> & { values: SensitiveValues }> {
+  const text = markedStack(live);
+  const stack = text === undefined ? undefined : orNothing(() => parseStack(text, ""));
+  const found = stack && (await unless([403], readRecord(client, stack)));
+  const record = found && (await withRules(client, found));
+  const arrival = { catalog, record, observer: new Observer(client, stack?.id) };
+  const values = await runValues(client, arrival, { manifests: [], stated: [], lives: [live] });
+  // A Secret's own values are hidden by their place, and its keys are no secret.
+  return {
+    mask: record?.index.rules?.mask,
+    values: kindOf(live) === "Secret" ? NO_SENSITIVE_VALUES : values,
+  };
+}
 
 /** Who set each field of the object `KIND/NAME`. */
 export async function owners(
@@ -38,6 +67,13 @@ export async function owners(
   const namespace = resource.namespaced ? (options.namespace ?? connection.namespace) : "";
   const live = await interruptible(hooks, client.get({ resource, namespace, name }));
   if (!live) throw new TrueupError("input", `there is no ${describe({ kind, namespace, name })}`);
-  const fields = ownedFields(live, ruleMatcher(options.mask)(refOf(live)));
+  const { mask, values } = await interruptible(hooks, secrecyOfStack(client, catalog, live));
+  const rules = allRules(mask, options.mask) ?? [];
+  // One object cannot show that a rule matches nothing, so a field that a rule narrowly misses is hidden.
+  const missed = [
+    ...nearMisses(rules, rules, [{ object: live, resource }], (kind) => Boolean(catalog.named(kind))),
+  ];
+  const masked = [...ruleMatcher(rules)(refOf(live), resource), ...missed.map(({ pattern }) => pattern)];
+  const fields = ownedFields(live, masked).map((field) => hideInOwnedField(field, values));
   return compact({ formatVersion: 1, apiVersion, kind, namespace: namespace || undefined, name, fields });
 }

@@ -3,16 +3,21 @@ import { z } from "zod";
 import { orNothing, TrueupError } from "../core/errors.js";
 import { isObject, numberAt, parseJson, stringifyJson } from "../core/objects/json.js";
 import type { PlanOptions } from "../core/planning/options.js";
-import type { Plan } from "../core/planning/plan.js";
+import type { FieldChange, Plan } from "../core/planning/plan.js";
 import type { ManifestSource } from "../manifests/read.js";
-import type { StoredManifest } from "../stack/history.js";
+import { hidesValues, type StoredManifest } from "../stack/history.js";
 
 export const PLAN_FORMAT = 2;
 
 /** Version 2 only adds keys, so a plan that has none of them stays one that the last release can run. */
-export function formatFor({ changes, kept }: Plan, { regenerate }: PlanOptions): SavedPlan["formatVersion"] {
-  const generates = [...changes, ...kept].some(({ fields }) => fields.some(({ generated }) => generated));
-  return generates || regenerate ? PLAN_FORMAT : 1;
+export function formatFor({
+  plan,
+  options,
+  manifests,
+}: Omit<SavedPlan, "formatVersion">): SavedPlan["formatVersion"] {
+  const fields: readonly FieldChange[] = [...plan.changes, ...plan.kept].flatMap((each) => each.fields);
+  const hasNewKey = fields.some(({ generated, redacted }) => generated || redacted);
+  return hasNewKey || options.regenerate || hidesValues(manifests) ? PLAN_FORMAT : 1;
 }
 
 /** Where the manifests came from, to read secret values from there again. */

@@ -3,12 +3,17 @@ import { unique } from "../core/collections.js";
 import type { Problem } from "../core/errors.js";
 import { TrueupError } from "../core/errors.js";
 import { hasMarks, stackText } from "../core/objects/marks.js";
-import { keyOf, type Manifest } from "../core/objects/object.js";
+import { keyOf, type Manifest, refOf } from "../core/objects/object.js";
+import { sensitiveValuesOf } from "../core/objects/sensitive-values.js";
+import { rulesInForce } from "../core/planning/field-rules.js";
 import { type Judge, planOf, warningsAbout } from "../core/planning/finalize.js";
 import { consentOf, parseAllowance } from "../core/planning/guards/allow.js";
+import { hideInPlan } from "../core/planning/hide-in-plan.js";
 import { resolveInput } from "../core/planning/input.js";
 import { layersOf } from "../core/planning/layers.js";
 import { newInDefaultNamespace } from "../core/planning/moves.js";
+import { nearMisses, problemsWith } from "../core/planning/near-misses.js";
+import { allRules } from "../core/planning/options.js";
 import { dropStages, writeStages } from "../core/planning/order.js";
 import { sparingHolders } from "../core/planning/prune.js";
 import { doomedBy, homeOf, isWrite, type Policy, type Subject } from "../core/planning/step.js";
@@ -26,35 +31,40 @@ import { previewAll } from "./preview/preview-all.js";
 import { checkRecordRemoval, whyUnwritable } from "./preview/record.js";
 import { checkRemovals } from "./preview/removals.js";
 import { Problems } from "./problems.js";
+import { runValues } from "./run-values.js";
 import { interruptible, Session, stackOf } from "./session.js";
 import { takeStock } from "./take-stock.js";
 
 /** Everything up to the lock: read, observe, propose, dry-run, finalize. Nothing here can write. */
-export function prepare(
+export async function prepare(
   connection: Connection,
   intent: Intent,
   hooks: PlanHooks = {},
   shown: readonly Problem[] = [],
 ): Promise<Prepared> {
-  return interruptible(hooks, pipeline(connection, intent, hooks, shown));
+  const session = new Session(connection, hooks, intent.kubectl, shown);
+  try {
+    return await interruptible(hooks, pipeline(session, intent, hooks));
+  } catch (error) {
+    throw session.hideIn(error);
+  }
 }
 
-async function pipeline(
-  connection: Connection,
-  intent: Intent,
-  hooks: PlanHooks,
-  shown: readonly Problem[],
-): Promise<Prepared> {
-  const { options, purpose } = intent;
-  const { lockTimeoutMs } = hooks;
-  const [given, [session, stack, arrival]] = await both(intent.manifests, async () => {
-    for (const allowance of options.allow ?? []) parseAllowance(allowance);
-    const session = new Session(connection, hooks, { ...options, ...intent.kubectl }, shown);
-    const stack = stackOf(connection, options);
-    return [session, stack, await arrive(session, stack, options, lockTimeoutMs)] as const;
+async function pipeline(session: Session, intent: Intent, { lockTimeoutMs }: PlanHooks): Promise<Prepared> {
+  const { connection } = session.client;
+  const { purpose, options: asked } = intent;
+  const [given, [stack, arrival]] = await both(intent.manifests, async () => {
+    for (const allowance of asked.allow ?? []) parseAllowance(allowance);
+    const stack = stackOf(connection, asked);
+    return [stack, await arrive(session, stack, asked, lockTimeoutMs)] as const;
   });
+  session.setSensitiveValues(sensitiveValuesOf(given, () => given.map(({ object }) => object)));
+  const rules = rulesInForce(asked, arrival.record?.index.rules);
+  const { ignore, managers } = rules;
+  const mask = allRules(intent.storedMasks, rules.mask);
+  const options = { ...asked, ignore, mask, managers };
   const { catalog } = arrival;
-  const { exact, ignore, mask, managers } = options;
+  const { exact } = options;
   const mode = options.mode ?? arrival.record?.index.mode ?? "set";
   const { manager = DEFAULT_MANAGER, side: kubectl } = intent.kubectl ?? {};
   const policy: Policy = { mode, manager, kubectl, stack, exact, ignore, mask, managers };
@@ -77,7 +87,22 @@ async function pipeline(
 
   const entries = new Map((arrival.record?.index.members ?? []).map((entry) => [keyOf(entry), entry]));
   const stock = await takeStock({ ...arrival, session, intent, policy, input, layers, entries, problems });
-  session.conceal([...stock.subjects, ...stock.drops]);
+  const stated = [...input.wanted, ...input.passedOver];
+  const sensitiveValues = await runValues(session.client, arrival, { manifests, stated, lives: stock.lives });
+  session.setSensitiveValues(sensitiveValues);
+  session.conceal([...stock.subjects, ...stock.drops], mask);
+  if (asked.mask?.length) {
+    const lives = stock.lives.map((object) => ({ object, resource: catalog.preferred(refOf(object)) }));
+    const candidates = [
+      ...stated.map(({ manifest, resource }) => ({ object: manifest, resource })),
+      ...lives,
+    ];
+    const slips = problemsWith(
+      nearMisses(asked.mask, mask, candidates, (kind) => Boolean(catalog.named(kind))),
+    );
+    // The server's answer to a dry-run could quote the value.
+    if (slips.length > 0) throw new TrueupError("input", slips);
+  }
   const record = survivingRecord(arrival.record, stock.subjects);
   const standIn = record?.secret ? record.stack.namespace : "default";
   const { client } = session;
@@ -131,7 +156,7 @@ async function pipeline(
   const plan = planOf(steps, changing, judge, { context: connection.context, warnings: session.warnings });
   const { outside, forgotten } = stock;
   return {
-    plan: annotate(plan),
+    plan: hideInPlan(annotate(plan), sensitiveValues),
     connection,
     intent: { ...intent, manifests: given },
     lockTimeoutMs,
@@ -139,6 +164,8 @@ async function pipeline(
     record,
     input,
     judge,
+    manifests,
+    sensitiveValues,
     steps,
     stages,
     drops,

@@ -12,6 +12,7 @@ import type { PlanHooks } from "./events.js";
 import type { Intent } from "./intent.js";
 import { issue } from "./plan.js";
 import { prepare } from "./prepare.js";
+import { withLiveCopies } from "./restore-stored.js";
 import { interruptible, Session } from "./session.js";
 import { existingRecord } from "./stacks.js";
 import { checkRestorable } from "./unrestorable.js";
@@ -23,7 +24,7 @@ export interface RollbackOptions extends PlanOptions {
   readonly unattended: boolean;
 }
 
-/** Options for running stored manifests, which name their namespaces. What was masked then stays masked. */
+/** Options for running stored manifests, which name their namespaces. */
 export function withStored(given: PlanOptions, stored: FieldOptions, { stack }: StackRecord): PlanOptions {
   return {
     ...given,
@@ -32,7 +33,6 @@ export function withStored(given: PlanOptions, stored: FieldOptions, { stack }: 
     exact: given.exact ?? stored.exact,
     ignore: given.ignore ?? stored.ignore,
     managers: given.managers ?? stored.managers,
-    mask: allRules(stored.mask, given.mask),
   };
 }
 
@@ -64,7 +64,7 @@ export async function planRollback(
   const session = new Session(connection, hooks);
   const record = await existingRecord(session, given, hooks?.lockTimeoutMs);
   const { revision, mode, content } = chosen(record, given.revision);
-  const [{ manifests, options }, latest] = await interruptible(
+  const [{ manifests: stored, options }, latest] = await interruptible(
     hooks,
     Promise.all([
       readContent(session.client, record.stack, content, `revision ${revision}`),
@@ -75,7 +75,8 @@ export async function planRollback(
     const message = `a run ended without a revision, so this returns to revision ${revision}. Name one to go further back.`;
     session.warn({ message });
   }
-  await interruptible(hooks, checkRestorable(manifests, given.selector, session));
+  await interruptible(hooks, checkRestorable(stored, given.selector, session));
+  const manifests = await interruptible(hooks, withLiveCopies(stored, session));
   const leftAlone = new Set(manifests.filter(({ withheld, unknown }) => withheld || unknown));
   for (const { object, withheld } of leftAlone) {
     const why = withheld
@@ -84,11 +85,17 @@ export async function planRollback(
     session.warn({ message: `${describe(refOf(object))} is left as it is: history keeps ${why}` });
   }
   const purpose = { kind: "rollback", revision, unattended: given.unattended } as const;
-  // The plan shows today's values too, so today's masks hold as well.
-  const mask = allRules(latest?.options.mask, options.mask);
+  // The rules that the stack has today go on holding, beside the revision's.
+  const today = record.index.rules ?? latest?.options;
+  const rules = {
+    ...options,
+    ignore: allRules(options.ignore, today?.ignore),
+    managers: today?.managers ?? options.managers,
+  };
   const intent: Intent = {
     purpose,
-    options: { ...withStored(given, { ...options, mask }, record), mode },
+    options: { ...withStored(given, rules, record), mode },
+    storedMasks: allRules(today?.mask, options.mask),
     manifests,
     leftAlone,
     lastRevision: given.revision === undefined ? record.index.revisions.at(-1)?.revision : undefined,

@@ -2,6 +2,7 @@ import { Client } from "../cluster/client.js";
 import type { Connection } from "../cluster/transport.js";
 import { groupBy } from "../core/collections.js";
 import { type Problem, TrueupError } from "../core/errors.js";
+import { restoreHidden } from "../core/objects/hide-values.js";
 import { equal } from "../core/objects/json.js";
 import { normalize } from "../core/objects/normalize.js";
 import {
@@ -13,6 +14,7 @@ import {
   withMetadata,
 } from "../core/objects/object.js";
 import { SENSITIVE, withhold } from "../core/objects/secrecy.js";
+import { statedValues } from "../core/objects/sensitive-values.js";
 import { departures } from "../core/planning/finalize.js";
 import type { Plan } from "../core/planning/plan.js";
 import { withoutSecretValues } from "../stack/history.js";
@@ -71,8 +73,7 @@ export async function savePlan(plan: Plan, origin: Origin): Promise<string> {
   const others = await passedOverObjects(prepared);
   const lives = new Map([...steps.map(({ wanted, live }) => [wanted.key, live] as const), ...others]);
   const namespace = intent.options.namespace ?? record?.stack.namespace ?? connection.namespace;
-  const saved: SavedPlan = {
-    formatVersion: formatFor(plan, intent.options),
+  const saved = {
     plan,
     binding: await bindingOf(connection, namespace),
     revision: stampOf(record),
@@ -85,10 +86,10 @@ export async function savePlan(plan: Plan, origin: Origin): Promise<string> {
       dryRun: undefined,
     },
     manifests: [...input.wanted, ...input.passedOver].map((wanted) =>
-      withoutSecretValues(wanted, lives.get(wanted.key)),
+      withoutSecretValues(wanted, lives.get(wanted.key), prepared.sensitiveValues),
     ),
   };
-  return planFileText(saved);
+  return planFileText({ formatVersion: formatFor(saved), ...saved });
 }
 
 /** Makes a saved plan again, and throws `stale` unless it comes out the same. `reread` supplies the secret values. */
@@ -129,6 +130,7 @@ function withSecrets({ manifests, binding }: SavedPlan, sources: readonly Manife
     `${groupOf(object.apiVersion)}/${object.kind}/${object.metadata.name}`;
   const byName = groupBy(sources, nameOf);
   const problems: Problem[] = [];
+  const sensitiveValues = statedValues(sources);
   const restored = manifests.map((stored) => {
     if (!stored.withheld) return stored;
     const ref = refOf(stored.object);
@@ -139,8 +141,9 @@ function withSecrets({ manifests, binding }: SavedPlan, sources: readonly Manife
       );
     const subresources = "status" in stored.object ? [] : ["status"];
     const object = found && normalize(found.object, { subresources }, ref.namespace);
-    if (object && equal(withhold(object, stored.withheld), stored.object))
-      return { object, source: stored.source };
+    const open = object && withhold(object, stored.withheld);
+    const expected = open && stored.redacted ? restoreHidden(stored.object, open).object : stored.object;
+    if (object && equal(open, expected)) return { object, source: stored.source, sensitiveValues };
     const what = found
       ? "has other keys or fields than when the plan was made. Plan again."
       : "is no longer in the sources. Name them with -f.";

@@ -2,12 +2,14 @@ import { type Address, Client, type ClientOptions } from "../cluster/client.js";
 import { ServerClock } from "../cluster/clock.js";
 import type { Connection, HttpResponse } from "../cluster/transport.js";
 import { type Problem, problemText, TrueupError } from "../core/errors.js";
+import { hideInError, hideInProblem, hideInText } from "../core/objects/hide-values.js";
 import { type Json, textAt } from "../core/objects/json.js";
 import { parseStack, type Stack } from "../core/objects/marks.js";
 import { type KubeObject, keyOf, refOf } from "../core/objects/object.js";
 import { redact } from "../core/objects/redact.js";
 import { secretsOf } from "../core/objects/secrecy.js";
-import { ruleMatcher } from "../core/planning/input.js";
+import { NO_SENSITIVE_VALUES, type SensitiveValues } from "../core/objects/sensitive-values.js";
+import { ruleMatcher } from "../core/planning/field-rules.js";
 import type { PlanOptions } from "../core/planning/options.js";
 import type { Hooks, Phase } from "./events.js";
 import type { About } from "./problems.js";
@@ -21,14 +23,15 @@ export class Session {
   readonly clock: ServerClock;
   readonly hooks: Hooks;
   readonly #warnings: Map<string, Problem>;
-  readonly #masked: ReturnType<typeof ruleMatcher>;
+  #masked = ruleMatcher();
+  #values = NO_SENSITIVE_VALUES;
   readonly #known = new Map<string, About>();
 
   /** Warnings in `shown` are not sent again. */
   constructor(
     connection: Connection,
     hooks: Hooks = {},
-    settings: Pick<PlanOptions, "mask"> & Pick<ClientOptions, "manager" | "validation"> = {},
+    settings: Pick<ClientOptions, "manager" | "validation"> = {},
     shown: readonly Problem[] = [],
   ) {
     const { manager, validation } = settings;
@@ -40,14 +43,29 @@ export class Session {
     this.clock = clocks.get(connection) ?? new ServerClock();
     clocks.set(connection, this.clock);
     this.hooks = hooks;
-    this.#masked = ruleMatcher(settings.mask);
     this.#warnings = new Map(shown.map((warning) => [problemText(warning), warning]));
   }
 
   /** Names the objects that will be written. A warning can quote one though the request, such as a delete, does not. */
-  conceal(objects: readonly About[]): void {
+  conceal(objects: readonly About[], mask: PlanOptions["mask"]): void {
+    this.#masked = ruleMatcher(mask);
     for (const each of objects)
       this.#known.set(each.wanted ? each.wanted.key : keyOf(refOf(each.live)), each);
+  }
+
+  /** From now on these values are taken out of warnings and progress, and by `hide`. */
+  setSensitiveValues(values: SensitiveValues): void {
+    this.#values = values;
+  }
+
+  /** Any text without the run's known sensitive values. */
+  hide(text: string): string {
+    return hideInText(text, this.#values);
+  }
+
+  /** What to throw in place of the error. */
+  hideIn(error: unknown): unknown {
+    return error instanceof TrueupError ? hideInError(error, this.#values) : error;
   }
 
   #redacted(warning: string, sent: Json | undefined, to: Address | undefined): string {
@@ -57,7 +75,7 @@ export class Session {
     const ref = refOf(object);
     const { wanted, live } = this.#known.get(keyOf(ref)) ?? {};
     const versions = [object, wanted?.manifest, live];
-    return redact(warning, versions, secretsOf(versions, this.#masked(ref)));
+    return redact(warning, versions, secretsOf(versions, this.#masked(ref, to?.resource)));
   }
 
   get width(): number {
@@ -68,14 +86,15 @@ export class Session {
     return [...this.#warnings.values()];
   }
 
-  warn(warning: Problem): void {
+  warn(given: Problem): void {
+    const warning = hideInProblem(given, this.#values);
     if (this.#warnings.has(problemText(warning))) return;
     this.#warnings.set(problemText(warning), warning);
     this.hooks.onEvent?.({ type: "warning", warning });
   }
 
   progress(phase: Phase, done: number, total: number, detail?: string): void {
-    this.hooks.onEvent?.({ type: "progress", phase, done, total, detail });
+    this.hooks.onEvent?.({ type: "progress", phase, done, total, detail: detail && this.hide(detail) });
   }
 }
 

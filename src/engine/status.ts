@@ -1,24 +1,21 @@
-import { unless } from "../cluster/api-error.js";
-import { addressOf } from "../cluster/client.js";
-import { discover } from "../cluster/discovery.js";
 import type { Connection } from "../cluster/transport.js";
-import { mapPool } from "../core/collections.js";
 import { TrueupError } from "../core/errors.js";
+import { hideInText } from "../core/objects/hide-values.js";
 import { describe, type Manifest, refOf } from "../core/objects/object.js";
-import { refill } from "../core/objects/refill.js";
+import type { SensitiveValues } from "../core/objects/sensitive-values.js";
 import { identityOf } from "../core/planning/finalize.js";
-import type { PlanOptions } from "../core/planning/options.js";
+import { allRules, type PlanOptions } from "../core/planning/options.js";
 import { summarize } from "../core/planning/plan.js";
 import { type DropStep, isDrop, type WantedStep } from "../core/planning/step.js";
 import type { MemberStatus, Status } from "../core/planning/views.js";
-import { DEFAULT_MANAGER } from "../core/rules/managers.js";
 import { healthOf } from "../core/rules/readiness.js";
 import { standingFailure } from "../stack/format.js";
-import { readContent, type StoredManifest } from "../stack/history.js";
+import { readContent } from "../stack/history.js";
 import type { Hooks } from "./events.js";
 import type { Intent, Prepared } from "./intent.js";
 import { prepare } from "./prepare.js";
 import { withoutSecrets } from "./problems.js";
+import { withLiveValues } from "./restore-stored.js";
 import { withStored } from "./rollback.js";
 import { interruptible, Session } from "./session.js";
 import { existingRecord, stateOf } from "./stacks.js";
@@ -32,19 +29,20 @@ export async function status(connection: Connection, given: PlanOptions, hooks?:
     readContent(session.client, record.stack, record.index.current, "the last run"),
   );
   const options = { ...withStored(given, content.options, record), mode: record.index.mode, allow: [] };
-  const manifests = await interruptible(hooks, withLiveSecrets(content.manifests, session));
+  const storedMasks = allRules(content.options.mask, record.index.rules?.mask);
+  const manifests = await interruptible(hooks, withLiveValues(content.manifests, session));
   const leftAlone = new Set<Manifest>(content.manifests.filter(({ unknown }) => unknown));
   for (const { object } of leftAlone)
     session.warn({ message: `${describe(refOf(object))} is a member whose manifest is not known` });
 
-  const { plan, steps, drops } = await driftOf(
-    { purpose: { kind: "sync" }, options, manifests, leftAlone },
+  const { plan, steps, drops, sensitiveValues } = await driftOf(
+    { purpose: { kind: "sync" }, options, manifests, leftAlone, storedMasks },
     session,
   );
   // Drift is drift, whether or not a guard would stand in the way of undoing it.
   const changes = plan.changes.map((change) => ({ ...change, blockedBy: [] }));
   const summary = summarize(changes, plan.summary.unchanged);
-  const members = [...steps, ...drops.flat()].map(memberStatus);
+  const members = [...steps, ...drops.flat()].map((step) => memberStatus(step, sensitiveValues));
   const failure = standingFailure(record.index) && ({ lastRunFailed: true } as const);
   return {
     ...plan,
@@ -78,22 +76,7 @@ async function driftOf(intent: Intent, session: Session): Promise<Prepared> {
   }
 }
 
-async function withLiveSecrets(
-  manifests: readonly StoredManifest[],
-  { client, width }: Session,
-): Promise<readonly Manifest[]> {
-  if (!manifests.some(({ withheld }) => withheld)) return manifests;
-  const catalog = await discover(client);
-  return mapPool(manifests, width, async (stored) => {
-    const { object, source } = stored;
-    const resource = stored.withheld && catalog.exact(object.apiVersion, object.kind);
-    const live = resource && (await unless([403], client.get(addressOf(resource, object))));
-    if (!live) return stored;
-    return { object: refill(object, live, stored.withheld ?? [], DEFAULT_MANAGER), source };
-  });
-}
-
-function memberStatus(step: WantedStep | DropStep): MemberStatus {
+function memberStatus(step: WantedStep | DropStep, values: SensitiveValues): MemberStatus {
   const member = { ...identityOf(step), drifted: step.action !== "unchanged" };
   const live = step.live ?? (isDrop(step) ? undefined : step.departing);
   if (!live) {
@@ -102,5 +85,5 @@ function memberStatus(step: WantedStep | DropStep): MemberStatus {
       : { ...member, health: "ready", reason: "ran and expired" };
   }
   const { state, reason } = healthOf(live);
-  return { ...member, health: state, reason: withoutSecrets(reason, step) };
+  return { ...member, health: state, reason: hideInText(withoutSecrets(reason, step), values) };
 }

@@ -24,6 +24,8 @@ export interface Stock {
   readonly drops: readonly DropStep[];
   /** What the input holds and what stays in the stack, as manifests and live objects. */
   readonly staying: readonly KubeObject[];
+  /** Every live object that was read. */
+  readonly lives: readonly KubeObject[];
   readonly members: number;
   readonly forgotten: ReadonlySet<string>;
   readonly outside: ReadonlyMap<string, Awaited>;
@@ -156,6 +158,7 @@ export async function takeStock(context: Stocktaking): Promise<Stock> {
     subjects,
     drops,
     staying,
+    lives: [...new Set([...live.values(), ...drops.map((drop) => drop.live)])],
     members: policy.stack
       ? [...entries.keys()].filter(isMember).length
       : subjects.filter((subject) => subject.live).length + drops.length,

@@ -1,10 +1,12 @@
 // Types do not bind JavaScript, and a misspelt `context` or `prune` that was ignored would delete the wrong things.
+
 import { z } from "zod";
 import type { ConnectOptions } from "../cluster/options.js";
 import { faultsOf, withValidKeys } from "../config/issues.js";
-import { SOURCES } from "../config/schema.js";
+import { checkedBy, SOURCES } from "../config/schema.js";
 import { TrueupError } from "../core/errors.js";
 import type { Json } from "../core/objects/json.js";
+import { checkPath } from "../core/objects/pattern.js";
 import type { PlanOptions } from "../core/planning/options.js";
 import type { ExecuteOptions, PlanHooks } from "../engine/events.js";
 import type { Environment, ReadOptions } from "./options.js";
@@ -17,7 +19,12 @@ const milliseconds = z.number().min(0);
 const callback = z.custom((value) => typeof value === "function", "it must be a function");
 const signal = z.instanceof(AbortSignal, { error: "it must be an AbortSignal" });
 const rules = z.array(
-  z.strictObject({ path: text, kind: text.optional(), namespace: text.optional(), name: text.optional() }),
+  z.strictObject({
+    path: checkedBy(checkPath),
+    kind: text.optional(),
+    namespace: text.optional(),
+    name: text.optional(),
+  }),
 );
 const hooks = { signal, onEvent: callback };
 // `process.env` is no plain object, so it would fail as a record.

@@ -1,9 +1,13 @@
 // Objects as kubectl prints them, but for their secret values.
+
 import { TrueupError } from "../core/errors.js";
-import { equal, isList, isObject, type Json, mapValues, own } from "../core/objects/json.js";
+import { mapLeaves } from "../core/objects/blank.js";
+import { hideInJson, hideInObject } from "../core/objects/hide-values.js";
+import { equal, type Json, own } from "../core/objects/json.js";
 import { groupKind, type KubeObject, kindOf, type Ref, withMetadata } from "../core/objects/object.js";
 import { rewriteAt } from "../core/objects/pattern.js";
 import { secretsOf } from "../core/objects/secrecy.js";
+import type { SensitiveValues } from "../core/objects/sensitive-values.js";
 import { goJson } from "../core/planning/last-applied-json.js";
 import { printable } from "./escape.js";
 import { fillTemplate } from "./jsonpath.js";
@@ -17,23 +21,38 @@ export function resourceName(ref: Ref): string {
   return printable(`${groupKind(ref).toLowerCase()}/${ref.name}`);
 }
 
-function mask(value: Json, twin: Json | undefined, changed: string): Json {
-  if (isList(value)) return value.map((item, i) => mask(item, isList(twin) ? twin[i] : undefined, changed));
-  if (isObject(value)) return mapValues(value, (item, key) => mask(item, own(twin, key), changed));
-  return twin === undefined || equal(value, twin) ? MASK : changed;
+/** Masks the sensitive values that stand outside sensitive fields, and marks those that the twin does not have there. */
+function maskCopies(
+  object: KubeObject,
+  twin: KubeObject | undefined,
+  values: SensitiveValues,
+  changed: string,
+): KubeObject {
+  const { value: masked, pieces } = hideInObject(object, values, MASK);
+  if (pieces.length === 0 || !twin) return masked;
+  const marked = mapLeaves(object, twin, (leaf, other, key) => {
+    if (other === undefined || equal(leaf, other)) return leaf;
+    const here = hideInJson(leaf, values, key, changed);
+    return equal(here.pieces, hideInJson(other, values, key).pieces) ? leaf : here.value;
+  });
+  return hideInObject(marked as KubeObject, values, MASK).value;
 }
 
 interface Showing {
   readonly managedFields: boolean;
+  readonly values: SensitiveValues;
   /** The other version of the object, and which of the two this one is. */
   readonly beside?: { readonly twin: KubeObject | undefined; readonly side: "before" | "after" };
 }
 
 /** The only way in which `apply` and `diff` show an object. */
-export function shown(object: KubeObject, { managedFields, beside }: Showing): KubeObject {
+export function shown(object: KubeObject, { managedFields, values, beside }: Showing): KubeObject {
   const secrets = secretsOf([object, beside?.twin]);
   const changed = `${MASK} (${beside?.side})`;
-  const safe = rewriteAt(object, secrets, (value, twin) => mask(value, twin, changed), beside?.twin);
+  const mask = (leaf: Json, twin: Json | undefined): Json =>
+    twin === undefined || equal(leaf, twin) ? MASK : changed;
+  const open = rewriteAt(object, secrets, (value, twin) => mapLeaves(value, twin, mask), beside?.twin);
+  const safe = kindOf(object) === "Secret" ? open : maskCopies(open, beside?.twin, values, changed);
   // The keys of list items stand in managedFields, and they are values. A Secret has no lists.
   const revealing = secrets.length > 0 && kindOf(object) !== "Secret";
   return managedFields && !revealing ? safe : withMetadata(safe, { managedFields: undefined });

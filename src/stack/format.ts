@@ -1,11 +1,14 @@
+import { orNothing } from "../core/errors.js";
 import { isList, isObject, type Json, numberAt, own, textAt } from "../core/objects/json.js";
 import { leadsElsewhere } from "../core/objects/object.js";
+import { parsePattern } from "../core/objects/pattern.js";
+import type { FieldRules } from "../core/planning/field-rules.js";
 import type { Entry } from "../core/planning/fingerprint.js";
 import type { Mode } from "../core/planning/plan.js";
 import type { Revision } from "../core/planning/views.js";
 import type { Blob } from "./blobs.js";
 
-export const RECORD_FORMAT = 1;
+export const RECORD_FORMAT = 2;
 export const FORMAT = "trueup/format";
 
 export interface StoredRevision extends Revision {
@@ -23,6 +26,15 @@ export interface Index {
   readonly current?: Blob;
   /** A run has begun to write since the last revision, and has added none: it is under way, or was killed. */
   readonly unfinished?: Pick<Revision, "rollbackTo">;
+  /** They hold for every run that states no others. */
+  readonly rules?: FieldRules;
+  /** `current` tells of sensitive values outside sensitive fields, which the next plan has to hide. */
+  readonly hidesValues?: true;
+}
+
+/** Version 2 only adds keys, so a record that has none of them stays one that the last release can use. */
+export function formatOf({ rules, hidesValues }: Index): number {
+  return rules || hidesValues ? RECORD_FORMAT : 1;
 }
 
 const MOST_PARTS = 1000;
@@ -56,7 +68,10 @@ export function asIndex(value: Json): Index | undefined {
     isMode(own(revision, "mode")) &&
     isObject(own(revision, "summary")) &&
     isBlobOrAbsent(own(revision, "content"));
+  const areRules = (rules: Json | undefined): boolean =>
+    every(rules ?? [], (rule) => orNothing(() => parsePattern(textAt(rule, "path") ?? "")) !== undefined);
   const valid =
+    ["ignore", "mask"].every((key) => areRules(own(own(value, "rules"), key))) &&
     isMode(own(value, "mode")) &&
     every(own(value, "members"), isEntry) &&
     every(own(value, "revisions"), isRevision) &&

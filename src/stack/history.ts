@@ -1,17 +1,21 @@
 import type { Client } from "../cluster/client.js";
 import { orNothing, TrueupError } from "../core/errors.js";
-import { isList, type Json, numberAt, own, textAt } from "../core/objects/json.js";
+import { hideInObject } from "../core/objects/hide-values.js";
+import { entries, isList, type Json, numberAt, own, textAt } from "../core/objects/json.js";
 import { type Stack, stackText } from "../core/objects/marks.js";
 import { type KubeObject, keyOf, type Manifest, refOf } from "../core/objects/object.js";
 import type { Pattern } from "../core/objects/pattern.js";
 import { secretsOf, withhold } from "../core/objects/secrecy.js";
+import type { SensitiveValues } from "../core/objects/sensitive-values.js";
+import { rulesInForce } from "../core/planning/field-rules.js";
+import { textsWithoutRules } from "../core/planning/fingerprint.js";
 import type { FieldOptions } from "../core/planning/options.js";
 import type { Wanted } from "../core/planning/step.js";
 import { type Blob, pack, readBlob, unpack, writeBlob } from "./blobs.js";
-import type { StoredRevision } from "./format.js";
+import { formatOf, type StoredRevision } from "./format.js";
 import type { StackRecord } from "./record.js";
 
-const CONTENT_FORMAT = 1;
+const CONTENT_FORMAT = 2;
 const MOST_REVISIONS = 10;
 /** About 48 MiB, so that the history of a huge stack does not fill etcd. */
 const MOST_PARTS = 64;
@@ -19,6 +23,8 @@ const MOST_PARTS = 64;
 export interface StoredManifest extends Manifest {
   /** Where its secret values have been emptied. */
   readonly withheld?: readonly Pattern[];
+  /** `(hidden)` stands for sensitive values in its other fields. `withheld` is then present, and may be empty. */
+  readonly redacted?: true;
   /** A member whose manifest is not known. Only its identity is stored. */
   readonly unknown?: true;
 }
@@ -32,15 +38,22 @@ export interface Content {
 export function withoutSecretValues(
   { manifest, source, masked }: Wanted,
   live: KubeObject | undefined,
+  values: SensitiveValues,
 ): StoredManifest {
   const withheld = secretsOf([manifest, live], masked);
-  return withheld.length > 0
-    ? { object: withhold(manifest, withheld), source, withheld }
-    : { object: manifest, source };
+  const { value: object, pieces } = hideInObject(withhold(manifest, withheld), values);
+  if (pieces.length > 0) return { object, source, withheld, redacted: true };
+  return withheld.length > 0 ? { object, source, withheld } : { object, source };
+}
+
+/** Whether a manifest has one of the keys that version 2 added. */
+export function hidesValues(manifests: readonly StoredManifest[]): boolean {
+  return manifests.some(({ redacted, sensitiveValues }) => redacted || sensitiveValues);
 }
 
 export function writeContent(client: Client, stack: Stack, content: Content): Promise<Blob> {
-  return writeBlob(client, stack, pack({ formatVersion: CONTENT_FORMAT, ...content }));
+  const formatVersion = hidesValues(content.manifests) ? CONTENT_FORMAT : 1;
+  return writeBlob(client, stack, pack({ formatVersion, ...content }));
 }
 
 function isManifestList(value: Json | undefined): boolean {
@@ -63,7 +76,11 @@ export async function readContent(
   const bytes = blob && (await readBlob(client, stack, blob));
   const value = bytes && orNothing(() => unpack(bytes));
   const format = numberAt(value, "formatVersion") ?? 0;
-  if (format === CONTENT_FORMAT && isManifestList(own(value, "manifests")) && own(value, "options")) {
+  if (
+    [1, CONTENT_FORMAT].includes(format) &&
+    isManifestList(own(value, "manifests")) &&
+    own(value, "options")
+  ) {
     return value as unknown as Content;
   }
   const trouble =
@@ -78,6 +95,16 @@ export function latestContent(client: Client, { stack, index }: StackRecord): Pr
   return readContent(client, stack, index.current, "the last run").catch((error) =>
     error instanceof TrueupError && error.code === "record" ? undefined : Promise.reject(error),
   );
+}
+
+/** Version 1 kept the rules only with the last run's manifests. Those are read unless the index proves that there were none. */
+export async function withRules(client: Client, record: StackRecord): Promise<StackRecord> {
+  const { index } = record;
+  if (formatOf(index) > 1 || !index.current) return record;
+  const plain = new Set<string | undefined>(textsWithoutRules());
+  if (index.members.every(({ seen }) => plain.has(seen?.rules))) return record;
+  const rules = rulesInForce((await latestContent(client, record))?.options ?? {});
+  return entries(rules as Json).length > 0 ? { ...record, index: { ...index, rules } } : record;
 }
 
 export function manifestsByKey(content: Content | undefined): Map<string, StoredManifest> {

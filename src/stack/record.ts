@@ -6,7 +6,7 @@ import { RECORD_TYPE, recordName, type Stack, stackText } from "../core/objects/
 import type { KubeObject } from "../core/objects/object.js";
 import { toBase64 } from "../core/objects/secrecy.js";
 import { type Blob, PART_BYTES, pack, readBlob, SECRETS, unpack, writeBlob } from "./blobs.js";
-import { asIndex, FORMAT, type Index, isBlob, RECORD_FORMAT } from "./format.js";
+import { asIndex, FORMAT, formatOf, type Index, isBlob, RECORD_FORMAT } from "./format.js";
 
 /** A stack's state as it was read from the cluster. */
 export interface StackRecord {
@@ -57,7 +57,7 @@ export async function openRecord(client: Client, stack: Stack, secret: KubeObjec
   const found = orNothing(() => parseJson(String(pointer)));
   const spill = isBlob(found) ? found : undefined;
   const bytes = spill ? await readBlob(client, stack, spill) : inline;
-  const index = format === RECORD_FORMAT && bytes && orNothing(() => asIndex(unpack(bytes)));
+  const index = [1, RECORD_FORMAT].includes(format) && bytes && orNothing(() => asIndex(unpack(bytes)));
   if (index) return { stack, secret, index, spill };
   throw new TrueupError(
     "record",
@@ -77,8 +77,8 @@ export interface Encoded {
 /** Prepares an index for the record, and first stores it elsewhere if it does not fit. */
 export async function encodeIndex(client: Client, stack: Stack, index: Index): Promise<Encoded> {
   const annotations = {
-    [FORMAT]: String(RECORD_FORMAT),
-    ...parentAnnotations(scopeOf(index.members), stack.namespace, `trueup/v${RECORD_FORMAT}`),
+    [FORMAT]: String(formatOf(index)),
+    ...parentAnnotations(scopeOf(index.members), stack.namespace, `trueup/v${formatOf(index)}`),
   };
   const bytes = pack(index);
   if (bytes.length <= PART_BYTES)

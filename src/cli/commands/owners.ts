@@ -6,7 +6,8 @@ import { FLAG, OUTPUT_FLAGS } from "../flags/shared.js";
 export const owners: CommandSpec = {
   name: "owners",
   summary: "Show each field of a live object, with who set it and when.",
-  details: "Secret values stay hidden, and so do the fields that any target of trueup.yaml masks.",
+  details:
+    "Secret values stay hidden, and so do the fields that the object's stack or any target of trueup.yaml masks.",
   operands: [new Argument("<object>", "KIND/NAME; kubectl's short names work")],
   flags: [FLAG.namespace, FLAG.config, ...OUTPUT_FLAGS, ...CONNECTION_FLAGS],
   examples: [["Find out who scaled a Deployment", "owners deploy/web -n shop"]],

@@ -142,9 +142,11 @@ export async function chooseJobs(
       !stackOnlyPicks || names.length > 0 || stack === undefined || hasStack(target, stack, namespace),
   );
   const unchosen = config.targets.filter((target) => !targets.includes(target));
+  // A target that is planned states all of its rules, so one that is taken out of the file is forgotten.
+  const noRules = stackOnlyPicks ? {} : { ignore: [], mask: [], managers: {} };
   return targets.length > 0
     ? targets.map((target) => ({
-        ...jobOf(invocation, flags, { config, target }),
+        ...jobOf(invocation, flags, { config, target: { ...noRules, ...target } }),
         unchosen,
         connectFlags: flags,
       }))

@@ -23,16 +23,24 @@ function fileName({ apiVersion, kind, metadata: { namespace = "", name } }: Kube
   return [apiVersion.replace("/", "."), kind, namespace, name].join(".").replace(/[/\\]/g, "_");
 }
 
-function writeSides({ steps, drops }: Prepared, [live, merged]: Folders, managedFields: boolean): void {
+function writeSides(
+  { steps, drops, sensitiveValues: values }: Prepared,
+  [live, merged]: Folders,
+  managedFields: boolean,
+): void {
   const write = (folder: string, name: string, object: KubeObject | undefined): void =>
     writeFileSync(join(folder, name), object ? toYaml(object) : "");
   for (const step of steps) {
     const [before, after, name] = [step.live, expectedOf(step), fileName(step.wanted.manifest)];
-    write(live, name, before && shown(before, { managedFields, beside: { twin: after, side: "before" } }));
-    write(merged, name, shown(after, { managedFields, beside: { twin: before, side: "after" } }));
+    write(
+      live,
+      name,
+      before && shown(before, { managedFields, values, beside: { twin: after, side: "before" } }),
+    );
+    write(merged, name, shown(after, { managedFields, values, beside: { twin: before, side: "after" } }));
   }
   for (const step of drops.flat().filter(({ action }) => action === "delete"))
-    write(live, fileName(step.live), shown(step.live, { managedFields }));
+    write(live, fileName(step.live), shown(step.live, { managedFields, values }));
 }
 
 type Folders = readonly [live: string, merged: string];

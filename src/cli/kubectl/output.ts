@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { messageOf, TrueupError } from "../../core/errors.js";
 import { groupOf, type KubeObject, keyOf, withMetadata } from "../../core/objects/object.js";
+import { sensitiveValuesOf } from "../../core/objects/sensitive-values.js";
 import type { Plan } from "../../core/planning/plan.js";
 import { type DropStep, isWrite, refOfStep, type WantedStep } from "../../core/planning/step.js";
 import { pruneKinds } from "../../core/rules/kubectl.js";
@@ -100,7 +101,9 @@ export async function printObjects(
     ? prepared.steps.map(expectedOf)
     : await readBack(prepared, { signal });
   const pruned = prunedBy(prepared, applying).map(({ live }) => live);
-  const show = (object: KubeObject): KubeObject => shown(object, { managedFields });
+  // A script may read any field back, so the copies of a Secret's values stay as kubectl prints them.
+  const values = sensitiveValuesOf(prepared.manifests, () => []);
+  const show = (object: KubeObject): KubeObject => shown(object, { managedFields, values });
   // A template's output ends as the template does, which may be without a line end.
   const text = printer(applied.map(show), pruned.map(show));
   // A script that reads a value with jsonpath gets it as it is.

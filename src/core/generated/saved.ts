@@ -1,7 +1,9 @@
 // A saved plan holds no secret value, so `run` renders again. What else was generated must stay as it was shown.
+
 import { equal, type Json } from "../objects/json.js";
 import { groupOf, type KubeObject, type Manifest } from "../objects/object.js";
 import { valueAt } from "../objects/path.js";
+import { HIDDEN } from "../objects/redact.js";
 import { withValue } from "./places.js";
 import type { Finding } from "./report.js";
 
@@ -36,7 +38,7 @@ export function withSavedValues(
       .filter(({ secret }) => !secret)
       .reduce((sum: Json, { place }) => {
         const value = valueAt(stored.object, place);
-        return value === undefined ? sum : withValue(sum, place, value);
+        return value === undefined || String(value).includes(HIDDEN) ? sum : withValue(sum, place, value);
       }, manifest.object);
     return { ...manifest, object: object as KubeObject };
   });

@@ -1,36 +1,51 @@
 import { TrueupError } from "../errors.js";
-import {
-  entries,
-  isList,
-  isObject,
-  type Json,
-  type JsonObject,
-  mapValues,
-  own,
-  parseJson,
-  textAt,
-} from "./json.js";
-import { itemText, type Path } from "./path.js";
+import { matchesGlob } from "./glob.js";
+import { isList, isObject, type Json, type JsonObject, mapValues, own, parseJson } from "./json.js";
+import { mayNameItem, namesItem, twinOf } from "./list-items.js";
+import type { KubeObject } from "./object.js";
+import { descend, listKeys, type Share, sharesOf } from "./ownership.js";
+import { itemText, keyOfItem, type Path } from "./path.js";
 
-/** A field path in which a step that ends in `*` matches any ending. */
+/** A field path in which each `*` matches any text. Several steps in a row can spell one key that has dots. */
 export type Pattern = readonly string[];
 
-const STEP = /(?:^|\.)([^.[\]]+)|\[("(?:[^"\\\p{Cc}]|\\["\\bfnrt]|\\u[\da-f]{4})*"|[^\]"]+)\]/guy;
+const STEP =
+  /(?:^|\.)((?:\\\.|[^.[\]])+)|\.?\[(?:("(?:[^"\\\p{Cc}]|\\["\\bfnrt]|\\u[\da-f]{4})*")|'([^']*)'|([^\]"]+))\]/guy;
+/** JSONPath and jq begin a path so. */
+const ROOT = /^\$?\.(?=[^.])|^\$(?=\[)/;
+/** What JSONPath, jq, JSON Pointer and regular expressions write, and what would match nothing here. */
+const FOREIGN_KEY = /[{}()?'"=|^,~\\]|\*\*|^[\s/]|\s$/;
+const FOREIGN_ITEM =
+  /^[?(@'\s]|^(?:name|key|type|id|port|containerPort|mountPath)\s*[=:]|^-\d+$|^-?\d*:-?\d*$|[,|]|\*\*|\s$/;
+
+function noPath(text: string): TrueupError {
+  return new TrueupError(
+    "input",
+    `"${text}" is not a field path. Write it like spec.containers[*].env[DB_*] or metadata.labels["a.b/c"], with quotes around a key that has special characters.`,
+  );
+}
+
+function stepsOf(text: string): RegExpExecArray[] {
+  const path = text.replace(ROOT, "");
+  const steps = [...path.matchAll(STEP)];
+  if (steps.length === 0 || steps.map(([whole]) => whole).join("") !== path) throw noPath(text);
+  return steps;
+}
 
 /** Reads a path as plans print it: `spec.containers[*].image`, `metadata.labels["a.b/c"]`. */
 export function parsePattern(text: string): Pattern {
-  const steps = [...text.matchAll(STEP)];
-  if (steps.length === 0 || steps.map(([whole]) => whole).join("") !== text) {
-    throw new TrueupError(
-      "input",
-      `"${text}" is not a field path. Write it like spec.containers[*].image or metadata.labels["a.b/c"].`,
-    );
-  }
-  return steps.map(([, key, item = ""]) => key ?? (item.startsWith('"') ? String(parseJson(item)) : item));
+  return stepsOf(text).map(([, key, json, quoted, item = ""]) =>
+    json ? String(parseJson(json)) : (key ?? quoted ?? item).replaceAll("\\.", "."),
+  );
 }
 
-export function matchesGlob(glob: string, text: string): boolean {
-  return glob.endsWith("*") ? text.startsWith(glob.slice(0, -1)) : text === glob;
+/** Refuses the syntax of other tools in a path that a user gives. Stored paths are only parsed. */
+export function checkPath(text: string): void {
+  const isForeign = ([, key = "", , , item = ""]: RegExpExecArray, index: number): boolean =>
+    FOREIGN_KEY.test(key.replaceAll("\\.", ".")) ||
+    FOREIGN_ITEM.test(item) ||
+    (index === 0 && key.includes("/"));
+  if (stepsOf(text).some(isForeign)) throw noPath(text);
 }
 
 /** Whether the path is at or below what the pattern names. */
@@ -43,33 +58,10 @@ export function matchesPath(pattern: Pattern, path: Path): boolean {
   });
 }
 
-/** Fields that are known to be no item's key. Any other may be one, and a mask that misses its item leaks. */
-const NEVER_KEYS = ["targetPort", "nodePort", "hostPort", "subPath", "subPathExpr", "workingDir"];
-const NO_KEYS_BESIDE_A_NAME = [...NEVER_KEYS, "value", "image"];
-
-function possibleKeys(item: Json): Json[] {
-  if (!isObject(item)) return [item];
-  const content = textAt(item, "name") === undefined ? NEVER_KEYS : NO_KEYS_BESIDE_A_NAME;
-  return entries(item).flatMap(([key, value]) => (content.includes(key) ? [] : [value]));
-}
-
-function namesItem(step: string, item: Json, index: number): boolean {
-  if (step === "*" || step === String(index)) return true;
-  // A list is keyed by its values, or by a field such as a name or a path, or by two such as a port and its protocol.
-  const texts = possibleKeys(item)
-    .filter((value) => typeof value !== "object")
-    .map(String);
-  const port = /^(\d+)\/[A-Z]+$/.exec(step)?.[1];
-  const isPair = (first: string): boolean =>
-    step.startsWith(`${first}/`) && texts.includes(step.slice(first.length + 1));
-  return texts.some((text) => matchesGlob(step, text) || text === port || isPair(text));
-}
-
-/** The item of another version of the list that stands for this one. */
-function twinOf(item: Json, index: number, twins: Json | undefined): Json | undefined {
-  if (!isList(twins)) return undefined;
-  const name = textAt(item, "name");
-  return name ? twins.find((twin) => textAt(twin, "name") === name) : twins[index];
+/** Each way in which the pattern's first steps can spell the key, with the steps that are left. */
+export function spellingsOfKey(pattern: Pattern, key: string): [glob: string, rest: Pattern][] {
+  const steps = key.includes(".") ? pattern : pattern.slice(0, 1);
+  return steps.map((_, index) => [pattern.slice(0, index + 1).join("."), pattern.slice(index + 1)]);
 }
 
 /**
@@ -78,38 +70,69 @@ function twinOf(item: Json, index: number, twins: Json | undefined): Json | unde
  */
 type Rewrite = (value: Json, twin: Json | undefined, itemStep?: string) => Json | undefined;
 
+interface Place {
+  readonly twin: Json | undefined;
+  /** The live object's managed fields at this place, if list items are named by their keys alone. */
+  readonly shares?: readonly Share[];
+  readonly itemStep?: string;
+}
+
 function rewriteOne(
-  value: Json,
+  value: Json | undefined,
   pattern: Pattern,
   rewrite: Rewrite,
-  twin: Json | undefined,
-  itemStep?: string,
+  { twin, shares, itemStep }: Place,
 ): Json | undefined {
-  const [step, ...rest] = pattern;
+  const [step] = pattern;
+  if (value === undefined) return undefined;
   if (step === undefined) return rewrite(value, twin, itemStep);
   if (isList(value)) {
+    const known = shares && listKeys(shares);
+    const keys = known === "set" ? undefined : known;
     return value
       .map((item, index) =>
-        namesItem(step, item, index)
-          ? rewriteOne(item, rest, rewrite, twinOf(item, index, twin), step)
+        (shares ? namesItem(step, item, index, keys) : mayNameItem(step, item, index))
+          ? rewriteOne(item, pattern.slice(1), rewrite, {
+              twin: twinOf(item, index, twin),
+              shares: shares && (keys ? descend(shares, keyOfItem(item, keys)) : []),
+              itemStep: step,
+            })
           : item,
       )
       .filter((item) => item !== undefined);
   }
   if (!isObject(value)) return value;
-  return mapValues(value, (item, key) =>
-    matchesGlob(step, key) ? rewriteOne(item, rest, rewrite, own(twin, key)) : item,
-  );
+  return mapValues(value, (item, key) => {
+    if (!key.includes(".") && !matchesGlob(step, key)) return item;
+    const place = { twin: own(twin, key), shares: shares && descend(shares, key) };
+    return spellingsOfKey(pattern, key)
+      .filter(([glob]) => matchesGlob(glob, key))
+      .reduce<Json | undefined>((sum, [, rest]) => rewriteOne(sum, rest, rewrite, place), item);
+  });
 }
 
-/** A copy with everything that the patterns match rewritten. */
+/** A copy with everything that the patterns may match rewritten. */
 export function rewriteAt<T extends JsonObject>(
   object: T,
   patterns: readonly Pattern[],
   rewrite: Rewrite,
   twin?: JsonObject,
 ): T {
-  return patterns.reduce((value, pattern) => rewriteOne(value, pattern, rewrite, twin) as T, object);
+  return patterns.reduce((value, pattern) => rewriteOne(value, pattern, rewrite, { twin }) as T, object);
+}
+
+/** The same where a match too many does harm: the live twin's managed fields say what each list's key is. */
+export function rewriteByKey(
+  object: KubeObject,
+  patterns: readonly Pattern[],
+  rewrite: Rewrite,
+  live: KubeObject,
+): KubeObject {
+  return patterns.reduce(
+    (value, pattern) =>
+      rewriteOne(value, pattern, rewrite, { twin: live, shares: sharesOf(live) }) as KubeObject,
+    object,
+  );
 }
 
 export function valuesAt(object: JsonObject, patterns: readonly Pattern[]): Json[] {

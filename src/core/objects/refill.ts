@@ -1,4 +1,5 @@
-import { isList, isObject, type Json, mapValues, own } from "./json.js";
+import { mapLeaves } from "./blank.js";
+import { isList, isObject, type Json, mapValues } from "./json.js";
 import type { KubeObject } from "./object.js";
 import { descend, listKeys, ownersOf, type Share, sharesOf } from "./ownership.js";
 import { keyOfItem } from "./path.js";
@@ -21,10 +22,7 @@ function asWritten(live: Json, shares: readonly Share[], manager: string): Json 
 }
 
 function fill(emptied: Json, live: Json | undefined): Json {
-  if (isList(emptied))
-    return emptied.map((item, index) => fill(item, isList(live) ? live[index] : undefined));
-  if (isObject(emptied)) return mapValues(emptied, (value, key) => fill(value, own(live, key)));
-  return emptied === null ? null : (live ?? UNKNOWN);
+  return mapLeaves(emptied, live, (leaf, twin) => (leaf === null ? null : (twin ?? UNKNOWN)));
 }
 
 /**

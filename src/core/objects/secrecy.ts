@@ -1,8 +1,10 @@
 import { unique } from "../collections.js";
+import { blank } from "./blank.js";
+import { matchesGlob } from "./glob.js";
 import { entries, equal, isList, isObject, type Json, mapValues, own } from "./json.js";
 import { DEPENDS_ON, WAVE } from "./marks.js";
 import { type KubeObject, kindOf, withMetadata } from "./object.js";
-import { matchesGlob, type Pattern, rewriteAt, valuesAt } from "./pattern.js";
+import { type Pattern, rewriteAt, valuesAt } from "./pattern.js";
 
 export const SENSITIVE = "trueup/sensitive";
 /** trueup's own markers protect, so `yes`, `1` or a misspelt `true` must not switch one off. */
@@ -39,18 +41,11 @@ export function secretsOf(
   return found.length > 0 ? [...found, ["metadata", "annotations"]] : [];
 }
 
-/** The same keys and items, with every value emptied. */
-function blank(value: Json): Json {
-  if (isList(value)) return value.map(blank);
-  if (isObject(value)) return mapValues(value, blank);
-  return value === null ? null : "";
-}
-
 /** A list item keeps what the pattern knows it by, so that the pattern still finds it. The rule tells as much. */
 function blankItem(item: Json, step: string): Json {
   const emptied = (value: Json, key?: string): Json => {
     if (typeof value === "object" || !matchesGlob(step, String(value))) return blank(value);
-    return key === "name" || !step.endsWith("*") ? value : step.slice(0, -1);
+    return key === "name" || !step.includes("*") ? value : step.replaceAll("*", "");
   };
   return isObject(item) ? mapValues(item, emptied) : emptied(item);
 }

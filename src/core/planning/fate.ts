@@ -4,7 +4,7 @@ import { LAST_APPLIED, MEMBER, markedStack, PART_OF } from "../objects/marks.js"
 import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
 import { renamedIn } from "../objects/ownership.js";
 import { child, type Path, startsWith, valueAt } from "../objects/path.js";
-import { matchesPath, type Pattern, rewriteAt, valuesAt } from "../objects/pattern.js";
+import { matchesPath, type Pattern, rewriteByKey, valuesAt } from "../objects/pattern.js";
 import { allocatedIn, carryOverFor } from "../rules/carry-over.js";
 import { classOf, KUBECTL_CLIENT_SIDE } from "../rules/managers.js";
 import { isClaimMarker, isSafeguard } from "../rules/markers.js";
@@ -35,7 +35,7 @@ export function fatesIn(
   steward: Stewardship,
   policy: Policy,
 ): (leftover: Leftover) => Fate {
-  const withoutIgnored = wanted.ignored.length > 0 && rewriteAt(live, wanted.ignored, () => null);
+  const withoutIgnored = wanted.ignored.length > 0 && rewriteByKey(live, wanted.ignored, () => null, live);
   const carriesOver = carryOverFor(live, wanted.resource);
   const readsLastApplied = policy.kubectl
     ? policy.kubectl === "client-side" || steward.adopting || steward.clientSide.length > 0

@@ -59,6 +59,16 @@ function rulesText({ wanted, autoscaler }: Subject, { mode, exact, managers }: P
   return special ? digest([mode, exact, managers, Boolean(autoscaler), wanted.ignored, wanted.masked]) : mode;
 }
 
+/** The `rules` of a member to which no `ignore`, `mask` or `managers` setting applied. */
+export function textsWithoutRules(): string[] {
+  return (["set", "merge"] as const).flatMap((mode) => [
+    mode,
+    ...[undefined, false, true].flatMap((exact) =>
+      [false, true].map((scaled) => digest([mode, exact, undefined, scaled, [], []])),
+    ),
+  ]);
+}
+
 function versionOf({ metadata }: KubeObject): string | undefined {
   return metadata.uid && metadata.resourceVersion && `${metadata.uid.slice(-12)}:${metadata.resourceVersion}`;
 }

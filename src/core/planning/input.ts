@@ -4,7 +4,6 @@ import { recordName, type Stack } from "../objects/marks.js";
 import { normalize } from "../objects/normalize.js";
 import {
   describe,
-  groupKind,
   groupOf,
   type KubeObject,
   keyOf,
@@ -15,10 +14,10 @@ import {
   type Resource,
   refOf,
 } from "../objects/object.js";
-import { type Pattern, parsePattern } from "../objects/pattern.js";
 import { matches, parseSelector } from "../objects/selector.js";
 import { withoutRepeatedCrds } from "./chart-crds.js";
-import type { FieldRule, PlanOptions } from "./options.js";
+import { ruleMatcher } from "./field-rules.js";
+import type { PlanOptions } from "./options.js";
 import type { Wanted } from "./step.js";
 import { hookWarnings, type UnsyncedHook, unsyncedHook, untrackReasons } from "./unsynced-hooks.js";
 
@@ -40,21 +39,6 @@ export interface Kinds {
   /** The kind at the manifest's version, or why the cluster has none. */
   exact(object: KubeObject): Resource | string;
   anyVersion(of: Pick<Ref, "group" | "kind">): Resource | undefined;
-}
-
-/** Returns the patterns of the rules that apply to an object. */
-export function ruleMatcher(rules: readonly FieldRule[] = []): (ref: Ref) => Pattern[] {
-  const parsed = rules.map((rule) => ({ ...rule, pattern: parsePattern(rule.path) }));
-  return (ref) =>
-    parsed
-      .filter(
-        ({ kind }) =>
-          !kind || [ref.kind, groupKind(ref)].some((each) => each.toLowerCase() === kind.toLowerCase()),
-      )
-      .filter(
-        ({ namespace = ref.namespace, name = ref.name }) => namespace === ref.namespace && name === ref.name,
-      )
-      .map(({ pattern }) => pattern);
 }
 
 /** Gives each manifest its kind, namespace and identity, and finds what is wrong with the set as a whole. */
@@ -98,8 +82,8 @@ export function resolveInput(
       resource,
       source,
       manifest,
-      masked: masked(ref),
-      ignored: ignored(ref),
+      masked: masked(ref, resource),
+      ignored: ignored(ref, resource),
     };
     checkIdentity(wanted, seen.get(wanted.key), home.stack);
     seen.set(wanted.key, wanted);

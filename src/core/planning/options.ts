@@ -3,13 +3,13 @@ import type { Mode } from "./plan.js";
 /** Picks fields by path, such as `spec.template.spec.containers[*].image`, in the objects that match. */
 export interface FieldRule {
   readonly path: string;
-  /** `Deployment` or `Deployment.apps`. */
+  /** `Deployment`, `deploy` or `Deployment.apps`. Here and in the other keys, `*` matches any text. */
   readonly kind?: string;
   readonly namespace?: string;
   readonly name?: string;
 }
 
-/** How fields are judged. A revision remembers these, so that drift is measured by the same rules. */
+/** How fields are judged. A stack remembers `ignore`, `mask` and `managers` for runs that leave them out. */
 export interface FieldOptions {
   /** `set` also removes the fields of managers that it does not know. */
   readonly exact?: boolean;
@@ -17,7 +17,7 @@ export interface FieldOptions {
   readonly ignore?: readonly FieldRule[];
   /** Fields that are treated like a Secret's values. */
   readonly mask?: readonly FieldRule[];
-  /** More field manager names. A trailing `*` matches any ending. */
+  /** More field manager names. `*` matches any text. */
   readonly managers?: { readonly people?: readonly string[]; readonly controllers?: readonly string[] };
 }
 

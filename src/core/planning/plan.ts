@@ -24,6 +24,8 @@ export interface FieldChange extends Field {
   readonly after?: Json;
   /** The values are secret, so `before` and `after` are left out. */
   readonly sensitive?: true;
+  /** `(hidden)` stands for a sensitive value in `before` or `after`. */
+  readonly redacted?: true;
   /** Stands in for `before` and `after` on a sensitive field. */
   readonly effect?: "added" | "changed" | "removed";
   /** The server chooses the value when the write is real, so `after` is left out. */
@@ -71,7 +73,7 @@ export interface Kept extends Identity {
 
 export type Summary = Readonly<Record<Action | "unchanged" | "blocked", number>>;
 
-export interface ReportedError extends Problem {
+export interface ReportedError extends Pick<Problem, "message" | "source"> {
   readonly code: ErrorCode;
 }
 
@@ -112,7 +114,10 @@ export function endedBy(error: TrueupError, plan: Plan): Plan {
   return {
     ...plan,
     outcome: isSafetyStop(error.code) && untouched ? "stopped" : "failed",
-    errors: error.problems.map((problem) => ({ code: error.code, ...problem })),
+    errors: error.problems.map(({ ref: _ref, reason: _reason, ...problem }) => ({
+      code: error.code,
+      ...problem,
+    })),
   };
 }
 

@@ -6,7 +6,7 @@ import { withoutNulls } from "../objects/normalize.js";
 import type { KubeObject } from "../objects/object.js";
 import { sharesOf } from "../objects/ownership.js";
 import { type Path, pathText, valueAt } from "../objects/path.js";
-import { rewriteAt } from "../objects/pattern.js";
+import { rewriteAt, rewriteByKey } from "../objects/pattern.js";
 import { blanksIn, isBlank, replicasIn } from "../rules/carry-over.js";
 import { classOf } from "../rules/managers.js";
 import { type Fate, fatesIn } from "./fate.js";
@@ -41,7 +41,7 @@ export function statement({ manifest, outsider }: Wanted, { stack }: Policy, wit
 /** The statement without the fields that are left to others once they exist. */
 export function yielded(stated: KubeObject, { wanted, autoscaler }: Subject, live: KubeObject): KubeObject {
   const theirs = autoscaler ? [...wanted.ignored, replicasIn(live)] : wanted.ignored;
-  const rest = rewriteAt(stated, theirs, (value, twin) => (twin === undefined ? value : undefined), live);
+  const rest = rewriteByKey(stated, theirs, (value, twin) => (twin === undefined ? value : undefined), live);
   return rewriteAt(
     rest,
     blanksIn(stated),

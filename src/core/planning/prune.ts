@@ -5,7 +5,7 @@ import { definedKind, definesKind, isContainer, isNamespace, isSystemNamespace }
 import { claimOn, keepMarker } from "../rules/markers.js";
 import { isHomeOf } from "../rules/namespaces.js";
 import { FROM_CRDS, hasCrdMark } from "./chart-crds.js";
-import { ruleMatcher } from "./input.js";
+import { ruleMatcher } from "./field-rules.js";
 import type { DropStep, Policy } from "./step.js";
 
 /** A live object that is a candidate for pruning. */
@@ -63,7 +63,7 @@ export function whySpared(
 export function judgeDrops(candidates: readonly Candidate[], pruning: Pruning): DropStep[] {
   const masked = ruleMatcher(pruning.policy.mask);
   const steps = candidates.map(({ spared, ...found }): DropStep => {
-    const candidate = { ...found, masked: masked(refOf(found.live)) };
+    const candidate = { ...found, masked: masked(refOf(found.live), found.resource) };
     const why = whySpared(candidate.live, pruning) ?? spared;
     return why
       ? untracked(candidate, why, pruning.policy)

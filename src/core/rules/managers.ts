@@ -1,5 +1,5 @@
+import { matchesGlob } from "../objects/glob.js";
 import type { ManagedFieldsEntry } from "../objects/object.js";
-import { matchesGlob } from "../objects/pattern.js";
 import type { FieldOptions } from "../planning/options.js";
 
 export const DEFAULT_MANAGER = "trueup";

@@ -1,10 +1,14 @@
+import { unique } from "../../core/collections.js";
+import { hideInObject } from "../../core/objects/hide-values.js";
 import { equal, type Json } from "../../core/objects/json.js";
 import { type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
 import { secretsOf } from "../../core/objects/secrecy.js";
+import { sensitiveValuesOf } from "../../core/objects/sensitive-values.js";
+import { rulesBeside, rulesInForce } from "../../core/planning/field-rules.js";
 import { type Entry, fingerprint, isSameStatement } from "../../core/planning/fingerprint.js";
 import { allRules } from "../../core/planning/options.js";
-import { isWrite, type Wanted, type WantedStep } from "../../core/planning/step.js";
-import { standingFailure } from "../../stack/format.js";
+import { isWrite, type WantedStep } from "../../core/planning/step.js";
+import { type Index, standingFailure } from "../../stack/format.js";
 import {
   type Content,
   latestContent,
@@ -37,8 +41,16 @@ export function vindicates(
   return whole && inDoubt && plan.changes.length === 0;
 }
 
+/** The rules that the stack remembers after this run. */
+export function rulesAfter({ judge, intent: { options } }: Prepared, { index }: StackRecord): Index["rules"] {
+  const isPartial = options.selector || options.prune === false;
+  const rules = isPartial ? rulesBeside(judge.policy, index.rules) : rulesInForce(judge.policy);
+  return Object.keys(rules).length > 0 ? rules : undefined;
+}
+
 /** Whether the record no longer says what the files do, though the cluster matches them. */
-export function isOutdated({ steps, forgotten, judge, intent }: Prepared, record: StackRecord): boolean {
+export function isOutdated(prepared: Prepared, record: StackRecord): boolean {
+  const { steps, forgotten, judge, intent } = prepared;
   if (!record.secret) return false;
   const entries = entriesIn(record);
   const checked = steps.filter((step) => step.action === "unchanged" && !step.skipped);
@@ -48,7 +60,10 @@ export function isOutdated({ steps, forgotten, judge, intent }: Prepared, record
   // A digest cannot show that a secret value is a new one.
   const secret = checked.some(({ wanted }) => secretsOf([wanted.manifest], wanted.masked).length > 0);
   const doubtful = !intent.options.refresh && (secret || checked.length > MANY_DOUBTS);
-  return forgotten.size > 0 || restated || doubtful || (steps.length > 0 && !record.index.current);
+  const hasOtherRules = !equal(rulesAfter(prepared, record) as Json, record.index.rules as Json);
+  return (
+    forgotten.size > 0 || hasOtherRules || restated || doubtful || (steps.length > 0 && !record.index.current)
+  );
 }
 
 /** Whether the last run's manifests cannot be read. Looking costs a request, so only `--refresh` does. */
@@ -94,10 +109,21 @@ export function shrunk(run: Run, record: StackRecord): Entry[] {
 }
 
 /** Those who may read the record's namespace must not come by the Secrets of another through it. */
-function stored(wanted: Wanted, live: KubeObject | undefined, home: string): StoredManifest {
-  return wanted.ref.namespace === home
-    ? { object: wanted.manifest, source: wanted.source }
-    : withoutSecretValues(wanted, live);
+function storing(
+  { manifests, sensitiveValues }: Prepared,
+  home: string,
+): (step: WantedStep) => StoredManifest {
+  // A Secret's values are known again from the Secret. Those that a manifest names would be forgotten.
+  const named = sensitiveValuesOf(manifests, () => []);
+  return ({ wanted, live }) => {
+    if (wanted.ref.namespace !== home) return withoutSecretValues(wanted, live, sensitiveValues);
+    const { pieces } = hideInObject(wanted.manifest, named);
+    return {
+      object: wanted.manifest,
+      source: wanted.source,
+      ...(pieces.length > 0 && { sensitiveValues: unique(pieces) }),
+    };
+  };
 }
 
 /** The whole stack as this run states it. Members that it leaves alone keep the manifest and the rules that they had. */
@@ -121,7 +147,7 @@ export async function contentAfter(run: Run, record: StackRecord): Promise<Conte
   const { exact, managers } = judge.policy;
   const mask = allRules(earlier?.options.mask, judge.policy.mask);
   const ignore = allRules(earlier?.options.ignore, judge.policy.ignore);
-  const manifests = [...steps.map(({ wanted, live }) => stored(wanted, live, stack.namespace)), ...carried];
+  const manifests = [...steps.map(storing(run.prepared, stack.namespace)), ...carried];
   return { options: { exact, ignore, mask, managers }, manifests };
 }
 

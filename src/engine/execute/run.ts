@@ -1,9 +1,10 @@
 import { ApiError } from "../../cluster/api-error.js";
 import type { Client } from "../../cluster/client.js";
 import { mapPool } from "../../core/collections.js";
-import { TrueupError } from "../../core/errors.js";
+import { type Problem, problemOf, TrueupError } from "../../core/errors.js";
 import { describe, type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
 import { changeOf } from "../../core/planning/finalize.js";
+import { hideInChange } from "../../core/planning/hide-in-plan.js";
 import type { Change, Plan } from "../../core/planning/plan.js";
 import {
   type ChangeStep,
@@ -17,7 +18,7 @@ import { expires } from "../../core/rules/kinds.js";
 import { healthOf } from "../../core/rules/readiness.js";
 import type { ExecuteOptions } from "../events.js";
 import type { Prepared } from "../intent.js";
-import { hasSecrets, problemWith, withoutSecrets } from "../problems.js";
+import { problemWith, withoutSecrets } from "../problems.js";
 import { interrupted, Session } from "../session.js";
 import { FirstStatuses } from "../wait/first-status.js";
 import { type Awaited, waitUntilGone, waitUntilReady } from "../wait/wait.js";
@@ -50,7 +51,7 @@ export class Run {
   checkLock: () => void = () => {};
   readonly #states = new Map<string, "done" | "failed">();
   readonly #pending: Promise<void>[] = [];
-  #secretive: readonly (WantedStep | DropStep)[] | undefined;
+  #stepsByKey: ReadonlyMap<string, WantedStep | DropStep> | undefined;
   readonly #firstStatuses: FirstStatuses;
   readonly #late = new AbortController();
   #grace: NodeJS.Timeout | undefined;
@@ -64,7 +65,7 @@ export class Run {
     this.unproven = new Set(
       expiring.map(({ wanted }) => wanted.key).filter((key) => options.wait || awaited.has(key)),
     );
-    this.session = new Session(connection, options, { ...intent.options, ...intent.kubectl }, plan.warnings);
+    this.session = new Session(connection, options, intent.kubectl, plan.warnings);
     const existing = new Set(prepared.steps.map(({ live }) => live?.metadata.uid));
     this.#firstStatuses = new FirstStatuses(
       this.session,
@@ -75,7 +76,8 @@ export class Run {
       if (options.signal?.aborted) throw interrupted();
       this.checkLock();
     };
-    this.session.conceal([...prepared.steps, ...prepared.drops.flat()]);
+    this.session.conceal([...prepared.steps, ...prepared.drops.flat()], prepared.judge.policy.mask);
+    this.session.setSensitiveValues(prepared.sensitiveValues);
     this.writer = this.clerk.with({ signal: this.#late.signal, beforeWrite });
     options.signal?.addEventListener("abort", this.#onAbort);
   }
@@ -136,7 +138,10 @@ export class Run {
       0,
     );
     this.session.progress(isDrop(step) ? "pruning" : "writing", this.#states.size, total);
-    this.options.onEvent?.({ type: "change", change: { ...changeOf(step, []), state: "done" } });
+    this.options.onEvent?.({
+      type: "change",
+      change: { ...hideInChange(changeOf(step, []), this.prepared.sensitiveValues), state: "done" },
+    });
   }
 
   /** Works on steps side by side. After a failure no more are started, and every failure is reported. */
@@ -208,25 +213,25 @@ export class Run {
             "waiting",
             done,
             total,
-            first && this.#relay(`${describe(first.ref)} (${first.reason})`),
+            first && this.#relay(problemOf(first.ref, `(${first.reason})`)).message,
           ),
       });
     } catch (error) {
       if (!(error instanceof TrueupError)) throw error;
       throw new TrueupError(
         error.code,
-        error.problems.map(({ message }) => ({ message: this.#relay(message) })),
+        error.problems.map((problem) => this.#relay(problem)),
       );
     }
   }
 
   /** An object's conditions and events can quote its secret values. */
-  #relay(message: string): string {
+  #relay(problem: Problem): Problem {
+    const { ref, reason } = problem;
     const { steps, drops } = this.prepared;
-    this.#secretive ??= [...steps, ...drops.flat()].filter(hasSecrets);
-    const about = this.#secretive.find((step) => message.startsWith(`${describe(refOfStep(step))} `));
-    const name = about ? describe(refOfStep(about)) : "";
-    return about ? name + withoutSecrets(message.slice(name.length), about) : message;
+    this.#stepsByKey ??= new Map([...steps, ...drops.flat()].map((step) => [keyOf(refOfStep(step)), step]));
+    const about = ref && this.#stepsByKey.get(keyOf(ref));
+    return ref && reason && about ? problemOf(ref, withoutSecrets(reason, about)) : problem;
   }
 
   /** The plan with what became of each change. */

@@ -3,14 +3,23 @@ import { messageOf } from "../../core/errors.js";
 import { compact } from "../../core/objects/json.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import { withoutOpaque } from "../../core/objects/redact.js";
+import { rulesBeside } from "../../core/planning/field-rules.js";
 import { summarize } from "../../core/planning/plan.js";
 import { type Blob, deleteParts, findParts } from "../../stack/blobs.js";
 import { blobsOf, type Index, type StoredRevision } from "../../stack/format.js";
-import { bounded, writeContent } from "../../stack/history.js";
+import { bounded, hidesValues, writeContent } from "../../stack/history.js";
 import { Lock } from "../../stack/lock.js";
 import { encodeIndex, type StackRecord } from "../../stack/record.js";
 import { userName } from "../identity.js";
-import { contentAfter, grown, nextRevision, repeatsLastRun, shrunk, vindicates } from "./ledger.js";
+import {
+  contentAfter,
+  grown,
+  nextRevision,
+  repeatsLastRun,
+  rulesAfter,
+  shrunk,
+  vindicates,
+} from "./ledger.js";
 import type { Run } from "./run.js";
 
 const UNSWEPT = "old history could not be deleted";
@@ -30,9 +39,12 @@ export async function beginTenure(run: Run, record: StackRecord): Promise<Tenure
   const { purpose } = prepared.intent;
   const rollbackTo = purpose.kind === "rollback" ? purpose.revision : undefined;
   const lock = new Lock(clerk, session.clock, record, options.holder ?? "another run");
+  const rules = rulesAfter(prepared, record);
   const opening = await encodeIndex(clerk, stack, {
     ...index,
     members: grown(prepared, record),
+    // A run that is killed leaves values of both its own manifests and the last run's.
+    rules: rules ? rulesBeside(rules, index.rules) : index.rules,
     unfinished: prepared.plan.changes.length > 0 ? { rollbackTo } : index.unfinished,
   });
   await lock.take(opening);
@@ -42,10 +54,14 @@ export async function beginTenure(run: Run, record: StackRecord): Promise<Tenure
   const orWarn = <T>(what: string, work: Promise<T>): Promise<T | undefined> =>
     work.catch((error) => void session.warn({ message: `${what}: ${withoutOpaque(messageOf(error))}` }));
   const archivist = clerk.with({ beforeWrite: lock.check });
+  let hides = false;
   const storeContent = (): Promise<Blob | undefined> =>
     orWarn(
       "the manifests could not be stored for status and rollback",
-      contentAfter(run, record).then((content) => writeContent(archivist, stack, content)),
+      contentAfter(run, record).then((content) => {
+        hides = hidesValues(content.manifests);
+        return writeContent(archivist, stack, content);
+      }),
     );
   // A run that deletes the stack needs none, unless it fails.
   const early = purpose.kind === "delete" ? undefined : storeContent();
@@ -100,7 +116,15 @@ export async function beginTenure(run: Run, record: StackRecord): Promise<Tenure
         const revisions = bounded([...earlier, ...(revision ? [revision] : [])]);
         const unfinished = revision ? undefined : index.unfinished;
         const final: Index = stated
-          ? { mode, members: shrunk(run, record), revisions, current: content, unfinished }
+          ? {
+              mode,
+              members: shrunk(run, record),
+              revisions,
+              current: content,
+              unfinished,
+              rules,
+              hidesValues: hides || undefined,
+            }
           : index;
         const [closing] = await Promise.all([encodeIndex(clerk, stack, final), parts]);
         await lock.release(closing);

@@ -1,3 +1,4 @@
+import { restoreHidden } from "../../core/objects/hide-values.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import { entriesOf, ownsAtomicValue } from "../../core/objects/ownership.js";
 import { type Entry, manifestDigest } from "../../core/planning/fingerprint.js";
@@ -53,7 +54,13 @@ export async function withPreviousManifests(
     const stored = manifestsByKey(
       await latestContent(session.client, { ...record, index: { ...record.index, current: blob } }),
     );
-    for (const subject of missing) offer(subject, stored.get(subject.wanted.key)?.object);
+    for (const subject of missing) {
+      const { object, redacted } = stored.get(subject.wanted.key) ?? {};
+      offer(
+        subject,
+        object && redacted && subject.live ? restoreHidden(object, subject.live).object : object,
+      );
+    }
   }
   return subjects.map((subject) => {
     const previous = found.get(subject);

@@ -1,7 +1,7 @@
 import type { Client } from "../../cluster/client.js";
 import { mapPool } from "../../core/collections.js";
-import { type Problem, TrueupError } from "../../core/errors.js";
-import { describe, refOf } from "../../core/objects/object.js";
+import { type Problem, problemOf, TrueupError } from "../../core/errors.js";
+import { refOf } from "../../core/objects/object.js";
 import { Board, type Entry, type Progress } from "./board.js";
 import { type FirstStatuses, firstStatus } from "./first-status.js";
 import { type Awaited, Follower } from "./follow.js";
@@ -129,7 +129,7 @@ async function problemsOf(
   return culprits.map((entry) => {
     const more = entry.unread ? [`it could not be read again: ${entry.unread}`] : (causes.get(entry) ?? []);
     const why = [entry.health.reason, ...more].join("; ");
-    return { message: `${describe(refOf(entry.object))} ${verdict}: ${why}` };
+    return problemOf(refOf(entry.object), `${verdict}: ${why}`);
   });
 }
 

@@ -66,7 +66,7 @@ test.concurrent("a damaged record stops the run and is never read as empty; the 
 test.concurrent("a record from a newer trueup stops the run", async () => {
   const site = await Site.fresh();
   await site.run([configMap("a")]);
-  const record = await patch(site.record, { metadata: { annotations: { "trueup/format": "2" } } });
+  const record = await patch(site.record, { metadata: { annotations: { "trueup/format": "99" } } });
   for (const work of [() => site.run([configMap("b")]), () => site.delete()])
     expect((await failure(work())).message).toContain("Upgrade trueup");
   expect(await get(site.record)).toEqual(record);

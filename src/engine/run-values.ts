@@ -1,0 +1,53 @@
+// Gathers the values that a run hides wherever they stand.
+import type { Client } from "../cluster/client.js";
+import { restoreHidden } from "../core/objects/hide-values.js";
+import { groupKind, type KubeObject, keyOf, type Manifest, refOf } from "../core/objects/object.js";
+import { type SensitiveValues, sensitiveValuesOf } from "../core/objects/sensitive-values.js";
+import type { Input } from "../core/planning/input.js";
+import { latestContent } from "../stack/history.js";
+import { type Arrival, recordedTargets } from "./arrive.js";
+
+interface Known {
+  readonly manifests: readonly Manifest[];
+  /** What the input states. */
+  readonly stated: Input["wanted"];
+  /** The live objects that have been read. */
+  readonly lives: readonly KubeObject[];
+}
+
+/** Old and new: those that the manifests or the last run name, and those of the stack's Secrets. */
+export async function runValues(client: Client, arrival: Arrival, known: Known): Promise<SensitiveValues> {
+  const { manifests, stated, lives } = known;
+  const [secrets, earlier] = await Promise.all([
+    unreadSecrets(arrival, known),
+    lastRunsValues(client, arrival, lives),
+  ]);
+  const objects = (): KubeObject[] => [...stated.map(({ manifest }) => manifest), ...lives, ...secrets];
+  return sensitiveValuesOf([...manifests, ...earlier], objects);
+}
+
+/** The stack's Secrets that a run with `-l` or `--no-prune` had no other reason to read. */
+async function unreadSecrets(
+  { record, catalog, observer }: Arrival,
+  { lives }: Known,
+): Promise<KubeObject[]> {
+  const members = recordedTargets(record, catalog).filter(({ ref }) => groupKind(ref) === "Secret");
+  if (members.length === 0) return [];
+  const read = new Set(lives.map((live) => keyOf(refOf(live))));
+  const found = await observer.find(members.filter(({ ref }) => !read.has(keyOf(ref))));
+  return [...found.values()].filter((each): each is KubeObject => !(each instanceof Error));
+}
+
+/** History names a value where it may hold it. Elsewhere it shows where the live object has one. */
+async function lastRunsValues(
+  client: Client,
+  { record }: Arrival,
+  lives: readonly KubeObject[],
+): Promise<Pick<Manifest, "sensitiveValues">[]> {
+  if (!record?.index.hidesValues) return [];
+  const byKey = new Map(lives.map((live) => [keyOf(refOf(live)), live]));
+  return ((await latestContent(client, record))?.manifests ?? []).map((stored) => {
+    const live = stored.redacted && byKey.get(keyOf(refOf(stored.object)));
+    return live ? restoreHidden(stored.object, live) : stored;
+  });
+}
