@@ -76,7 +76,7 @@ async function pipeline(session: Session, intent: Intent, { lockTimeoutMs }: Pla
   const setting = { ...arrival, session, options, namespace };
   const { manifests, annotate } = await settleCharts(given, setting, intent.saved);
   const kinds = await kindsFor(session.client, catalog, manifests);
-  const home = { stack, namespace, subresource: intent.kubectl?.subresource };
+  const home = { stack, namespace, subresource: intent.kubectl?.subresource, syncs: !kubectl };
   const input = resolveInput(manifests, kinds, options, home, intent.leftAlone);
   // kubectl knows no waves, and a script that uses it does not expect to wait for one.
   const layers = layersOf(kubectl ? [] : input.wanted);
@@ -138,7 +138,7 @@ async function pipeline(session: Session, intent: Intent, { lockTimeoutMs }: Pla
     options,
     policy,
     purpose,
-    emptyInput: (kubectl ? input.wanted : manifests).length === 0,
+    emptyInput: kubectl ? input.wanted.length === 0 : manifests.length === input.hooks.length,
     // kubectl prunes whatever one of its sources gave.
     emptySources: kubectl
       ? []

@@ -85,9 +85,13 @@ export async function savePlan(plan: Plan, origin: Origin): Promise<string> {
       namespace: undefined,
       dryRun: undefined,
     },
-    manifests: [...input.wanted, ...input.passedOver].map((wanted) =>
-      withoutSecretValues(wanted, lives.get(wanted.key), prepared.sensitiveValues),
-    ),
+    manifests: [
+      ...[...input.wanted, ...input.passedOver].map((wanted) =>
+        withoutSecretValues(wanted, lives.get(wanted.key), prepared.sensitiveValues),
+      ),
+      // Without its hook, a member of the same name would be pruned and not untracked.
+      ...input.hooks.map(({ stub }) => stub).filter(({ object }) => object.metadata.name),
+    ],
   };
   return planFileText({ formatVersion: formatFor(saved), ...saved });
 }

@@ -51,7 +51,7 @@ export function resolveInput(
     readonly namespace: string;
     readonly subresource?: string;
     /** False for `apply`: kubectl knows no hooks, and writes them like any other object. */
-    readonly syncs?: boolean;
+    readonly syncs: boolean;
   },
   leftAlone: ReadonlySet<Manifest> = new Set(),
 ): Input {

@@ -1,4 +1,4 @@
-// A stack that an earlier release wrote holds objects from a chart's crds/ without the mark. Only its history names the file.
+// A stack that an earlier release wrote holds CRDs from a chart's crds/ without the mark. Its history names their files.
 import { expect, onTestFinished, test } from "vitest";
 import { execute } from "../../../src/engine/execute.js";
 import { plan } from "../../../src/engine/plan.js";
