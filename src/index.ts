@@ -12,6 +12,7 @@ import { chartOptions } from "./library/charts.js";
 import { type Connection, handleFor, transportOf } from "./library/connection.js";
 import { type Manifest, manifestsOf } from "./library/manifests.js";
 import type { Environment, ReadOptions } from "./library/options.js";
+import { refuseUnused, variablesOf } from "./library/variables.js";
 import { readManifests as readSources } from "./manifests/read.js";
 import type { ManifestSource } from "./manifests/source.js";
 
@@ -36,7 +37,7 @@ export {
   type Summary,
 } from "./core/planning/plan.js";
 export type { ExecuteOptions, Hooks, Phase, PlanHooks, RunEvent } from "./engine/events.js";
-export type { GitSource, HelmSource, ManifestSource, PathSource } from "./manifests/source.js";
+export type { ExecSource, GitSource, HelmSource, ManifestSource, PathSource } from "./manifests/source.js";
 export type { Connection, Environment, Manifest, ReadOptions };
 
 export interface ReadResult {
@@ -46,7 +47,7 @@ export interface ReadResult {
   readonly commit?: string;
 }
 
-/** Reads files, folders, URLs, git repositories, kustomizations and charts. Every problem is in one error. */
+/** Reads files, folders, URLs, git repositories, kustomizations, charts and generators. Every problem is in one error. */
 export async function readManifests(
   sources: readonly ManifestSource[],
   options: ReadOptions = {},
@@ -57,17 +58,23 @@ export async function readManifests(
     env = process.env,
     recursive,
     signal,
+    images,
+    enableExec,
   } = checked("options", options, SHAPES.read);
   // Whether a stack will be pruned is not known yet, so a subfolder is never left out unasked.
-  const { manifests, warnings, commit } = await readSources(sources, {
+  const { manifests, warnings, commit, used } = await readSources(sources, {
     ...chartOptions(sources, options),
     recursive,
     signal,
     cwd,
     env,
+    variables: variablesOf(options),
+    images,
+    enableExec,
     pruning: true,
     agentFor: downloadAgents(env),
   });
+  refuseUnused(options, used);
   return { manifests, warnings, commit };
 }
 

@@ -55,7 +55,9 @@ export function faultsOf(issues: readonly z.core.$ZodIssue[], file: Json, base: 
       case "unrecognized_keys":
         return issue.keys.map((key) => unknownKey(path, key, issue.message.split(" ")));
       case "invalid_union":
-        return sourceFaults(issue, path, file);
+        return path.at(-1) === "default"
+          ? { path, message: "must be text, a number, true or false" }
+          : sourceFaults(issue, path, file);
       case "invalid_type": {
         const value = valueAt(file, path);
         return { path, message: value === undefined ? issue.message : wrongType(issue.expected, value) };
@@ -65,7 +67,10 @@ export function faultsOf(issues: readonly z.core.$ZodIssue[], file: Json, base: 
       case "invalid_key":
         return {
           path,
-          message: "is not a target name. Use letters, digits, dots and dashes, and not digits alone.",
+          message:
+            path.at(-2) === "variables"
+              ? "is not a variable's name. Use letters, digits and _, and no digit first."
+              : "is not a target name. Use letters, digits, dots and dashes, and not digits alone.",
         };
       case "too_small":
         return {

@@ -3,11 +3,13 @@ import { dirname, relative, resolve } from "node:path";
 import { messageOf, type Problem, TrueupError } from "../core/errors.js";
 import { type Json, own } from "../core/objects/json.js";
 import { pathText } from "../core/objects/path.js";
+import { decodeText } from "../core/text.js";
 import { parseSource } from "../manifests/source.js";
 import { parseYamlFile } from "../manifests/yaml/parse.js";
 import { type Fault, faultsOf, withValidKeys } from "./issues.js";
 import { CONFIG_VERSION, configSchema } from "./schema.js";
 import type { Config, Target } from "./target.js";
+import { variableFaults } from "./variable-faults.js";
 
 /** Checked first and alone, since a newer file's other keys would only be noise. */
 function versionFault(value: Json): Fault | undefined {
@@ -22,7 +24,11 @@ function versionFault(value: Json): Fault | undefined {
   return { path: ["version"], message };
 }
 
-function interpret(value: Json, folder: string): Pick<Config, "parallel" | "targets"> | Fault[] {
+function interpret(
+  value: Json,
+  folder: string,
+  lineAt: (path: Fault["path"]) => string,
+): Pick<Config, "parallel" | "targets"> | Fault[] {
   const outdated = versionFault(value);
   if (outdated) return [outdated];
   const { data, error } = configSchema.safeParse(value, { error: withValidKeys });
@@ -40,13 +46,17 @@ function interpret(value: Json, folder: string): Pick<Config, "parallel" | "targ
     }
     // As objects, they cannot be taken for those of -f in a saved plan, whose paths start elsewhere.
     const parsed = sources.map((source) => (typeof source === "string" ? parseSource(source) : source));
-    targets.push({
+    const target = {
       ...rest,
       name,
       stack,
       sources: parsed,
       kubeconfig: kubeconfig && resolve(folder, kubeconfig),
-    });
+    };
+    const where = (key: string): Fault["path"] =>
+      key in stated ? ["targets", name, key] : ["defaults", key];
+    faults.push(...variableFaults(target, where, lineAt));
+    targets.push(target);
   }
   if (faults.length + targets.length === 0) faults.push({ path: ["targets"], message: "must hold a target" });
   return faults.length > 0 ? faults : { parallel: data.parallel, targets };
@@ -60,7 +70,11 @@ interface Loaded {
 /** Throws all of a file's problems together, each with its line. */
 export function parseConfig(content: Uint8Array, file: string, folder: string): Loaded {
   const { value, lineOf, warnings } = parseYamlFile(content, file);
-  const result = interpret(value, folder);
+  const result = interpret(
+    value,
+    folder,
+    (path) => decodeText(content, file).split("\n")[lineOf(path) - 1] ?? "",
+  );
   if (!Array.isArray(result)) return { config: { file, folder, ...result }, warnings };
   const problems = result.map((fault) => ({
     message: `${pathText(fault.path)} ${fault.message}`,

@@ -6,6 +6,8 @@ import { parseStack } from "../core/objects/marks.js";
 import { checkPath } from "../core/objects/pattern.js";
 import { parseSelector } from "../core/objects/selector.js";
 import { parseAllowance } from "../core/planning/guards/allow.js";
+import { parseImageRule } from "../manifests/substitute/images.js";
+import { namesIn, VARIABLE_NAME } from "../manifests/substitute/references.js";
 import { parseDuration } from "./duration.js";
 
 export const CONFIG_VERSION = 1;
@@ -22,6 +24,9 @@ export function checkedBy(parse: (value: string) => unknown): z.ZodString {
     }
   });
 }
+
+/** What a variable will hold is not known yet, so the check is made with a value that fits any name. */
+const withSomeValues = (value: string): string => value.replace(/\$\{[A-Za-z_]\w*\}/g, "0");
 
 const duration = z
   .preprocess((value) => (typeof value === "number" ? String(value) : value), checkedBy(parseDuration))
@@ -54,7 +59,24 @@ export const SOURCES = {
       .optional()
       .describe("What to do with hooks other than tests."),
   }),
+  exec: z.strictObject({
+    exec: z
+      .array(z.string())
+      .refine(([program]) => Boolean(program), "it must start with a program")
+      .describe("A program that prints manifests, and its arguments. It needs --enable-exec."),
+  }),
 };
+
+const variables = z.record(
+  z.string().regex(VARIABLE_NAME),
+  z.strictObject({
+    default: z
+      .union([z.string(), z.number(), z.boolean()])
+      .optional()
+      .describe("Its type is the variable's. Without one, the variable is required."),
+    sensitive: z.boolean().optional().describe("The value is hidden wherever it lands."),
+  }),
+);
 
 const fieldRules = z.array(
   z.strictObject({
@@ -67,7 +89,9 @@ const fieldRules = z.array(
 
 const settings = z
   .strictObject({
-    stack: checkedBy((value) => parseStack(value, "default")).describe("The stack, as [NAMESPACE/]NAME."),
+    stack: checkedBy((value) => parseStack(withSomeValues(value), "default")).describe(
+      "The stack, as [NAMESPACE/]NAME.",
+    ),
     sources: z
       .array(
         z.union([
@@ -79,6 +103,10 @@ const settings = z
       )
       .min(1, "must name at least one source")
       .describe("Where the manifests come from. Paths are relative to this file."),
+    variables: variables.describe("Names that are replaced where they stand in braces after a $."),
+    images: z
+      .array(checkedBy((value) => namesIn(value).length > 0 || parseImageRule(value)))
+      .describe("As --image: REPO:TAG, REPO@DIGEST or OLD=NEW:TAG."),
     recursive: z.boolean().describe("Whether subfolders are read."),
     mode: z.enum(["set", "merge"]).describe("The stack's last mode unless given, then set."),
     namespace: text.describe("As -n: where objects go. One that names another namespace is an error."),

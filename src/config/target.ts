@@ -1,5 +1,6 @@
 import type { PlanOptions } from "../core/planning/options.js";
 import type { ManifestSource } from "../manifests/source.js";
+import type { Declarations } from "./variables.js";
 
 /** What both a flag and a target can say, under the flag's name. Durations are in milliseconds. */
 export interface Settings extends Omit<PlanOptions, "cluster" | "dryRun" | "refresh"> {
@@ -19,6 +20,10 @@ export interface Target extends Settings {
   /** The UID of the only cluster that it may run on. */
   readonly cluster?: string;
   readonly wave?: number;
+  readonly variables?: Declarations;
+  readonly images?: readonly string[];
+  /** The variables that its stack, namespace and images refer to, once the first two are filled in. */
+  readonly settingVariables?: readonly string[];
 }
 
 export interface Config {

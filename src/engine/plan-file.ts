@@ -25,6 +25,16 @@ export interface Origin {
   readonly sources: readonly ManifestSource[];
   readonly recursive?: boolean;
   readonly commit?: string;
+  readonly variables?: Readonly<Record<string, SavedVariable>>;
+  readonly images?: readonly string[];
+}
+
+export interface SavedVariable {
+  /** Absent for a value that the plan does not show, which must be given again. */
+  readonly value?: string;
+  readonly sensitive?: boolean;
+  /** The value was the config's default. */
+  readonly default?: true;
 }
 
 /** What tells the plan's cluster from another. */
@@ -66,7 +76,11 @@ const shape = z.object({
     ),
   }),
   binding: z.looseObject({ server: z.string(), namespace: z.string() }),
-  origin: z.looseObject({ sources: z.array(z.unknown()) }),
+  origin: z.looseObject({
+    sources: z.array(z.unknown()),
+    variables: z.record(z.string(), z.looseObject({ value: z.string().optional() })).optional(),
+    images: texts.optional(),
+  }),
   options: z.looseObject({
     stack: z.string().optional(),
     mode: z.enum(["set", "merge"]),

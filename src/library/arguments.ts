@@ -9,6 +9,7 @@ import type { Json } from "../core/objects/json.js";
 import { checkPath } from "../core/objects/pattern.js";
 import type { PlanOptions } from "../core/planning/options.js";
 import type { ExecuteOptions, PlanHooks } from "../engine/events.js";
+import { VARIABLE_NAME } from "../manifests/substitute/references.js";
 import type { Environment, ReadOptions } from "./options.js";
 
 const text = z.string();
@@ -26,6 +27,12 @@ const rules = z.array(
     name: text.optional(),
   }),
 );
+const variable = z.union([
+  text.min(1),
+  z.number(),
+  flag,
+  z.strictObject({ value: text.min(1), sensitive: flag }),
+]);
 const hooks = { signal, onEvent: callback };
 // `process.env` is no plain object, so it would fail as a record.
 const environment = { cwd: text, env: z.object({}) };
@@ -45,6 +52,15 @@ export const SHAPES = {
     signal,
     connection: z.object({}).nullable(),
     stack: text,
+    variables: z.record(
+      text.regex(VARIABLE_NAME),
+      z.custom(
+        (value) => variable.safeParse(value).success,
+        "it must be text that is not empty, a number, a boolean or { value, sensitive }",
+      ),
+    ),
+    images: texts,
+    enableExec: flag,
   }),
   connect: optionsOf<ConnectOptions & Environment>({
     ...environment,

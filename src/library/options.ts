@@ -17,5 +17,13 @@ export interface ReadOptions extends Environment {
   readonly connection?: Connection | null;
   /** The stack that will be planned. A chart is rendered as an upgrade once the stack has its objects. */
   readonly stack?: string;
+  /** What `${NAME}` becomes. A sensitive value is hidden wherever it lands. One that nothing uses is an error. */
+  readonly variables?: Readonly<
+    Record<string, string | number | boolean | { readonly value: string; readonly sensitive: boolean }>
+  >;
+  /** Each is `REPO:TAG`, `REPO@DIGEST` or `OLD=NEW:TAG`. One that matches nothing is an error. */
+  readonly images?: readonly string[];
+  /** Whether `exec` sources may run. */
+  readonly enableExec?: boolean;
   readonly signal?: AbortSignal;
 }

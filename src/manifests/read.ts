@@ -1,10 +1,21 @@
+// Reading has four steps. A module in sources/ fetches bytes. `Reading.parse` then has them decrypted (decrypt/),
+// parsed (yaml/) and given their variables and images (substitute/).
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Problem, TrueupError } from "../core/errors.js";
 import type { Manifest } from "../core/objects/object.js";
+import { statedValues } from "../core/objects/sensitive-values.js";
 import { Reading } from "./reading.js";
 import { isIncomplete } from "./redact.js";
-import { type Env, type ManifestSource, type PathSource, parseSource, type ReadOptions } from "./source.js";
+import {
+  type Env,
+  type HelmSource,
+  type ManifestSource,
+  type PathSource,
+  parseSource,
+  type ReadOptions,
+  type Used,
+} from "./source.js";
 import { readPath } from "./sources/files.js";
 import { expandPattern } from "./sources/glob.js";
 
@@ -18,6 +29,8 @@ export interface ReadResult {
   readonly files: readonly string[];
   /** The commit of the first git source. */
   readonly commit?: string;
+  /** Absent when there were neither variables nor images. */
+  readonly used?: Used;
 }
 
 /** Reads every source, and throws all of their problems together. */
@@ -25,7 +38,12 @@ export async function readManifests(
   sources: readonly ManifestSource[],
   options: ReadOptions,
 ): Promise<ReadResult> {
-  const reading = new Reading(options.signal);
+  const { variables, images } = options;
+  const substitution =
+    variables?.size || images?.length
+      ? new (await import("./substitute/substitution.js")).Substitution(variables, images)
+      : undefined;
+  const reading = new Reading(options.signal, options, substitution);
   let commit: string | undefined;
   try {
     for (const source of sources) {
@@ -40,11 +58,21 @@ export async function readManifests(
   }
   reading.finish();
   const { warnings, emptySources, files } = reading;
-  const manifests =
-    emptySources.length > 0
-      ? reading.manifests.map((each) => ({ ...each, emptySources }))
-      : reading.manifests;
-  return { manifests, warnings, files, ...(commit && { commit }) };
+  const read = withSensitiveValues(reading.manifests, substitution?.sensitiveValues ?? []);
+  const manifests = emptySources.length > 0 ? read.map((each) => ({ ...each, emptySources })) : read;
+  return {
+    manifests,
+    warnings,
+    files,
+    ...(commit && { commit }),
+    ...(substitution && { used: substitution.used }),
+  };
+}
+
+/** Every manifest names all of the reading's sensitive values, so they stay hidden when a program keeps only some objects. */
+function withSensitiveValues(manifests: Manifest[], more: readonly string[]): Manifest[] {
+  const sensitiveValues = statedValues([...manifests, { sensitiveValues: more }]);
+  return sensitiveValues.length > 0 ? manifests.map((each) => ({ ...each, sensitiveValues })) : manifests;
 }
 
 async function readSource(
@@ -56,17 +84,27 @@ async function readSource(
     const why = "a source's inline values or query were not stored, since they may be secret";
     throw new TrueupError("input", `${why}; give the source again, or move the values to a file`);
   }
-  const source = typeof given === "string" ? parseSource(given) : given;
+  const stated = typeof given === "string" ? parseSource(given) : given;
+  const source = reading.substitution?.inSource(stated) ?? stated;
   // Only files are on the path of every run; the rest is loaded when it is used.
   if ("git" in source) return (await import("./sources/git.js")).readRepository(source, options, reading);
   if ("url" in source) await (await import("./sources/url.js")).readUrl(source.url, options, reading);
-  else if ("helm" in source)
-    await (await import("./sources/helm/chart.js")).readChart(source, options, reading);
+  else if ("exec" in source)
+    await (await import("./sources/exec.js")).readGenerator(source, options, reading);
+  else if ("helm" in source) await readHelm(source, options, reading);
   else if ("kustomize" in source) {
     await (await import("./sources/kustomize.js")).readKustomization(source.kustomize, options, reading);
   } else if (given === "-") await readStdin(options, reading);
   else await readLocal(source, options, reading);
   return undefined;
+}
+
+async function readHelm(source: HelmSource, options: ReadOptions, reading: Reading): Promise<void> {
+  const [{ readChart }, { resolveChart }] = await Promise.all([
+    import("./sources/helm/chart.js"),
+    import("./sources/helm/read-values.js"),
+  ]);
+  await readChart(await resolveChart(source, options, reading), options, reading);
 }
 
 async function readStdin({ stdin }: ReadOptions, reading: Reading): Promise<void> {

@@ -1,12 +1,16 @@
 import { addAbortListener } from "node:events";
 import { setImmediate } from "node:timers/promises";
 import { type Problem, TrueupError } from "../core/errors.js";
+import { isList } from "../core/objects/json.js";
 import type { Manifest, Source } from "../core/objects/object.js";
 import { decodeText } from "../core/text.js";
+import { encryptedSecretValue, mayBeEncrypted } from "./ciphertext.js";
 import { count, fullBudget, LIMITS, TOO_LARGE } from "./limits.js";
 import { collectObjects, type Sink } from "./objects.js";
+import type { Host } from "./source.js";
+import type { Substitution } from "./substitute/substitution.js";
 import type { YamlOptions } from "./yaml/build.js";
-import { documentsOf, problemOf } from "./yaml/parse.js";
+import { type Document, documentsOf, problemOf } from "./yaml/parse.js";
 import { type Piece, splitStream } from "./yaml/split.js";
 
 /** How long parsing may keep the event loop from requests that are already under way. */
@@ -22,6 +26,13 @@ interface ExpectedFile {
   readonly fatal: boolean;
 }
 
+interface TextOptions {
+  /** A program has written the text, so it may differ from what sops encrypted. */
+  readonly rendered?: boolean;
+  /** A document may be a plain list of objects, as generators print. */
+  readonly lists?: boolean;
+}
+
 /** What one run has read so far, and what it has found wrong. */
 export class Reading implements Sink {
   readonly manifests: Manifest[] = [];
@@ -30,23 +41,35 @@ export class Reading implements Sink {
   readonly emptySources: string[] = [];
   /** The real path of each file that was read. */
   readonly files: string[] = [];
+  readonly substitution: Substitution | undefined;
   private readonly problems: Problem[] = [];
   private readonly seen = new Set<string>();
   private readonly expected: (readonly ExpectedFile[])[] = [];
   private readonly budget = fullBudget();
   private readonly signal: AbortSignal | undefined;
+  private readonly host: Host | undefined;
   private turnStart = performance.now();
 
-  constructor(signal?: AbortSignal) {
+  /** Without a `host` to run sops on, nothing is decrypted. */
+  constructor(signal?: AbortSignal, host?: Host, substitution?: Substitution) {
     this.signal = signal;
+    this.host = host;
+    this.substitution = substitution;
   }
 
   add(manifest: Manifest): void {
+    const encrypted = encryptedSecretValue(manifest);
+    if (encrypted) this.problem(encrypted);
     if (this.manifests.push(manifest) <= LIMITS.objects) return;
     this.stop(
       `more than the limit of ${count(LIMITS.objects)} objects; split them into several stacks`,
       manifest.source,
     );
+  }
+
+  /** How many objects and problems there are so far. */
+  get count(): number {
+    return this.manifests.length + this.problems.length;
   }
 
   problem(problem: Problem): void {
@@ -92,11 +115,27 @@ export class Reading implements Sink {
     return Buffer.concat(chunks);
   }
 
-  async parse(bytes: Uint8Array, file: string): Promise<void> {
+  /** Takes what a source has fetched through the other steps: decrypt, parse and substitute. */
+  async parse(bytes: Uint8Array, file: string, { rendered, lists }: TextOptions = {}): Promise<void> {
     const text = decodeText(bytes, file);
     if (!/\S/.test(text)) this.foundEmpty(file);
+    let asDecrypted = (manifest: Manifest): Manifest => manifest;
+    const sink: Sink = {
+      add: (manifest) => this.substitute(asDecrypted(manifest)),
+      problem: (problem) => this.problem(problem),
+    };
+    const collect = ({ value, position }: Document): void => {
+      for (const each of lists && isList(value) ? value : [value]) collectObjects(each, file, position, sink);
+    };
+    if (this.host && mayBeEncrypted(text)) {
+      const { asSensitive, decrypt } = await import("./decrypt/documents.js");
+      const decrypted = await decrypt(text, file, this.host, this, { rendered });
+      asDecrypted = (manifest) => asSensitive(manifest, decrypted);
+      for (const document of decrypted.documents) collect(document);
+      return;
+    }
     for (const piece of splitStream(text)) {
-      this.parsePiece(piece, file, this);
+      this.eachDocument(piece, file, collect);
       if (this.turnIsOver()) await this.pause();
     }
   }
@@ -107,11 +146,18 @@ export class Reading implements Sink {
   }
 
   parsePiece(piece: Piece, file: string, sink: Sink, options?: YamlOptions): void {
+    this.eachDocument(
+      piece,
+      file,
+      ({ value, position }) => collectObjects(value, file, position, sink),
+      options,
+    );
+  }
+
+  eachDocument(piece: Piece, file: string, visit: (document: Document) => void, options?: YamlOptions): void {
     const warn = (message: string, line: number): void => this.warn({ message, source: { file, line } });
     try {
-      for (const { value, position } of documentsOf(piece, this.budget, warn, options)) {
-        collectObjects(value, file, position, sink);
-      }
+      for (const document of documentsOf(piece, this.budget, warn, options)) visit(document);
     } catch (error) {
       this.problem(problemOf(error, piece, file));
     }
@@ -148,6 +194,11 @@ export class Reading implements Sink {
       if (unread) (unread.fatal ? this.problems : this.warnings).push({ message: unread.message });
     }
     if (this.problems.length > 0) throw new TrueupError("input", this.problems);
+  }
+
+  private substitute(manifest: Manifest): void {
+    if (this.substitution) this.substitution.inManifest(manifest, this);
+    else this.add(manifest);
   }
 
   private stop(message: string, source?: Source): never {

@@ -23,12 +23,13 @@ export function redactUrl(address: string): string {
     );
 }
 
-/** A source that is safe to store and print. A chart's inline values may be passwords, so they go too. */
+/** A source that is safe to store and print. Inline values and a program's arguments may be passwords, so they go too. */
 export function redactSource(source: ManifestSource): ManifestSource {
   if (typeof source === "string") return redactUrl(source);
   if ("url" in source) return { url: redactUrl(source.url) };
   if ("git" in source) return { ...source, git: redactUrl(source.git) };
   if ("kustomize" in source) return { kustomize: redactUrl(source.kustomize) };
+  if ("exec" in source) return { exec: source.exec.map((word, index) => (index > 0 ? HIDDEN : word)) };
   if (!("helm" in source)) return source;
   return {
     ...source,

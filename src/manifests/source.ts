@@ -1,6 +1,7 @@
 import type { Agent } from "node:http";
 import type { JsonObject } from "../core/objects/json.js";
 import type { ChartCluster } from "./sources/helm/cluster.js";
+import type { Variables } from "./substitute/references.js";
 
 export type Env = Readonly<Record<string, string | undefined>>;
 
@@ -27,9 +28,20 @@ export interface HelmSource {
   readonly hooks?: "refuse" | "skip" | "include";
 }
 
+export interface ExecSource {
+  /** A program and its arguments. It runs without a shell, and prints manifests. */
+  readonly exec: readonly string[];
+}
+
 /** Where manifests come from. A string is what `-f` takes: a file, a folder, `-`, a URL or a git source. */
 export type ManifestSource =
-  string | PathSource | { readonly url: string } | GitSource | { readonly kustomize: string } | HelmSource;
+  | string
+  | PathSource
+  | { readonly url: string }
+  | GitSource
+  | { readonly kustomize: string }
+  | HelmSource
+  | ExecSource;
 
 export interface ReadOptions {
   readonly cwd: string;
@@ -47,7 +59,26 @@ export interface ReadOptions {
   readonly cluster?: ChartCluster;
   /** The agent through which a URL is fetched, where a proxy is in the way. The signal closes its sockets. */
   readonly agentFor?: (url: URL, signal: AbortSignal) => Promise<Agent | undefined>;
+  readonly variables?: Variables;
+  /** Each is `REPO:TAG`, `REPO@DIGEST` or `OLD=NEW:TAG`. */
+  readonly images?: readonly string[];
+  /** Whether `exec` sources may run. */
+  readonly enableExec?: boolean;
   readonly signal?: AbortSignal;
+}
+
+/** What a program is run with. */
+export type Host = Pick<ReadOptions, "cwd" | "env" | "signal">;
+
+/** What a reading had a use for. */
+export interface Used {
+  readonly variables: ReadonlySet<string>;
+  /** The variables that stand in a source's own settings, such as `ref`. */
+  readonly inSources: ReadonlySet<string>;
+  /** The variables that stand in an object's name, or in an object that is no Secret. */
+  readonly outsideSecrets: ReadonlySet<string>;
+  /** The images that were set, as the containers now name them. */
+  readonly images: ReadonlySet<string>;
 }
 
 const GIT_PREFIX = /^git(?:::|\+(?=\w+:\/\/))/;

@@ -132,6 +132,21 @@ function actionlint(version: string): Package {
   };
 }
 
+function sops(version: string): Package {
+  return {
+    name: "sops",
+    version,
+    // Without the first flag, it asks the network for its latest version.
+    programs: { sops: ["--disable-version-check", "--version"] },
+    accepts: /^sops 3\./,
+    conda: [`go-sops=${version}`],
+    downloads: (os, arch) => {
+      const stem = `${GITHUB}/getsops/sops/releases/download/v${version}/sops-v${version}`;
+      return [{ program: "sops", url: `${stem}.${os}.${arch}`, checksums: `${stem}.checksums.txt` }];
+    },
+  };
+}
+
 export function pinnedPackages(kubernetesVersion = KUBERNETES_VERSION): readonly Package[] {
   return [
     etcd("3.4.16", "3.5.21"),
@@ -139,6 +154,7 @@ export function pinnedPackages(kubernetesVersion = KUBERNETES_VERSION): readonly
     kustomize("5.8.1"),
     helm("4.2.0"),
     helm("3.19.0", "3"),
+    sops("3.13.1"),
     actionlint("1.7.12"),
   ];
 }

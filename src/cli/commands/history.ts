@@ -7,7 +7,7 @@ export const history: CommandSpec = {
   name: "history",
   summary: "List a stack's past revisions.",
   operands: [new Argument("[target]", "a target of the config")],
-  flags: [...STACK_FLAGS, FLAG.config, ...OUTPUT_FLAGS, ...CONNECTION_FLAGS],
+  flags: [...STACK_FLAGS, FLAG.config, FLAG.var, ...OUTPUT_FLAGS, ...CONNECTION_FLAGS],
   examples: [
     ["Who ran what, and when", "history --stack shop/web"],
     ["The same for a target of trueup.yaml", "history prod"],

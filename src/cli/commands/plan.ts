@@ -7,6 +7,7 @@ import {
   PLAN_FLAGS,
   SOURCE_FLAGS,
   STACK_FLAGS,
+  SUBSTITUTE_FLAGS,
   unlisted,
   WAIT_FLAGS,
 } from "../flags/shared.js";
@@ -19,6 +20,8 @@ export const plan: CommandSpec<Flags & { readonly out?: string }> = {
   operands: [new Argument("[target...]", "targets of the config; all of them unless given")],
   flags: [
     ...SOURCE_FLAGS,
+    ...SUBSTITUTE_FLAGS,
+    FLAG.enableExec,
     ...STACK_FLAGS,
     FLAG.selector,
     FLAG.mode,

@@ -11,6 +11,7 @@ export const rollback: CommandSpec = {
   flags: [
     ...STACK_FLAGS,
     FLAG.config,
+    FLAG.var,
     FLAG.target,
     ...PLAN_FLAGS,
     ...RUN_FLAGS,

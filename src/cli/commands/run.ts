@@ -12,6 +12,8 @@ export const run: CommandSpec = {
   operands: [new Argument("<file>", "a file from plan --out")],
   flags: [
     ...SOURCE_FLAGS,
+    FLAG.var,
+    FLAG.enableExec,
     FLAG.dryRun,
     ...WAIT_FLAGS,
     FLAG.config,

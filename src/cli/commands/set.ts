@@ -1,13 +1,22 @@
 import type { Mode } from "../../core/planning/plan.js";
 import type { CommandSpec } from "../command.js";
 import { CONNECTION_FLAGS } from "../flags/connection.js";
-import { FLAG, OUTPUT_FLAGS, PLAN_FLAGS, RUN_FLAGS, SOURCE_FLAGS, STACK_FLAGS } from "../flags/shared.js";
+import {
+  FLAG,
+  OUTPUT_FLAGS,
+  PLAN_FLAGS,
+  RUN_FLAGS,
+  SOURCE_FLAGS,
+  STACK_FLAGS,
+  SUBSTITUTE_FLAGS,
+} from "../flags/shared.js";
 
 function inMode(mode: Mode): Pick<CommandSpec, "name" | "flags" | "run"> {
   return {
     name: mode,
     flags: [
       ...SOURCE_FLAGS,
+      ...SUBSTITUTE_FLAGS,
       ...STACK_FLAGS,
       FLAG.noConfig,
       FLAG.selector,

@@ -21,6 +21,7 @@ export const status: CommandSpec = {
     FLAG.refresh,
     FLAG.dryRun,
     FLAG.config,
+    FLAG.var,
     FLAG.parallel,
     ...OUTPUT_FLAGS,
     ...CONNECTION_FLAGS,

@@ -1,7 +1,15 @@
 import { Argument } from "commander";
 import type { CommandSpec } from "../command.js";
 import { CONNECTION_FLAGS } from "../flags/connection.js";
-import { FLAG, OUTPUT_FLAGS, PLAN_FLAGS, RUN_FLAGS, SOURCE_FLAGS, STACK_FLAGS } from "../flags/shared.js";
+import {
+  FLAG,
+  OUTPUT_FLAGS,
+  PLAN_FLAGS,
+  RUN_FLAGS,
+  SOURCE_FLAGS,
+  STACK_FLAGS,
+  SUBSTITUTE_FLAGS,
+} from "../flags/shared.js";
 
 export const sync: CommandSpec = {
   name: "sync",
@@ -21,11 +29,14 @@ export const sync: CommandSpec = {
     FLAG.regenerate,
     ...RUN_FLAGS,
     ...SOURCE_FLAGS,
+    ...SUBSTITUTE_FLAGS,
+    FLAG.enableExec,
     ...OUTPUT_FLAGS,
     ...CONNECTION_FLAGS,
   ],
   examples: [
     ["Sync every target", "sync"],
+    ["With a variable, and this build's image", "sync preview --var PR=44 --image example.com/web:3f2a1c"],
     ["In CI: two targets, one at a time", "sync prod-eu prod-us --parallel 1 --yes"],
   ],
   async run(invocation, flags, targets) {

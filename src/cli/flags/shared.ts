@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { duration, repeated, wholeNumber } from "./values.js";
+import { assignment, duration, repeated, wholeNumber } from "./values.js";
 
 /** Keyed by the name under which a command picks them. */
 export const FLAG = {
@@ -9,6 +9,15 @@ export const FLAG = {
   ).argParser(repeated),
   kustomize: new Option("-k, --kustomize <folder>", "a kustomization (repeatable)").argParser(repeated),
   recursive: new Option("-R, --recursive", "read subfolders too; --recursive=false leaves them out"),
+  var: new Option(
+    "--var <name=value>",
+    "a variable's value; with -f or -k it declares the variable (repeatable)",
+  ).argParser(assignment),
+  image: new Option(
+    "--image <image>",
+    "set an image wherever its repository is used: REPO:TAG, REPO@DIGEST or OLD=NEW:TAG (repeatable)",
+  ).argParser(repeated),
+  enableExec: new Option("--enable-exec", "run the programs of the config's exec sources"),
   config: new Option("--config <file>", "the config to read, instead of the nearest trueup.yaml"),
   // It is a switch of its own, and not the negation of --config, which takes a file.
   noConfig: Object.assign(
@@ -71,6 +80,7 @@ export const FLAG = {
 };
 
 export const SOURCE_FLAGS = [FLAG.filename, FLAG.recursive, FLAG.kustomize];
+export const SUBSTITUTE_FLAGS = [FLAG.var, FLAG.image];
 export const STACK_FLAGS = [FLAG.stack, FLAG.namespace];
 export const GUARD_FLAGS = [FLAG.allow, FLAG.maxDeletes];
 export const PLAN_FLAGS = [

@@ -1,12 +1,17 @@
 import type { ConnectOptions } from "../../cluster/options.js";
 import { parseDuration } from "../../config/duration.js";
 import type { Settings } from "../../config/target.js";
+import type { Given } from "../../config/variables.js";
 import { TrueupError } from "../../core/errors.js";
+import { VARIABLE_NAME } from "../../manifests/substitute/references.js";
 
 /** The shared flags as parsed. One that was not given is missing, so that a config can supply it. */
 export interface Flags extends Settings, Omit<ConnectOptions, "requestTimeoutMs" | "onRequest"> {
   readonly filename?: readonly string[];
   readonly kustomize?: readonly string[];
+  readonly var?: Given;
+  readonly image?: readonly string[];
+  readonly enableExec?: boolean;
   readonly config?: string;
   readonly noConfig?: boolean;
   readonly target?: string;
@@ -21,6 +26,17 @@ export interface Flags extends Settings, Omit<ConnectOptions, "requestTimeoutMs"
 
 export function repeated(value: string, earlier: readonly string[] = []): string[] {
   return [...earlier, value];
+}
+
+/** The messages quote no value, since it may be sensitive. */
+export function assignment(text: string, earlier: Given = new Map()): Given {
+  const name = text.slice(0, Math.max(0, text.indexOf("=")));
+  const value = text.slice(name.length + 1);
+  if (!VARIABLE_NAME.test(name))
+    throw new TrueupError("input", "--var takes NAME=VALUE, with letters, digits and _ in the name");
+  if ((earlier.get(name) ?? value) !== value)
+    throw new TrueupError("input", `--var ${name} is given twice, with different values`);
+  return new Map([...earlier, [name, value]]);
 }
 
 export function wholeNumber(what: string, least: number): (text: string) => number {

@@ -7,12 +7,14 @@ import { emptyPlan, type Plan } from "../../core/planning/plan.js";
 import type { Hooks, PlanHooks, RunEvent } from "../../engine/events.js";
 import { endsStack } from "../../engine/intent.js";
 import { preparedFor } from "../../engine/plan.js";
+import type { ReadResult } from "../../manifests/read.js";
 import { problemLines } from "../../render/text.js";
 import type { Invocation } from "../invocation.js";
 import { connectFor } from "./connect.js";
 import { failedPlan } from "./failure.js";
 import type { Job } from "./job.js";
 import { checkPins } from "./pin.js";
+import type { Substitutes } from "./variables.js";
 
 export type Planner = (connection: Connection, hooks: PlanHooks, run: JobRun) => Promise<Plan>;
 
@@ -29,6 +31,8 @@ export class JobRun {
   commit: () => Promise<string | undefined> = async () => undefined;
   /** The files that its manifests were read from. */
   files: readonly string[] = [];
+  /** What its manifests were read with, if that was any variable or image. */
+  substituted: (Substitutes & Pick<ReadResult, "manifests" | "used">) | undefined;
   #planned: Plan | undefined;
   readonly #warnings = new Map<string, Problem>();
 

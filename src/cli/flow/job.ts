@@ -2,14 +2,18 @@ import type { ConnectOptions } from "../../cluster/options.js";
 import { CONFIG_NAME, findConfig } from "../../config/find.js";
 import { hasStack } from "../../config/has-stack.js";
 import type { Config, Target } from "../../config/target.js";
+import { type Declarations, type Given, placed } from "../../config/variables.js";
 import { unique } from "../../core/collections.js";
-import { TrueupError } from "../../core/errors.js";
+import { orNothing, TrueupError } from "../../core/errors.js";
+import { parseStack } from "../../core/objects/marks.js";
 import { parseSelector } from "../../core/objects/selector.js";
 import { parseAllowance } from "../../core/planning/guards/allow.js";
 import type { PlanOptions } from "../../core/planning/options.js";
 import type { ManifestSource } from "../../manifests/source.js";
+import { parseImageRules } from "../../manifests/substitute/images.js";
 import type { Flags } from "../flags/values.js";
 import type { Invocation } from "../invocation.js";
+import { checkDeclared } from "./variables.js";
 
 /** One stack on one cluster, as the flags and the config together describe it. */
 export interface Job {
@@ -25,6 +29,15 @@ export interface Job {
   readonly sources: readonly ManifestSource[];
   /** What the sources' paths are relative to. */
   readonly folder: string;
+  readonly declared: Declarations;
+  readonly given: Given;
+  readonly settingVariables?: readonly string[];
+  /** The target's images, which must all match. Those of the flags need to match in only one chosen target. */
+  readonly images: readonly string[];
+  readonly flagImages: readonly string[];
+  /** How many targets the command has chosen. */
+  readonly chosen?: number;
+  readonly enableExec?: boolean;
   readonly recursive?: boolean;
   readonly skipLinkedFolders?: boolean;
   readonly connect: ConnectOptions;
@@ -51,11 +64,17 @@ export function jobOf(invocation: Invocation, flags: Flags, from?: { config: Con
   // The engine checks these too, but reports only once the sources are read, and stdin may never end.
   for (const allowance of flags.allow ?? []) parseAllowance(allowance);
   parseSelector(flags.selector ?? "");
+  const { var: given = new Map(), image: flagImages = [], enableExec } = flags;
+  parseImageRules(flagImages);
+  const declaredByFlags = !from && hasSources(flags) ? [...given.keys()] : [];
   const {
     name,
     sources = sourcesOf(flags),
     cluster,
     wave = 0,
+    variables: declared = Object.fromEntries(declaredByFlags.map((each) => [each, {}])),
+    settingVariables,
+    images = [],
     ...settings
   }: Partial<Target> = from?.target ?? {};
   const all = { ...settings, ...flags };
@@ -75,6 +94,7 @@ export function jobOf(invocation: Invocation, flags: Flags, from?: { config: Con
     heedsPins: !from && !flags.noConfig,
     sources,
     folder: from?.config.folder ?? invocation.cwd,
+    ...{ declared, given, settingVariables, images, flagImages, enableExec },
     recursive: all.recursive,
     // An empty flag, as from an unset variable, must not send a target to the current context.
     connect: {
@@ -120,6 +140,17 @@ export async function chooseJobs(
   names: readonly string[],
   stackOnlyPicks = false,
 ): Promise<Job[]> {
+  const jobs = await jobsFor(invocation, flags, names, stackOnlyPicks);
+  checkDeclared(jobs, invocation.env);
+  return jobs;
+}
+
+async function jobsFor(
+  invocation: Invocation,
+  flags: Flags,
+  names: readonly string[],
+  stackOnlyPicks: boolean,
+): Promise<Job[]> {
   if (hasSources(flags)) {
     if (names.length === 0 && flags.config === undefined) return [jobOf(invocation, flags)];
     const extra =
@@ -127,7 +158,11 @@ export async function chooseJobs(
     throw new TrueupError("input", `${CONFIG_NAME} is ignored with -f or -k, so ${extra}.`);
   }
   if (flags.noConfig) throw new TrueupError("input", "--no-config needs manifests from -f or -k");
-  const config = await configFor(invocation, flags);
+  const stated = await configFor(invocation, flags);
+  const config = stated && {
+    ...stated,
+    targets: stated.targets.map((target) => placed(target, flags.var ?? new Map(), invocation.env)),
+  };
   if (!config && names.length > 0) {
     throw new TrueupError(
       "input",
@@ -141,13 +176,17 @@ export async function chooseJobs(
     (target) =>
       !stackOnlyPicks || names.length > 0 || stack === undefined || hasStack(target, stack, namespace),
   );
-  const unchosen = config.targets.filter((target) => !targets.includes(target));
+  // A target whose stack lacks a variable's value has no stack to share.
+  const unchosen = config.targets.filter(
+    (target) => !targets.includes(target) && orNothing(() => parseStack(target.stack, "default")),
+  );
   // A target that is planned states all of its rules, so one that is taken out of the file is forgotten.
   const noRules = stackOnlyPicks ? {} : { ignore: [], mask: [], managers: {} };
   return targets.length > 0
     ? targets.map((target) => ({
         ...jobOf(invocation, flags, { config, target: { ...noRules, ...target } }),
         unchosen,
+        chosen: targets.length,
         connectFlags: flags,
       }))
     : [jobOf(invocation, flags)];

@@ -5,7 +5,7 @@ import type { Job } from "./job.js";
 export function localPaths({ sources }: Job): string[] {
   return sources.flatMap((given) => {
     const source = typeof given === "string" ? parseSource(given) : given;
-    if (given === "-" || "git" in source || "url" in source) return [];
+    if (given === "-" || "git" in source || "url" in source || "exec" in source) return [];
     return "path" in source ? source.path : "helm" in source ? source.helm : source.kustomize;
   });
 }

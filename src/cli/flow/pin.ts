@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Connection } from "../../cluster/transport.js";
 import { findConfig } from "../../config/find.js";
-import { hasStack } from "../../config/has-stack.js";
+import { hasStack, mayHaveStack } from "../../config/has-stack.js";
 import { unique } from "../../core/collections.js";
 import { orNothing, TrueupError } from "../../core/errors.js";
 import { decodeText } from "../../core/text.js";
@@ -39,7 +39,12 @@ export async function checkPins(invocation: Invocation, job: Job, connection: Co
   const { stack, namespace } = job.options;
   if (stack === undefined) return;
   for (const { file, targets } of await configsNear(invocation, job)) {
-    const pins = targets.filter((target) => hasStack(target, stack, namespace)).map(({ cluster }) => cluster);
+    // A target such as `${TEAM}/web` must not lift the pin of one that names the stack.
+    const named = targets.filter(
+      (target) => !target.stack.includes("${") && hasStack(target, stack, namespace),
+    );
+    const own = named.length > 0 ? named : targets.filter((target) => mayHaveStack(target, stack, namespace));
+    const pins = own.map(({ cluster }) => cluster);
     if (pins.length === 0 || pins.includes(undefined)) continue;
     const actual = await clusterUid(connection);
     if (pins.includes(actual)) continue;

@@ -39,9 +39,9 @@ function isInput(existing: BigIntStats, { invocation, job, files }: JobRun): boo
 function refuseInput(path: string, shown: string, existing: BigIntStats, run: JobRun): void {
   if (isInput(existing, run)) throw new Error(`${shown} is an input of this run; give --out another file`);
   const rendered = run.job.sources.some(
-    (source) => typeof source !== "string" && ("helm" in source || "kustomize" in source),
+    (source) => typeof source !== "string" && ("helm" in source || "kustomize" in source || "exec" in source),
   );
-  // Neither renderer says which files it has read, and a base or a values file can lie anywhere.
+  // No renderer says which files it has read, and a base or a values file can lie anywhere.
   if (rendered && existing.size > 0 && !SAVED_PLAN.test(readFileSync(path, "utf8"))) {
     throw new Error(
       `${shown} is not a saved plan, and may be an input of kustomize or Helm; give --out another file, or remove this one`,

@@ -3,6 +3,7 @@ import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { hasStack } from "../../config/has-stack.js";
 import type { Config, Target } from "../../config/target.js";
+import { placed } from "../../config/variables.js";
 import { messageOf, TrueupError } from "../../core/errors.js";
 import { stringifyJson } from "../../core/objects/json.js";
 import { decodeText } from "../../core/text.js";
@@ -14,6 +15,7 @@ import type { Invocation } from "../invocation.js";
 import { configFor, hasSources, type Job, jobOf } from "./job.js";
 import type { JobRun, Planner } from "./job-run.js";
 import { writePlanFile } from "./plan-out.js";
+import { savedValues, withSavedSubstitutes, withSubstitutesSaved } from "./saved-variables.js";
 import { readSources } from "./sources.js";
 
 /** A plan that cannot run is not saved. */
@@ -26,7 +28,7 @@ export async function save(run: JobRun, file: string): Promise<void> {
       recursive: job.recursive,
       commit: await run.commit(),
     };
-    writePlanFile(run, file, await savePlan(plan, origin));
+    writePlanFile(run, file, withSubstitutesSaved(await savePlan(plan, origin), run, file));
     invocation.note(printable(`Saved. To carry it out: ${invocation.program} run ${shellWord(file)}`));
   } catch (error) {
     run.end(error);
@@ -44,8 +46,9 @@ async function targetOf(
   if (!config && flags.target !== undefined) throw new TrueupError("input", "--target needs a trueup.yaml");
   if (!config) return undefined;
   const { chooseTargets } = await import("../../config/choose.js");
+  const values = savedValues(origin);
   const fits = (target: Target): boolean =>
-    hasStack(target, plan.stack ?? "") &&
+    hasStack(placed(target, values, {}), plan.stack ?? "") &&
     (target.context ?? plan.context) === plan.context &&
     stringifyJson(target.sources.map(redactSource)) === stringifyJson(origin.sources);
   const found =
@@ -78,7 +81,7 @@ export async function resume(
       : { sources: origin.sources, folder: invocation.cwd };
   if (flags.dryRun === "client")
     throw new TrueupError("input", "a saved plan can only be checked by the server; use --dry-run=server");
-  const job: Job = {
+  const stated: Job = {
     ...jobOf(invocation, flags, from),
     // The plan is bound to the cluster that it was made for.
     heedsPins: false,
@@ -87,12 +90,22 @@ export async function resume(
     recursive: flags.recursive ?? origin.recursive,
     options: { ...saved.options, namespace: saved.binding.namespace },
   };
+  const job = withSavedSubstitutes(stated, origin);
   const planner: Planner = async (connection, hooks, run) => {
     const reread = async (): ReturnType<typeof readSources> => {
       if (sources === origin.sources && sources.includes("-")) {
         throw new TrueupError(
           "input",
           "this plan's Secrets came from standard input; give them again with -f",
+        );
+      }
+      if (
+        sources === origin.sources &&
+        sources.some((source) => typeof source !== "string" && "exec" in source)
+      ) {
+        throw new TrueupError(
+          "input",
+          "this plan's Secrets are read again, and a program is run only if trueup.yaml names it; give --config or --target",
         );
       }
       return readSources(run);

@@ -9,6 +9,7 @@ import type { Job } from "./job.js";
 import type { JobRun, Planner } from "./job-run.js";
 import { localPaths } from "./local-paths.js";
 import { refuseUnchosenTwin } from "./shared-stack.js";
+import { FlagUse, substitutesOf } from "./variables.js";
 
 /** Reads under way or done, so that targets with the same sources share one. */
 type Reads = Map<string, Promise<ReadResult>>;
@@ -36,27 +37,42 @@ export function readSources(
   job: Job = run.job,
   reads: Reads = new Map(),
   hooks: PlanHooks = { signal: run.invocation.signal },
+  flagUse?: FlagUse,
 ): Promise<readonly Manifest[]> {
   const { env, signal } = run.invocation;
   const { sources, folder: cwd, recursive, skipLinkedFolders, options } = job;
   const charts = sources.some((source) => typeof source !== "string" && "helm" in source);
   const pruning = run.plan.stack !== null && options.prune !== false;
+  const substitutes = substitutesOf(job, env);
+  const { variables, images } = substitutes;
   const settings = {
+    images,
+    enableExec: job.enableExec,
     cwd,
     recursive,
     skipLinkedFolders,
     pruning,
     namespace: charts ? run.namespace : undefined,
   };
-  const key = stringifyJson([sources, settings]);
+  const key = stringifyJson([sources, settings, [...variables]]);
   const stdin = sources.includes("-") ? process.stdin : undefined;
   const start = (cluster?: ChartCluster): Promise<ReadResult> =>
-    readManifests(sources, { ...settings, env, signal, stdin, cluster, agentFor: downloadAgents(env) });
+    readManifests(sources, {
+      ...settings,
+      variables,
+      env,
+      signal,
+      stdin,
+      cluster,
+      agentFor: downloadAgents(env),
+    });
   // A chart's objects depend on the cluster, the user and the stack, so no other target can share them.
   const read = charts ? clusterFor(run, job, hooks).then(start) : (reads.get(key) ?? start());
   if (!charts) reads.set(key, read);
   const manifests = read.then((result) => {
     for (const warning of result.warnings) run.warn(warning);
+    flagUse?.check(job, substitutes, result.used);
+    run.substituted = result.used && { ...substitutes, ...result };
     run.files = result.files;
     run.commit = async () => result.commit ?? localCommit(job, env);
     return result.manifests;
@@ -69,9 +85,10 @@ export function readSources(
 /** Plans from each job's sources, which are parsed beside the first requests. */
 export function fromSources(): Planner {
   const reads: Reads = new Map();
+  const flagUse = new FlagUse();
   return async (connection, hooks, run) => {
     await refuseUnchosenTwin(run, connection);
     const { plan } = await import("../../engine/plan.js");
-    return plan(connection, readSources(run, run.job, reads, hooks), run.job.options, hooks);
+    return plan(connection, readSources(run, run.job, reads, hooks, flagUse), run.job.options, hooks);
   };
 }

@@ -5,6 +5,7 @@ import { entries, equal, isList, isObject, type Json, mapValues, own } from "./j
 import { DEPENDS_ON, WAVE } from "./marks.js";
 import { type KubeObject, kindOf, withMetadata } from "./object.js";
 import { type Pattern, rewriteAt, valuesAt } from "./pattern.js";
+import { SENSITIVE_FIELDS, sensitiveFieldsOf } from "./sensitive-fields.js";
 
 export const SENSITIVE = "trueup/sensitive";
 /** trueup's own markers protect, so `yes`, `1` or a misspelt `true` must not switch one off. */
@@ -38,7 +39,9 @@ export function secretsOf(
     found.push(...[...keys].map((key) => [key]));
   }
   // Tools keep copies and checksums of an object in its annotations.
-  return found.length > 0 ? [...found, ["metadata", "annotations"]] : [];
+  const patterns = found.length > 0 ? [...found, ["metadata", "annotations"]] : [];
+  const named = sensitiveFieldsOf(objects);
+  return named.length > 0 ? [...patterns, ...named] : patterns;
 }
 
 /** A list item keeps what the pattern knows it by, so that the pattern still finds it. The rule tells as much. */
@@ -53,7 +56,7 @@ function blankItem(item: Json, step: string): Json {
 /** The copy with the original's annotations that tell trueup how to treat it. They are no secret, and must hold. */
 export function withDirectives(copy: KubeObject, original: KubeObject): KubeObject {
   const directives = Object.entries(original.metadata.annotations ?? {}).filter(([key]) =>
-    [SENSITIVE, WAVE, DEPENDS_ON].includes(key),
+    [SENSITIVE, SENSITIVE_FIELDS, WAVE, DEPENDS_ON].includes(key),
   );
   if (directives.length === 0) return copy;
 

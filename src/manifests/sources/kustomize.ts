@@ -30,7 +30,7 @@ export async function readKustomization(
       throw new TrueupError("input", `kustomize could not build ${shown}${why}`);
     }
     const name = FILE_NAMES.find((candidate) => existsSync(join(target, candidate)));
-    return reading.parse(result.stdout, `${name ? join(shown, name) : shown} (rendered)`);
+    return reading.parse(result.stdout, `${name ? join(shown, name) : shown} (rendered)`, { rendered: true });
   }
   throw new TrueupError("input", `building ${shown} needs kustomize or kubectl; install one on PATH`);
 }

@@ -10,6 +10,8 @@ import type { ReadOptions } from "../source.js";
 
 export interface Finished {
   readonly ok: boolean;
+  /** Null when a signal ended it. */
+  readonly code: number | null;
   readonly stdout: Uint8Array;
   readonly stderr: string;
 }
@@ -46,7 +48,7 @@ export async function runProgram(
         ? new Uint8Array()
         : await reading.gather(addAbortSignal(stop.signal, child.stdout), `the output of ${program}`);
     const end = await ended;
-    if (!(end instanceof Error)) return { ok: end === 0, stdout, stderr };
+    if (!(end instanceof Error)) return { ok: end === 0, code: end, stdout, stderr };
     if (end.code === "ENOENT") return undefined;
     throw new TrueupError("input", `cannot run ${program}: ${end.code}`);
   } catch (error) {

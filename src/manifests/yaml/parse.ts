@@ -9,7 +9,7 @@ import { type KeyPath, type Position, positionAt } from "./locate.js";
 import { readSimple } from "./simple.js";
 import { type Piece, splitStream } from "./split.js";
 
-interface Document {
+export interface Document {
   readonly value: Json;
   readonly position: Position;
 }

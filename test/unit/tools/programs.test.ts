@@ -68,6 +68,7 @@ test("with nothing installed, every program comes from its maker's release, and 
     "kube-controller-manager",
     "kubectl",
     "kustomize",
+    "sops",
   ];
   expect(readdirSync(folder).sort()).toEqual(programs);
   for (const program of programs)

@@ -12,17 +12,21 @@ import type { HelmSource, ReadOptions } from "../../source.js";
 import { parseYamlFile } from "../../yaml/parse.js";
 import { zoneAhead } from "./clock.js";
 import { renderChart } from "./render.js";
+import type { ResolvedChart } from "./values.js";
 
 type Render = (KubeObject | undefined)[];
 
-async function valuesGiven(source: HelmSource, cwd: string): Promise<Json[]> {
-  const files = [...(source.values ?? []).toReversed(), join(source.helm, "values.yaml")];
+async function valuesGiven(source: ResolvedChart, cwd: string): Promise<Json[]> {
+  const files = [
+    ...(source.fileValues ? [] : (source.values ?? [])).toReversed(),
+    join(source.helm, "values.yaml"),
+  ];
   // A chart that is no folder has no such file, and Helm has accepted the others.
   const read = (file: string): Promise<Json> =>
     readFile(resolve(cwd, file))
       .then((bytes) => parseYamlFile(bytes, file).value)
       .catch(() => null);
-  return [source.set ?? null, ...(await Promise.all(files.map(read)))];
+  return [source.set ?? null, source.fileValues ?? null, ...(await Promise.all(files.map(read)))];
 }
 
 /** The chart whose first render is `first`. */

@@ -4,13 +4,13 @@ import { TrueupError } from "../../../core/errors.js";
 import type { Json } from "../../../core/objects/json.js";
 import { hide, leaves } from "../../../core/objects/redact.js";
 import { redactUrl } from "../../redact.js";
-import type { HelmSource } from "../../source.js";
 import { parseYamlFile } from "../../yaml/parse.js";
 import { diagnosis } from "../diagnosis.js";
+import type { ResolvedChart } from "./values.js";
 
 /** Why Helm could not render a chart, without any of the values that its own message may quote. */
 export async function renderFailure(
-  source: HelmSource,
+  source: ResolvedChart,
   cwd: string,
   stderr: string,
   lookedUp: readonly string[] = [],
@@ -20,7 +20,7 @@ export async function renderFailure(
   const own = await authorsMessage(
     stderr,
     valueFiles.map((file) => resolve(cwd, file)),
-    [source.set ?? null, lookedUp],
+    [source.set ?? null, source.fileValues ?? null, source.sensitiveValues ?? null, lookedUp],
   );
   const flags = [
     source.repo && ` --repo ${redactUrl(source.repo)}`,

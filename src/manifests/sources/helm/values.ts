@@ -1,6 +1,27 @@
 import { resolve } from "node:path";
-import { entries, isList, isObject, type Json, stringifyJson } from "../../../core/objects/json.js";
+import {
+  entries,
+  isList,
+  isObject,
+  type Json,
+  type JsonObject,
+  mapValues,
+  own,
+  stringifyJson,
+} from "../../../core/objects/json.js";
 import type { HelmSource } from "../../source.js";
+import type { Substitution } from "../../substitute/substitution.js";
+
+/** A source whose values have been decrypted and substituted, where they needed it. */
+export interface ResolvedChart extends HelmSource {
+  /** What the files under `values` come to. Helm is then not given those. */
+  readonly fileValues?: JsonObject;
+  readonly sensitiveValues?: readonly string[];
+  /** For the chart's output. */
+  readonly substitution?: Substitution;
+  /** Values that have been substituted and still read like a reference. They stay as they are in the output. */
+  readonly literals?: readonly string[];
+}
 
 /** Keys whose value must not show in the process list. */
 const CREDENTIAL = /(pass(word|wd|phrase|code)?|pwd|secret|token|pin|key)$/i;
@@ -11,22 +32,32 @@ const MAX_DEPTH = 30;
 const MAX_INDEX = 65_536;
 
 /** The arguments and the standard input that give a source's values to Helm. */
-export function valuesOf(source: HelmSource, cwd: string): { args: string[]; input: string | undefined } {
-  const files = (source.values ?? []).map((file) => resolve(cwd, file));
+export function valuesOf(source: ResolvedChart, cwd: string): { args: string[]; input: string | undefined } {
+  const { fileValues, set } = source;
+  const files = fileValues ? [] : (source.values ?? []).map((file) => resolve(cwd, file));
   // Helm reads this flag as a line of CSV.
   const args = files.map((file) => `--values="${file.replaceAll('"', '""')}"`);
-  if (!source.set) return { args, input: undefined };
-  const { values, assignments } = splitIntegers(source.set);
+  if (!set && !fileValues) return { args, input: undefined };
+  const { values, assignments } = splitIntegers(set ?? {});
   // On stdin, inline values keep their types and stay out of the process list.
   args.push("--values=-", ...assignments.map((assignment) => `--set=${assignment}`));
-  return { args, input: stringifyJson(values) };
+  return { args, input: stringifyJson(mergeValues(fileValues ?? {}, values)) };
+}
+
+/** As Helm merges values files: maps key by key, and anything else replaced whole. */
+export function mergeValues(earlier: JsonObject, later: JsonObject): JsonObject {
+  const merged = mapValues(later, (value, key) => {
+    const old = own(earlier, key);
+    return isObject(old) && isObject(value) ? mergeValues(old, value) : value;
+  });
+  return { ...earlier, ...merged };
 }
 
 /**
  * Helm reads every number in a values file as a float, and only `--set` gives a template an integer.
  * A credential does not go there: it becomes text where a float would print otherwise.
  */
-function splitIntegers(set: Json): { values: Json; assignments: string[] } {
+function splitIntegers(set: JsonObject): { values: JsonObject; assignments: string[] } {
   const assignments: string[] = [];
   const visit = (value: Json, path: readonly (string | number)[]): Json => {
     if (isList(value)) return value.map((item, index) => visit(item, [...path, index]));
@@ -39,7 +70,7 @@ function splitIntegers(set: Json): { values: Json; assignments: string[] } {
     if (fits && path.length <= MAX_DEPTH) assignments.push(`${setKey(path)}=${value}`);
     return value;
   };
-  return { values: visit(set, []), assignments };
+  return { values: mapValues(set, (value, key) => visit(value, [key])), assignments };
 }
 
 function setKey(path: readonly (string | number)[]): string {

@@ -1,0 +1,154 @@
+// Decrypted values take the places of the encrypted ones in the parsed file, so lines are those that the user sees.
+import { isUtf8 } from "node:buffer";
+import { groupBy } from "../../core/collections.js";
+import { orNothing, TrueupError } from "../../core/errors.js";
+import {
+  entries,
+  isList,
+  isObject,
+  type Json,
+  type JsonObject,
+  mapValues,
+  own,
+  stringifyJson,
+  textAt,
+} from "../../core/objects/json.js";
+import { kindOf, type Manifest } from "../../core/objects/object.js";
+import { child, valueAt } from "../../core/objects/path.js";
+import { type FieldPath, isIdentity, withSensitiveFields } from "../../core/objects/sensitive-fields.js";
+import { isDecryptedInCluster } from "../../core/rules/sops.js";
+import { isCiphertext } from "../ciphertext.js";
+import { type Leaf, pathsWhere } from "../leaves.js";
+import type { Reading } from "../reading.js";
+import type { Host } from "../source.js";
+import type { YamlOptions } from "../yaml/build.js";
+import type { Document } from "../yaml/parse.js";
+import { type Piece, splitStream } from "../yaml/split.js";
+import { type Encrypted, runSops } from "./sops.js";
+
+interface Parsed extends Document {
+  readonly piece: Piece;
+}
+
+export interface Decrypted {
+  readonly documents: readonly Document[];
+  /** Where a document, or any map within one, has decrypted values. */
+  pathsIn(value: Json): FieldPath[];
+}
+
+export interface DecryptOptions extends YamlOptions {
+  /** A program has written the text, and may have reordered, added or changed what was in the clear. */
+  readonly rendered?: boolean;
+}
+
+/** The keys of the `sops` metadata that say which values are encrypted. */
+const SELECTOR = /^(?:un)?encrypted_(?:comment_)?(?:regex|suffix)$/;
+
+/** The same in all the documents that were encrypted as one file. */
+function macOf({ value }: Document): string | undefined {
+  const mac = textAt(value, "sops", "mac");
+  return isCiphertext(mac) && !isDecryptedInCluster(value) ? mac : undefined;
+}
+
+function withoutMetadata(value: Json): JsonObject {
+  return isObject(value) ? mapValues(value, (item, key) => (key === "sops" ? undefined : item)) : {};
+}
+
+/** sops passes over a null, and authenticates each value with its keys alone. */
+function onlyCiphertext(value: Json): Json {
+  if (isList(value)) return value.map(onlyCiphertext);
+  if (isObject(value)) return mapValues(value, onlyCiphertext);
+  return isCiphertext(value) ? value : null;
+}
+
+function inputFor(group: readonly Parsed[], rendered: boolean): Encrypted {
+  if (!rendered) {
+    const text = [...new Set(group.map(({ piece }) => piece))].map((piece) => piece.text).join("\n---\n");
+    return { text, type: orNothing(() => JSON.parse(text)) ? "json" : "yaml", verbatim: true };
+  }
+  // A patch may have added a plain value where sops expects only encrypted ones.
+  const documents = group.map(({ value }) => {
+    const keys = entries(own(value, "sops")).filter(([key]) => !SELECTOR.test(key));
+    const sops = { ...Object.fromEntries(keys), encrypted_regex: ".*" };
+    return stringifyJson({ ...mapValues(withoutMetadata(value), onlyCiphertext), sops });
+  });
+  return { text: documents.join("\n---\n"), type: "yaml", verbatim: false };
+}
+
+function parseAll(text: string, file: string, reading: Reading, options?: YamlOptions): Parsed[] {
+  const parsed: Parsed[] = [];
+  for (const piece of splitStream(text))
+    reading.eachDocument(piece, file, (document) => parsed.push({ ...document, piece }), options);
+  return parsed;
+}
+
+/** The documents of a text, of which any number may be encrypted. */
+export async function decrypt(
+  text: string,
+  file: string,
+  host: Host,
+  reading: Reading,
+  { rendered = false, ...yaml }: DecryptOptions = {},
+): Promise<Decrypted> {
+  const decryptedKeys = new WeakMap<object, Set<string | number>>();
+  const merge = (value: Json, plain: Json | undefined): Json => {
+    const keys = new Set<string | number>();
+    const mergeChild = (item: Json, key: string | number): Json => {
+      const twin = child(plain, key);
+      if (!isCiphertext(item)) return merge(item, twin);
+      keys.add(key);
+      return twin ?? item;
+    };
+    if (!isList(value) && !isObject(value)) return value;
+    const copy = isList(value) ? value.map(mergeChild) : mapValues(value, mergeChild);
+    decryptedKeys.set(copy, keys);
+    return copy;
+  };
+
+  const parsed = parseAll(text, file, reading, yaml);
+  const values = new Map<Document, Json>();
+  for (const [mac, group] of groupBy(parsed, macOf)) {
+    if (mac === undefined) continue;
+    const output = await runSops(inputFor(group, rendered), file, host, reading);
+    const plain = parseAll(Buffer.from(output).toString(), `${file} (decrypted)`, reading, yaml);
+    if (plain.length !== group.length)
+      throw new TrueupError("input", `sops gave other documents than ${file} holds`);
+    for (const [index, document] of group.entries()) {
+      const encrypted = withoutMetadata(document.value);
+      // sops gives an empty document its metadata too.
+      values.set(document, entries(encrypted).length > 0 ? merge(encrypted, plain[index]?.value) : null);
+    }
+  }
+  return {
+    documents: parsed
+      .map((each) => ({
+        value: values.has(each) ? (values.get(each) ?? null) : each.value,
+        position: each.position,
+      }))
+      .filter(({ value }) => value !== null),
+    pathsIn: (root) =>
+      pathsWhere(root, (_leaf, path) => {
+        const parent = valueAt(root, path.slice(0, -1));
+        return decryptedKeys.get(Object(parent))?.has(path.at(-1) ?? "") === true;
+      }),
+  };
+}
+
+/** A decrypted value as the texts to look for. To hide every `true` would tell the value, and hide half a plan. */
+export function textsOf(value: Leaf): string[] {
+  const text = String(value);
+  if (/^(?:true|false|\s*)$/.test(text)) return [];
+  const bytes = Buffer.from(text, "base64");
+  const isEncodedText = bytes.length >= 4 && bytes.toString("base64") === text && isUtf8(bytes);
+  return isEncodedText ? [text, bytes.toString()] : [text];
+}
+
+/** The manifest with its decrypted fields and values named as sensitive. */
+export function asSensitive(manifest: Manifest, decrypted: Decrypted): Manifest {
+  const { object } = manifest;
+  const isSecretType = (path: FieldPath): boolean => kindOf(object) === "Secret" && path[0] === "type";
+  const paths = decrypted.pathsIn(object).filter((path) => !isIdentity(path) && !isSecretType(path));
+  if (paths.length === 0) return manifest;
+  const sensitiveValues = paths.flatMap((path) => textsOf(valueAt(object, path) as Leaf));
+  return { ...manifest, object: withSensitiveFields(object, paths), sensitiveValues };
+}

@@ -1,0 +1,43 @@
+// Finds where a chart has put the sensitive values that it was given.
+import { unique } from "../../../core/collections.js";
+import type { Manifest } from "../../../core/objects/object.js";
+import { withSensitiveFields } from "../../../core/objects/sensitive-fields.js";
+import { sensitiveValuesOf } from "../../../core/objects/sensitive-values.js";
+import { pathsWhere } from "../../leaves.js";
+
+/** A shorter value is found only as a word of its own. */
+const MIN_SEARCHED_LENGTH = 4;
+/** A shorter line of a value, such as one with a single keyword, is more likely to be met by chance. */
+const MIN_LINE_LENGTH = 8;
+const WORD = /[\p{L}\p{N}_.-]+/gu;
+
+/** A template may indent a value's lines, or use only some of them. */
+function withLines(value: string): string[] {
+  const lines = value.split("\n").map((line) => line.trim());
+  return [value, ...lines.filter((line) => line.length >= MIN_LINE_LENGTH && !line.startsWith("-----"))];
+}
+
+export function markSensitive(manifests: readonly Manifest[], given: readonly string[]): Manifest[] {
+  const values = unique(given.flatMap(withLines));
+  const search = sensitiveValuesOf([{ sensitiveValues: values }], () => []);
+  const short = values.map((value) => value.trim()).filter(({ length }) => length < MIN_SEARCHED_LENGTH);
+  const words = new Set(short.flatMap((value) => [value, Buffer.from(value).toString("base64")]));
+  const holdsValue = (text: string): boolean =>
+    search.find(text).length > 0 ||
+    (words.size > 0 &&
+      [text.trim(), ...(text.match(WORD) ?? [])].some((word) => word !== "" && words.has(word)));
+  const sensitiveValues = [...(manifests[0]?.sensitiveValues ?? []), ...values];
+  return manifests.map((manifest) => {
+    const paths = pathsWhere(
+      manifest.object,
+      (leaf) => typeof leaf !== "boolean" && holdsValue(String(leaf)),
+    );
+    // The annotation must not spell out a key that holds a value, so it names the map.
+    const named = paths.map((path) => {
+      const first = path[0] === "metadata" ? 2 : 1;
+      const depth = path.findIndex((step, index) => index >= first && search.find(String(step)).length > 0);
+      return depth < 0 ? path : path.slice(0, depth);
+    });
+    return { ...manifest, object: withSensitiveFields(manifest.object, named), sensitiveValues };
+  });
+}
