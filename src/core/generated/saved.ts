@@ -1,9 +1,13 @@
 // A saved plan holds no secret value, so `run` renders again. What else was generated must stay as it was shown.
 
+import { orNothing } from "../errors.js";
+import { hideInJson } from "../objects/hide-values.js";
 import { equal, type Json } from "../objects/json.js";
+import { normalize } from "../objects/normalize.js";
 import { groupOf, type KubeObject, type Manifest } from "../objects/object.js";
 import { valueAt } from "../objects/path.js";
 import { HIDDEN } from "../objects/redact.js";
+import { type SensitiveValues, sensitiveValuesOf } from "../objects/sensitive-values.js";
 import { withValue } from "./places.js";
 import type { Finding } from "./report.js";
 
@@ -21,6 +25,19 @@ function savedFor({ ref, verdicts, source }: Finding, saved: Iterable<Manifest>)
   );
 }
 
+/** A saved text may have a Secret's value hidden beside its generated part. The new text has that value. */
+function revealed(
+  saved: Json | undefined,
+  fresh: Json | undefined,
+  values: SensitiveValues,
+): Json | undefined {
+  if (typeof saved !== "string" || !saved.includes(HIDDEN)) return saved;
+  const [around, { pieces }] = [saved.split(HIDDEN), hideInJson(fresh ?? null, values)];
+  return pieces.length === around.length - 1
+    ? around.map((text, k) => text + (pieces[k] ?? "")).join("")
+    : undefined;
+}
+
 /** Newly rendered manifests with the generated values that a saved plan holds. Secret ones stay new. */
 export function withSavedValues(
   manifests: readonly Manifest[],
@@ -28,6 +45,9 @@ export function withSavedValues(
   saved: readonly Manifest[],
 ): Manifest[] {
   const byObject = new Map(findings.map((each) => [each.object, each]));
+  const values = sensitiveValuesOf(manifests, () =>
+    manifests.flatMap(({ object }) => orNothing(() => normalize(object, { subresources: [] }, "")) ?? []),
+  );
   const unclaimed = new Set(saved);
   return manifests.map((manifest) => {
     const finding = byObject.get(manifest.object);
@@ -37,8 +57,8 @@ export function withSavedValues(
     const object = finding.verdicts
       .filter(({ secret }) => !secret)
       .reduce((sum: Json, { place }) => {
-        const value = valueAt(stored.object, place);
-        return value === undefined || String(value).includes(HIDDEN) ? sum : withValue(sum, place, value);
+        const value = revealed(valueAt(stored.object, place), valueAt(manifest.object, place), values);
+        return value === undefined ? sum : withValue(sum, place, value);
       }, manifest.object);
     return { ...manifest, object: object as KubeObject };
   });

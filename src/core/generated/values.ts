@@ -96,7 +96,7 @@ export function generatedValuesOf(owner: Rendered): GeneratedValue[] {
     const managers = liveObject ? ownersAt(liveObject, pathOf(liveObject, place)) : [];
     const isOurs = managers.length === 0 || managers.some(({ manager }) => manager === DEFAULT_MANAGER);
     const isBase64 = place[0] === (kindOf(object) === "Secret" ? "data" : "binaryData");
-    const sensitive = place[0] !== "metadata" && secrecy(place) !== undefined;
+    const sensitive = secrecy(place) !== undefined;
     return { owner, place, value, sensitive, live, ...compare(variation, live, isBase64, isOurs) };
   });
 }

@@ -8,6 +8,7 @@ import { chartCluster } from "../../../src/engine/chart-cluster.js";
 import { execute } from "../../../src/engine/execute.js";
 import { plan } from "../../../src/engine/plan.js";
 import { planRollback } from "../../../src/engine/rollback.js";
+import { openPlan, resumePlan, savePlan } from "../../../src/engine/saved-plan.js";
 import { status } from "../../../src/engine/status.js";
 import * as library from "../../../src/index.js";
 import { readManifests } from "../../../src/manifests/read.js";
@@ -145,11 +146,11 @@ test.concurrent("--regenerate reaches every use, a rollback undoes it, and a pas
 const TLS = {
   "templates/all.yaml": `{{ $ca := genCAWithKey "ca" 365 (genPrivateKey "ecdsa") }}
 {{ $leaf := genSignedCertWithKey "web" nil (list "web") 365 $ca (genPrivateKey "ecdsa") }}\n${[
-    secret("tls", { crt: "$leaf.Cert", key: "$leaf.Key" }).replace(
+    secret("tls", { crt: "$leaf.Cert", key: "$leaf.Key", fixed: '"given-password"' }).replace(
       "name: tls",
       "name: tls\n  annotations: {id: {{ uuidv4 }}}",
     ),
-    facts("trust", { caBundle: "$ca.Cert | b64enc", salt: "randAlphaNum 12" }),
+    facts("trust", { caBundle: "$ca.Cert | b64enc", salt: 'printf "%s given-password" (randAlphaNum 12)' }),
   ].join("---\n")}`,
 };
 
@@ -168,6 +169,33 @@ test.concurrent("a certificate, its key and its authority fit each other after o
   expect(actions(await release.sync())).toEqual(["create tls", "update trust"]);
   await expectOneChain(release);
   expect((await release.data("trust")).salt).toBe(salt);
+});
+
+test.concurrent("a saved plan runs with the values that it showed, and with new secret ones that fit", async () => {
+  const release = await deployed(4, TLS);
+  const { site, connection, planned, read, data, secrets } = release;
+  const throughFile = async (options = {}) => {
+    const text = await savePlan(await planned({}, options), { sources: [] });
+    expect(text).not.toMatch(/PRIVATE KEY|given-password/);
+    const saved = openPlan(text, "x.plan");
+    return {
+      text,
+      saved,
+      done: await execute(await resumePlan(connection, saved, read), { unattended: true }),
+    };
+  };
+  const { text } = await throughFile();
+  await expectOneChain(release);
+  const [salt, given] = (await data("trust")).salt.split(" ");
+  expect([text.includes(`${salt} (hidden)`), given]).toEqual([true, "given-password"]);
+  expect((await get(site.at("tls", "Secret"))).metadata.annotations.id).toHaveLength(36);
+
+  const first = await secrets("tls");
+  const { saved, done } = await throughFile({ regenerate: ["ConfigMap/trust"] });
+  expect([saved.formatVersion, pathsOf(done.kept)]).toEqual([2, ["tls metadata.annotations.id"]]);
+  expect(pathsOf(done.changes)).toEqual(pathsOf(saved.plan.changes));
+  expect(await secrets("tls")).not.toEqual(first);
+  await expectOneChain(release);
 });
 
 test.concurrent("a program that plans one reading twice gets two passwords, each with its hash", async () => {
