@@ -1,12 +1,12 @@
 // The library: the command's own engine, behind checked arguments and the process's defaults.
 import { downloadAgents, connect as openConnection } from "./cluster/connect.js";
 import type { ConnectOptions } from "./cluster/options.js";
+import { plan as planChanges, planDelete as planRemoval } from "./commands/sync.js";
 import type { Problem } from "./core/errors.js";
-import type { PlanOptions } from "./core/planning/options.js";
-import type { Plan } from "./core/planning/plan.js";
+import type { PlanOptions } from "./core/plan/options.js";
+import type { Plan } from "./core/plan/plan.js";
 import type { ExecuteOptions, PlanHooks } from "./engine/events.js";
 import { execute as executePlan } from "./engine/execute.js";
-import { plan as planChanges, planDelete as planRemoval } from "./engine/plan.js";
 import { checked, SHAPES } from "./library/arguments.js";
 import { chartOptions } from "./library/charts.js";
 import { type Connection, handleFor, transportOf } from "./library/connection.js";
@@ -21,7 +21,7 @@ export { type ErrorCode, type Problem, TrueupError } from "./core/errors.js";
 export type { Json, JsonObject } from "./core/objects/json.js";
 export type { Source } from "./core/objects/object.js";
 export type { Segment } from "./core/objects/path.js";
-export type { FieldOptions, FieldRule, PlanOptions } from "./core/planning/options.js";
+export type { FieldOptions, FieldRule, PlanOptions } from "./core/plan/options.js";
 export {
   type Action,
   type Block,
@@ -35,7 +35,7 @@ export {
   type ReportedError,
   RunError,
   type Summary,
-} from "./core/planning/plan.js";
+} from "./core/plan/plan.js";
 export type { ExecuteOptions, Hooks, Phase, PlanHooks, RunEvent } from "./engine/events.js";
 export type { ExecSource, GitSource, HelmSource, ManifestSource, PathSource } from "./manifests/source.js";
 export type { Connection, Environment, Manifest, ReadOptions };

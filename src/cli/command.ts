@@ -1,5 +1,5 @@
 import type { Argument, Option } from "commander";
-import type { Plan } from "../core/planning/plan.js";
+import type { Plan } from "../core/plan/plan.js";
 import type { Flags } from "./flags/values.js";
 import type { Invocation } from "./invocation.js";
 

@@ -8,8 +8,8 @@ type Format = "text" | "json" | "markdown";
 
 function styleOf(stream: NodeJS.WriteStream): Style {
   const { NO_COLOR, FORCE_COLOR, TERM } = process.env;
-  const wanted = FORCE_COLOR ? FORCE_COLOR !== "0" : stream.isTTY === true && TERM !== "dumb";
-  return { color: wanted && !NO_COLOR, width: stream.columns || Number.POSITIVE_INFINITY, now: Date.now() };
+  const desired = FORCE_COLOR ? FORCE_COLOR !== "0" : stream.isTTY === true && TERM !== "dumb";
+  return { color: desired && !NO_COLOR, width: stream.columns || Number.POSITIVE_INFINITY, now: Date.now() };
 }
 
 /** One invocation: its streams, its signals and its connections. */

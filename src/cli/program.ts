@@ -98,7 +98,7 @@ export async function runProgram(words: readonly string[]): Promise<number> {
     return await dispatch(invocation, spec, rest, tokens);
   } catch (error) {
     if (error instanceof CommanderError && error.exitCode === 0) return 0;
-    const { reportFailure } = await import("./flow/report.js");
+    const { reportFailure } = await import("./targets/report.js");
     const cause = error instanceof CommanderError ? usageError(error, name, spec) : error;
     const merging = spec?.name === "merge" || lastValue(tokens, "mode") === "merge";
     const about = { stack: lastValue(tokens, "stack") ?? null, context: lastValue(tokens, "context") ?? "" };

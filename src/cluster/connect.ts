@@ -2,9 +2,9 @@ import type { Agent } from "node:http";
 import { HttpConnection } from "./http/connection.js";
 import { proxyFor } from "./http/proxy.js";
 import { proxyAgent } from "./http/route.js";
+import { selectEndpoint } from "./kubeconfig/endpoint.js";
 import { loadKubeconfig } from "./kubeconfig/load.js";
 import { podAccount } from "./kubeconfig/pod.js";
-import { selectTarget } from "./kubeconfig/target.js";
 import type { ConnectOptions, Host } from "./options.js";
 import type { Connection } from "./transport.js";
 
@@ -13,7 +13,7 @@ export type { ConnectOptions, Host, RequestLog } from "./options.js";
 /** Selects a cluster and a user as kubectl does. No socket opens and no plugin runs until the first request. */
 export async function connect(options: ConnectOptions, host: Host): Promise<Connection> {
   const config = loadKubeconfig(options.kubeconfig, host);
-  return new HttpConnection(selectTarget(config, options, host.cwd, podAccount(host)), options, host);
+  return new HttpConnection(selectEndpoint(config, options, host.cwd, podAccount(host)), options, host);
 }
 
 export async function contextNames(options: ConnectOptions, host: Host): Promise<string[]> {

@@ -24,7 +24,7 @@ function usefulness({ verbs }: Resource): number {
 }
 
 /** The kinds that a cluster serves. Within a group, preferred versions come first. */
-export class Catalog {
+export class Discovery {
   /** API versions that are registered but cannot be reached. What they hold is unknown. */
   readonly unavailable: readonly string[];
   /** What discovery answered. */
@@ -81,7 +81,7 @@ export class Catalog {
   }
 }
 
-export async function discover(client: Client): Promise<Catalog> {
+export async function discover(client: Client): Promise<Discovery> {
   const answers = await Promise.all(
     ["/api", "/apis"].map((path) => client.read(path, isDiscoveryAnswer, { accept: AGGREGATED })),
   );
@@ -90,7 +90,7 @@ export async function discover(client: Client): Promise<Catalog> {
       textAt(answer, "kind") === "APIGroupDiscoveryList" ? fromAggregated(answer) : oneByOne(client, answer),
     ),
   );
-  return new Catalog(served.flat());
+  return new Discovery(served.flat());
 }
 
 /** Asks one API version directly. It knows a new CRD a moment before the aggregated answer does. */

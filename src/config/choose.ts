@@ -3,9 +3,9 @@ import { unique } from "../core/collections.js";
 import { TrueupError } from "../core/errors.js";
 import { suggestion } from "../core/nearest.js";
 import { hasStack } from "./has-stack.js";
-import type { Config, Settings, Target } from "./target.js";
+import type { Config, ConfigTarget, Settings } from "./target.js";
 
-function named({ file, targets }: Config, names: readonly string[]): Target[] {
+function named({ file, targets }: Config, names: readonly string[]): ConfigTarget[] {
   const known = targets.map(({ name }) => name);
   const problems = names
     .filter((name) => !known.includes(name))
@@ -22,7 +22,7 @@ export function chooseTargets(
   config: Config,
   names: readonly string[],
   flags: Settings & Pick<ConnectOptions, "server" | "cluster">,
-): readonly Target[] {
+): readonly ConfigTarget[] {
   const { stack, namespace, context } = flags;
   const chosen = names.length > 0 ? named(config, names) : config.targets;
   if (chosen.length === 1) return chosen;

@@ -8,7 +8,7 @@ import { parseSource } from "../manifests/source.js";
 import { parseYamlFile } from "../manifests/yaml/parse.js";
 import { type Fault, faultsOf, withValidKeys } from "./issues.js";
 import { CONFIG_VERSION, configSchema } from "./schema.js";
-import type { Config, Target } from "./target.js";
+import type { Config, ConfigTarget } from "./target.js";
 import { variableFaults } from "./variable-faults.js";
 
 /** Checked first and alone, since a newer file's other keys would only be noise. */
@@ -34,7 +34,7 @@ function interpret(
   const { data, error } = configSchema.safeParse(value, { error: withValidKeys });
   if (error) return faultsOf(error.issues, value);
   const faults: Fault[] = [];
-  const targets: Target[] = [];
+  const targets: ConfigTarget[] = [];
   for (const [name, stated] of Object.entries(data.targets)) {
     const { stack, sources, kubeconfig, ...rest } = { ...data.defaults, ...stated };
     if (!stack || !sources) {

@@ -1,11 +1,11 @@
 // One source for the config's types, its messages and its JSON Schema.
 import { z } from "zod";
 import { messageOf } from "../core/errors.js";
+import { parseAllowance } from "../core/guards/allow.js";
 import type { JsonObject } from "../core/objects/json.js";
 import { parseStack } from "../core/objects/marks.js";
 import { checkPath } from "../core/objects/pattern.js";
 import { parseSelector } from "../core/objects/selector.js";
-import { parseAllowance } from "../core/planning/guards/allow.js";
 import { parseImageRule } from "../manifests/substitute/images.js";
 import { namesIn, VARIABLE_NAME } from "../manifests/substitute/references.js";
 import { parseDuration } from "./duration.js";

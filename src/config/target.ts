@@ -1,4 +1,4 @@
-import type { PlanOptions } from "../core/planning/options.js";
+import type { PlanOptions } from "../core/plan/options.js";
 import type { ManifestSource } from "../manifests/source.js";
 import type { Declarations } from "./variables.js";
 
@@ -13,7 +13,7 @@ export interface Settings extends Omit<PlanOptions, "cluster" | "dryRun" | "refr
   readonly lockTimeout?: number;
 }
 
-export interface Target extends Settings {
+export interface ConfigTarget extends Settings {
   readonly name: string;
   readonly stack: string;
   readonly sources: readonly ManifestSource[];
@@ -33,5 +33,5 @@ export interface Config {
   readonly folder: string;
   readonly parallel?: number;
   /** In the file's order. */
-  readonly targets: readonly Target[];
+  readonly targets: readonly ConfigTarget[];
 }

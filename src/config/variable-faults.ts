@@ -1,11 +1,11 @@
 // What the schema cannot see of a target's variables.
 import { namesIn } from "../manifests/substitute/references.js";
 import type { Fault } from "./issues.js";
-import type { Target } from "./target.js";
+import type { ConfigTarget } from "./target.js";
 
 /** `where` gives the path of a setting in the file, and `lineAt` the text of the line that a path is on. */
 export function variableFaults(
-  { stack, namespace = "", images = [], variables = {} }: Target,
+  { stack, namespace = "", images = [], variables = {} }: ConfigTarget,
   where: (setting: string) => Fault["path"],
   lineAt: (path: Fault["path"]) => string,
 ): Fault[] {

@@ -8,7 +8,7 @@ import {
   substituteText,
   type Variable,
 } from "../manifests/substitute/references.js";
-import type { Target } from "./target.js";
+import type { ConfigTarget } from "./target.js";
 
 export interface Declaration {
   /** Its type is the variable's. Without one, the variable is required. */
@@ -63,12 +63,12 @@ export function resolveVariables(declarations: Declarations, given: Given, env: 
 }
 
 /** The variables that a target's own settings use. */
-export function namesInSettings({ stack, namespace = "", images = [] }: Target): string[] {
+export function namesInSettings({ stack, namespace = "", images = [] }: ConfigTarget): string[] {
   return [stack, namespace, ...images].flatMap(namesIn);
 }
 
 /** The target with its stack and namespace filled in. A reference to a variable without a value stays. */
-export function placed(target: Target, given: Given, env: Env): Target {
+export function placed(target: ConfigTarget, given: Given, env: Env): ConfigTarget {
   if (!target.variables) return target;
   const { variables } = resolveVariables(target.variables, given, env);
   const inName = (text: string): string =>

@@ -1,5 +1,5 @@
 import type { Problem } from "../core/errors.js";
-import type { Change, Plan } from "../core/planning/plan.js";
+import type { Change, Plan } from "../core/plan/plan.js";
 
 export type Phase = "locked" | "checking" | "writing" | "waiting" | "pruning";
 

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { preparedFor } from "../commands/sync.js";
 import { TrueupError } from "../core/errors.js";
 import { hideInError } from "../core/objects/hide-values.js";
-import { blockage, departures } from "../core/planning/finalize.js";
-import { type Plan, RunError } from "../core/planning/plan.js";
+import { type Plan, RunError } from "../core/plan/plan.js";
+import { blockedError, planDifferences } from "../core/plan/public-plan.js";
+import type { PreparedPlan } from "../core/plan/request.js";
 import type { ExecuteOptions } from "./events.js";
-import { carryOut } from "./execute/carry-out.js";
-import type { Prepared } from "./intent.js";
-import { preparedFor } from "./plan.js";
-import { prepare } from "./prepare.js";
+import { carryOut } from "./execute/operations.js";
+import { prepare } from "./plan.js";
 
 const RETRY_MS = 200;
 
@@ -36,27 +36,27 @@ export async function execute(plan: Plan, options: ExecuteOptions = {}): Promise
   }
 }
 
-function checkRunnable({ plan, intent }: Prepared): void {
-  const blocked = blockage(plan.changes);
+function checkRunnable({ plan, request }: PreparedPlan): void {
+  const blocked = blockedError(plan.changes);
   if (blocked) throw blocked;
-  if (intent.options.dryRun)
+  if (request.options.dryRun)
     throw new TrueupError("input", "a plan that was made as a dry-run cannot be carried out");
 }
 
 async function planAgain(
-  before: Prepared,
+  before: PreparedPlan,
   options: ExecuteOptions,
   lockTimeoutMs: number,
-): Promise<Prepared> {
-  const { connection, intent, plan } = before;
+): Promise<PreparedPlan> {
+  const { connection, request, plan } = before;
   // The mode may have come from the record, which another run may have changed.
-  const fixed = { ...intent, options: { ...intent.options, mode: plan.mode } };
+  const fixed = { ...request, options: { ...request.options, mode: plan.mode } };
   const now = await prepare(connection, fixed, { ...options, lockTimeoutMs }, plan.warnings);
-  const differences = departures(plan, now.plan);
+  const differences = planDifferences(plan, now.plan);
   if (differences.length === 0) return now;
-  if (!options.unattended || intent.reviewed) throw new TrueupError("stale", differences);
+  if (!options.unattended || request.reviewed) throw new TrueupError("stale", differences);
   options.onEvent?.({ type: "replanned", plan: now.plan });
-  const blocked = blockage(now.plan.changes);
+  const blocked = blockedError(now.plan.changes);
   if (blocked) throw new RunError(blocked, now.plan);
   return now;
 }

@@ -5,15 +5,18 @@ import { describe, type KubeObject, refOf } from "../core/objects/object.js";
 import type { Pattern } from "../core/objects/pattern.js";
 import { redact } from "../core/objects/redact.js";
 import { secretsOf } from "../core/objects/secrecy.js";
-import type { Wanted } from "../core/planning/step.js";
+import type { Desired } from "../core/plan/change.js";
 
 /** The object that a refusal is about, in each version that the server could have quoted. */
 export type About =
-  | { readonly wanted: Wanted; readonly live?: KubeObject | undefined }
-  | { readonly wanted?: undefined; readonly live: KubeObject; readonly masked?: readonly Pattern[] };
+  | { readonly desired: Desired; readonly live?: KubeObject | undefined }
+  | { readonly desired?: undefined; readonly live: KubeObject; readonly masked?: readonly Pattern[] };
 
 function secretsIn(about: About): Pattern[] {
-  return secretsOf([about.wanted?.manifest, about.live], about.wanted ? about.wanted.masked : about.masked);
+  return secretsOf(
+    [about.desired?.manifest, about.live],
+    about.desired ? about.desired.masked : about.masked,
+  );
 }
 
 export function hasSecrets(about: About): boolean {
@@ -21,17 +24,17 @@ export function hasSecrets(about: About): boolean {
 }
 
 export function withoutSecrets(text: string, about: About): string {
-  return redact(text, [about.wanted?.manifest, about.live], secretsIn(about));
+  return redact(text, [about.desired?.manifest, about.live], secretsIn(about));
 }
 
 /** The only way in which the server's words about an object reach anyone. */
 export function problemWith(error: Error, about: About): Problem {
-  const name = describe(about.wanted ? about.wanted.ref : refOf(about.live));
+  const name = describe(about.desired ? about.desired.ref : refOf(about.live));
   const message = withoutSecrets(
     error.message.replace(/^failed to create typed patch object \(.*?\): /, ""),
     about,
   );
-  return { message: `${name}: ${message}`, ...(about.wanted && { source: about.wanted.source }) };
+  return { message: `${name}: ${message}`, ...(about.desired && { source: about.desired.source }) };
 }
 
 /** Collects what is wrong with many objects, so that it is all reported together. */

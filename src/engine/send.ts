@@ -1,6 +1,6 @@
 import { addressOf, type Client } from "../cluster/client.js";
 import { type KubeObject, type Resource, withMetadata } from "../core/objects/object.js";
-import type { Write } from "../core/planning/step.js";
+import type { Write } from "../core/plan/change.js";
 
 /**
  * Sends a write that holds only for this version of the object, or only if there is none. The same
@@ -9,7 +9,7 @@ import type { Write } from "../core/planning/step.js";
 export function send(
   client: Client,
   resource: Resource,
-  write: Omit<Write, "claim">,
+  write: Omit<Write, "applied">,
   live: KubeObject | undefined,
 ): Promise<KubeObject> {
   // No object has resourceVersion 1, and an apply that finds no object ignores the field.

@@ -2,6 +2,7 @@ import { type Address, Client, type ClientOptions } from "../cluster/client.js";
 import { ServerClock } from "../cluster/clock.js";
 import type { Connection, HttpResponse } from "../cluster/transport.js";
 import { type Problem, problemText, TrueupError } from "../core/errors.js";
+import { ruleMatcher } from "../core/fields/field-rules.js";
 import { hideInError, hideInProblem, hideInText } from "../core/objects/hide-values.js";
 import { type Json, textAt } from "../core/objects/json.js";
 import { parseStack, type Stack } from "../core/objects/marks.js";
@@ -9,8 +10,7 @@ import { type KubeObject, keyOf, refOf } from "../core/objects/object.js";
 import { redact } from "../core/objects/redact.js";
 import { secretsOf } from "../core/objects/secrecy.js";
 import { NO_SENSITIVE_VALUES, type SensitiveValues } from "../core/objects/sensitive-values.js";
-import { ruleMatcher } from "../core/planning/field-rules.js";
-import type { PlanOptions } from "../core/planning/options.js";
+import type { PlanOptions } from "../core/plan/options.js";
 import type { Hooks, Phase } from "./events.js";
 import type { About } from "./problems.js";
 
@@ -50,7 +50,7 @@ export class Session {
   conceal(objects: readonly About[], mask: PlanOptions["mask"]): void {
     this.#masked = ruleMatcher(mask);
     for (const each of objects)
-      this.#known.set(each.wanted ? each.wanted.key : keyOf(refOf(each.live)), each);
+      this.#known.set(each.desired ? each.desired.key : keyOf(refOf(each.live)), each);
   }
 
   /** From now on these values are taken out of warnings and progress, and by `hide`. */
@@ -73,8 +73,8 @@ export class Session {
       textAt(sent, "metadata", "name") && textAt(sent, "kind") ? (sent as KubeObject) : to && stubAt(to);
     if (!object) return warning;
     const ref = refOf(object);
-    const { wanted, live } = this.#known.get(keyOf(ref)) ?? {};
-    const versions = [object, wanted?.manifest, live];
+    const { desired, live } = this.#known.get(keyOf(ref)) ?? {};
+    const versions = [object, desired?.manifest, live];
     return redact(warning, versions, secretsOf(versions, this.#masked(ref, to?.resource)));
   }
 

@@ -7,7 +7,7 @@ import { checkedBy, SOURCES } from "../config/schema.js";
 import { TrueupError } from "../core/errors.js";
 import type { Json } from "../core/objects/json.js";
 import { checkPath } from "../core/objects/pattern.js";
-import type { PlanOptions } from "../core/planning/options.js";
+import type { PlanOptions } from "../core/plan/options.js";
 import type { ExecuteOptions, PlanHooks } from "../engine/events.js";
 import { VARIABLE_NAME } from "../manifests/substitute/references.js";
 import type { Environment, ReadOptions } from "./options.js";

@@ -1,5 +1,5 @@
+import { chartCluster } from "../commands/chart-cluster.js";
 import { TrueupError } from "../core/errors.js";
-import { chartCluster } from "../engine/chart-cluster.js";
 import { stackOf } from "../engine/session.js";
 import type { ManifestSource, ReadOptions as SourceOptions } from "../manifests/source.js";
 import { transportOf } from "./connection.js";

@@ -1,6 +1,6 @@
+import { judgesWholePlan } from "../core/guards/allow.js";
 import { describe, place } from "../core/objects/object.js";
-import { judgesWholePlan } from "../core/planning/guards/allow.js";
-import type { Action, Change, Kept, Plan } from "../core/planning/plan.js";
+import type { Action, Change, Kept, Plan } from "../core/plan/plan.js";
 import { fieldRows } from "./fields.js";
 import type { Mark, Row } from "./rows.js";
 import { KEPT_HEADINGS } from "./summary.js";

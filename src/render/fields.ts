@@ -1,7 +1,7 @@
 import { isList, isObject, type Json, mapValues, own } from "../core/objects/json.js";
 import { LAST_APPLIED } from "../core/objects/marks.js";
 import { itemText } from "../core/objects/path.js";
-import type { FieldChange } from "../core/planning/plan.js";
+import type { FieldChange } from "../core/plan/plan.js";
 import { DEFAULT_MANAGER } from "../core/rules/managers.js";
 import type { Row } from "./rows.js";
 import { blockRows, diffRows, isBlock, transition, valueText } from "./values.js";

@@ -1,5 +1,5 @@
 import { type Problem, problemText } from "../core/errors.js";
-import type { Change, Plan } from "../core/planning/plan.js";
+import type { Change, Plan } from "../core/plan/plan.js";
 import { detailRows, headRow, keptSections } from "./changes.js";
 import { code, fenced, folded } from "./markup.js";
 import type { Row } from "./rows.js";
@@ -9,7 +9,7 @@ import { count } from "./words.js";
 
 /** GitHub refuses a comment of more than 65,536 characters. The rest is for a workflow's own words. */
 const COMMENT_BYTES = 60_000;
-const LONGEST_LINE = 1000;
+const MAX_LINE_LENGTH = 1000;
 const CLOSING_BYTES = 200;
 
 /** In a `diff` block, these marks colour their line. */
@@ -18,7 +18,7 @@ function diffLine({ depth, mark, text, notes = [] }: Row): string {
 }
 
 function clipped(text: string): string {
-  return text.length > LONGEST_LINE ? `${text.slice(0, LONGEST_LINE)}…` : text;
+  return text.length > MAX_LINE_LENGTH ? `${text.slice(0, MAX_LINE_LENGTH)}…` : text;
 }
 
 /** As many of the first lines as fit in `room`. */
@@ -53,8 +53,8 @@ function listLine(change: Change): string {
 }
 
 export function markdownTitle({ stack, context, mode }: Plan, target?: string): string {
-  const subject = `${stack ? `Stack ${code(stack)}` : "Objects"}${context && ` on ${code(context)}`}`;
-  return `### ${target ? `${code(target)}: ` : ""}${subject} (${mode})`;
+  const observed = `${stack ? `Stack ${code(stack)}` : "Objects"}${context && ` on ${code(context)}`}`;
+  return `### ${target ? `${code(target)}: ` : ""}${observed} (${mode})`;
 }
 
 /** A plan for a pull request: the summary first, the diffs folded, and no larger than `room`. */

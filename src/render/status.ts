@@ -1,6 +1,6 @@
 import { groupBy } from "../core/collections.js";
 import { describe } from "../core/objects/object.js";
-import type { MemberStatus, Status } from "../core/planning/views.js";
+import type { MemberStatus, Status } from "../core/plan/views.js";
 import { changeRows } from "./changes.js";
 import { printable } from "./escape.js";
 import { diffMarkdown, markdownTitle } from "./markdown.js";

@@ -1,6 +1,6 @@
 import { unique } from "../core/collections.js";
-import { judgesWholePlan } from "../core/planning/guards/allow.js";
-import { type Action, type Plan, type Summary, summarize } from "../core/planning/plan.js";
+import { judgesWholePlan } from "../core/guards/allow.js";
+import { type Action, type Plan, type Summary, summarize } from "../core/plan/plan.js";
 import { shellWord } from "./escape.js";
 import { capitalized, count } from "./words.js";
 

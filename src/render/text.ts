@@ -1,7 +1,7 @@
 import picocolors from "picocolors";
 import type { Problem } from "../core/errors.js";
 import { describe, place } from "../core/objects/object.js";
-import type { Change, Plan } from "../core/planning/plan.js";
+import type { Change, Plan } from "../core/plan/plan.js";
 import { changeRows, keptSections } from "./changes.js";
 import { printable } from "./escape.js";
 import { type Row, rowText, type Style } from "./rows.js";

@@ -2,11 +2,11 @@ import { type Json, stringifyJson } from "../core/objects/json.js";
 import type { Mark, Row } from "./rows.js";
 import { count } from "./words.js";
 
-const LONGEST_VALUE = 200;
-const LONGEST_STRUCTURE = 80;
-const MOST_LINES = 60;
+const MAX_VALUE_LENGTH = 200;
+const MAX_STRUCTURE_LENGTH = 80;
+const MAX_LINES = 60;
 /** Comparing costs the square of this, so a text that differs by more is shown as replaced. */
-const MOST_EDITS = 1000;
+const MAX_EDITS = 1000;
 
 /** Strings that could be taken for another type, or whose ends cannot be seen. */
 const NEEDS_QUOTES =
@@ -17,8 +17,8 @@ function fullText(value: Json): string {
 }
 
 function folded(text: string, from = 0): string {
-  const rest = text.length - from - LONGEST_VALUE;
-  const part = text.slice(from, from + LONGEST_VALUE);
+  const rest = text.length - from - MAX_VALUE_LENGTH;
+  const part = text.slice(from, from + MAX_VALUE_LENGTH);
   return `${from > 0 ? "…" : ""}${part}${rest > 0 ? `… (${count(rest, "more character")})` : ""}`;
 }
 
@@ -26,7 +26,7 @@ function folded(text: string, from = 0): string {
 function foldedPair(before: string, after: string): [string, string] {
   let same = 0;
   while (same < before.length && before[same] === after[same]) same++;
-  const from = Math.max(before.length, after.length) > LONGEST_VALUE ? Math.max(0, same - 40) : 0;
+  const from = Math.max(before.length, after.length) > MAX_VALUE_LENGTH ? Math.max(0, same - 40) : 0;
   return [folded(before, from), folded(after, from)];
 }
 
@@ -41,7 +41,7 @@ export function transition(before: Json, after: Json): string {
 /** Whether a value is better read as lines than beside its path. */
 export function isBlock(value: Json | undefined): boolean {
   if (typeof value === "string") return value.slice(0, -1).includes("\n");
-  return typeof value === "object" && stringifyJson(value).length > LONGEST_STRUCTURE;
+  return typeof value === "object" && stringifyJson(value).length > MAX_STRUCTURE_LENGTH;
 }
 
 function blockText(value: Json): string {
@@ -68,14 +68,14 @@ export function blockRows(mark: Mark, value: Json): Row[] {
   const lines = blockText(value).replace(/\n$/, "").split("\n");
   return foldedRows(
     lines.map((text) => line(mark, text)),
-    MOST_LINES / 2,
+    MAX_LINES / 2,
   );
 }
 
 export async function diffRows(before: Json, after: Json): Promise<Row[]> {
   const { structuredPatch } = await import("diff");
   const [from, to] = [blockText(before), blockText(after)];
-  const patch = structuredPatch("", "", from, to, "", "", { context: 2, maxEditLength: MOST_EDITS });
+  const patch = structuredPatch("", "", from, to, "", "", { context: 2, maxEditLength: MAX_EDITS });
   if (!patch) return [...blockRows("-", before), ...blockRows("+", after)];
   const sameEnding = from.endsWith("\n") === to.endsWith("\n");
   const rows = patch.hunks.flatMap(({ newStart, lines }) => [
@@ -85,5 +85,5 @@ export async function diffRows(before: Json, after: Json): Promise<Row[]> {
       return line(text.startsWith("+") ? "+" : text.startsWith("-") ? "-" : " ", text.slice(1));
     }),
   ]);
-  return foldedRows(rows, MOST_LINES);
+  return foldedRows(rows, MAX_LINES);
 }

@@ -1,6 +1,6 @@
 // The tables of the commands that only look.
-import type { Plan } from "../core/planning/plan.js";
-import type { Owners, Revision, StackInfo } from "../core/planning/views.js";
+import type { Plan } from "../core/plan/plan.js";
+import type { Owners, Revision, StackInfo } from "../core/plan/views.js";
 import { pastCounts, verdict } from "./summary.js";
 import type { Table } from "./table.js";
 import { valueText } from "./values.js";

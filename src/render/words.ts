@@ -1,4 +1,4 @@
-import type { Field } from "../core/planning/plan.js";
+import type { Field } from "../core/plan/plan.js";
 
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? "" : "s"}`;

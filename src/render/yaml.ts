@@ -4,7 +4,7 @@ import { entries, isList, isObject, type Json } from "../core/objects/json.js";
 import { formatFloat, resolvePlain } from "../manifests/yaml/scalars.js";
 
 const WIDTH = 80;
-const LONGEST_SIMPLE_KEY = 128;
+const MAX_SIMPLE_KEY_LENGTH = 128;
 
 /** One YAML document, as `kubectl -o yaml` prints it. */
 export function toYaml(value: Json): string {
@@ -26,7 +26,7 @@ function node(value: Json, indent: number, column: number): string {
 
 function entry(key: string, value: Json, indent: number): string {
   const inner = indent + 2;
-  if (key.includes("\n") || key.includes("\r") || Buffer.byteLength(key) > LONGEST_SIMPLE_KEY) {
+  if (key.includes("\n") || key.includes("\r") || Buffer.byteLength(key) > MAX_SIMPLE_KEY_LENGTH) {
     return `? ${text(key, inner, inner)}\n${" ".repeat(indent)}: ${node(value, inner, inner)}`;
   }
   // Unquoted, << would be read back as a merge.

@@ -1,6 +1,6 @@
 import { Option } from "commander";
+import type { AdoptSource } from "../../commands/adopt/sources.js";
 import { TrueupError } from "../../core/errors.js";
-import type { AdoptSource } from "../../engine/adopt-sources.js";
 import type { CommandSpec } from "../command.js";
 import { CONNECTION_FLAGS } from "../flags/connection.js";
 import { FLAG, OUTPUT_FLAGS, RUN_FLAGS } from "../flags/shared.js";
@@ -49,13 +49,13 @@ export const adopt: CommandSpec<AdoptFlags> = {
   async run(invocation, flags) {
     const from = sourceOf(flags);
     const [flow, { planAdopt }] = await Promise.all([
-      import("../flow/index.js"),
-      import("../../engine/adopt.js"),
+      import("../targets/index.js"),
+      import("../../commands/adopt/adopt.js"),
     ]);
-    return flow.runJobs(
+    return flow.runTargets(
       invocation,
-      [flow.jobOf(invocation, { ...flags, mode: "merge" })],
-      (connection, hooks, { job }) => planAdopt(connection, { ...job.options, from }, hooks),
+      [flow.targetOf(invocation, { ...flags, mode: "merge" })],
+      (connection, hooks, { target }) => planAdopt(connection, { ...target.options, from }, hooks),
       flags,
     );
   },

@@ -32,13 +32,13 @@ export const deleteCommand: CommandSpec = {
       );
     }
     const [flow, { planDelete }] = await Promise.all([
-      import("../flow/index.js"),
-      import("../../engine/plan.js"),
+      import("../targets/index.js"),
+      import("../../commands/sync.js"),
     ]);
-    const jobs = [flow.jobOf(invocation, flags)];
-    return flow.runJobs(
+    const targets = [flow.targetOf(invocation, flags)];
+    return flow.runTargets(
       invocation,
-      jobs,
+      targets,
       (connection, hooks, run) => planDelete(connection, run.stackOptions, hooks),
       flags,
     );

@@ -27,14 +27,14 @@ export const eject: CommandSpec<Flags & { readonly applyset?: string }> = {
   ],
   async run(invocation, flags) {
     const [flow, { planEject }] = await Promise.all([
-      import("../flow/index.js"),
-      import("../../engine/eject.js"),
+      import("../targets/index.js"),
+      import("../../commands/eject.js"),
     ]);
-    return flow.runJobs(
+    return flow.runTargets(
       invocation,
-      [flow.jobOf(invocation, { ...flags, mode: "merge" })],
-      (connection, hooks, { job }) =>
-        planEject(connection, { ...job.options, applySet: flags.applyset }, hooks),
+      [flow.targetOf(invocation, { ...flags, mode: "merge" })],
+      (connection, hooks, { target }) =>
+        planEject(connection, { ...target.options, applySet: flags.applyset }, hooks),
       flags,
     );
   },

@@ -12,12 +12,12 @@ export const history: CommandSpec = {
     ["Who ran what, and when", "history --stack shop/web"],
     ["The same for a target of trueup.yaml", "history prod"],
   ],
-  async run(invocation, flags, targets) {
-    const { chooseJobs, look, onlyJob } = await import("../flow/index.js");
-    const engine = await import("../../engine/stacks.js");
+  async run(invocation, flags, names) {
+    const { selectTargets, look, onlyTarget } = await import("../targets/index.js");
+    const engine = await import("../../commands/stacks.js");
     const { historyTable } = await import("../../render/views.js");
-    const job = onlyJob(await chooseJobs(invocation, flags, targets, true), "name one of");
-    return look(invocation, job, async (connection, hooks, run) => {
+    const target = onlyTarget(await selectTargets(invocation, flags, names, true), "name one of");
+    return look(invocation, target, async (connection, hooks, run) => {
       const document = await engine.history(connection, run.stackOptions, hooks);
       return {
         document,

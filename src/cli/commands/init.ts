@@ -2,7 +2,7 @@ import { Option } from "commander";
 import type { CommandSpec } from "../command.js";
 import { CONNECTION_FLAGS } from "../flags/connection.js";
 import { FLAG, GUARD_FLAGS, SOURCE_FLAGS, STACK_FLAGS } from "../flags/shared.js";
-import type { InitFlags } from "../flow/init.js";
+import type { InitFlags } from "../targets/init.js";
 
 export const init: CommandSpec<InitFlags> = {
   name: "init",
@@ -34,7 +34,7 @@ export const init: CommandSpec<InitFlags> = {
     ],
   ],
   async run(invocation, flags) {
-    await (await import("../flow/init.js")).writeConfig(invocation, flags);
+    await (await import("../targets/init.js")).writeConfig(invocation, flags);
     invocation.print(`Wrote trueup.yaml. Next: ${invocation.program} plan, then ${invocation.program} sync.`);
     return 0;
   },

@@ -19,10 +19,10 @@ export const list: CommandSpec<Flags & { readonly allNamespaces?: boolean }> = {
     ["All of them, for a script", "list -A -o json"],
   ],
   async run(invocation, flags) {
-    const { jobOf, look } = await import("../flow/index.js");
-    const { listStacks } = await import("../../engine/stacks.js");
+    const { targetOf, look } = await import("../targets/index.js");
+    const { listStacks } = await import("../../commands/stacks.js");
     const { stacksTable } = await import("../../render/views.js");
-    return look(invocation, jobOf(invocation, flags), async (connection, hooks) => {
+    return look(invocation, targetOf(invocation, flags), async (connection, hooks) => {
       const namespace = flags.allNamespaces ? "" : flags.namespace || connection.namespace;
       const stacks = await listStacks(connection, namespace, hooks);
       const none = namespace

@@ -12,16 +12,16 @@ export const owners: CommandSpec = {
   flags: [FLAG.namespace, FLAG.config, ...OUTPUT_FLAGS, ...CONNECTION_FLAGS],
   examples: [["Find out who scaled a Deployment", "owners deploy/web -n shop"]],
   async run(invocation, flags, [object = ""]) {
-    const { configFor, jobOf, look } = await import("../flow/index.js");
-    const engine = await import("../../engine/owners.js");
+    const { configFor, targetOf, look } = await import("../targets/index.js");
+    const engine = await import("../../commands/owners.js");
     const { ownersTable } = await import("../../render/views.js");
     const mask = (await configFor(invocation, flags))?.targets.flatMap((target) => target.mask ?? []);
-    const job = jobOf(invocation, flags);
-    return look(invocation, job, async (connection, hooks) => {
+    const target = targetOf(invocation, flags);
+    return look(invocation, target, async (connection, hooks) => {
       const document = await engine.owners(
         connection,
         object,
-        { namespace: job.options.namespace, mask },
+        { namespace: target.options.namespace, mask },
         hooks,
       );
       return { document, table: ownersTable(document, Date.now()), none: "The object has no fields." };

@@ -48,13 +48,14 @@ export const plan: CommandSpec<Flags & { readonly out?: string }> = {
       "plan -f k8s --stack shop/web --mode merge --detailed-exitcode",
     ],
   ],
-  async run(invocation, flags, targets) {
-    const flow = await import("../flow/index.js");
-    const jobs = await flow.chooseJobs(invocation, flags, targets);
-    for (const job of jobs) flow.needSources(invocation, job);
-    if (flags.out !== undefined) flow.onlyJob(jobs, "--out saves one plan, so name one of");
-    const runs = await flow.showPlans(invocation, jobs, flow.fromSources());
-    if (flags.out !== undefined && runs[0]) await (await import("../flow/saved.js")).save(runs[0], flags.out);
+  async run(invocation, flags, names) {
+    const flow = await import("../targets/index.js");
+    const targets = await flow.selectTargets(invocation, flags, names);
+    for (const target of targets) flow.needSources(invocation, target);
+    if (flags.out !== undefined) flow.onlyTarget(targets, "--out saves one plan, so name one of");
+    const runs = await flow.showPlans(invocation, targets, flow.fromSources());
+    if (flags.out !== undefined && runs[0])
+      await (await import("../targets/saved.js")).save(runs[0], flags.out);
     await flow.reportPlans(invocation, runs);
     return flow.exitCode(
       runs.map((run) => run.plan),

@@ -24,13 +24,18 @@ export const rollback: CommandSpec = {
   ],
   async run(invocation, flags, [number]) {
     const revision = number === undefined ? undefined : wholeNumber("rollback", 1)(number);
-    const { runJobs, chooseJobs, onlyJob } = await import("../flow/index.js");
-    const { planRollback } = await import("../../engine/rollback.js");
-    const jobs = await chooseJobs(invocation, flags, flags.target === undefined ? [] : [flags.target], true);
-    const choice = { revision, unattended: flags.yes === true };
-    return runJobs(
+    const { runTargets, selectTargets, onlyTarget } = await import("../targets/index.js");
+    const { planRollback } = await import("../../commands/rollback.js");
+    const targets = await selectTargets(
       invocation,
-      [onlyJob(jobs, "give --target with one of")],
+      flags,
+      flags.target === undefined ? [] : [flags.target],
+      true,
+    );
+    const choice = { revision, unattended: flags.yes === true };
+    return runTargets(
+      invocation,
+      [onlyTarget(targets, "give --target with one of")],
       (connection, hooks, run) => planRollback(connection, { ...run.stackOptions, ...choice }, hooks),
       flags,
     );

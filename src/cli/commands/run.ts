@@ -27,11 +27,11 @@ export const run: CommandSpec = {
     ["Only check that it is still fresh", "run prod.plan --dry-run"],
   ],
   async run(invocation, flags, [file = ""]) {
-    const [{ runJobs }, { resume }] = await Promise.all([
-      import("../flow/index.js"),
-      import("../flow/saved.js"),
+    const [{ runTargets }, { resume }] = await Promise.all([
+      import("../targets/index.js"),
+      import("../targets/saved.js"),
     ]);
-    const { job, planner } = await resume(invocation, flags, file);
-    return runJobs(invocation, [job], planner, { ...flags, yes: true });
+    const { target, planner } = await resume(invocation, flags, file);
+    return runTargets(invocation, [target], planner, { ...flags, yes: true });
   },
 };

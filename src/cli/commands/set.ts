@@ -1,4 +1,4 @@
-import type { Mode } from "../../core/planning/plan.js";
+import type { Mode } from "../../core/plan/plan.js";
 import type { CommandSpec } from "../command.js";
 import { CONNECTION_FLAGS } from "../flags/connection.js";
 import {
@@ -26,10 +26,10 @@ function inMode(mode: Mode): Pick<CommandSpec, "name" | "flags" | "run"> {
       ...CONNECTION_FLAGS,
     ],
     async run(invocation, flags) {
-      const flow = await import("../flow/index.js");
-      const job = flow.jobOf(invocation, { ...flags, mode });
-      flow.needSources(invocation, job);
-      return flow.runJobs(invocation, [job], flow.fromSources(), flags);
+      const flow = await import("../targets/index.js");
+      const target = flow.targetOf(invocation, { ...flags, mode });
+      flow.needSources(invocation, target);
+      return flow.runTargets(invocation, [target], flow.fromSources(), flags);
     },
   };
 }

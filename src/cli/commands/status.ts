@@ -1,6 +1,6 @@
 import { Argument, Option } from "commander";
-import type { Plan } from "../../core/planning/plan.js";
-import type { Status } from "../../core/planning/views.js";
+import type { Plan } from "../../core/plan/plan.js";
+import type { Status } from "../../core/plan/views.js";
 import type { CommandSpec } from "../command.js";
 import { CONNECTION_FLAGS } from "../flags/connection.js";
 import { FLAG, OUTPUT_FLAGS, STACK_FLAGS } from "../flags/shared.js";
@@ -30,14 +30,14 @@ export const status: CommandSpec = {
     ["Look at one stack", "status --stack shop/web"],
     ["A drift alarm for every target of trueup.yaml", "status --detailed-exitcode"],
   ],
-  async run(invocation, flags, targets) {
-    const flow = await import("../flow/index.js");
-    const engine = await import("../../engine/status.js");
+  async run(invocation, flags, names) {
+    const flow = await import("../targets/index.js");
+    const engine = await import("../../commands/status.js");
     const { statusMarkdown, statusText } = await import("../../render/status.js");
-    const jobs = await flow.chooseJobs(invocation, flags, targets, true);
+    const targets = await flow.selectTargets(invocation, flags, names, true);
     const runs = await flow.prepareAll(
       invocation,
-      jobs,
+      targets,
       (connection, hooks, run) => engine.status(connection, run.stackOptions, hooks),
       false,
     );

@@ -39,11 +39,11 @@ export const sync: CommandSpec = {
     ["With a variable, and this build's image", "sync preview --var PR=44 --image example.com/web:3f2a1c"],
     ["In CI: two targets, one at a time", "sync prod-eu prod-us --parallel 1 --yes"],
   ],
-  async run(invocation, flags, targets) {
-    const flow = await import("../flow/index.js");
-    const jobs = await flow.chooseJobs(invocation, flags, targets);
-    for (const job of jobs) flow.needSources(invocation, job);
-    return flow.runJobs(invocation, jobs, flow.fromSources(), flags, true);
+  async run(invocation, flags, names) {
+    const flow = await import("../targets/index.js");
+    const targets = await flow.selectTargets(invocation, flags, names);
+    for (const target of targets) flow.needSources(invocation, target);
+    return flow.runTargets(invocation, targets, flow.fromSources(), flags, true);
   },
-  failureDocument: (failed) => ({ ...failed, targets: [] }),
+  failureDocument: (failed) => ({ ...failed, names: [] }),
 };

@@ -1,24 +1,24 @@
 import type { Argument, Option } from "commander";
 import { contextNames } from "../../cluster/connect.js";
-import { GUARD_NAMES } from "../../core/planning/guards/allow.js";
+import { GUARD_NAMES } from "../../core/guards/allow.js";
 import { printable } from "../../render/escape.js";
 import { COMMANDS, findCommand } from "../commands.js";
 import { lastValue, tokensOf } from "../flags/spelling.js";
 import type { Flags } from "../flags/values.js";
-import { configFor, connectFor, hostOf, jobOf } from "../flow/index.js";
 import type { Invocation } from "../invocation.js";
+import { configFor, connectFor, hostOf, targetOf } from "../targets/index.js";
 
 const FILES = ":files";
 /** A key press must not wait for a cluster that is down. */
-const PATIENCE_MS = 2000;
+const MAX_WAIT_MS = 2000;
 
 type Lookup = (invocation: Invocation, flags: Flags) => Promise<readonly string[]>;
 
 const stacks: Lookup = async (invocation, flags) => {
-  const { listStacks } = await import("../../engine/stacks.js");
+  const { listStacks } = await import("../../commands/stacks.js");
   // With - among its sources, a job's credential plugin does not get the terminal.
-  const connection = await connectFor(invocation, jobOf(invocation, { ...flags, filename: ["-"] }));
-  const hooks = { signal: AbortSignal.timeout(PATIENCE_MS) };
+  const connection = await connectFor(invocation, targetOf(invocation, { ...flags, filename: ["-"] }));
+  const hooks = { signal: AbortSignal.timeout(MAX_WAIT_MS) };
   const found = await listStacks(connection, flags.namespace ?? "", hooks).catch(() =>
     listStacks(connection, flags.namespace ?? connection.namespace, hooks),
   );
@@ -59,14 +59,14 @@ async function choices(
   if (!option && word.startsWith("-")) {
     return [...options.flatMap(({ hidden, long }) => (hidden || !long ? [] : long)), "--help"];
   }
-  const wanted = option ?? spec?.operands?.[0];
-  if (!wanted) return [];
+  const desired = option ?? spec?.operands?.[0];
+  if (!desired) return [];
   const tokens = tokensOf(rest, options);
   const given = ["kubeconfig", "context", "namespace", "config"].map((name) => [
     name,
     lastValue(tokens, name),
   ]);
-  return wanted.argChoices ?? LOOKUPS[valueName(wanted)]?.(invocation, Object.fromEntries(given)) ?? [];
+  return desired.argChoices ?? LOOKUPS[valueName(desired)]?.(invocation, Object.fromEntries(given)) ?? [];
 }
 
 /** The ways to complete the last word. Whatever goes wrong, there are just none. */

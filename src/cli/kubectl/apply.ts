@@ -1,24 +1,24 @@
 import { TrueupError } from "../../core/errors.js";
-import { summarize } from "../../core/planning/plan.js";
-import type { Prepared } from "../../engine/intent.js";
-import type { Applying } from "../../engine/kubectl/apply.js";
+import { summarize } from "../../core/plan/plan.js";
+import type { PreparedPlan } from "../../core/plan/request.js";
+import type { Applying } from "../../kubectl/apply.js";
 import { printable } from "../../render/escape.js";
 import { wasStarted } from "../../render/summary.js";
 import { planText } from "../../render/text.js";
-import type { JobRun } from "../flow/job-run.js";
-import { confirm, openTerminal } from "../flow/prompt.js";
 import type { Invocation } from "../invocation.js";
+import { confirm, openTerminal } from "../prompt.js";
+import type { TargetRun } from "../targets/target-run.js";
 import type { KubectlFlags } from "./flags.js";
 import { printerOf, printLines, printObjects } from "./output.js";
 import { applyingOf, blocksIn, hasFailed, planFor } from "./request.js";
 
 /** Resolves with whether anyone was asked, and throws unless they agreed. */
-async function askAbout({ invocation, job, plan }: JobRun): Promise<boolean> {
+async function askAbout({ invocation, target, plan }: TargetRun): Promise<boolean> {
   const changes = plan.changes.filter(({ action }) => action !== "untrack");
   if (changes.length === 0) return false;
   const listed = { ...plan, changes, summary: summarize(changes, plan.summary.unchanged) };
   invocation.note(await planText(listed, invocation.noteStyle, true));
-  const ask = openTerminal(job.sources.includes("-"));
+  const ask = openTerminal(target.sources.includes("-"));
   const withoutTerminal = "--interactive needs a terminal to ask on; nothing was changed";
   const refusal = await confirm(ask, printable(plan.context), invocation.signal, withoutTerminal);
   if (refusal) throw refusal;
@@ -26,8 +26,8 @@ async function askAbout({ invocation, job, plan }: JobRun): Promise<boolean> {
 }
 
 async function applyPlan(
-  run: JobRun,
-  prepared: Prepared,
+  run: TargetRun,
+  prepared: PreparedPlan,
   applying: Applying,
   interactive: boolean,
 ): Promise<void> {

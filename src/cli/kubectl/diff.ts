@@ -4,12 +4,12 @@ import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf, TrueupError } from "../../core/errors.js";
 import type { KubeObject } from "../../core/objects/object.js";
-import type { Prepared } from "../../engine/intent.js";
+import type { PreparedPlan } from "../../core/plan/request.js";
+import { shown } from "../../kubectl/print/printer.js";
 import { inTemporaryFolder, temporaryFolder } from "../../manifests/temporary.js";
-import { shown } from "../../render/kubectl.js";
 import { toYaml } from "../../render/yaml.js";
-import type { JobRun } from "../flow/job-run.js";
 import type { Invocation } from "../invocation.js";
+import type { TargetRun } from "../targets/target-run.js";
 import type { KubectlFlags } from "./flags.js";
 import { expectedOf } from "./output.js";
 import { applyingOf, blocksIn, hasFailed, planFor } from "./request.js";
@@ -24,14 +24,14 @@ function fileName({ apiVersion, kind, metadata: { namespace = "", name } }: Kube
 }
 
 function writeSides(
-  { steps, drops, sensitiveValues: values }: Prepared,
+  { steps, prunes, sensitiveValues: values }: PreparedPlan,
   [live, merged]: Folders,
   managedFields: boolean,
 ): void {
   const write = (folder: string, name: string, object: KubeObject | undefined): void =>
     writeFileSync(join(folder, name), object ? toYaml(object) : "");
   for (const step of steps) {
-    const [before, after, name] = [step.live, expectedOf(step), fileName(step.wanted.manifest)];
+    const [before, after, name] = [step.live, expectedOf(step), fileName(step.manifest)];
     write(
       live,
       name,
@@ -39,14 +39,14 @@ function writeSides(
     );
     write(merged, name, shown(after, { managedFields, values, beside: { twin: before, side: "after" } }));
   }
-  for (const step of drops.flat().filter(({ action }) => action === "delete"))
+  for (const step of prunes.flat().filter(({ action }) => action === "delete"))
     write(live, fileName(step.live), shown(step.live, { managedFields, values }));
 }
 
 type Folders = readonly [live: string, merged: string];
 
 /** kubectl puts the folders first, and passes on only plain words after them. */
-function commandFor(run: JobRun, folders: Folders): [string, string[]] {
+function commandFor(run: TargetRun, folders: Folders): [string, string[]] {
   const [program, ...words] = run.invocation.env.KUBECTL_EXTERNAL_DIFF?.split(" ").filter(Boolean) ?? [];
   if (!program) return ["diff", ["-u", "-N", ...folders]];
   const isPlain = (word: string): boolean => /^[a-zA-Z0-9=-]+$/.test(word);
@@ -57,7 +57,7 @@ function commandFor(run: JobRun, folders: Folders): [string, string[]] {
   return [program, [...folders, ...words.filter(isPlain)]];
 }
 
-async function compare(run: JobRun, prepared: Prepared, managedFields: boolean): Promise<number> {
+async function compare(run: TargetRun, prepared: PreparedPlan, managedFields: boolean): Promise<number> {
   const { env, signal } = run.invocation;
   const folders = [temporaryFolder("LIVE-"), temporaryFolder("MERGED-")] as const;
   const [program, args] = commandFor(run, folders);

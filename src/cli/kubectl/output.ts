@@ -2,13 +2,13 @@ import { readFileSync } from "node:fs";
 import { messageOf, TrueupError } from "../../core/errors.js";
 import { groupOf, type KubeObject, keyOf, withMetadata } from "../../core/objects/object.js";
 import { sensitiveValuesOf } from "../../core/objects/sensitive-values.js";
-import type { Plan } from "../../core/planning/plan.js";
-import { type DropStep, isWrite, refOfStep, type WantedStep } from "../../core/planning/step.js";
+import { isWrite, type PlannedObject, type PlannedPrune, refOfStep } from "../../core/plan/change.js";
+import type { Plan } from "../../core/plan/plan.js";
+import type { PreparedPlan } from "../../core/plan/request.js";
 import { pruneKinds } from "../../core/rules/kubectl.js";
-import type { Prepared } from "../../engine/intent.js";
-import { type Applying, readBack } from "../../engine/kubectl/apply.js";
+import { type Applying, readBack } from "../../kubectl/apply.js";
+import { type Printer, printerFor, resourceName, shown } from "../../kubectl/print/printer.js";
 import { printableLines } from "../../render/escape.js";
-import { type Printer, printerFor, resourceName, shown } from "../../render/kubectl.js";
 import type { Invocation } from "../invocation.js";
 import type { KubectlFlags } from "./flags.js";
 
@@ -40,13 +40,13 @@ export function printerOf({
 }
 
 /** In the order in which kubectl comes across them. */
-function prunedBy({ drops, input }: Prepared, { prune }: Applying): DropStep[] {
+function prunedBy({ prunes, input }: PreparedPlan, { prune }: Applying): PlannedPrune[] {
   const listed = pruneKinds(prune && "allowlist" in prune ? prune.allowlist : []);
   const kinds = listed.map((text) => text.split("/").at(-1));
-  const namespaces = [...new Set(input.wanted.map(({ ref }) => ref.namespace).filter(Boolean)), ""];
-  const position = ({ live }: DropStep): number =>
+  const namespaces = [...new Set(input.desired.map(({ ref }) => ref.namespace).filter(Boolean)), ""];
+  const position = ({ live }: PlannedPrune): number =>
     namespaces.indexOf(live.metadata.namespace ?? "") * (kinds.length + 1) + kinds.indexOf(live.kind);
-  return drops
+  return prunes
     .flat()
     .filter(({ action }) => action === "delete")
     .sort((a, b) => position(a) - position(b));
@@ -54,7 +54,7 @@ function prunedBy({ drops, input }: Prepared, { prune }: Applying): DropStep[] {
 
 export interface Result {
   readonly plan: Plan;
-  readonly prepared: Prepared;
+  readonly prepared: PreparedPlan;
   readonly applying: Applying;
 }
 
@@ -70,13 +70,13 @@ export function printLines(
       .filter(({ state }) => !dryRun && state !== "done")
       .map((change) => keyOf({ namespace: "", ...change, group: groupOf(change.apiVersion) })),
   );
-  const verbOf = ({ action }: WantedStep): string => {
+  const verbOf = ({ action }: PlannedObject): string => {
     if (applying.kubectl.side === "server-side") return "serverside-applied";
     // Only the server can tell that nothing would change, so kubectl does not claim it without asking.
     return VERB[dryRun === "client" && action === "unchanged" ? "update" : action];
   };
   const lines = [
-    ...prepared.steps.map((step) => [step.wanted.ref, verbOf(step)] as const),
+    ...prepared.steps.map((step) => [step.ref, verbOf(step)] as const),
     ...prunedBy(prepared, applying).map((step) => [refOfStep(step), "pruned"] as const),
   ]
     .filter(([ref]) => !undone.has(keyOf(ref)))
@@ -85,8 +85,8 @@ export function printLines(
 }
 
 /** What the object is expected to be once the step is taken. */
-export function expectedOf(step: WantedStep): KubeObject {
-  if (!isWrite(step)) return step.live ?? step.wanted.manifest;
+export function expectedOf(step: PlannedObject): KubeObject {
+  if (!isWrite(step)) return step.live ?? step.manifest;
   // The dry-run of a create echoes the version that was sent as its precondition.
   return step.live ? step.after : withMetadata(step.after, { resourceVersion: undefined });
 }

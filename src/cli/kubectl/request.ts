@@ -1,18 +1,18 @@
 // From kubectl's flags to a plan.
 
+import { issue } from "../../commands/sync.js";
 import { TrueupError } from "../../core/errors.js";
 import { describe } from "../../core/objects/object.js";
-import type { Block, Plan } from "../../core/planning/plan.js";
+import type { Block, Plan } from "../../core/plan/plan.js";
+import type { PreparedPlan } from "../../core/plan/request.js";
 import { KUBECTL_MANAGER } from "../../core/rules/kubectl.js";
-import type { Prepared } from "../../engine/intent.js";
-import { type Applying, prepareApply } from "../../engine/kubectl/apply.js";
-import { issue } from "../../engine/plan.js";
+import { type Applying, prepareApply } from "../../kubectl/apply.js";
 import { flagForShell } from "../../render/summary.js";
-import { hasSources, jobOf } from "../flow/job.js";
-import { JobRun } from "../flow/job-run.js";
-import { noteErrors } from "../flow/report.js";
-import { readSources } from "../flow/sources.js";
 import type { Invocation } from "../invocation.js";
+import { noteErrors } from "../targets/report.js";
+import { readSources } from "../targets/sources.js";
+import { hasSources, targetOf } from "../targets/target.js";
+import { TargetRun } from "../targets/target-run.js";
 import { type KubectlFlags, UNSUPPORTED_FLAGS } from "./flags.js";
 
 type Rule = readonly [applies: unknown, message: string];
@@ -107,11 +107,11 @@ export async function planFor(
   invocation: Invocation,
   flags: KubectlFlags,
   applying: Applying,
-): Promise<{ run: JobRun; prepared: Prepared | undefined }> {
+): Promise<{ run: TargetRun; prepared: PreparedPlan | undefined }> {
   invocation.verbose ||= Boolean(flags.v);
-  const run = new JobRun(
+  const run = new TargetRun(
     invocation,
-    jobOf(invocation, {
+    targetOf(invocation, {
       recursive: false,
       ...flags,
       mode: "merge",
@@ -120,11 +120,11 @@ export async function planFor(
     }),
   );
   for (const warning of broken(idleFlags(flags))) run.warn(warning);
-  let prepared: Prepared | undefined;
+  let prepared: PreparedPlan | undefined;
   await run.prepare(async (connection, hooks) => {
     prepared = await prepareApply(
       connection,
-      readSources(run, { ...run.job, skipLinkedFolders: true }),
+      readSources(run, { ...run.target, skipLinkedFolders: true }),
       applying,
       hooks,
     );
@@ -149,7 +149,7 @@ export function blocksIn({ changes }: Plan, { kubectl }: Applying) {
 }
 
 /** Prints a run's errors, and says whether it has failed. */
-export function hasFailed(run: JobRun, { warningsAsErrors }: KubectlFlags): boolean {
+export function hasFailed(run: TargetRun, { warningsAsErrors }: KubectlFlags): boolean {
   const { errors, warnings } = run.document;
   if (errors.length === 0 && warningsAsErrors && warnings.length > 0)
     run.end(new TrueupError("input", "there were warnings, and --warnings-as-errors is given"));

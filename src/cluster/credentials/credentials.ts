@@ -1,6 +1,6 @@
 import { unescape as percentDecode } from "node:querystring";
+import { connectionError, type Endpoint } from "../kubeconfig/endpoint.js";
 import { readNamedFile, readPem } from "../kubeconfig/pem.js";
-import { connectionError, type Target } from "../kubeconfig/target.js";
 import type { Host } from "../options.js";
 
 export interface KeyPair {
@@ -22,7 +22,7 @@ export type CredentialSource = (closed: AbortSignal) => Promise<Credentials>;
 /** How long a token file is trusted, as in client-go. The kubelet rotates it well before it expires. */
 const TOKEN_FILE_MS = 60_000;
 
-export function bearer(target: Target, origin: string, token: string): string {
+export function bearer(target: Endpoint, origin: string, token: string): string {
   const trimmed = token.trim();
   if (/^[ -~]+$/.test(trimmed)) return `Bearer ${trimmed}`;
   const problem = trimmed ? "holds a line break or another character that no token has" : "is empty";
@@ -38,7 +38,7 @@ export function basicFromUrl({ username, password }: URL): string | undefined {
 }
 
 /** The order is client-go's. */
-function storedHeader(target: Target): Credentials | undefined {
+function storedHeader(target: Endpoint): Credentials | undefined {
   const { token, tokenFile, username, password, provider } = target.user;
   const withToken = (origin: string, value: string): Credentials => ({
     origin,
@@ -67,7 +67,7 @@ function storedHeader(target: Target): Credentials | undefined {
   throw connectionError(target, "the oidc provider has no id-token yet; any kubectl command fetches one");
 }
 
-export function credentialSource(target: Target, host: Host): CredentialSource {
+export function credentialSource(target: Endpoint, host: Host): CredentialSource {
   const { certificate, key, exec } = target.user;
   const inUrl = basicFromUrl(target.url);
   const fromUrl = inUrl ? { origin: "the password in the server's URL", authorization: inUrl } : undefined;

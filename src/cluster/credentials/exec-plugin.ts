@@ -2,9 +2,9 @@ import { type SpawnOptions, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { type Json, parseJson, stringifyJson, textAt } from "../../core/objects/json.js";
+import { connectionError, type Endpoint } from "../kubeconfig/endpoint.js";
 import type { ExecEntry } from "../kubeconfig/parse.js";
 import { readPem } from "../kubeconfig/pem.js";
-import { connectionError, type Target } from "../kubeconfig/target.js";
 import type { Host } from "../options.js";
 import { bearer, type Credentials } from "./credentials.js";
 
@@ -28,7 +28,7 @@ function isInteractive(exec: ExecEntry, host: Host, fail: Fail): boolean {
   }
 }
 
-function clusterInfo(target: Target): Json {
+function clusterInfo(target: Endpoint): Json {
   const { cluster } = target;
   const authority = cluster.authority && readPem(target, "certificate-authority", cluster.authority);
   return {
@@ -49,7 +49,7 @@ function locate(command: string, exec: ExecEntry, { env, cwd }: Host): string {
   return candidates.find((candidate) => existsSync(candidate)) ?? command;
 }
 
-function credentialsOf(output: string, target: Target, exec: ExecEntry, fail: Fail): Credentials {
+function credentialsOf(output: string, target: Endpoint, exec: ExecEntry, fail: Fail): Credentials {
   let answer: Json;
   try {
     answer = parseJson(output.trim());
@@ -106,7 +106,7 @@ function outputOf(
 
 /** Runs a credential plugin. No error quotes its output or its arguments, which hold secrets. */
 export async function runPlugin(
-  target: Target,
+  target: Endpoint,
   exec: ExecEntry,
   host: Host,
   closed: AbortSignal,

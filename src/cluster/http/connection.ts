@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { TrueupError } from "../../core/errors.js";
 import { ApiError } from "../api-error.js";
 import { credentialSource } from "../credentials/credentials.js";
-import { connectionError, type Target } from "../kubeconfig/target.js";
+import { connectionError, type Endpoint } from "../kubeconfig/endpoint.js";
 import type { ConnectOptions, Host } from "../options.js";
 import { type Connection, type HttpRequest, type HttpResponse, Postponed } from "../transport.js";
 import { explainFailure, explainUnauthorized, natureOf } from "./causes.js";
@@ -57,7 +57,7 @@ export class HttpConnection implements Connection {
   readonly server: string;
   readonly namespace: string;
   readonly concurrency: number;
-  readonly #target: Target;
+  readonly #target: Endpoint;
   readonly #env: Host["env"];
   readonly #server: Origin;
   /** Where redirects have led. These get no credentials. */
@@ -71,7 +71,7 @@ export class HttpConnection implements Connection {
   readonly #onRequest: ConnectOptions["onRequest"];
   #hasAnswered = false;
 
-  constructor(target: Target, options: ConnectOptions, host: Host) {
+  constructor(target: Endpoint, options: ConnectOptions, host: Host) {
     this.context = target.context;
     this.server = target.server;
     this.namespace = target.namespace;

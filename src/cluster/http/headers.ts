@@ -1,9 +1,9 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
 import manifest from "../../../package.json" with { type: "json" };
-import { connectionError, type Target } from "../kubeconfig/target.js";
+import { connectionError, type Endpoint } from "../kubeconfig/endpoint.js";
 
 /** The headers that every request to this target carries, credentials aside. */
-export function standingHeaders(target: Target): OutgoingHttpHeaders {
+export function standingHeaders(target: Endpoint): OutgoingHttpHeaders {
   const { as, asUid, asGroups = [], asExtra = [] } = target.user;
   const wire = (text: string): string => {
     if (/\p{Cc}/u.test(text))

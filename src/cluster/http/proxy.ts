@@ -1,6 +1,6 @@
 import { BlockList, isIP } from "node:net";
 import { TrueupError } from "../../core/errors.js";
-import { connectionError, parseAddress, type Target } from "../kubeconfig/target.js";
+import { connectionError, type Endpoint, parseAddress } from "../kubeconfig/endpoint.js";
 import type { Host } from "../options.js";
 
 export interface ProxyChoice {
@@ -66,7 +66,7 @@ function proxyIn([name, value]: Setting, refuse: (cause: string) => Error): Prox
   return { url, description: `the proxy ${url.protocol}//${url.host} (from ${name})` };
 }
 
-export function chooseProxy(target: Target, env: Host["env"]): ProxyChoice | undefined {
+export function chooseProxy(target: Endpoint, env: Host["env"]): ProxyChoice | undefined {
   const { proxyUrl } = target.cluster;
   const setting: Setting | undefined = proxyUrl ? ["proxy-url", proxyUrl] : variableFor(target.url, env);
   return setting && proxyIn(setting, (cause) => connectionError(target, cause));

@@ -1,7 +1,7 @@
 import type { Answer } from "./exchange.js";
 
 /** As in Go's HTTP client, and so in kubectl. */
-const MOST_REQUESTS = 10;
+const MAX_REQUESTS = 10;
 const KEEPS_METHOD = [307, 308];
 const TURNS_INTO_GET = [301, 302, 303];
 
@@ -19,7 +19,7 @@ export function redirectTarget(from: URL, method: string, answer: Answer, reques
   // kubectl follows such a redirect with a GET, and takes the answer for the success of its write.
   if (method !== "GET" && TURNS_INTO_GET.includes(answer.status))
     return `it redirects a ${method} with ${answer.status}, which would turn it into a GET. Use the address that it redirects to, at ${to.origin}`;
-  if (requests >= MOST_REQUESTS) return `it still redirects after ${MOST_REQUESTS} requests`;
+  if (requests >= MAX_REQUESTS) return `it still redirects after ${MAX_REQUESTS} requests`;
   // Without its query a dry-run would be a real write, and a list would lose its selector.
   for (const [key, value] of from.searchParams)
     if (to.searchParams.get(key) !== value) to.searchParams.set(key, value);

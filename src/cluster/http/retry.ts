@@ -1,12 +1,12 @@
 type Setback = "throttled" | "gateway" | "dropped";
 
 const FIRST_DELAY_MS = 50;
-const LONGEST_DELAY_MS = 3200;
+const MAX_DELAY_MS = 3200;
 /** The most that one request waits in all when the server asks it to. */
-const PATIENCE_MS = 60_000;
+const MAX_WAIT_MS = 60_000;
 /** `milliseconds` counts the retries' own time too, so that slow failures are not repeated as often. */
 const BUDGETS: Readonly<Record<Setback, { readonly retries: number; readonly milliseconds: number }>> = {
-  throttled: { retries: 10, milliseconds: PATIENCE_MS },
+  throttled: { retries: 10, milliseconds: MAX_WAIT_MS },
   // Short, because a dead aggregated API answers 503 for ever.
   gateway: { retries: 5, milliseconds: 2000 },
   dropped: { retries: 6, milliseconds: 4000 },
@@ -27,7 +27,7 @@ export class Retries {
     const before = this.#used.get(setback);
     const retries = before?.retries ?? 0;
     const spent = before ? before.milliseconds + took : 0;
-    const backoff = Math.min(FIRST_DELAY_MS * 2 ** retries, LONGEST_DELAY_MS);
+    const backoff = Math.min(FIRST_DELAY_MS * 2 ** retries, MAX_DELAY_MS);
     // The jitter keeps requests that failed together from returning together.
     const delay = (retryAfter ?? 0) + backoff * (0.5 + Math.random() / 2);
     const budget = BUDGETS[setback];

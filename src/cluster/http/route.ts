@@ -8,8 +8,8 @@ import {
   type Credentials,
   type KeyPair,
 } from "../credentials/credentials.js";
+import { connectionError, type Endpoint } from "../kubeconfig/endpoint.js";
 import { readPem } from "../kubeconfig/pem.js";
-import { connectionError, type Target } from "../kubeconfig/target.js";
 import { standingHeaders } from "./headers.js";
 import { hostOf, type ProxyChoice, portOf } from "./proxy.js";
 
@@ -26,7 +26,7 @@ const FAILURE_MS = 2000;
 // TCP probes keep idle sockets open through load balancers while someone reads a plan.
 const POOL = { keepAlive: true, keepAliveMsecs: 15_000 } as const;
 
-function tlsOptions(target: Target, keyPair: KeyPair | undefined): ConnectionOptions {
+function tlsOptions(target: Endpoint, keyPair: KeyPair | undefined): ConnectionOptions {
   const { authority, insecure, tlsServerName } = target.cluster;
   const ca = authority && readPem(target, "certificate-authority", authority);
   const name = tlsServerName ?? hostOf(target.url);
@@ -63,7 +63,7 @@ export async function proxyAgent(
 
 /** Keeps the credentials fresh, and a pool of sockets that were opened with them. */
 export class Router {
-  readonly #target: Target;
+  readonly #target: Endpoint;
   readonly #proxy: ProxyChoice | undefined;
   readonly #source: CredentialSource;
   readonly #headers: http.OutgoingHttpHeaders;
@@ -73,7 +73,12 @@ export class Router {
   #stale = false;
   #pending: Promise<Route> | undefined;
 
-  constructor(target: Target, proxy: ProxyChoice | undefined, source: CredentialSource, closed: AbortSignal) {
+  constructor(
+    target: Endpoint,
+    proxy: ProxyChoice | undefined,
+    source: CredentialSource,
+    closed: AbortSignal,
+  ) {
     this.#target = target;
     this.#proxy = proxy;
     this.#source = source;

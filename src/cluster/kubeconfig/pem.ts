@@ -1,9 +1,9 @@
+import { connectionError, type Endpoint } from "./endpoint.js";
 import { isPasted, readText } from "./load.js";
 import type { PemSource } from "./parse.js";
-import { connectionError, type Target } from "./target.js";
 
 /** Reads a file that a kubeconfig or a flag names. */
-export function readNamedFile(target: Target, field: string, file: string): string {
+export function readNamedFile(target: Endpoint, field: string, file: string): string {
   try {
     return readText(file);
   } catch (error) {
@@ -17,7 +17,7 @@ export function readNamedFile(target: Target, field: string, file: string): stri
   }
 }
 
-export function readPem(target: Target, field: string, source: PemSource): string {
+export function readPem(target: Endpoint, field: string, source: PemSource): string {
   if (source.file && source.data) {
     throw connectionError(target, `both ${field} and ${field}-data are set; remove one`);
   }

@@ -1,8 +1,8 @@
 // A chart restarts pods with a checksum of their configuration. Where that holds a generated value, the checksum
 // differs in every render, so it can be kept only for as long as the configuration stays.
 import { entries, isObject, own } from "../objects/json.js";
+import { ownersAt } from "../objects/managed-fields.js";
 import { type KubeObject, kindOf } from "../objects/object.js";
-import { ownersAt } from "../objects/ownership.js";
 import { itemText } from "../objects/path.js";
 import { leaves } from "../objects/redact.js";
 import { DEFAULT_MANAGER } from "../rules/managers.js";

@@ -21,11 +21,11 @@ import {
 } from "./variables.js";
 
 /** `carried` is written, but with the generated parts that the cluster has elsewhere. */
-type Fate = "kept" | "carried" | "anew";
+type FieldDecision = "kept" | "carried" | "anew";
 
 export interface Verdict {
   readonly place: Place;
-  readonly fate: Fate;
+  readonly decision: FieldDecision;
   /** The live value fits the chart, but has to follow one that is made anew. */
   readonly follows: boolean;
   /** It is secret, or was generated together with a value that is. */
@@ -50,7 +50,7 @@ export interface Settlement {
 
 interface Decision {
   readonly value: GeneratedValue;
-  readonly fate: Fate;
+  readonly decision: FieldDecision;
   readonly json: Json;
 }
 
@@ -61,13 +61,17 @@ function decide(value: GeneratedValue, recall: Recall): Decision {
   const { template, liveParts, live } = value;
   const recalled = template.parts.map((part, k) => recall(part, liveParts?.[k]));
   if (live !== undefined && liveParts?.every((text, k) => text === recalled[k]))
-    return { value, fate: "kept", json: live };
+    return { value, decision: "kept", json: live };
   const fresh = template.parts.map(({ text }) => text);
   const texts = fresh.map((text, k) => recalled[k] ?? text);
-  const fate = recalled.includes(undefined) ? "anew" : "carried";
-  if (equal(texts, fresh)) return { value, fate, json: value.value };
+  const decision = recalled.includes(undefined) ? "anew" : "carried";
+  if (equal(texts, fresh)) return { value, decision, json: value.value };
   const text = encoded(filled(template, texts));
-  return { value, fate, json: typeof value.value === "number" && /^-?\d+$/.test(text) ? Number(text) : text };
+  return {
+    value,
+    decision,
+    json: typeof value.value === "number" && /^-?\d+$/.test(text) ? Number(text) : text,
+  };
 }
 
 /** `given` are the chart's values, among which a hashed password is sought. */
@@ -166,16 +170,16 @@ function settled(
       (sum: Json, { value, json }) => withValue(sum, value.place, json),
       owner.object,
     );
-    const verdicts = own.map(({ value, fate }): Verdict => {
+    const verdicts = own.map(({ value, decision }): Verdict => {
       const ends = value.template.parts.map(({ text }, k) => nearEnd(value.liveParts?.[k] ?? "", text));
-      const follows = fate === "anew" && value.liveParts !== undefined && !checksums?.has(value);
+      const follows = decision === "anew" && value.liveParts !== undefined && !checksums?.has(value);
       const secret = value.sensitive || Boolean(secrets?.has(value));
       return {
         place: value.place,
-        fate,
+        decision,
         follows,
         secret,
-        expires: fate === "kept" ? ends.find(Boolean) : undefined,
+        expires: decision === "kept" ? ends.find(Boolean) : undefined,
       };
     });
     return { object: object as KubeObject, verdicts };

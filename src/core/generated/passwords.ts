@@ -5,7 +5,7 @@ import { type KubeObject, kindOf } from "../objects/object.js";
 import { bcryptLike } from "./bcrypt.js";
 
 /** Each try takes about a tenth of a second. */
-const MOST_TRIES = 40;
+const MAX_TRIES = 40;
 const LONGEST_PASSWORD = 72;
 /** The likeliest first. */
 const HINTS = [/(?:pass|pw)[^/]*$/i, /pass|pw|secret|token|auth|user|cred/i];
@@ -38,6 +38,6 @@ export function isHashOf(hash: string, password: string): boolean {
 export function passwordOf(hash: string, candidates: readonly string[]): string | undefined {
   return candidates
     .filter((text) => text !== "" && text.length <= LONGEST_PASSWORD && !/\n|\$2[aby]\$/.test(text))
-    .slice(0, MOST_TRIES)
+    .slice(0, MAX_TRIES)
     .find((text) => isHashOf(hash, text));
 }

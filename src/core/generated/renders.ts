@@ -8,7 +8,7 @@ import { partsIn, templateOf } from "./template.js";
 import { relocated } from "./values.js";
 
 /** So many renders agree by chance on a random character less than once in a hundred million times. */
-const MOST_RENDERS = 8;
+const MAX_RENDERS = 8;
 const SECONDS = /(?<!\d)(?:1\d{9}|20\d{12}|\d{6}(?!\d))|\d\d[-:._]\d\d[-:._]\d\d(?![-.\d])|\d\d:\d\d:\d\d/;
 const DIGEST = /[0-9a-f]{8}/;
 
@@ -32,7 +32,7 @@ export function nextRender({
   generating,
   doubtful,
 }: Progress): "now" | "later" | undefined {
-  const enough = doubtful ? MOST_RENDERS : overwriting.length > 0 ? 3 : generating ? 2 : 1;
+  const enough = doubtful ? MAX_RENDERS : overwriting.length > 0 ? 3 : generating ? 2 : 1;
   if (renders >= enough) return undefined;
   const texts = overwriting.map((value) => decoded(String(value)));
   return texts.some((text) => SECONDS.test(text) || (renders > 1 && DIGEST.test(text))) ? "later" : "now";

@@ -4,7 +4,7 @@ import type { Problem } from "../errors.js";
 import { compact, isList, isObject, type Json } from "../objects/json.js";
 import { describe, groupOf, keyOf, type Ref, type Source } from "../objects/object.js";
 import { child, hasKey, type Path, pathText, startsWith } from "../objects/path.js";
-import type { Change, Field, Identity, Kept, Plan } from "../planning/plan.js";
+import type { Change, Field, Identity, Kept, Plan } from "../plan/plan.js";
 import type { Settled } from "./keep.js";
 import { pathOf } from "./places.js";
 
@@ -31,7 +31,7 @@ function indexed(object: Json, path: Path): Path {
 }
 
 function marked(change: Change, { object, verdicts }: Finding): Change {
-  const places = verdicts.filter(({ fate }) => fate === "anew").map(({ place }) => place);
+  const places = verdicts.filter(({ decision }) => decision === "anew").map(({ place }) => place);
   const fields = change.fields.map((field) => {
     const path = indexed(object, field.segments);
     return places.some((place) => startsWith(place, path)) ? { ...field, generated: true as const } : field;
@@ -41,7 +41,7 @@ function marked(change: Change, { object, verdicts }: Finding): Change {
 
 function keptOf({ ref, object, verdicts }: Finding): Kept | [] {
   const fields = verdicts
-    .filter(({ fate }) => fate === "kept")
+    .filter(({ decision }) => decision === "kept")
     .map(({ place }) => pathOf(object, place))
     .map((segments) => ({ path: pathText(segments), segments, generated: true as const }));
   const { kind, namespace, name } = ref;

@@ -14,7 +14,7 @@ import type { Finding } from "./report.js";
 /** The saved manifest of the same object. One with a generated name is known by its template. */
 function savedFor({ ref, verdicts, source }: Finding, saved: Iterable<Manifest>): Manifest | undefined {
   const isNamedAnew = verdicts.some(
-    ({ place, fate }) => fate === "anew" && equal(place, ["metadata", "name"]),
+    ({ place, decision }) => decision === "anew" && equal(place, ["metadata", "name"]),
   );
   return [...saved].find(
     ({ object, source: { file } }) =>

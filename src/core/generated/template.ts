@@ -28,7 +28,7 @@ const STICKY = new Map(
 );
 /** Random punctuation agrees by chance for a character or two, but not for this many. */
 const ANCHOR_LENGTH = 5;
-const MOST_TOKENS_SKIPPED = 400;
+const MAX_TOKENS_SKIPPED = 400;
 /** How far beside a generated part a few renders may agree by chance. */
 const MARGIN = 8;
 
@@ -80,7 +80,7 @@ function agree(a: readonly string[], b: readonly string[], i: number, j: number)
 
 /** How many tokens of each list to skip until they agree again. */
 function skipped(a: readonly string[], b: readonly string[], i: number, j: number): [number, number] {
-  for (let sum = 1; sum <= MOST_TOKENS_SKIPPED; sum++) {
+  for (let sum = 1; sum <= MAX_TOKENS_SKIPPED; sum++) {
     for (let k = Math.max(0, sum - (b.length - j)); k <= Math.min(sum, a.length - i); k++)
       if (agree(a, b, i + k, j + sum - k)) return [k, sum - k];
   }

@@ -1,10 +1,11 @@
 // The generated values of one object, each beside what the cluster holds for it.
+
+import { secrecyOf } from "../fields/changes.js";
 import { equal, isList, type Json, stringifyJson } from "../objects/json.js";
+import { ownersAt } from "../objects/managed-fields.js";
 import { type KubeObject, kindOf } from "../objects/object.js";
-import { ownersAt } from "../objects/ownership.js";
 import { valueAt } from "../objects/path.js";
 import type { Pattern } from "../objects/pattern.js";
-import { secrecyOf } from "../planning/fields.js";
 import { DEFAULT_MANAGER } from "../rules/managers.js";
 import { termsOf } from "./certificates.js";
 import { bare, decoded } from "./encoding.js";

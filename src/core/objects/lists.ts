@@ -1,5 +1,5 @@
 import { isObject, type Json, textAt } from "./json.js";
-import { canonicalText } from "./ownership.js";
+import { canonicalText } from "./managed-fields.js";
 import { keyOfItem, type Segment } from "./path.js";
 
 function distinctBy(list: readonly Json[], fields: readonly string[]): boolean {

@@ -1,5 +1,5 @@
 import { TrueupError } from "../errors.js";
-import { CONTROLLER_STAMPS, generatedIn } from "../rules/carry-over.js";
+import { CONTROLLER_ANNOTATIONS, generatedIn } from "../rules/carry-over.js";
 import { contentOf } from "./content.js";
 import { entries, isList, isObject, type Json, mapValues, own } from "./json.js";
 import { LAST_APPLIED, MEMBER, PART_OF } from "./marks.js";
@@ -21,7 +21,7 @@ export function normalize(
 
 function withoutTraces(object: KubeObject): KubeObject {
   const { annotations } = object.metadata;
-  const traces = [LAST_APPLIED, MEMBER, ...CONTROLLER_STAMPS].filter(
+  const traces = [LAST_APPLIED, MEMBER, ...CONTROLLER_ANNOTATIONS].filter(
     (key) => own(annotations, key) !== undefined,
   );
   const patterns = traces.map((key) => ["metadata", "annotations", key]);

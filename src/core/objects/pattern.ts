@@ -2,8 +2,8 @@ import { TrueupError } from "../errors.js";
 import { matchesGlob } from "./glob.js";
 import { isList, isObject, type Json, type JsonObject, mapValues, own, parseJson } from "./json.js";
 import { mayNameItem, namesItem, twinOf } from "./list-items.js";
+import { descend, listKeys, type Share, sharesOf } from "./managed-fields.js";
 import type { KubeObject } from "./object.js";
-import { descend, listKeys, type Share, sharesOf } from "./ownership.js";
 import { itemText, keyOfItem, type Path } from "./path.js";
 
 /** A field path in which each `*` matches any text. Several steps in a row can spell one key that has dots. */

@@ -1,6 +1,6 @@
 // Takes secret values out of the server's words, and leaves the rest readable.
 
-import { lastApplied } from "../planning/last-applied.js";
+import { lastApplied } from "../fields/last-applied.js";
 import { entries, isList, isObject, type Json } from "./json.js";
 import { LAST_APPLIED, MEMBER } from "./marks.js";
 import { type KubeObject, withMetadata } from "./object.js";

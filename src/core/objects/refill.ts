@@ -1,7 +1,7 @@
 import { mapLeaves } from "./blank.js";
 import { isList, isObject, type Json, mapValues } from "./json.js";
+import { descend, listKeys, ownersOf, type Share, sharesOf } from "./managed-fields.js";
 import type { KubeObject } from "./object.js";
-import { descend, listKeys, ownersOf, type Share, sharesOf } from "./ownership.js";
 import { keyOfItem } from "./path.js";
 import { type Pattern, rewriteAt } from "./pattern.js";
 import { withDirectives } from "./secrecy.js";

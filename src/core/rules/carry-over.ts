@@ -61,7 +61,7 @@ const CARRY_OVER: readonly CarryOver[] = [
 export const DEPLOYMENT_REVISION = "deployment.kubernetes.io/revision";
 
 /** Annotations in which a controller counts. An export holds them, and writing them back would fight it. */
-export const CONTROLLER_STAMPS = [DEPLOYMENT_REVISION, "deprecated.daemonset.template.generation"];
+export const CONTROLLER_ANNOTATIONS = [DEPLOYMENT_REVISION, "deprecated.daemonset.template.generation"];
 
 /** What the server allocates. A dry-run makes these up. */
 const ALLOCATED: readonly CarryOver[] = [

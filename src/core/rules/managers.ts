@@ -1,6 +1,6 @@
 import { matchesGlob } from "../objects/glob.js";
 import type { ManagedFieldsEntry } from "../objects/object.js";
-import type { FieldOptions } from "../planning/options.js";
+import type { FieldOptions } from "../plan/options.js";
 
 export const DEFAULT_MANAGER = "trueup";
 

@@ -1,7 +1,7 @@
 import { textAt } from "../objects/json.js";
+import { ownersAt } from "../objects/managed-fields.js";
 import { MEMBER, markedStack, RECORD_TYPE, type Stack, stackText } from "../objects/marks.js";
 import { type KubeObject, kindOf } from "../objects/object.js";
-import { ownersAt } from "../objects/ownership.js";
 import { type Path, startsWith } from "../objects/path.js";
 import { NOT_FALSE, SENSITIVE } from "../objects/secrecy.js";
 
@@ -34,7 +34,7 @@ const KEEP: readonly (readonly [Marker, RegExp])[] = [
 const SAFEGUARDS = [...KEEP.map(([marker]) => marker), annotation(SENSITIVE)];
 
 /** The first marker is the claim. The rest go with it when the object is taken over. */
-const CLAIMS: readonly { readonly by: string; readonly markers: readonly [Marker, ...Marker[]] }[] = [
+const TOOL_MARKERS: readonly { readonly by: string; readonly markers: readonly [Marker, ...Marker[]] }[] = [
   {
     by: "Helm release",
     markers: [annotation(HELM.release), annotation(HELM.namespace)],
@@ -61,11 +61,11 @@ export function isSafeguard(path: Path): boolean {
   return SAFEGUARDS.some((marker) => startsWith(path, marker));
 }
 
-export function isClaimMarker(path: Path): boolean {
-  return CLAIMS.some(({ markers }) => markers.some((marker) => startsWith(path, marker)));
+export function isToolMarker(path: Path): boolean {
+  return TOOL_MARKERS.some(({ markers }) => markers.some((marker) => startsWith(path, marker)));
 }
 
-export interface Claimant {
+export interface Deployer {
   readonly stack: Stack | undefined;
   readonly manager: string;
   /** Markers that it carries are no claim. Without it, those that we wrote are none. */
@@ -73,7 +73,7 @@ export interface Claimant {
 }
 
 /** Who else says that the object is theirs. */
-export function claimOn(live: KubeObject, { stack, manager, manifest }: Claimant): string | undefined {
+export function otherToolOn(live: KubeObject, { stack, manager, manifest }: Deployer): string | undefined {
   const isOurs = (path: Path, stated: boolean): boolean =>
     stated || (!manifest && ownersAt(live, path).some((entry) => entry.manager === manager));
 
@@ -81,7 +81,7 @@ export function claimOn(live: KubeObject, { stack, manager, manifest }: Claimant
   const other = live.metadata.annotations?.[MEMBER] && markedStack(live);
   if (other && other !== (stack && stackText(stack))) return `stack ${other}`;
 
-  for (const { by, markers } of CLAIMS) {
+  for (const { by, markers } of TOOL_MARKERS) {
     const value = textAt(live, ...markers[0]);
     if (value && !isOurs(markers[0], textAt(manifest, ...markers[0]) === value)) return `${by} ${value}`;
   }

@@ -3,7 +3,7 @@ import { type KubeObject, kindOf, type Ref, refOf } from "../objects/object.js";
 import { isNamespace, RBAC_GROUP } from "./kinds.js";
 
 /** What appears in every namespace by itself. */
-const FURNITURE = [
+const NAMESPACE_DEFAULTS = [
   "ServiceAccount/default",
   "ConfigMap/kube-root-ca.crt",
   "ConfigMap/openshift-service-ca.crt",
@@ -26,14 +26,16 @@ const ACCOUNT_ANNOTATIONS = [
 ];
 
 /** Kinds that nobody would miss. */
-export const EPHEMERA = ["Event", "Event.events.k8s.io"];
+export const TRANSIENT_KINDS = ["Event", "Event.events.k8s.io"];
 
-export function isFurniture(object: KubeObject, openShift: boolean): boolean {
+export function isNamespaceDefault(object: KubeObject, openShift: boolean): boolean {
   const name = `${kindOf(object)}/${object.metadata.name}`;
-  if (FURNITURE.includes(name)) return true;
+  if (NAMESPACE_DEFAULTS.includes(name)) return true;
   if (!openShift) return false;
   const account = `ServiceAccount/${accountOf(object)}`;
-  return OPENSHIFT_DEFAULTS.includes(name) || [...FURNITURE, ...OPENSHIFT_DEFAULTS].includes(account);
+  return (
+    OPENSHIFT_DEFAULTS.includes(name) || [...NAMESPACE_DEFAULTS, ...OPENSHIFT_DEFAULTS].includes(account)
+  );
 }
 
 /** The ServiceAccount for which OpenShift generated this pull Secret or token. */
@@ -54,6 +56,6 @@ export function impliedOwner(object: KubeObject, openShift: boolean): Ref | unde
 }
 
 /** Whether this is the Namespace that holds the stack's record. */
-export function isHomeOf(stack: Stack | undefined, ref: Ref): boolean {
+export function isRecordNamespace(stack: Stack | undefined, ref: Ref): boolean {
   return isNamespace(ref) && ref.name === stack?.namespace;
 }

@@ -106,7 +106,7 @@ const NEEDS = new Map<string, (object: KubeObject) => Need[]>([
 ]);
 
 /** The tokens of whatever would admit or serve objects of this kind. */
-export function gatesOf({ group, plural }: Resource): string[] {
+export function admissionTokens({ group, plural }: Resource): string[] {
   const rules = [group, "*"].flatMap((each) => [`admits:${each}/${plural}`, `admits:${each}/*`]);
   return [...rules, `group:${group}`];
 }
@@ -114,7 +114,7 @@ export function gatesOf({ group, plural }: Resource): string[] {
 export function needsOf(object: KubeObject, resource: Resource): Need[] {
   const { namespace } = object.metadata;
   const always = (): boolean => true;
-  const gates = gatesOf(resource).map((token): Need => {
+  const admission = admissionTokens(resource).map((token): Need => {
     const serves = token.startsWith("group:");
     // Built-in objects are written before the stack's webhooks, which may depend on them.
     return {
@@ -134,7 +134,7 @@ export function needsOf(object: KubeObject, resource: Resource): Need[] {
   ];
   return [
     { token: `kind:${groupKind(resource)}`, decisive: true, shapes: true, excuses: always },
-    ...gates,
+    ...admission,
     ...(namespace ? housed : []),
     ...(NEEDS.get(kindOf(object))?.(object) ?? []),
   ];

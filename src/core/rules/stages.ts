@@ -2,7 +2,7 @@ import { type KubeObject, kindOf } from "../objects/object.js";
 import { API_SERVICE, CRD, NAMESPACES, RBAC_GROUP } from "./kinds.js";
 
 /** Writes go up through these, and deletes come down. */
-export const RANK = { containers: 0, basics: 1, bindings: 2, rest: 3, gates: 4, admitted: 5 } as const;
+export const RANK = { containers: 0, basics: 1, bindings: 2, rest: 3, admission: 4, admitted: 5 } as const;
 
 const KINDS: readonly (readonly [number, readonly string[]])[] = [
   [RANK.containers, [...NAMESPACES, CRD]],
@@ -33,11 +33,11 @@ const KINDS: readonly (readonly [number, readonly string[]])[] = [
 const RANKS = new Map(KINDS.flatMap(([rank, kinds]) => kinds.map((kind) => [kind, rank] as const)));
 
 /** It admits or serves other objects, from a moment after it is written. */
-export function isGate(object: KubeObject): boolean {
+export function isAdmission(object: KubeObject): boolean {
   const kind = kindOf(object);
   return kind === API_SERVICE || kind.endsWith(".admissionregistration.k8s.io");
 }
 
 export function rankOf(object: KubeObject): number {
-  return isGate(object) ? RANK.gates : (RANKS.get(kindOf(object)) ?? RANK.rest);
+  return isAdmission(object) ? RANK.admission : (RANKS.get(kindOf(object)) ?? RANK.rest);
 }

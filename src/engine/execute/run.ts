@@ -3,25 +3,25 @@ import type { Client } from "../../cluster/client.js";
 import { mapPool } from "../../core/collections.js";
 import { type Problem, problemOf, TrueupError } from "../../core/errors.js";
 import { describe, type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
-import { changeOf } from "../../core/planning/finalize.js";
-import { hideInChange } from "../../core/planning/hide-in-plan.js";
-import type { Change, Plan } from "../../core/planning/plan.js";
 import {
-  type ChangeStep,
-  type DropStep,
-  isDrop,
+  isPrune,
   isWrite,
+  type PlannedChange,
+  type PlannedObject,
+  type PlannedPrune,
   refOfStep,
-  type WantedStep,
-} from "../../core/planning/step.js";
+} from "../../core/plan/change.js";
+import { hideInChange } from "../../core/plan/hide-in-plan.js";
+import type { Change, Plan } from "../../core/plan/plan.js";
+import { changeOf } from "../../core/plan/public-plan.js";
+import type { PreparedPlan } from "../../core/plan/request.js";
 import { expires } from "../../core/rules/kinds.js";
 import { healthOf } from "../../core/rules/readiness.js";
 import type { ExecuteOptions } from "../events.js";
-import type { Prepared } from "../intent.js";
 import { problemWith, withoutSecrets } from "../problems.js";
 import { interrupted, Session } from "../session.js";
 import { FirstStatuses } from "../wait/first-status.js";
-import { type Awaited, waitUntilGone, waitUntilReady } from "../wait/wait.js";
+import { type WatchedObject, waitUntilGone, waitUntilReady } from "../wait/wait.js";
 
 const DEFAULT_TIMEOUT_MS = 5 * 60_000;
 /** After an abort, writes that are under way get this long to tell us how they ended. */
@@ -33,52 +33,52 @@ export interface Written {
   readonly settled: boolean;
 }
 
-const keyOfStep = (step: ChangeStep): string => (isDrop(step) ? step.key : step.wanted.key);
+const keyOfStep = (step: PlannedChange): string => (isPrune(step) ? step.key : step.key);
 
 /** One carrying-out of one plan: its clients, and what has been done so far. */
 export class Run {
-  readonly prepared: Prepared;
+  readonly prepared: PreparedPlan;
   readonly options: ExecuteOptions;
   readonly session: Session;
   /** Writes the stack's own Secrets. It goes on after an abort, so that the record can be closed. */
-  readonly clerk: Client;
+  readonly recordClient: Client;
   /** Writes members, while the run holds the lock and has not been aborted. */
   readonly writer: Client;
   readonly written = new Map<string, Written>();
   /** Expiring Jobs that are to be awaited and have not been seen to succeed. Once they are gone, they must not count as done. */
-  readonly unproven: Set<string>;
+  readonly unfinishedJobs: Set<string>;
   /** Stops the writes by throwing. */
   checkLock: () => void = () => {};
   readonly #states = new Map<string, "done" | "failed">();
   readonly #pending: Promise<void>[] = [];
-  #stepsByKey: ReadonlyMap<string, WantedStep | DropStep> | undefined;
+  #stepsByKey: ReadonlyMap<string, PlannedObject | PlannedPrune> | undefined;
   readonly #firstStatuses: FirstStatuses;
   readonly #late = new AbortController();
   #grace: NodeJS.Timeout | undefined;
 
-  constructor(prepared: Prepared, options: ExecuteOptions) {
-    const { connection, intent, plan } = prepared;
+  constructor(prepared: PreparedPlan, options: ExecuteOptions) {
+    const { connection, request, plan } = prepared;
     this.prepared = prepared;
     this.options = options;
     const awaited = new Set(prepared.stages.flatMap(({ awaits }) => awaits));
-    const expiring = prepared.steps.filter((step) => isWrite(step) && expires(step.wanted.manifest));
-    this.unproven = new Set(
-      expiring.map(({ wanted }) => wanted.key).filter((key) => options.wait || awaited.has(key)),
+    const expiring = prepared.steps.filter((step) => isWrite(step) && expires(step.manifest));
+    this.unfinishedJobs = new Set(
+      expiring.map(({ key }) => key).filter((key) => options.wait || awaited.has(key)),
     );
-    this.session = new Session(connection, options, intent.kubectl, plan.warnings);
+    this.session = new Session(connection, options, request.kubectl, plan.warnings);
     const existing = new Set(prepared.steps.map(({ live }) => live?.metadata.uid));
     this.#firstStatuses = new FirstStatuses(
       this.session,
       (object) => this.written.has(keyOf(refOf(object))) && !existing.has(object.metadata.uid),
     );
-    this.clerk = this.session.client.with({ writable: true, signal: undefined });
+    this.recordClient = this.session.client.with({ writable: true, signal: undefined });
     const beforeWrite = (): void => {
       if (options.signal?.aborted) throw interrupted();
       this.checkLock();
     };
-    this.session.conceal([...prepared.steps, ...prepared.drops.flat()], prepared.judge.policy.mask);
+    this.session.conceal([...prepared.steps, ...prepared.prunes.flat()], prepared.guardContext.policy.mask);
     this.session.setSensitiveValues(prepared.sensitiveValues);
-    this.writer = this.clerk.with({ signal: this.#late.signal, beforeWrite });
+    this.writer = this.recordClient.with({ signal: this.#late.signal, beforeWrite });
     options.signal?.addEventListener("abort", this.#onAbort);
   }
 
@@ -105,7 +105,7 @@ export class Run {
   }
 
   /** A step counts as failed from the moment that it may have had an effect, until it is done. */
-  begin(step: ChangeStep): void {
+  begin(step: PlannedChange): void {
     if (!this.#states.has(keyOfStep(step))) this.#states.set(keyOfStep(step), "failed");
   }
 
@@ -113,7 +113,7 @@ export class Run {
    * Sends a request that changes the step's object. If an attempt gets no answer the step has
    * begun, whatever stops it then: the record must not forget an object that may exist.
    */
-  async change<T>(step: ChangeStep, request: (client: Client) => Promise<T>): Promise<T> {
+  async change<T>(step: PlannedChange, request: (client: Client) => Promise<T>): Promise<T> {
     let attempts = 0;
     const beforeWrite = (): void => {
       // An abort lets a step that is under way finish: a recreate must not end with the delete.
@@ -130,14 +130,14 @@ export class Run {
     }
   }
 
-  finish(step: ChangeStep): void {
+  finish(step: PlannedChange): void {
     this.#states.set(keyOfStep(step), "done");
-    const { stages, drops } = this.prepared;
-    const total = [...stages.map(({ steps }) => steps), ...drops].reduce(
+    const { stages, prunes } = this.prepared;
+    const total = [...stages.map(({ steps }) => steps), ...prunes].reduce(
       (sum, { length }) => sum + length,
       0,
     );
-    this.session.progress(isDrop(step) ? "pruning" : "writing", this.#states.size, total);
+    this.session.progress(isPrune(step) ? "pruning" : "writing", this.#states.size, total);
     this.options.onEvent?.({
       type: "change",
       change: { ...hideInChange(changeOf(step, []), this.prepared.sensitiveValues), state: "done" },
@@ -145,7 +145,7 @@ export class Run {
   }
 
   /** Works on steps side by side. After a failure no more are started, and every failure is reported. */
-  async each<T extends ChangeStep>(steps: readonly T[], work: (step: T) => Promise<void>): Promise<void> {
+  async each<T extends PlannedChange>(steps: readonly T[], work: (step: T) => Promise<void>): Promise<void> {
     const failures: TrueupError[] = [];
     await mapPool(steps, this.session.width, async (step) => {
       if (failures.length > 0) return;
@@ -167,7 +167,7 @@ export class Run {
   }
 
   /** Starts work that later stages need not wait for. `catchUp` awaits it, and throws its failure. */
-  meanwhile(step: ChangeStep, work: () => Promise<void>): void {
+  meanwhile(step: PlannedChange, work: () => Promise<void>): void {
     const pending = this.each([step], work);
     pending.catch(() => {});
     this.#pending.push(pending);
@@ -178,11 +178,11 @@ export class Run {
     for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
   }
 
-  async untilReady(objects: readonly Awaited[], betweenWaves: boolean): Promise<void> {
+  async untilReady(objects: readonly WatchedObject[], betweenWaves: boolean): Promise<void> {
     const expiring = objects.map(({ object }) => object).filter(expires);
     const settle = (isPending: (object: KubeObject) => boolean): void => {
       for (const object of expiring)
-        this.unproven[isPending(object) ? "add" : "delete"](keyOf(refOf(object)));
+        this.unfinishedJobs[isPending(object) ? "add" : "delete"](keyOf(refOf(object)));
     };
     settle((object) => healthOf(object).state !== "ready");
     await this.#waiting(({ timeoutMs, onProgress }) =>
@@ -200,7 +200,7 @@ export class Run {
     settle(() => false);
   }
 
-  async untilGone(objects: readonly Awaited[]): Promise<void> {
+  async untilGone(objects: readonly WatchedObject[]): Promise<void> {
     await this.#waiting((options) => waitUntilGone(this.session.client, objects, options));
   }
 
@@ -228,16 +228,16 @@ export class Run {
   /** An object's conditions and events can quote its secret values. */
   #relay(problem: Problem): Problem {
     const { ref, reason } = problem;
-    const { steps, drops } = this.prepared;
-    this.#stepsByKey ??= new Map([...steps, ...drops.flat()].map((step) => [keyOf(refOfStep(step)), step]));
+    const { steps, prunes } = this.prepared;
+    this.#stepsByKey ??= new Map([...steps, ...prunes.flat()].map((step) => [keyOf(refOfStep(step)), step]));
     const about = ref && this.#stepsByKey.get(keyOf(ref));
     return ref && reason && about ? problemOf(ref, withoutSecrets(reason, about)) : problem;
   }
 
   /** The plan with what became of each change. */
   report(): Plan {
-    const { plan, stages, drops } = this.prepared;
-    const keys = [...stages.flatMap(({ steps }) => steps), ...drops.flat()].map(keyOfStep);
+    const { plan, stages, prunes } = this.prepared;
+    const keys = [...stages.flatMap(({ steps }) => steps), ...prunes.flat()].map(keyOfStep);
     const changes = plan.changes.map((change, index) => ({
       ...change,
       state: this.stateOf(keys[index] ?? ""),
@@ -246,6 +246,9 @@ export class Run {
   }
 }
 
-export function staleError(step: ChangeStep, what = "it has changed since the plan was made"): TrueupError {
+export function staleError(
+  step: PlannedChange,
+  what = "it has changed since the plan was made",
+): TrueupError {
   return new TrueupError("stale", `${describe(refOfStep(step))}: ${what}. Plan again.`);
 }

@@ -9,8 +9,8 @@ import { eventsOf, listIfReadable, timeOf } from "./evidence.js";
 const PODS = { apiVersion: "v1", kind: "Pod", plural: "pods", namespaced: true };
 const REPLICA_SETS = { apiVersion: "apps/v1", kind: "ReplicaSet", plural: "replicasets", namespaced: true };
 
-const MOST_PODS = 3;
-const MOST_EVENTS = 2;
+const MAX_PODS = 3;
+const MAX_EVENTS = 2;
 
 /** What an object's events and its current pods add to `known`, the reason that its own status gives. */
 export async function diagnose(client: Client, object: KubeObject, known: string): Promise<string[]> {
@@ -29,7 +29,7 @@ async function eventCauses(client: Client, object: KubeObject, known: string): P
   return [...latest]
     .filter(([reason]) => !known.includes(`${reason}:`))
     .map(([, words]) => words)
-    .slice(-MOST_EVENTS);
+    .slice(-MAX_EVENTS);
 }
 
 async function ownedBy(
@@ -65,7 +65,7 @@ async function podCauses(client: Client, object: KubeObject): Promise<string[]> 
     .filter(({ state }) => state !== "ready");
   const alike = [...groupBy(troubled, ({ reason }) => reason).values()].sort((a, b) => b.length - a.length);
   const causes: string[] = [];
-  for (const [{ pod, reason }, ...others] of alike.slice(0, MOST_PODS)) {
+  for (const [{ pod, reason }, ...others] of alike.slice(0, MAX_PODS)) {
     const who = `pod ${pod.metadata.name}${others.length > 0 ? ` and ${others.length} more` : ""}`;
     causes.push(`${who}: ${[reason, ...(await eventCauses(client, pod, reason))].join(", ")}`);
   }

@@ -7,8 +7,8 @@ import { hasWrittenStatus, promisesStatus } from "../../core/rules/readiness/fir
 import { failed, type Health, progressing, ready } from "../../core/rules/readiness/health.js";
 import { healthOf } from "../../core/rules/readiness.js";
 import type { Session } from "../session.js";
-import type { Awaited } from "./follow.js";
 import type { Goal } from "./goals.js";
+import type { WatchedObject } from "./watcher.js";
 
 /** Many CRDs declare a status that nothing ever writes, so the wait for one is short and its end is no failure. */
 const FIRST_STATUS_MS = 10_000;
@@ -20,13 +20,13 @@ const DEFINITIONS = {
   namespaced: false,
 };
 
-const judge = (object: KubeObject): Health =>
+const guardContext = (object: KubeObject): Health =>
   hasWrittenStatus(object) ? ready("has a status") : progressing("its controller has written no status yet");
 
 export const firstStatus: Goal = {
   unmet: "is not ready",
-  atStart: judge,
-  present: async (_client, object) => judge(object),
+  atStart: guardContext,
+  present: async (_client, object) => guardContext(object),
   absent: async () => failed("it was deleted during the wait"),
 };
 
@@ -44,7 +44,7 @@ export class FirstStatuses {
   }
 
   /** Those of the objects that would pass for ready only because no controller has looked at them yet. */
-  async owed(objects: readonly Awaited[]): Promise<Awaited[]> {
+  async owed(objects: readonly WatchedObject[]): Promise<WatchedObject[]> {
     const { client, clock, width } = this.#session;
     const isNew = (object: KubeObject): boolean =>
       this.#isCreated(object) ||
@@ -66,7 +66,7 @@ export class FirstStatuses {
   }
 
   /** An object that an earlier wave has waited for in vain is only read once more. */
-  timeFor(owed: readonly Awaited[]): number {
+  timeFor(owed: readonly WatchedObject[]): number {
     return owed.every(({ object }) => this.#missing.has(object.metadata.uid)) ? 0 : FIRST_STATUS_MS;
   }
 

@@ -5,7 +5,7 @@ import { failed, progressing, ready, wordsOf } from "../../core/rules/readiness/
 import { type Health, healthDuring, readinessRule, whyLingering } from "../../core/rules/readiness.js";
 import { diagnose } from "./diagnose.js";
 import { eventsOf, ifReadable } from "./evidence.js";
-import { type Awaited, lastState } from "./follow.js";
+import { lastState, type WatchedObject } from "./watcher.js";
 import { within } from "./within.js";
 
 /** What a wait is for. The state `ready` means that an object has got there. */
@@ -16,7 +16,7 @@ export interface Goal {
   atStart(object: KubeObject): Health;
   present(client: Client, object: KubeObject, start: KubeObject): Promise<Health>;
   /** `last` holds the object as it was last seen. */
-  absent(client: Client, last: Awaited): Promise<Health>;
+  absent(client: Client, last: WatchedObject): Promise<Health>;
   explain?(client: Client, object: KubeObject, known: string): Promise<string[]>;
 }
 
@@ -66,7 +66,7 @@ export function readiness(betweenWaves: boolean | undefined): Goal {
 }
 
 /** A TTL removes a failed Job just as it does a complete one, so success needs proof. */
-async function outcomeOfVanished(client: Client, last: Awaited): Promise<Health> {
+async function outcomeOfVanished(client: Client, last: WatchedObject): Promise<Health> {
   const rule = readinessRule(last.object);
   const deleted = failed("it was deleted during the wait");
   const proof = rule.successEvent?.(last.object);

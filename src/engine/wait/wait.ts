@@ -2,13 +2,13 @@ import type { Client } from "../../cluster/client.js";
 import { mapPool } from "../../core/collections.js";
 import { type Problem, problemOf, TrueupError } from "../../core/errors.js";
 import { refOf } from "../../core/objects/object.js";
-import { Board, type Entry, type Progress } from "./board.js";
 import { type FirstStatuses, firstStatus } from "./first-status.js";
-import { type Awaited, Follower } from "./follow.js";
 import { type Goal, gone, readiness } from "./goals.js";
+import { type Progress, type WaitEntry, WaitState } from "./state.js";
+import { type WatchedObject, Watcher } from "./watcher.js";
 import { within } from "./within.js";
 
-export type { Awaited, Progress };
+export type { Progress, WatchedObject };
 
 export interface WaitOptions {
   /** With 0, the objects are read once. */
@@ -24,12 +24,12 @@ export interface WaitOptions {
 const PROGRESS_MS = 100;
 /** The time, past the deadline, for one last read, and again for finding causes. */
 const GRACE_MS = 5000;
-const MOST_EXPLAINED = 20;
+const MAX_EXPLAINED = 20;
 
 /** Throws `not-ready` with the objects that failed or, when time runs out, with all that are not ready. */
 export async function waitUntilReady(
   client: Client,
-  objects: readonly Awaited[],
+  objects: readonly WatchedObject[],
   options: WaitOptions,
 ): Promise<void> {
   const { timeoutMs, firstStatuses } = options;
@@ -42,18 +42,18 @@ export async function waitUntilReady(
   const owed = (await firstStatuses?.owed(objects)) ?? [];
   if (!firstStatuses || owed.length === 0) return;
   const [patience, time] = [firstStatuses.timeFor(owed), left()];
-  const board = await watch(firstStatus, client, owed, options, Math.min(patience, time));
-  if (time < patience || board.inState("failed").length > 0)
-    await conclude(firstStatus, client, board, timeoutMs);
-  for (const { object } of board.inState("progressing")) firstStatuses.reportMissing(object);
-  const reported = board.inState("ready").map(({ resource, last }) => ({ resource, object: last }));
+  const waitState = await watch(firstStatus, client, owed, options, Math.min(patience, time));
+  if (time < patience || waitState.inState("failed").length > 0)
+    await conclude(firstStatus, client, waitState, timeoutMs);
+  for (const { object } of waitState.inState("progressing")) firstStatuses.reportMissing(object);
+  const reported = waitState.inState("ready").map(({ resource, last }) => ({ resource, object: last }));
   await waitFor(goal, client, reported, options, left());
 }
 
 /** An object is gone when nothing has its name, or something with another UID does. */
 export function waitUntilGone(
   client: Client,
-  objects: readonly Awaited[],
+  objects: readonly WatchedObject[],
   options: WaitOptions,
 ): Promise<void> {
   return waitFor(gone, client, objects, options, options.timeoutMs);
@@ -62,7 +62,7 @@ export function waitUntilGone(
 async function waitFor(
   goal: Goal,
   client: Client,
-  objects: readonly Awaited[],
+  objects: readonly WatchedObject[],
   options: WaitOptions,
   milliseconds: number,
 ): Promise<void> {
@@ -73,42 +73,42 @@ async function waitFor(
 async function watch(
   goal: Goal,
   client: Client,
-  objects: readonly Awaited[],
+  objects: readonly WatchedObject[],
   options: WaitOptions,
   milliseconds: number,
-): Promise<Board> {
+): Promise<WaitState> {
   client.signal?.throwIfAborted();
-  const board = new Board(objects, goal);
+  const waitState = new WaitState(objects, goal);
   const undecided = (): boolean =>
-    board.inState("failed").length === 0 && board.inState("progressing").length > 0;
+    waitState.inState("failed").length === 0 && waitState.inState("progressing").length > 0;
   if (undecided()) {
-    const follower = new Follower(board);
-    const report = (): void => options.onProgress?.(board.progress());
+    const watcher = new Watcher(waitState);
+    const report = (): void => options.onProgress?.(waitState.progress());
     let timer: NodeJS.Timeout | undefined;
     report();
     await within(client, milliseconds, (scoped, stop) => {
-      board.onChange = ({ health }) => {
+      waitState.onChange = ({ health }) => {
         if (health.state === "failed") stop();
         timer ??= setTimeout(() => {
           timer = undefined;
           report();
         }, PROGRESS_MS);
       };
-      return follower.follow(scoped, board.entries).finally(() => {
-        board.onChange = undefined;
+      return watcher.follow(scoped, waitState.entries).finally(() => {
+        waitState.onChange = undefined;
         clearTimeout(timer);
       });
     });
     // A watch may have gone silent, and the verdict must rest on the present state.
-    if (undecided()) await within(client, GRACE_MS, (scoped) => follower.look(scoped, board.entries));
+    if (undecided()) await within(client, GRACE_MS, (scoped) => watcher.look(scoped, waitState.entries));
     report();
   }
-  return board;
+  return waitState;
 }
 
-async function conclude(goal: Goal, client: Client, board: Board, timeoutMs: number): Promise<void> {
-  const failures = board.inState("failed");
-  const culprits = failures.length > 0 ? failures : board.inState("progressing");
+async function conclude(goal: Goal, client: Client, waitState: WaitState, timeoutMs: number): Promise<void> {
+  const failures = waitState.inState("failed");
+  const culprits = failures.length > 0 ? failures : waitState.inState("progressing");
   if (culprits.length === 0) return;
   const verdict = failures.length > 0 ? "failed" : `${goal.unmet} after ${duration(timeoutMs)}`;
   throw new TrueupError("not-ready", await problemsOf(client, goal, culprits, verdict));
@@ -117,12 +117,12 @@ async function conclude(goal: Goal, client: Client, board: Board, timeoutMs: num
 async function problemsOf(
   client: Client,
   goal: Goal,
-  culprits: readonly Entry[],
+  culprits: readonly WaitEntry[],
   verdict: string,
 ): Promise<Problem[]> {
-  const causes = new Map<Entry, readonly string[] | undefined>();
+  const causes = new Map<WaitEntry, readonly string[] | undefined>();
   await within(client, GRACE_MS, (scoped) =>
-    mapPool(culprits.slice(0, MOST_EXPLAINED), MOST_EXPLAINED, async (entry) => {
+    mapPool(culprits.slice(0, MAX_EXPLAINED), MAX_EXPLAINED, async (entry) => {
       if (!entry.unread) causes.set(entry, await goal.explain?.(scoped, entry.last, entry.health.reason));
     }),
   );

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { Client } from "../../cluster/client.js";
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /**
  * Runs `work` with a client that stops after a time, or when `stop` is called, and resolves to
@@ -17,7 +17,7 @@ export async function within<T>(
   // Each kind and namespace listens to it while it pauses.
   setMaxListeners(0, signal);
   const stop = (): void => own.abort();
-  const timer = setTimeout(stop, Math.min(milliseconds, LONGEST_TIMER_MS));
+  const timer = setTimeout(stop, Math.min(milliseconds, MAX_TIMER_MS));
   try {
     return await work(client.with({ signal }), stop);
   } catch (error) {

@@ -2,9 +2,9 @@
 import { chmodSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { chartCluster } from "../../../src/engine/chart-cluster.js";
+import { chartCluster } from "../../../src/commands/chart-cluster.js";
+import { plan } from "../../../src/commands/sync.js";
 import { execute } from "../../../src/engine/execute.js";
-import { plan } from "../../../src/engine/plan.js";
 import { files } from "../../support/cli.js";
 import { create, get, remove } from "../../support/cluster.js";
 import { helm, helm3, isolated, programPath, withHelm } from "../../support/programs.js";

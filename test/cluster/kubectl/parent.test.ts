@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { applyingOf } from "../../../src/cli/kubectl/request.js";
+import { issue } from "../../../src/commands/sync.js";
 import { execute } from "../../../src/engine/execute.js";
-import { prepareApply } from "../../../src/engine/kubectl/apply.js";
-import { issue } from "../../../src/engine/plan.js";
+import { prepareApply } from "../../../src/kubectl/apply.js";
 import { create, freshNamespace, get } from "../../support/cluster.js";
 import { configMap, connectAs, failure, manifestsOf } from "../safety/support.js";
 

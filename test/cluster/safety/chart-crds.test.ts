@@ -1,7 +1,7 @@
 // A stack that an earlier release wrote holds CRDs from a chart's crds/ without the mark. Its history names their files.
 import { expect, onTestFinished, test } from "vitest";
+import { plan } from "../../../src/commands/sync.js";
 import { execute } from "../../../src/engine/execute.js";
-import { plan } from "../../../src/engine/plan.js";
 import { create, get, remove } from "../../support/cluster.js";
 import { customKind } from "../../support/samples.js";
 import { actions, configMap, isMarked, Site } from "./support.js";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { mapPool } from "../../../src/core/collections.js";
-import type { Plan } from "../../../src/core/planning/plan.js";
+import type { Plan } from "../../../src/core/plan/plan.js";
 import { create, get, type Loose, patch } from "../../support/cluster.js";
 import { type ProxiedRequest, startProxy, type Verdict } from "../../support/proxy.js";
 import { configMap, connectAs, frozen, isMarked, Site } from "./support.js";

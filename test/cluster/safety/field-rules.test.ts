@@ -1,8 +1,8 @@
 // `mask`, `ignore` and `managers`: what they match, and how long a stack remembers them.
 import { expect, test } from "vitest";
+import { owners } from "../../../src/commands/owners.js";
+import { planRollback } from "../../../src/commands/rollback.js";
 import { execute } from "../../../src/engine/execute.js";
-import { owners } from "../../../src/engine/owners.js";
-import { planRollback } from "../../../src/engine/rollback.js";
 import { files, trueup } from "../../support/cli.js";
 import { get, patch } from "../../support/cluster.js";
 import { configMap, failure, Site, service } from "./support.js";

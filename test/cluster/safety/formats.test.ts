@@ -1,10 +1,10 @@
 // What version 1 stored, which every later release must still use. Add fixtures; never change these.
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { planRollback } from "../../../src/commands/rollback.js";
+import { openPlan, resumePlan } from "../../../src/commands/saved-plan.js";
+import { status } from "../../../src/commands/status.js";
 import { execute } from "../../../src/engine/execute.js";
-import { planRollback } from "../../../src/engine/rollback.js";
-import { openPlan, resumePlan } from "../../../src/engine/saved-plan.js";
-import { status } from "../../../src/engine/status.js";
 import { apply, create, get, type Loose, list, patch, remove } from "../../support/cluster.js";
 import { actions, configMap, manifestsOf, namespaceNamed, Site, secret } from "./support.js";
 

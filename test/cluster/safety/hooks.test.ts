@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { openPlan, resumePlan, savePlan } from "../../../src/commands/saved-plan.js";
 import { execute } from "../../../src/engine/execute.js";
-import { openPlan, resumePlan, savePlan } from "../../../src/engine/saved-plan.js";
 import { files, trueup } from "../../support/cli.js";
 import { actions, blocks, configMap, Site } from "./support.js";
 

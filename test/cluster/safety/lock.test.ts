@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
+import { plan } from "../../../src/commands/sync.js";
 import { mapPool } from "../../../src/core/collections.js";
 import { execute } from "../../../src/engine/execute.js";
-import { plan } from "../../../src/engine/plan.js";
 import { startTrueup, trueup } from "../../support/cli.js";
 import { eventually, get, patchStatus } from "../../support/cluster.js";
 import { gate, startProxy } from "../../support/proxy.js";

@@ -1,11 +1,11 @@
 // What happens between runs, or between a plan and its writes, and must not mislead the next step.
 
 import { describe, expect, test } from "vitest";
-import { planEject } from "../../../src/engine/eject.js";
+import { planEject } from "../../../src/commands/eject.js";
+import { planRollback } from "../../../src/commands/rollback.js";
+import { savePlan } from "../../../src/commands/saved-plan.js";
+import { status } from "../../../src/commands/status.js";
 import { execute } from "../../../src/engine/execute.js";
-import { planRollback } from "../../../src/engine/rollback.js";
-import { savePlan } from "../../../src/engine/saved-plan.js";
-import { status } from "../../../src/engine/status.js";
 import { files, startTrueup, trueup } from "../../support/cli.js";
 import {
   create,

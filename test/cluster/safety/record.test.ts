@@ -2,7 +2,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { Client } from "../../../src/cluster/client.js";
 import { parseStack } from "../../../src/core/objects/marks.js";
-import { encodeIndex, readRecord, writeRecord } from "../../../src/stack/record.js";
+import { encodeIndex, readRecord, writeRecord } from "../../../src/inventory/stack-record.js";
 import { auditedTrueup, trueup } from "../../support/cli.js";
 import { create, freshNamespace, get, patch, remove } from "../../support/cluster.js";
 import { startProxy } from "../../support/proxy.js";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { planRollback } from "../../../src/commands/rollback.js";
 import { execute } from "../../../src/engine/execute.js";
-import { planRollback } from "../../../src/engine/rollback.js";
 import { auditedTrueup } from "../../support/cli.js";
 import {
   create,

@@ -1,9 +1,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import type { PlanOptions } from "../../../src/core/planning/options.js";
+import { openPlan, resumePlan, savePlan } from "../../../src/commands/saved-plan.js";
+import type { PlanOptions } from "../../../src/core/plan/options.js";
 import { execute } from "../../../src/engine/execute.js";
-import { openPlan, resumePlan, savePlan } from "../../../src/engine/saved-plan.js";
 import { auditedTrueup, files, trueup } from "../../support/cli.js";
 import {
   create,

@@ -2,12 +2,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { owners } from "../../../src/commands/owners.js";
+import { planRollback } from "../../../src/commands/rollback.js";
+import { openPlan, resumePlan, savePlan } from "../../../src/commands/saved-plan.js";
+import { status } from "../../../src/commands/status.js";
+import { plan } from "../../../src/commands/sync.js";
 import { execute } from "../../../src/engine/execute.js";
-import { owners } from "../../../src/engine/owners.js";
-import { plan } from "../../../src/engine/plan.js";
-import { planRollback } from "../../../src/engine/rollback.js";
-import { openPlan, resumePlan, savePlan } from "../../../src/engine/saved-plan.js";
-import { status } from "../../../src/engine/status.js";
 import { files, trueup } from "../../support/cli.js";
 import { freshNamespace, get, patch } from "../../support/cluster.js";
 import { configMap, failure, manifestsOf, Site, secret, unpacked, workload } from "./support.js";

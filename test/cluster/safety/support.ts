@@ -2,11 +2,11 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import { connect } from "../../../src/cluster/connect.js";
 import type { Connection } from "../../../src/cluster/transport.js";
-import type { PlanOptions } from "../../../src/core/planning/options.js";
-import type { Plan } from "../../../src/core/planning/plan.js";
+import { plan, planDelete } from "../../../src/commands/sync.js";
+import type { PlanOptions } from "../../../src/core/plan/options.js";
+import type { Plan } from "../../../src/core/plan/plan.js";
 import type { ExecuteOptions } from "../../../src/engine/events.js";
 import { execute } from "../../../src/engine/execute.js";
-import { plan, planDelete } from "../../../src/engine/plan.js";
 import { files } from "../../support/cli.js";
 import { freshNamespace, get, type Loose, list, patch, plane, uniqueName } from "../../support/cluster.js";
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { planAdopt } from "../../../src/engine/adopt.js";
+import { planAdopt } from "../../../src/commands/adopt/adopt.js";
 import { execute } from "../../../src/engine/execute.js";
 import { caseFile, trueup } from "../../support/cli.js";
 import { apply, create, get, kubectl, patch, remove, uniqueName } from "../../support/cluster.js";

@@ -28,18 +28,18 @@ test("one burst of 429s halves the limit once, later ones take it to 1, and answ
 });
 
 test("work starts in order, and neither failures nor aborts lose a slot", async () => {
-  const fates = fc.array(fc.constantFrom("passes", "fails", "aborted"), { maxLength: 20 });
+  const decisions = fc.array(fc.constantFrom("passes", "fails", "aborted"), { maxLength: 20 });
   await fc.assert(
-    fc.asyncProperty(fc.integer({ min: 1, max: 5 }), fates, async (most, jobs) => {
+    fc.asyncProperty(fc.integer({ min: 1, max: 5 }), decisions, async (most, jobs) => {
       const limiter = new Limiter(most);
       const started: number[] = [];
-      const runs = jobs.map((fate, index) => {
+      const runs = jobs.map((decision, index) => {
         const stop = new AbortController();
         const run = limiter.run(stop.signal, async () => {
           started.push(index);
-          if (fate === "fails") throw new Error(fate);
+          if (decision === "fails") throw new Error(decision);
         });
-        if (fate === "aborted") stop.abort();
+        if (decision === "aborted") stop.abort();
         return run;
       });
       await Promise.allSettled(runs);

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
+import { ruleMatcher } from "../../../src/core/fields/field-rules.js";
+import { nearMisses, problemsWith } from "../../../src/core/fields/near-misses.js";
 import { checkPath, parsePattern, rewriteByKey, valuesAt } from "../../../src/core/objects/pattern.js";
 import { withhold } from "../../../src/core/objects/secrecy.js";
-import { ruleMatcher } from "../../../src/core/planning/field-rules.js";
-import { nearMisses, problemsWith } from "../../../src/core/planning/near-misses.js";
 
 const resource = { plural: "configmaps", aliases: ["configmap", "cm"] };
 const env = [

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { differences } from "../../../src/core/objects/differences.js";
+import { differences } from "../../../src/core/objects/diff.js";
 import { pathText } from "../../../src/core/objects/path.js";
 import { matchesPath, parsePattern } from "../../../src/core/objects/pattern.js";
 import { isSameQuantity } from "../../../src/core/rules/spelling.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { printerFor } from "../../../src/render/kubectl.js";
+import { printerFor } from "../../../src/kubectl/print/printer.js";
 import { kubectl } from "../../support/programs.js";
 
 const object = {

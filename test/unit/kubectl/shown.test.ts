@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { shown } from "../../../src/render/kubectl.js";
+import { shown } from "../../../src/kubectl/print/printer.js";
 
 const managedFields = [{ manager: "m", fieldsV1: { "f:spec": { 'k:{"name":"canary"}': {} } } }];
 const metadata = { name: "a", annotations: { "trueup/sensitive": "true" }, managedFields };

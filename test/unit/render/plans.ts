@@ -1,4 +1,4 @@
-import { emptyPlan, summarize } from "../../../src/core/planning/plan.js";
+import { emptyPlan, summarize } from "../../../src/core/plan/plan.js";
 
 export const now = Date.parse("2030-01-10T12:00:00Z");
 export const plain = { color: false, width: Number.POSITIVE_INFINITY, now };

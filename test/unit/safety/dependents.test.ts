@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { dependentsAmong } from "../../../src/core/planning/dependents.js";
-import { strangersAmong } from "../../../src/core/planning/strangers.js";
+import { dependentsAmong } from "../../../src/core/graph/dependents.js";
+import { foreignObjectsAmong } from "../../../src/core/graph/foreign-objects.js";
 
 const object = (kind, name, metadata = {}, apiVersion = "v1") => ({
   apiVersion,
@@ -18,16 +18,21 @@ test.each([
   ["its other owner stays", ["doomed", "living"], false],
   ["its owners own each other", ["left"], false],
 ])("a kept object is collected when %s: %j %s", (_, references, collected) => {
-  const doomed = object("Widget", "doomed");
+  const deleted = object("Widget", "doomed");
   const others = [
     owned("middle", ["doomed"]),
     owned("living", []),
     owned("left", ["right"]),
     owned("right", ["left"]),
   ];
-  const owners = new Map([...[doomed, ...others].map((each) => [each.metadata.uid, each]), ["gone", "gone"]]);
+  const owners = new Map([
+    ...[deleted, ...others].map((each) => [each.metadata.uid, each]),
+    ["gone", "gone"],
+  ]);
   const kept = owned("kept", references, { labels: { "trueup/keep": "true" } });
-  expect(dependentsAmong([kept], [doomed], owners, undefined)(doomed).kept).toEqual(collected ? [kept] : []);
+  expect(dependentsAmong([kept], [deleted], owners, undefined)(deleted).kept).toEqual(
+    collected ? [kept] : [],
+  );
 });
 
 test("what OpenShift puts in a namespace is no stranger there, and is one on any other cluster", () => {
@@ -48,8 +53,8 @@ test("what OpenShift puts in a namespace is no stranger there, and is one on any
     object("ConfigMap", "builder"),
     binding("deployers"),
   ];
-  const strangers = (openShift) =>
-    strangersAmong([...generated, ...theirs], [object("ServiceAccount", "app")], new Map(), openShift);
-  expect(strangers(true)).toEqual(theirs);
-  expect(strangers(false)).toEqual([...generated, ...theirs]);
+  const foreignObjects = (openShift) =>
+    foreignObjectsAmong([...generated, ...theirs], [object("ServiceAccount", "app")], new Map(), openShift);
+  expect(foreignObjects(true)).toEqual(theirs);
+  expect(foreignObjects(false)).toEqual([...generated, ...theirs]);
 });

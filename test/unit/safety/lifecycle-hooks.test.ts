@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { ARGO_HOOK, HELM_HOOK, hookOutsideSync } from "../../../src/core/objects/lifecycle-hooks.js";
-import { isCrdsFile } from "../../../src/core/planning/chart-crds.js";
+import { isCrdsFile } from "../../../src/core/plan/chart-crds.js";
 
 test.each([
   [undefined, undefined, undefined],

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { dataLoss } from "../../../src/core/guards/data-loss.js";
 import { parsePattern, valuesAt } from "../../../src/core/objects/pattern.js";
-import { dataLoss } from "../../../src/core/planning/guards/data-loss.js";
 
 test.each([
   ["[bob/shop].secret", { name: "bob", namespace: "shop", secret: "x" }],
@@ -22,7 +22,7 @@ test.each([
   ["example.com/v1", "VolumeSnapshot", false],
 ])("deleting a %s %s is data loss: %s", (apiVersion, kind, blocked) => {
   const step = { action: "delete", live: { apiVersion, kind, metadata: { name: "a" } } };
-  expect(Boolean(dataLoss.check(step, { fallout: new Map(), purpose: { kind: "sync" } }))).toBe(blocked);
+  expect(Boolean(dataLoss.check(step, { impact: new Map(), purpose: { kind: "sync" } }))).toBe(blocked);
 });
 
 test.each([

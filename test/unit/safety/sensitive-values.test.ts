@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { hideInObject, hideInText, restoreHidden } from "../../../src/core/objects/hide-values.js";
 import { pathText } from "../../../src/core/objects/path.js";
 import { sensitiveValuesOf } from "../../../src/core/objects/sensitive-values.js";
-import { hideInField } from "../../../src/core/planning/hide-in-plan.js";
+import { hideInField } from "../../../src/core/plan/hide-in-plan.js";
 
 const base64 = (text) => Buffer.from(text).toString("base64");
 const secret = (value, name = "db") => ({

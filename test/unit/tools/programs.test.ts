@@ -29,8 +29,8 @@ const kubernetes = (version, client = version) =>
 async function machine(env = {}, names = []) {
   const served = new Map();
   const local = (url) => url.slice("https:/".length);
-  for (const wanted of pinnedPackages().filter(({ name }) => names.includes(name))) {
-    for (const { url, checksums, program, member } of wanted.downloads("linux", "amd64")) {
+  for (const desired of pinnedPackages().filter(({ name }) => names.includes(name))) {
+    for (const { url, checksums, program, member } of desired.downloads("linux", "amd64")) {
       const folder = scripts({ [member ?? program]: `echo downloaded ${program}` });
       if (member) await succeed("tar", ["-czf", "archive", member], { cwd: folder });
       const bytes = readFileSync(join(folder, member ? "archive" : program));

@@ -50,12 +50,12 @@ export function isStale(report: Json | undefined, object: KubeObject): boolean {
   return generation > 0 && (numberAt(report, "observedGeneration") ?? generation) < generation;
 }
 
-const LONGEST_MESSAGE = 500;
+const MAX_MESSAGE_LENGTH = 500;
 
 /** The reason and message of a condition, an event or a container's state, on one line. */
 export function wordsOf(report: Json | undefined): string {
   const message = textAt(report, "message")?.replace(/\s+/g, " ").trim() ?? "";
-  const short = message.length > LONGEST_MESSAGE ? `${message.slice(0, LONGEST_MESSAGE)}…` : message;
+  const short = message.length > MAX_MESSAGE_LENGTH ? `${message.slice(0, MAX_MESSAGE_LENGTH)}…` : message;
   const words = [textAt(report, "reason"), short].filter(Boolean).join(": ");
   return words || `${textAt(report, "type")} is ${textAt(report, "status")}`;
 }

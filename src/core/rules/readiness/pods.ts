@@ -58,7 +58,7 @@ export const pod: ReadinessRule = {
       const spec = ["initContainers", "containers"].flatMap((key) => listAt(object, "spec", key));
       return (
         textAt(container, "state", "waiting", "reason") === "InvalidImageName" &&
-        spec.some((wanted) => textAt(wanted, "image") === textAt(container, "image"))
+        spec.some((desired) => textAt(desired, "image") === textAt(container, "image"))
       );
     });
     return hopeless ? failed(reason) : progressing(reason);

@@ -18,8 +18,8 @@ const onDelete = (object: KubeObject): boolean =>
   textAt(object, "spec", "updateStrategy", "type") === "OnDelete";
 const suspended = (object: KubeObject): boolean => dig(object, "spec", "suspend") === true;
 
-function shortOf(object: KubeObject, field: string, wanted: number, what: string): string | undefined {
-  return count(object, field) < wanted ? `${count(object, field)} of ${wanted} pods ${what}` : undefined;
+function shortOf(object: KubeObject, field: string, desired: number, what: string): string | undefined {
+  return count(object, field) < desired ? `${count(object, field)} of ${desired} pods ${what}` : undefined;
 }
 
 function surplusOf(object: KubeObject): string | undefined {
@@ -27,8 +27,8 @@ function surplusOf(object: KubeObject): string | undefined {
   return extra > 0 ? `${extra} old ${extra === 1 ? "pod" : "pods"} still to stop` : undefined;
 }
 
-function rollout(object: KubeObject, wanted: number, lack: string | undefined): Health {
-  if (!lack) return ready(`${wanted} of ${wanted} pods available`);
+function rollout(object: KubeObject, desired: number, lack: string | undefined): Health {
+  if (!lack) return ready(`${desired} of ${desired} pods available`);
   const refusal = conditionIf(object, "ReplicaFailure", "True");
   return progressing(refusal ? `${lack}; ${wordsOf(refusal)}` : lack);
 }
@@ -45,12 +45,12 @@ export const deployment: ReadinessRule = {
     set.metadata.annotations?.[DEPLOYMENT_REVISION] === object.metadata.annotations?.[DEPLOYMENT_REVISION],
   check(object, start) {
     if (dig(object, "spec", "paused") === true) return ready("paused");
-    const wanted = replicasOf(object);
+    const desired = replicasOf(object);
     const lack =
-      shortOf(object, "updatedReplicas", wanted, "updated") ??
+      shortOf(object, "updatedReplicas", desired, "updated") ??
       surplusOf(object) ??
-      shortOf(object, "availableReplicas", wanted, "available");
-    const health = rollout(object, wanted, lack);
+      shortOf(object, "availableReplicas", desired, "available");
+    const health = rollout(object, desired, lack);
     const stuck = conditionIf(object, "Progressing", "False");
     if (!lack || textAt(stuck, "reason") !== "ProgressDeadlineExceeded") return health;
     // After a rollback, or under Recreate, the controller reports the new generation as observed
@@ -65,13 +65,13 @@ export const statefulSet: ReadinessRule = {
   observed: true,
   pods: (object) => revision(object, "controller-revision-hash", textAt(object, "status", "updateRevision")),
   check(object) {
-    const wanted = replicasOf(object);
+    const desired = replicasOf(object);
     const partition = numberAt(object, "spec", "updateStrategy", "rollingUpdate", "partition") ?? 0;
     const lack =
-      shortOf(object, "updatedReplicas", onDelete(object) ? 0 : wanted - partition, "updated") ??
+      shortOf(object, "updatedReplicas", onDelete(object) ? 0 : desired - partition, "updated") ??
       surplusOf(object) ??
-      shortOf(object, "availableReplicas", wanted, "available");
-    return rollout(object, wanted, lack);
+      shortOf(object, "availableReplicas", desired, "available");
+    return rollout(object, desired, lack);
   },
 };
 
@@ -82,11 +82,11 @@ export const daemonSet: ReadinessRule = {
     return revision(object, "pod-template-generation", generation);
   },
   check(object) {
-    const wanted = count(object, "desiredNumberScheduled");
+    const desired = count(object, "desiredNumberScheduled");
     const lack =
-      shortOf(object, "updatedNumberScheduled", onDelete(object) ? 0 : wanted, "updated") ??
-      shortOf(object, "numberAvailable", wanted, "available");
-    return rollout(object, wanted, lack);
+      shortOf(object, "updatedNumberScheduled", onDelete(object) ? 0 : desired, "updated") ??
+      shortOf(object, "numberAvailable", desired, "available");
+    return rollout(object, desired, lack);
   },
 };
 
@@ -94,9 +94,9 @@ export const replicaSet: ReadinessRule = {
   observed: true,
   pods: () => ({}),
   check(object) {
-    const wanted = replicasOf(object);
-    const lack = surplusOf(object) ?? shortOf(object, "availableReplicas", wanted, "available");
-    return rollout(object, wanted, lack);
+    const desired = replicasOf(object);
+    const lack = surplusOf(object) ?? shortOf(object, "availableReplicas", desired, "available");
+    return rollout(object, desired, lack);
   },
 };
 

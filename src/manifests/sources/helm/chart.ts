@@ -1,5 +1,5 @@
 import { RENDERED } from "../../../core/objects/chart.js";
-import { unsyncedHook } from "../../../core/planning/unsynced-hooks.js";
+import { unsyncedHook } from "../../../core/plan/unsynced-hooks.js";
 import type { Reading } from "../../reading.js";
 import { redactUrl } from "../../redact.js";
 import type { HelmSource, ReadOptions } from "../../source.js";

@@ -1,5 +1,5 @@
 import { type Manifest, withMetadata } from "../../../core/objects/object.js";
-import { isCrdsFile } from "../../../core/planning/chart-crds.js";
+import { isCrdsFile } from "../../../core/plan/chart-crds.js";
 import type { Sink } from "../../objects.js";
 import type { Reading } from "../../reading.js";
 import { redactUrl } from "../../redact.js";

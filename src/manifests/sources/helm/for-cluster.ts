@@ -53,7 +53,7 @@ interface Settled extends Assumed {
 }
 
 /** A chart needs three at most, unless its objects' kinds change from one render to the next. */
-const MOST_ATTEMPTS = 6;
+const MAX_ATTEMPTS = 6;
 const UNMAPPED = /no matches for kind "([^"]+)" in version "([^"]+)"/g;
 const MALFORMED = /unable to (?:build kubernetes objects|continue with install)/i;
 
@@ -115,7 +115,7 @@ async function settle(job: Job, start: Assumed, reading: Reading): Promise<Rende
     const { output, stderr, sensitiveValues, missed } = await attempt(job, assumed);
     if (output !== undefined) {
       own = newKindsIn(documentsFrom(output, "crds"), apis);
-      if (idsOf(own) === idsOf(assumed.own) || attempts >= MOST_ATTEMPTS)
+      if (idsOf(own) === idsOf(assumed.own) || attempts >= MAX_ATTEMPTS)
         return { ...assumed, output, sensitiveValues, missed };
       askedForCrds = true;
       continue;
@@ -131,7 +131,7 @@ async function settle(job: Job, start: Assumed, reading: Reading): Promise<Rende
       askedForCrds = true;
     }
     const learnt = idsOf(own) !== idsOf(assumed.own) || idsOf(excused) !== idsOf(assumed.excused);
-    if (learnt && attempts < MOST_ATTEMPTS) continue;
+    if (learnt && attempts < MAX_ATTEMPTS) continue;
     if (MALFORMED.test(stderr)) await reportMalformed(job, reading);
     throw await renderFailure(source, options.cwd, stderr, sensitiveValues);
   }

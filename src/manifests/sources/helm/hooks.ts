@@ -1,6 +1,6 @@
 import { HELM_HOOK, lifecycleHooksOf, runsOnSync } from "../../../core/objects/lifecycle-hooks.js";
 import type { Manifest } from "../../../core/objects/object.js";
-import { hookName } from "../../../core/planning/unsynced-hooks.js";
+import { hookName } from "../../../core/plan/unsynced-hooks.js";
 import type { Reading } from "../../reading.js";
 import type { HelmSource } from "../../source.js";
 

@@ -1,0 +1,136 @@
+import { hostname } from "node:os";
+import type { Connection } from "../../cluster/transport.js";
+import { preparedFor } from "../../commands/sync.js";
+import { type Problem, problemText } from "../../core/errors.js";
+import { parseStack, stackText } from "../../core/objects/marks.js";
+import type { PlanOptions } from "../../core/plan/options.js";
+import { emptyPlan, type Plan } from "../../core/plan/plan.js";
+import { endsStack } from "../../core/plan/request.js";
+import type { Hooks, PlanHooks, RunEvent } from "../../engine/events.js";
+import type { ReadResult } from "../../manifests/read.js";
+import { problemLines } from "../../render/text.js";
+import type { Invocation } from "../invocation.js";
+import { connectFor } from "./connect.js";
+import { failedPlan } from "./failure.js";
+import { checkPins } from "./pin.js";
+import type { Target } from "./target.js";
+import type { Substitutes } from "./variables.js";
+
+export type Planner = (connection: Connection, hooks: PlanHooks, run: TargetRun) => Promise<Plan>;
+
+/** One job on its way from a plan to an outcome. A failure does not throw: it ends up in `plan`. */
+export class TargetRun {
+  readonly invocation: Invocation;
+  readonly target: Target;
+  /** As it stands. Until it is executed, this is the very object that the engine returned. */
+  plan: Plan;
+  connection: Connection | undefined;
+  /** It waited for the lock, and then carried out another plan than the one shown. */
+  replanned = false;
+  /** Finds the source commit. It may run git, so it is called only when a revision is to be recorded. */
+  commit: () => Promise<string | undefined> = async () => undefined;
+  /** The files that its manifests were read from. */
+  files: readonly string[] = [];
+  /** What its manifests were read with, if that was any variable or image. */
+  substituted: (Substitutes & Pick<ReadResult, "manifests" | "used">) | undefined;
+  #planned: Plan | undefined;
+  readonly #warnings = new Map<string, Problem>();
+
+  constructor(invocation: Invocation, target: Target) {
+    this.invocation = invocation;
+    this.target = target;
+    const { stack = null, mode = "set" } = target.options;
+    this.plan = emptyPlan({ stack, mode, context: target.connect.context ?? "" });
+  }
+
+  /** The plan with every warning that was shown, as `-o json` prints it. */
+  get document(): Plan {
+    return { ...this.plan, warnings: [...this.#warnings.values()] };
+  }
+
+  get endsStack(): boolean {
+    return this.#planned !== undefined && endsStack(preparedFor(this.#planned));
+  }
+
+  get rollbackTo(): number | undefined {
+    const purpose = this.#planned && preparedFor(this.#planned).request.purpose;
+    return purpose?.kind === "rollback" ? purpose.revision : undefined;
+  }
+
+  /** The options of a command that reads no manifests, so that those which pick from them are left out. */
+  get stackOptions(): PlanOptions {
+    const stack = this.plan.stack ?? undefined;
+    return { ...this.target.options, stack, namespace: undefined, selector: undefined, mode: undefined };
+  }
+
+  /** Where charts that name no namespace are released. */
+  get namespace(): string | undefined {
+    return this.target.options.namespace ?? this.plan.stack?.split("/")[0] ?? this.connection?.namespace;
+  }
+
+  /** Only a run that `writes` waits for the stack's lock, or stops at it. */
+  async prepare(planner: Planner, writes: boolean): Promise<void> {
+    await this.#attempt(async () => {
+      const { stack, namespace } = this.target.options;
+      const connection = await connectFor(this.invocation, this.target);
+      this.connection = connection;
+      this.plan = { ...this.plan, context: connection.context };
+      if (stack !== undefined) {
+        this.plan = { ...this.plan, stack: stackText(parseStack(stack, namespace ?? connection.namespace)) };
+      }
+      if (this.target.heedsPins) await checkPins(this.invocation, this.target, connection);
+      const lockTimeoutMs = writes ? this.target.lockTimeoutMs : undefined;
+      this.#planned = await planner(connection, { ...this.#hooks(), lockTimeoutMs }, this);
+      return this.#planned;
+    });
+  }
+
+  async execute(unattended: boolean): Promise<void> {
+    await this.#attempt(async () => {
+      const { execute } = await import("../../engine/execute.js");
+      const { USER, USERNAME } = this.invocation.env;
+      const { wait, timeoutMs } = this.target;
+      const holder = `${USER ?? USERNAME ?? "trueup"}@${hostname()}, pid ${process.pid}`;
+      const { record } = preparedFor(this.plan);
+      const revises = record && (this.plan.changes.length > 0 || record.index.unfinished);
+      const commit = revises ? await this.commit() : undefined;
+      return execute(this.plan, { ...this.#hooks(), wait, timeoutMs, unattended, holder, commit });
+    });
+  }
+
+  end(error: unknown): void {
+    this.plan = failedPlan(this.invocation, error, this.plan);
+  }
+
+  warn(warning: Problem): void {
+    const text = problemText(warning);
+    if (this.#warnings.has(text)) return;
+    this.#warnings.set(text, warning);
+    this.invocation.note(problemLines("warning", warning, this.invocation.noteStyle, this.target.name));
+  }
+
+  async #attempt(step: () => Promise<Plan>): Promise<void> {
+    try {
+      this.invocation.signal.throwIfAborted();
+      this.plan = await step();
+    } catch (error) {
+      this.end(error);
+    }
+    this.invocation.progress.finish(this.target.name ?? "");
+    for (const warning of this.plan.warnings) this.warn(warning);
+  }
+
+  #hooks(): Hooks {
+    return { signal: this.invocation.signal, onEvent: (event) => this.#observe(event) };
+  }
+
+  #observe(event: RunEvent): void {
+    if (event.type === "progress") this.invocation.progress.update(this.target.name ?? "", event);
+    if (event.type === "warning") this.warn(event.warning);
+    if (event.type === "replanned") this.replanned = true;
+  }
+}
+
+export const hasChanges = (run: TargetRun): boolean => run.plan.changes.length > 0 || run.endsStack;
+export const hasEnded = ({ plan }: TargetRun): boolean =>
+  plan.outcome === "failed" || plan.outcome === "stopped";

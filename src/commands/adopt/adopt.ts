@@ -1,0 +1,125 @@
+import { discover } from "../../cluster/discovery.js";
+import type { Connection } from "../../cluster/transport.js";
+import { TrueupError } from "../../core/errors.js";
+import { FROM_CLUSTER, manifestOf } from "../../core/fields/applied-fields.js";
+import { identityOnly } from "../../core/fields/last-applied.js";
+import type { JsonObject } from "../../core/objects/json.js";
+import { entriesOf } from "../../core/objects/managed-fields.js";
+import { hasMarks, stackText } from "../../core/objects/marks.js";
+import {
+  describe,
+  type KubeObject,
+  keyOf,
+  refOf,
+  type StringMap,
+  withMetadata,
+} from "../../core/objects/object.js";
+import { isWrite, type PlannedObject } from "../../core/plan/change.js";
+import type { PlanOptions } from "../../core/plan/options.js";
+import type { Plan } from "../../core/plan/plan.js";
+import type { Request } from "../../core/plan/request.js";
+import { classOf } from "../../core/rules/managers.js";
+import { otherToolOn } from "../../core/rules/markers.js";
+import type { PlanHooks } from "../../engine/events.js";
+import { prepare } from "../../engine/plan.js";
+import { interruptible, requiredStack, Session } from "../../engine/session.js";
+import { readRecord } from "../../inventory/stack-record.js";
+import { issue } from "../sync.js";
+import { type AdoptSource, findDeployed } from "./sources.js";
+
+export interface AdoptOptions extends Pick<PlanOptions, "stack" | "allow" | "dryRun"> {
+  readonly from: AdoptSource;
+  /** Where the old deployment is; the stack's namespace unless given. */
+  readonly namespace?: string;
+}
+
+/** Plans taking a live deployment into a stack as it stands, and then retiring the old tool's record of it. */
+export async function planAdopt(
+  connection: Connection,
+  options: AdoptOptions,
+  hooks?: PlanHooks,
+): Promise<Plan> {
+  const session = new Session(connection, hooks);
+  const request = await interruptible(hooks, intentOf(session, options));
+  const prepared = await prepare(connection, request, hooks, session.warnings);
+  const disturbed = prepared.steps.flatMap(disturbance);
+  if (disturbed.length > 0) throw new TrueupError("stale", disturbed);
+  return issue(prepared);
+}
+
+async function intentOf(
+  session: Session,
+  { from, allow = [], dryRun, ...where }: AdoptOptions,
+): Promise<Request> {
+  const { client } = session;
+  const stack = requiredStack(client.connection, where);
+  const [discovery, record] = await Promise.all([discover(client), readRecord(client, stack)]);
+  const namespace = where.namespace ?? stack.namespace;
+  const { name, objects, toolAnnotations, retirement } = await findDeployed(from, {
+    session,
+    discovery,
+    namespace,
+  });
+
+  const recorded = new Set(record.index.members.map(keyOf));
+  const outside = objects.filter(
+    ({ key, live }) => !live.metadata.deletionTimestamp && !(recorded.has(key) && hasMarks(live, stack)),
+  );
+  for (const { live } of outside.filter((each) => !each.appliers && !isClustersOwn(each.live))) {
+    const message = `${describe(refOf(live))} is not adopted: no deployment tool wrote it, so it may be a controller's copy`;
+    session.warn({ message });
+  }
+  const taken = outside.flatMap(({ appliers, ...each }) => (appliers ? { ...each, appliers } : []));
+  // With a record, this may be the second go at a run that stopped before the old parent was retired.
+  if (taken.length === 0 && !record.secret) throw new TrueupError("input", `${name} has no objects to adopt`);
+
+  // Naming the source is consent to take over from it, and from nobody else.
+  const consented = taken.flatMap(({ live, resource }) => {
+    const manifest = withMetadata(identityOnly(live), { annotations: toolAnnotations });
+    if (!toolAnnotations || otherToolOn(live, { stack, manager: "", manifest })) return [];
+    const place = [live.metadata.namespace, live.metadata.name].filter(Boolean).join("/");
+    return `takeover=${resource.kind}.${resource.group || "core"}/${place}`;
+  });
+  return {
+    purpose: { kind: "sync" },
+    options: {
+      stack: stackText(stack),
+      mode: "merge",
+      prune: false,
+      dryRun,
+      // The only deletes are the retirement, however many revisions that is.
+      allow: [...allow, ...consented, "mass-delete", "empty"],
+    },
+    manifests: taken.map(({ live, resource, appliers, labels }) => ({
+      object: withLabels(manifestOf(live, resource, appliers), labels),
+      source: FROM_CLUSTER,
+    })),
+    sweep: async () => retirement,
+  };
+}
+
+function withLabels(object: KubeObject, labels: JsonObject | undefined): KubeObject {
+  // A manifest's labels may hold nulls, unlike a live object's.
+  return labels
+    ? withMetadata(object, { labels: { ...object.metadata.labels, ...labels } as StringMap })
+    : object;
+}
+
+/** Pods, ReplicaSets and Endpoints carry a deployment's labels as a matter of course. */
+function isClustersOwn(live: KubeObject): boolean {
+  return (
+    Boolean(live.metadata.ownerReferences?.length) ||
+    entriesOf(live).every((entry) => classOf(entry) === "controller")
+  );
+}
+
+/** Adoption changes marks only. Anything more, as from an edit meanwhile or a webhook, could restart pods. */
+function disturbance(step: PlannedObject): { message: string } | [] {
+  if (!isWrite(step)) return [];
+  const paths = step.fields.filter(({ segments }) => segments[0] !== "metadata").map(({ path }) => path);
+  if (step.action === "update" && paths.length === 0) return [];
+  const what = step.action === "update" ? `change ${paths.join(", ")}` : `${step.action} it`;
+  return {
+    message: `${describe(step.ref)}: adopting it would ${what}. Try again, or bring it in with merge and its file.`,
+  };
+}

@@ -1,0 +1,161 @@
+// The deployments that `adopt` can take over.
+
+import type { Discovery } from "../../cluster/discovery.js";
+import { TrueupError } from "../../core/errors.js";
+import { appliersOf } from "../../core/fields/applied-fields.js";
+import { APPLYSET_ID } from "../../core/objects/applyset.js";
+import { entries, textAt } from "../../core/objects/json.js";
+import { ownersAt } from "../../core/objects/managed-fields.js";
+import { PART_OF, RECORD_TYPE } from "../../core/objects/marks.js";
+import {
+  describe,
+  groupKind,
+  type KubeObject,
+  keyOf,
+  type ManagedFieldsEntry,
+  refOf,
+} from "../../core/objects/object.js";
+import { parseSelector } from "../../core/objects/selector.js";
+import type { PlannedPrune } from "../../core/plan/change.js";
+import type { PruneCandidate } from "../../core/plan/select-prunes.js";
+import { HELM } from "../../core/rules/markers.js";
+import { TRANSIENT_KINDS } from "../../core/rules/namespaces.js";
+import { ObjectReader } from "../../engine/observe/reader.js";
+import type { Session } from "../../engine/session.js";
+import {
+  checkParent,
+  findMembers,
+  isPlain,
+  PARENT_ANNOTATIONS,
+  parentOf,
+  parentText,
+  widened,
+} from "../../inventory/applyset.js";
+import { findLabelled } from "../../inventory/labelled.js";
+
+export type AdoptSource =
+  | { readonly applySet: string }
+  | { readonly helmRelease: string }
+  /** `everywhere` looks in every namespace, and at cluster-scoped kinds. */
+  | { readonly selector: string; readonly everywhere?: boolean };
+
+/** A live deployment of another tool's. */
+export interface Deployed {
+  readonly name: string;
+  /** Each object that carries its markers. One without `appliers` was not put there by the tool. */
+  readonly objects: readonly (PruneCandidate & {
+    readonly appliers: readonly ManagedFieldsEntry[] | undefined;
+    /** Labels that the tool wrote of its own accord, as its input had them. Null removes one. */
+    readonly labels?: Readonly<Record<string, string | null>>;
+  })[];
+  /** The annotations by which it claims them. */
+  readonly toolAnnotations?: Readonly<Record<string, string>>;
+  /** What makes the old tool forget them. */
+  readonly retirement: readonly PlannedPrune[];
+}
+
+interface Looking {
+  readonly session: Session;
+  readonly discovery: Discovery;
+  readonly namespace: string;
+}
+
+export function findDeployed(source: AdoptSource, looking: Looking): Promise<Deployed> {
+  if ("applySet" in source) return fromApplySet(source.applySet, looking);
+  if ("helmRelease" in source) return fromHelm(source.helmRelease, looking);
+  return fromSelector(source.selector, source.everywhere ?? false, looking);
+}
+
+async function fromApplySet(text: string, { session, discovery, namespace }: Looking): Promise<Deployed> {
+  const parent = parentOf(text, namespace, discovery);
+  const live = await session.client.get(parent);
+  if (!live) {
+    const message = `there is no ApplySet ${text}: ${parentText(parent)} does not exist. Give its namespace with -n.`;
+    throw new TrueupError("input", message);
+  }
+  checkParent(parent, live);
+  const { found, refusals } = await findMembers(session.client, discovery, parent, widened(live, discovery));
+  if (refusals.length > 0) throw new TrueupError("server", refusals);
+
+  const step = {
+    key: keyOf(refOf(live)),
+    resource: parent.resource,
+    live,
+    reason: "the old ApplySet's parent",
+  };
+  const annotations = Object.fromEntries(PARENT_ANNOTATIONS.map((key) => [key, null]));
+  const patch = { metadata: { labels: { [APPLYSET_ID]: null }, annotations } };
+  const disposable = isPlain(parent) && [live.data, live.binaryData].flatMap(entries).length === 0;
+  return {
+    name: `ApplySet ${text}`,
+    objects: found.map((each) => ({
+      ...each,
+      appliers: appliersOf(each.live, ["metadata", "labels", PART_OF]),
+    })),
+    retirement: [disposable ? { ...step, action: "delete" } : { ...step, action: "untrack", patch }],
+  };
+}
+
+async function fromHelm(release: string, { session, discovery, namespace }: Looking): Promise<Deployed> {
+  const { findRevisions, renderedBy } = await import("./helm.js");
+  const revisions = await findRevisions(session.client, discovery, release, namespace);
+  const targets = renderedBy(revisions, namespace, discovery);
+  const found = await new ObjectReader(session.client, undefined).find(targets);
+  const toolAnnotations = { [HELM.release]: release, [HELM.namespace]: namespace };
+  const markers = Object.entries(toolAnnotations).map(([key, value]) => ({
+    path: ["metadata", "annotations", key],
+    value,
+  }));
+  const isClaimed = (live: KubeObject): boolean =>
+    markers.every(({ path, value }) => textAt(live, ...path) === value);
+
+  const objects = targets.flatMap(({ ref, resource, managedBy }) => {
+    const live = found.get(keyOf(ref));
+    if (live instanceof Error) throw new TrueupError("server", `${describe(ref)}: ${live.message}`);
+    if (!live || !isClaimed(live)) return [];
+    // Programs that embed Helm write under names of their own.
+    const appliers = [...(appliersOf(live) ?? []), ...markers.flatMap(({ path }) => ownersAt(live, path))];
+    const labels =
+      live.metadata.labels?.[HELM.managedBy] === "Helm" ? { [HELM.managedBy]: managedBy } : undefined;
+    return { key: keyOf(ref), resource, live, appliers, labels };
+  });
+  const reason = `a revision of the Helm release ${release}`;
+  const retirement = revisions.map((each): PlannedPrune => ({ ...each, action: "delete", reason }));
+  return { name: `Helm release ${namespace}/${release}`, objects, toolAnnotations, retirement };
+}
+
+/** A stack's record and a Helm revision are about a deployment, and no part of one. */
+function isBookkeeping({ type, metadata }: KubeObject): boolean {
+  return type === RECORD_TYPE || metadata.name.startsWith(HELM.revision);
+}
+
+async function fromSelector(
+  selector: string,
+  everywhere: boolean,
+  { session, discovery, namespace }: Looking,
+): Promise<Deployed> {
+  if (parseSelector(selector).length === 0)
+    throw new TrueupError("input", "-l is empty, and would select everything");
+  const kinds = discovery
+    .all()
+    .filter(({ verbs }) => ["list", "patch", "delete"].every((verb) => verbs.includes(verb)))
+    .filter(
+      (resource) => (everywhere || resource.namespaced) && !TRANSIENT_KINDS.includes(groupKind(resource)),
+    );
+  const { found, refusals } = await findLabelled(
+    session.client,
+    kinds,
+    [everywhere ? "" : namespace],
+    selector,
+  );
+  const unknown = [...refusals.map(({ message }) => message.split(" ")[0]), ...discovery.unavailable];
+  if (unknown.length > 0)
+    session.warn({ message: `these cannot be listed, so none of them is adopted: ${unknown.join(", ")}` });
+  return {
+    name: `-l ${selector}${everywhere ? "" : ` in namespace ${namespace}`}`,
+    objects: found
+      .filter(({ live }) => !isBookkeeping(live))
+      .map((each) => ({ ...each, appliers: appliersOf(each.live) })),
+    retirement: [],
+  };
+}

@@ -1,0 +1,60 @@
+// Puts back into stored manifests, from the live objects, the sensitive values that history does not keep.
+import { unless } from "../cluster/api-error.js";
+import { addressOf } from "../cluster/client.js";
+import { discover } from "../cluster/discovery.js";
+import { mapPool } from "../core/collections.js";
+import { restoreHidden } from "../core/objects/hide-values.js";
+import type { KubeObject } from "../core/objects/object.js";
+import { refill } from "../core/objects/refill.js";
+import { DEFAULT_MANAGER } from "../core/rules/managers.js";
+import type { Session } from "../engine/session.js";
+import type { StoredManifest } from "../inventory/history.js";
+
+async function withLive(
+  manifests: readonly StoredManifest[],
+  { client, width }: Session,
+  needs: (stored: StoredManifest) => unknown,
+  restore: (stored: StoredManifest, live: KubeObject) => StoredManifest,
+): Promise<readonly StoredManifest[]> {
+  if (!manifests.some(needs)) return manifests;
+  const discovery = await discover(client);
+  return mapPool(manifests, width, async (stored) => {
+    const { object } = stored;
+    const resource = needs(stored) ? discovery.exact(object.apiVersion, object.kind) : undefined;
+    const live = resource && (await unless([403], client.get(addressOf(resource, object))));
+    return live ? restore(stored, live) : stored;
+  });
+}
+
+/** For `status`: each sensitive value is taken to be as the last run left it, unless someone else wrote it since. */
+export function withLiveValues(
+  manifests: readonly StoredManifest[],
+  session: Session,
+): Promise<readonly StoredManifest[]> {
+  return withLive(
+    manifests,
+    session,
+    ({ withheld }) => withheld,
+    ({ object, source, withheld = [], redacted }, live) => {
+      const restored = redacted ? restoreHidden(object, live) : undefined;
+      const whole = refill(restored?.object ?? object, live, withheld, DEFAULT_MANAGER);
+      return { object: whole, source, sensitiveValues: restored?.sensitiveValues };
+    },
+  );
+}
+
+/** For `rollback`: an object that only holds a copy of a value goes back with today's, as its Secret keeps today's. */
+export function withLiveCopies(
+  manifests: readonly StoredManifest[],
+  session: Session,
+): Promise<readonly StoredManifest[]> {
+  return withLive(
+    manifests,
+    session,
+    ({ redacted, withheld }) => redacted && withheld?.length === 0,
+    (stored, live) => {
+      const { object, complete, sensitiveValues } = restoreHidden(stored.object, live);
+      return complete ? { object, source: stored.source, sensitiveValues } : stored;
+    },
+  );
+}

@@ -1,0 +1,159 @@
+import { Client } from "../cluster/client.js";
+import { namespaceUid } from "../cluster/identity.js";
+import type { Connection } from "../cluster/transport.js";
+import { groupBy } from "../core/collections.js";
+import { type Problem, TrueupError } from "../core/errors.js";
+import { restoreHidden } from "../core/objects/hide-values.js";
+import { equal } from "../core/objects/json.js";
+import { normalize } from "../core/objects/normalize.js";
+import {
+  describe,
+  groupOf,
+  type KubeObject,
+  type Manifest,
+  refOf,
+  withMetadata,
+} from "../core/objects/object.js";
+import { SENSITIVE, withhold } from "../core/objects/secrecy.js";
+import { statedValues } from "../core/objects/sensitive-values.js";
+import type { Plan } from "../core/plan/plan.js";
+import { planDifferences } from "../core/plan/public-plan.js";
+import type { PreparedPlan } from "../core/plan/request.js";
+import { asSaved } from "../engine/charts/charts.js";
+import type { PlanHooks } from "../engine/events.js";
+import { ObjectReader } from "../engine/observe/reader.js";
+import { prepare } from "../engine/plan.js";
+import { withoutSecretValues } from "../inventory/history.js";
+import type { StackRecord } from "../inventory/stack-record.js";
+import { type ClusterIdentity, formatFor, type Origin, planFileText, type SavedPlan } from "./plan-file.js";
+import { issue, preparedFor } from "./sync.js";
+
+export { openPlan, type SavedPlan } from "./plan-file.js";
+
+async function clusterIdentity(connection: Connection, namespace: string): Promise<ClusterIdentity> {
+  const client = new Client(connection);
+  const [clusterUid, homeUid] = await Promise.all(
+    ["kube-system", namespace].map((name) => namespaceUid(client, name)),
+  );
+  return { server: connection.server, namespace, clusterUid, namespaceUid: homeUid };
+}
+
+/** The two jobs may differ in their rights and in their route to the server, so the best proof that both have decides. */
+function isSameCluster(a: ClusterIdentity, b: ClusterIdentity): boolean {
+  const proof = (["clusterUid", "namespaceUid"] as const).find((key) => a[key] && b[key]) ?? "server";
+  return a[proof] === b[proof];
+}
+
+function stampOf(record: StackRecord | undefined): string | undefined {
+  const revision = record?.index.revisions.at(-1)?.revision;
+  return revision === undefined ? undefined : `${record?.secret?.metadata.uid}/${revision}`;
+}
+
+/** Only the live object may say that its values are secret. One that cannot be read is taken to say so. */
+async function unselectedObjects({
+  connection,
+  input,
+}: PreparedPlan): Promise<[string, KubeObject | undefined][]> {
+  const found = await new ObjectReader(new Client(connection), undefined).find(input.unselected);
+  return input.unselected.map(({ key, manifest }) => {
+    const live = found.get(key);
+    return [
+      key,
+      live instanceof Error ? withMetadata(manifest, { annotations: { [SENSITIVE]: "true" } }) : live,
+    ];
+  });
+}
+
+/** The text of a file from which `run` carries out this plan. It holds no secret value. */
+export async function savePlan(plan: Plan, origin: Origin): Promise<string> {
+  const prepared = preparedFor(plan);
+  const { connection, request, record, input, steps } = prepared;
+  if (request.options.dryRun === "client")
+    throw new TrueupError("input", "a plan that the server has not checked cannot be saved");
+  const others = await unselectedObjects(prepared);
+  const lives = new Map([...steps.map(({ key, live }) => [key, live] as const), ...others]);
+  const namespace = request.options.namespace ?? record?.stack.namespace ?? connection.namespace;
+  const saved = {
+    plan,
+    binding: await clusterIdentity(connection, namespace),
+    revision: stampOf(record),
+    origin,
+    options: {
+      ...request.options,
+      stack: plan.stack ?? undefined,
+      mode: plan.mode,
+      namespace: undefined,
+      dryRun: undefined,
+    },
+    manifests: [
+      ...[...input.desired, ...input.unselected].map((desired) =>
+        withoutSecretValues(desired, lives.get(desired.key), prepared.sensitiveValues),
+      ),
+      // Without its hook, a member of the same name would be pruned and not untracked.
+      ...input.hooks.map(({ stub }) => stub).filter(({ object }) => object.metadata.name),
+    ],
+  };
+  return planFileText({ formatVersion: formatFor(saved), ...saved });
+}
+
+/** Makes a saved plan again, and throws `stale` unless it comes out the same. `reread` supplies the secret values. */
+export async function resumePlan(
+  connection: Connection,
+  saved: SavedPlan,
+  reread: () => Promise<readonly Manifest[]>,
+  hooks?: PlanHooks,
+): Promise<Plan> {
+  if (!isSameCluster(saved.binding, await clusterIdentity(connection, saved.binding.namespace))) {
+    throw new TrueupError(
+      "stale",
+      `the plan was made for another cluster (context ${saved.plan.context}) than context ${connection.context}`,
+    );
+  }
+  const manifests = saved.manifests.some(({ withheld }) => withheld)
+    ? withSecrets(saved, await asSaved(connection, saved, await reread(), hooks))
+    : saved.manifests;
+  const prepared = await prepare(
+    connection,
+    { purpose: { kind: "sync" }, options: saved.options, manifests, reviewed: true, saved: saved.plan },
+    hooks,
+  );
+  const overtaken = stampOf(prepared.record) !== saved.revision;
+  if (overtaken)
+    throw new TrueupError(
+      "stale",
+      `another run has changed stack ${saved.plan.stack} since the plan was made. Plan again.`,
+    );
+  const differences = planDifferences(saved.plan, prepared.plan);
+  if (differences.length > 0) throw new TrueupError("stale", differences);
+  return issue(prepared);
+}
+
+/** Takes each withheld object from the sources, provided that it differs from the saved one in secret values alone. */
+function withSecrets({ manifests, binding }: SavedPlan, sources: readonly Manifest[]): Manifest[] {
+  const nameOf = ({ object }: Manifest): string =>
+    `${groupOf(object.apiVersion)}/${object.kind}/${object.metadata.name}`;
+  const byName = groupBy(sources, nameOf);
+  const problems: Problem[] = [];
+  const sensitiveValues = statedValues(sources);
+  const restored = manifests.map((stored) => {
+    if (!stored.withheld) return stored;
+    const ref = refOf(stored.object);
+    const found = byName
+      .get(nameOf(stored))
+      ?.find(
+        ({ object }) => !ref.namespace || (object.metadata.namespace || binding.namespace) === ref.namespace,
+      );
+    const subresources = "status" in stored.object ? [] : ["status"];
+    const object = found && normalize(found.object, { subresources }, ref.namespace);
+    const open = object && withhold(object, stored.withheld);
+    const expected = open && stored.redacted ? restoreHidden(stored.object, open).object : stored.object;
+    if (object && equal(open, expected)) return { object, source: stored.source, sensitiveValues };
+    const what = found
+      ? "has other keys or fields than when the plan was made. Plan again."
+      : "is no longer in the sources. Name them with -f.";
+    problems.push({ message: `${describe(ref)} ${what}`, source: found?.source ?? stored.source });
+    return stored;
+  });
+  if (problems.length > 0) throw new TrueupError("stale", problems);
+  return restored;
+}

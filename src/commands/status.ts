@@ -1,0 +1,89 @@
+import type { Connection } from "../cluster/transport.js";
+import { TrueupError } from "../core/errors.js";
+import { hideInText } from "../core/objects/hide-values.js";
+import { describe, type Manifest, refOf } from "../core/objects/object.js";
+import type { SensitiveValues } from "../core/objects/sensitive-values.js";
+import { isPrune, type PlannedObject, type PlannedPrune } from "../core/plan/change.js";
+import { allRules, type PlanOptions } from "../core/plan/options.js";
+import { summarize } from "../core/plan/plan.js";
+import { identityOf } from "../core/plan/public-plan.js";
+import type { PreparedPlan, Request } from "../core/plan/request.js";
+import type { MemberStatus, Status } from "../core/plan/views.js";
+import { healthOf } from "../core/rules/readiness.js";
+import type { Hooks } from "../engine/events.js";
+import { prepare } from "../engine/plan.js";
+import { withoutSecrets } from "../engine/problems.js";
+import { interruptible, Session } from "../engine/session.js";
+import { standingFailure } from "../inventory/format.js";
+import { readContent } from "../inventory/history.js";
+import { withLiveValues } from "./restore-stored.js";
+import { withStored } from "./rollback.js";
+import { existingRecord, stateOf } from "./stacks.js";
+
+/** A stack's members and their health, and what running its last manifests again would change. */
+export async function status(connection: Connection, given: PlanOptions, hooks?: Hooks): Promise<Status> {
+  const session = new Session(connection, hooks);
+  const record = await existingRecord(session, given);
+  const content = await interruptible(
+    hooks,
+    readContent(session.client, record.stack, record.index.current, "the last run"),
+  );
+  const options = { ...withStored(given, content.options, record), mode: record.index.mode, allow: [] };
+  const storedMasks = allRules(content.options.mask, record.index.rules?.mask);
+  const manifests = await interruptible(hooks, withLiveValues(content.manifests, session));
+  const leftAlone = new Set<Manifest>(content.manifests.filter(({ unknown }) => unknown));
+  for (const { object } of leftAlone)
+    session.warn({ message: `${describe(refOf(object))} is a member whose manifest is not known` });
+
+  const { plan, steps, prunes, sensitiveValues } = await driftOf(
+    { purpose: { kind: "sync" }, options, manifests, leftAlone, storedMasks },
+    session,
+  );
+  // Drift is drift, whether or not a guard would stand in the way of undoing it.
+  const changes = plan.changes.map((change) => ({ ...change, blockedBy: [] }));
+  const summary = summarize(changes, plan.summary.unchanged);
+  const members = [...steps, ...prunes.flat()].map((step) => memberStatus(step, sensitiveValues));
+  const failure = standingFailure(record.index) && ({ lastRunFailed: true } as const);
+  return {
+    ...plan,
+    outcome: "planned",
+    errors: [],
+    changes,
+    summary,
+    members,
+    ...stateOf(record, session),
+    ...failure,
+  };
+}
+
+/** A reader may not dry-run, and a drifted object may be one that the server would refuse to put right. */
+async function driftOf(request: Request, session: Session): Promise<PreparedPlan> {
+  const { connection } = session.client;
+  try {
+    return await prepare(connection, request, session.hooks, session.warnings);
+  } catch (error) {
+    if (!(error instanceof TrueupError) || error.code !== "server" || request.options.dryRun === "client")
+      throw error;
+    session.warn({
+      message: `drift is worked out without the server, which refused a dry-run: ${error.problems[0]?.message}`,
+    });
+    return prepare(
+      connection,
+      { ...request, options: { ...request.options, dryRun: "client" } },
+      session.hooks,
+      session.warnings,
+    );
+  }
+}
+
+function memberStatus(step: PlannedObject | PlannedPrune, values: SensitiveValues): MemberStatus {
+  const member = { ...identityOf(step), drifted: step.action !== "unchanged" };
+  const live = step.live ?? (isPrune(step) ? undefined : step.terminating);
+  if (!live) {
+    return member.drifted
+      ? { ...member, health: "missing", reason: "not in the cluster" }
+      : { ...member, health: "ready", reason: "ran and expired" };
+  }
+  const { state, reason } = healthOf(live);
+  return { ...member, health: state, reason: hideInText(withoutSecrets(reason, step), values) };
+}

@@ -1,0 +1,109 @@
+import { groupBy, unique } from "../collections.js";
+import { dig, entries, equal, own } from "../objects/json.js";
+import { keyOf } from "../objects/object.js";
+import { isWrite, type PlannedObject, type PlannedPrune, type PlannedWrite } from "../plan/change.js";
+import { isContainer, isCustomGroup } from "../rules/kinds.js";
+import { admissionTokens, backendsOf, providedBy } from "../rules/prerequisites.js";
+import { isAdmission, RANK, rankOf } from "../rules/stages.js";
+import { FIRST_WAVE, PLAIN, type Wave, wavesOf } from "./waves.js";
+
+/** Writes that run side by side. */
+export interface Stage {
+  readonly steps: readonly PlannedWrite[];
+  /** The keys of the objects that must be ready first. */
+  readonly awaits: readonly string[];
+}
+
+function inOrder<T>(items: readonly T[], position: (item: T) => readonly number[]): [T, ...T[]][] {
+  const groups = [...groupBy(items, (item) => position(item).join()).values()];
+  return groups.sort(([a], [b]) => {
+    const [left, right] = [position(a), position(b)];
+    return left.map((value, index) => Math.sign(value - (right[index] ?? 0))).find(Boolean) ?? 0;
+  });
+}
+
+export function writeStages(steps: readonly PlannedObject[], waveByKey: ReadonlyMap<string, Wave>): Stage[] {
+  const writes = steps.filter(isWrite);
+  if (writes.length === 0) return [];
+  const byKey = new Map(steps.map((step) => [step.key, step]));
+  const waveOf = ({ key }: PlannedObject): Wave => waveByKey.get(key) ?? PLAIN;
+  const admissionFor = admissionFinder(steps);
+  const rank = (step: PlannedObject): number =>
+    admissionFor(step).length > 0 ? RANK.admitted : rankOf(step.manifest);
+
+  // What an unverified object waits for goes first, so that it is judged before anything else is written.
+  // A webhook is the exception, as its own workload has to run by then.
+  const early = new Set(
+    writes
+      .filter(({ unverified }) => unverified)
+      .flatMap((step) =>
+        (step.needs ?? []).filter(
+          (key) => rank(step) < RANK.admission || rank(byKey.get(key) ?? step) < RANK.admission,
+        ),
+      ),
+  );
+  const stages = inOrder(writes, (step) => {
+    const { wave, depth } = waveOf(step);
+    return [wave, depth, rank(step) === RANK.containers || early.has(step.key) ? 0 : 1, rank(step)];
+  });
+
+  const waves = inOrder(steps, (step) => [waveOf(step).wave]).filter(
+    ([first]) => waveOf(first).wave !== FIRST_WAVE,
+  );
+  return stages.map((stage) => {
+    const passed = waves.findIndex(([first]) => waveOf(first).wave >= waveOf(stage[0]).wave);
+    const admission = unique(stage.flatMap(admissionFor)).map((admitter) => [
+      admitter,
+      ...workloadsBehind(admitter, steps),
+    ]);
+    const awaited = [
+      ...waves.splice(0, Math.max(0, passed)),
+      ...admission.filter((group) => group.some(isWrite)),
+    ].flat();
+    const dependencies = stage.flatMap((step) => waveOf(step).dependsOn.map(keyOf));
+    return { steps: stage, awaits: unique([...awaited.map(({ key }) => key), ...dependencies]) };
+  });
+}
+
+/** Returns the stack's own webhooks and APIServices that stand before a custom resource. */
+function admissionFinder(steps: readonly PlannedObject[]): (step: PlannedObject) => PlannedObject[] {
+  const offers = steps
+    .filter(({ manifest }) => isAdmission(manifest))
+    .flatMap((step) => providedBy(step.manifest).map((token) => ({ token, step })));
+  const byToken = groupBy(offers, ({ token }) => token);
+  return ({ resource }) => {
+    if (byToken.size === 0) return [];
+    const tokens = admissionTokens(resource).filter(
+      (token) => isCustomGroup(resource.group) || token.startsWith("group:"),
+    );
+    return tokens.flatMap((token) => byToken.get(token) ?? []).map(({ step }) => step);
+  };
+}
+
+function workloadsBehind(admitter: PlannedObject, steps: readonly PlannedObject[]): PlannedObject[] {
+  return backendsOf(admitter.manifest).flatMap((backend) => {
+    const key = keyOf({ group: "", kind: "Service", ...backend });
+    const selector = entries(
+      dig(steps.find((observed) => observed.key === key).manifest, "spec", "selector"),
+    );
+    if (selector.length === 0) return [];
+    return steps.filter(({ ref, manifest }) => {
+      const labels = dig(manifest, "spec", "template", "metadata", "labels");
+      const selected = selector.every(([name, value]) => equal(own(labels, name), value));
+      return selected && ref.group === "apps" && ref.namespace === backend.namespace;
+    });
+  });
+}
+
+/**
+ * The reverse of the writes. Every custom resource goes early, while the operator that its
+ * finalizer waits for still runs.
+ */
+export function pruneStages(prunes: readonly PlannedPrune[]): PlannedPrune[][] {
+  const { byKey } = wavesOf(prunes.map(({ key, live }) => ({ key, manifest: live })));
+  return inOrder(prunes, ({ key, live, resource, action }) => {
+    const { wave, depth } = byKey.get(key) ?? PLAIN;
+    const rank = isCustomGroup(resource.group) && !isContainer(live) ? RANK.admitted : rankOf(live);
+    return action === "untrack" ? [0] : [1, Number(rank === RANK.containers), -wave, -depth, -rank];
+  });
+}

@@ -1,0 +1,115 @@
+import { groupBy, unique } from "../collections.js";
+import { TrueupError } from "../errors.js";
+import { groupKind, keyOf, type Ref } from "../objects/object.js";
+import { type PlannedChange, refOfStep, resourceOf } from "../plan/change.js";
+import { cascade } from "./cascade.js";
+import { dataLoss } from "./data-loss.js";
+import { dataLossByUpdate } from "./data-loss-by-update.js";
+import { empty } from "./empty.js";
+import type { Guard } from "./guard.js";
+import { history } from "./history.js";
+import { massDelete } from "./mass-delete.js";
+import { recreate } from "./recreate.js";
+import { takeover } from "./takeover.js";
+
+export const GUARDS: readonly Guard[] = [
+  empty,
+  massDelete,
+  dataLoss,
+  dataLossByUpdate,
+  cascade,
+  recreate,
+  takeover,
+  history,
+];
+export const GUARD_NAMES: readonly string[] = unique(GUARDS.map(({ name }) => name));
+
+export function judgesWholePlan(name: string): boolean {
+  return GUARDS.some((guard) => guard.name === name && guard.wholePlan);
+}
+
+interface Scope {
+  readonly kind: string;
+  readonly namespace: string | undefined;
+  readonly name: string;
+}
+
+export interface Allowance {
+  readonly guard: string;
+  /** The guard is lifted for every object unless this is given. */
+  readonly scope?: Scope;
+}
+
+/** Reads `GUARD[=KIND[.GROUP]/[NAMESPACE/]NAME]`, also as a plan prints it, with the flag in front. */
+export function parseAllowance(text: string): Allowance {
+  const [, guard = "", target] = /^(?:--allow )?([^=]*)(?:=(.*))?$/s.exec(text) ?? [];
+  if (!GUARD_NAMES.includes(guard)) {
+    throw new TrueupError("input", `"${guard}" is not a guard. The guards are: ${GUARD_NAMES.join(", ")}.`);
+  }
+  if (target === undefined) return { guard };
+  const [, kind, namespace, name] = /^([^/]+)\/(?:([^/]+)\/)?([^/]+)$/.exec(target) ?? [];
+  if (kind && name) return { guard, scope: { kind: kind.toLowerCase(), namespace, name } };
+  throw new TrueupError(
+    "input",
+    `--allow ${text} names no object. Write ${guard}=KIND[.GROUP]/[NAMESPACE/]NAME.`,
+  );
+}
+
+/** The `--allow` flags of a run, matched against its changes. */
+export interface Allowances {
+  covers(guard: Guard, step: PlannedChange): boolean;
+  /** The shortest flag that lifts the guard for this step and no other. */
+  flagFor(guard: Guard, step: PlannedChange): string;
+}
+
+/** From the shortest to the one that fits no other object. The core group is spelled `core`. */
+function spellings(ref: Ref): string[] {
+  const place = ref.namespace ? `${ref.namespace}/${ref.name}` : ref.name;
+  return [`${ref.kind}/${ref.name}`, `${ref.kind}/${place}`, `${ref.kind}.${ref.group || "core"}/${place}`];
+}
+
+export function allowancesOf(texts: readonly string[], steps: readonly PlannedChange[]): Allowances {
+  const index = () =>
+    groupBy(
+      steps.flatMap((step) => {
+        const { group, kind, plural, aliases } = resourceOf(step);
+        const ref = refOfStep(step);
+        return unique([kind.toLowerCase(), plural, ...aliases])
+          .flatMap((each) => [each, groupKind({ group: group || "core", kind: each })])
+          .flatMap((each) => [`${each}/${ref.name}`, `${each}/${ref.namespace}/${ref.name}`])
+          .map((scope) => ({ scope, ref }));
+      }),
+      ({ scope }) => scope,
+    );
+  let byScope: ReturnType<typeof index> | undefined;
+  const within = ({ kind, namespace, name }: Scope): readonly { ref: Ref }[] => {
+    byScope ??= index();
+    return byScope.get([kind, namespace, name].filter(Boolean).join("/")) ?? [];
+  };
+
+  const lifted = new Set(
+    texts.flatMap((text) => {
+      const { guard, scope } = parseAllowance(text);
+      const refs = scope ? within(scope).map(({ ref }) => ref) : [];
+      if (refs.length > 1) {
+        const choices = unique(refs.map((ref) => `${guard}=${shortest(guard, ref)}`)).join(" or ");
+        throw new TrueupError("input", `--allow ${text} fits more than one object. Write ${choices}.`);
+      }
+      return scope ? refs.map((ref) => `${guard}=${keyOf(ref)}`) : guard;
+    }),
+  );
+
+  function shortest(guard: string, ref: Ref): string | undefined {
+    const isSole = (target: string): boolean => {
+      const { scope } = parseAllowance(`${guard}=${target}`);
+      return scope !== undefined && within(scope).length === 1;
+    };
+    return spellings(ref).find(isSole) ?? spellings(ref).at(-1);
+  }
+
+  return {
+    covers: ({ name }, step) => lifted.has(name) || lifted.has(`${name}=${keyOf(refOfStep(step))}`),
+    flagFor: ({ name, wholePlan }, step) =>
+      `--allow ${wholePlan ? name : `${name}=${shortest(name, refOfStep(step))}`}`,
+  };
+}

@@ -1,0 +1,64 @@
+import type { Manifest } from "../objects/object.js";
+import type { PlannedChange, Policy } from "../plan/change.js";
+import type { PlanOptions } from "../plan/options.js";
+import type { PrunedFields } from "./pruned-fields.js";
+
+/** What would go with an object if it were deleted. Each entry names one thing. */
+export interface DeleteImpact {
+  /** Claims, volumes and snapshots that the plan does not list by themselves. */
+  readonly data: readonly string[];
+  /** Objects in a Namespace or of a CRD that are not ours. */
+  readonly foreign: readonly string[];
+  /** The members of other stacks that the garbage collector would delete. */
+  readonly dependents: readonly string[];
+  /** What could not be listed, and so may hold any of those. */
+  readonly unknownData: readonly string[];
+  readonly unknownContents: readonly string[];
+  readonly unknownDependents: readonly string[];
+}
+
+/** What the cluster and the history say about the plan's updates, by the key of the updated object. */
+export interface UpdateFacts {
+  readonly prunedFields: ReadonlyMap<string, PrunedFields>;
+  /** The last run's manifests. They are read only when it is in doubt who wrote a Secret's value. */
+  readonly lastManifests: ReadonlyMap<string, Manifest>;
+}
+
+export type Purpose =
+  | { readonly kind: "sync" }
+  | { readonly kind: "delete" }
+  | { readonly kind: "rollback"; readonly revision: number; readonly unattended: boolean };
+
+export interface GuardContext {
+  readonly options: PlanOptions;
+  readonly policy: Policy;
+  readonly purpose: Purpose;
+  readonly emptyInput: boolean;
+  readonly emptySources: readonly string[];
+  /** How many members the stack has now, and how many of them the plan deletes. */
+  readonly members: number;
+  readonly deletes: number;
+  /** How many of the members are neither deleted nor untracked. */
+  readonly survivors: number;
+  readonly newInDefaultNamespace: ReadonlyMap<string, string>;
+  /** By the UID of the object that is deleted. */
+  readonly impact: ReadonlyMap<string, DeleteImpact>;
+  readonly updates: UpdateFacts;
+}
+
+export interface Guard {
+  readonly name: string;
+  /** It judges the plan as a whole, so the flag that we suggest names no object. */
+  readonly wholePlan?: true;
+  /** Scripts written for kubectl rely on what it blocks, so `apply` only warns. */
+  readonly warnsOnApply?: true;
+  /** Why the step is blocked, if it is. */
+  check(step: PlannedChange, context: GuardContext): string | undefined;
+}
+
+export const NAMED = 10;
+
+export function listed(names: readonly string[], count = names.length): string {
+  const rest = count - NAMED;
+  return names.slice(0, NAMED).join(", ") + (rest > 0 ? ` and ${rest} more` : "");
+}

@@ -1,0 +1,85 @@
+// What a chart has in `crds/`. Releases share it, so Helm creates it only where it is missing and never deletes it.
+import type { Problem } from "../errors.js";
+import { creation } from "../fields/predict.js";
+import { allowancesOf, parseAllowance } from "../guards/allow.js";
+import { listed } from "../guards/guard.js";
+import { takeover } from "../guards/takeover.js";
+import { equal, textAt } from "../objects/json.js";
+import { CHART_CRD, hasMarks } from "../objects/marks.js";
+import { describe, type KubeObject, kindOf, type Manifest, place, refOf } from "../objects/object.js";
+import type { Entry } from "../record/fingerprint.js";
+import { CRD } from "../rules/kinds.js";
+import type { Desired, Policy } from "./change.js";
+
+/** A file in the `crds/` of a chart or of a subchart, as Helm names it in its output. */
+export function isCrdsFile(name: string): boolean {
+  return /^[^/]+(\/charts\/[^/]+)*\/crds\//.test(name);
+}
+
+export function hasCrdMark(object: KubeObject): boolean {
+  return textAt(object, "metadata", "annotations", CHART_CRD) === "true";
+}
+
+/** History and saved plans may hold such a manifest without the mark, and then its file's name tells. */
+export function isChartCrd({ object, source: { file } }: Manifest): boolean {
+  return (
+    hasCrdMark(object) || (isCrdsFile(file) && /(?<!\/kustomization)\.(ya?ml|json) \(rendered\)$/i.test(file))
+  );
+}
+
+/** Charts may bring the same CRD. The first copy counts, as with Helm, unless an ordinary manifest defines it. */
+export function withoutRepeatedCrds(manifests: readonly Manifest[]): {
+  manifests: readonly Manifest[];
+  warnings: Problem[];
+} {
+  const crds = manifests.filter(({ object }) => kindOf(object) === CRD);
+  const used = new Map<string, Manifest>();
+  for (const each of crds) if (!isChartCrd(each)) used.set(each.object.metadata.name, each);
+  const repeated = new Set<Manifest>();
+  const warnings: Problem[] = [];
+  for (const each of crds.filter(isChartCrd)) {
+    const { object, source } = each;
+    const first = used.get(object.metadata.name);
+    if (!first) used.set(object.metadata.name, each);
+    else repeated.add(each);
+    if (first && isChartCrd(first) && !equal(first.object.spec, object.spec)) {
+      const name = describe({ ...refOf(object), namespace: "" });
+      warnings.push({
+        message: `${name} differs from its copy at ${place(first.source)}, which is used`,
+        source,
+      });
+    }
+  }
+  return { manifests: manifests.filter((each) => !repeated.has(each)), warnings };
+}
+
+export const FROM_CRDS = "it came from a chart's crds/";
+export const NOT_CREATED = "it is in a chart's crds/, and the stack did not create it";
+
+/** The objects from `crds/` that exist and that the stack did not create. Only a flag that names one takes it over. */
+export function foreignCrds(
+  desired: readonly Desired[],
+  live: ReadonlyMap<string, KubeObject>,
+  context: { policy: Policy; entries: ReadonlyMap<string, Entry>; allow: readonly string[] | undefined },
+): { foreign: Set<Desired>; warnings: Problem[] } {
+  const { policy, entries, allow = [] } = context;
+  const candidates = desired.flatMap((each) => {
+    const object = live.get(each.key);
+    if (!object || object.metadata.deletionTimestamp || policy.kubectl) return [];
+    if (!isChartCrd({ object: each.manifest, source: each.source })) return [];
+    // A member that joined without the mark was adopted unasked, from whoever had installed it.
+    const created = hasCrdMark(object) || entries.get(each.key)?.adoptedIn === undefined;
+    if (policy.stack && hasMarks(object, policy.stack) && created) return [];
+    return creation({ ...each, live: object, adopting: true }, each.manifest);
+  });
+  const allowances = allowancesOf(
+    allow.filter((text) => parseAllowance(text).scope),
+    candidates,
+  );
+  const steps = candidates.filter((step) => !allowances.covers(takeover, step));
+  const [first, foreign] = [steps[0], steps.map((step) => step)];
+  if (!first) return { foreign: new Set(), warnings: [] };
+  const names = listed(foreign.map(({ ref }) => describe(ref)));
+  const message = `what a chart has in crds/ is left alone where it exists and the stack did not create it: ${names}. To manage one here: ${allowances.flagFor(takeover, first)}`;
+  return { foreign: new Set(foreign), warnings: [{ message }] };
+}

@@ -1,0 +1,153 @@
+import { type Problem, TrueupError } from "../errors.js";
+import { ruleMatcher } from "../fields/field-rules.js";
+import { NEEDS_NAME } from "../objects/lifecycle-hooks.js";
+import { recordName, type Stack } from "../objects/marks.js";
+import { normalize } from "../objects/normalize.js";
+import {
+  describe,
+  groupOf,
+  type KubeObject,
+  keyOf,
+  leadsElsewhere,
+  type Manifest,
+  place,
+  type Ref,
+  type Resource,
+  refOf,
+} from "../objects/object.js";
+import { matches, parseSelector } from "../objects/selector.js";
+import type { Desired } from "./change.js";
+import { withoutRepeatedCrds } from "./chart-crds.js";
+import type { PlanOptions } from "./options.js";
+import { hookWarnings, type UnsyncedHook, unsyncedHook, untrackReasons } from "./unsynced-hooks.js";
+
+export interface Input {
+  readonly desired: readonly Desired[];
+  /** In the input, but not picked by the selector or left alone. They are neither written nor pruned. */
+  readonly unselected: readonly Desired[];
+  /** Each object as its file has it, by key. */
+  readonly asWritten: ReadonlyMap<string, KubeObject>;
+  /** The hooks that no sync writes. */
+  readonly hooks: readonly UnsyncedHook[];
+  /** Why a member that is now such a hook is untracked, by key. */
+  readonly untracked: ReadonlyMap<string, string>;
+  readonly problems: readonly Problem[];
+  readonly warnings: readonly Problem[];
+}
+
+export interface Kinds {
+  /** The kind at the manifest's version, or why the cluster has none. */
+  exact(object: KubeObject): Resource | string;
+  anyVersion(of: Pick<Ref, "group" | "kind">): Resource | undefined;
+}
+
+/** Gives each manifest its kind, namespace and identity, and finds what is wrong with the set as a whole. */
+export function resolveInput(
+  manifests: readonly Manifest[],
+  kinds: Kinds,
+  options: PlanOptions,
+  home: {
+    readonly stack: Stack | undefined;
+    readonly namespace: string;
+    readonly subresource?: string;
+    /** False for `apply`: kubectl knows no hooks, and writes them like any other object. */
+    readonly syncs: boolean;
+  },
+  leftAlone: ReadonlySet<Manifest> = new Set(),
+): Input {
+  const selector = parseSelector(options.selector ?? "");
+  const [masked, ignored] = [ruleMatcher(options.mask), ruleMatcher(options.ignore)];
+  const input: { desired: Desired[]; unselected: Desired[]; problems: Problem[] } = {
+    desired: [],
+    unselected: [],
+    problems: [],
+  };
+  const seen = new Map<string, Desired>();
+  const asWritten = new Map<string, KubeObject>();
+
+  const resolve = ({ object, source }: Manifest, picked: boolean): Desired | undefined => {
+    const { apiVersion, kind } = object;
+    const served = picked ? kinds.exact(object) : kinds.anyVersion({ group: groupOf(apiVersion), kind });
+    if (typeof served === "string") throw new TrueupError("input", served);
+    if (!served) return undefined;
+    const resource = picked && home.subresource ? through(served, home.subresource) : served;
+    const namespace = resource.namespaced
+      ? namespaceOf(object, picked ? options.namespace : undefined, home.namespace)
+      : "";
+    const manifest = normalize(object, resource, namespace);
+    const ref = refOf(manifest);
+    const desired = {
+      key: keyOf(ref),
+      ref,
+      resource,
+      source,
+      manifest,
+      masked: masked(ref, resource),
+      ignored: ignored(ref, resource),
+    };
+    checkIdentity(desired, seen.get(desired.key), home.stack);
+    seen.set(desired.key, desired);
+    asWritten.set(desired.key, object);
+    return desired;
+  };
+
+  const hooks: UnsyncedHook[] = [];
+  const distinct = withoutRepeatedCrds(manifests);
+  for (const each of distinct.manifests) {
+    const hook = home.syncs && unsyncedHook(each);
+    if (hook) {
+      hooks.push(hook);
+      continue;
+    }
+    const labels = Object.entries(each.object.metadata.labels ?? {}).filter(([, value]) => value !== null);
+    const picked = !leftAlone.has(each) && matches(selector, Object.fromEntries(labels));
+    try {
+      const desired = resolve(each, picked);
+      if (desired) input[picked ? "desired" : "unselected"].push(desired);
+    } catch (error) {
+      if (!(error instanceof TrueupError)) throw error;
+      const ref = refOf(each.object);
+      input.problems.push({
+        message: `${ref.name ? describe(ref) : ref.kind}: ${error.message}`,
+        source: each.source,
+      });
+    }
+  }
+  const warnings = [...distinct.warnings, ...hookWarnings(hooks)];
+  return { ...input, asWritten, hooks, untracked: untrackReasons(hooks, home.namespace), warnings };
+}
+
+/** The kind as a write to one of its subresources sees it: what that holds is content like any other. */
+function through(resource: Resource, subresource: string): Resource {
+  const subresources = resource.subresources.filter((name) => name !== subresource);
+  if (subresources.length < resource.subresources.length) return { ...resource, subresource, subresources };
+  throw new TrueupError("input", `its kind has no subresource "${subresource}"`);
+}
+
+function namespaceOf(object: KubeObject, explicit: string | undefined, fallback: string): string {
+  const stated = object.metadata.namespace;
+  if (stated && explicit && stated !== explicit) {
+    throw new TrueupError(
+      "input",
+      `its namespace "${stated}" does not match the namespace "${explicit}" given with -n. Leave out one of the two.`,
+    );
+  }
+  return stated || fallback;
+}
+
+function checkIdentity({ key, ref }: Desired, earlier: Desired | undefined, stack: Stack | undefined): void {
+  if (!ref.name) throw new TrueupError("input", NEEDS_NAME);
+  if (earlier) throw new TrueupError("input", `it is already defined at ${place(earlier.source)}`);
+  if ([ref.name, ref.namespace].some(leadsElsewhere)) {
+    throw new TrueupError("input", 'a name or namespace may not be "." or "..", nor contain "/" or "%"');
+  }
+  if (
+    stack &&
+    key === keyOf({ group: "", kind: "Secret", namespace: stack.namespace, name: recordName(stack.name) })
+  ) {
+    throw new TrueupError(
+      "input",
+      "this is the name of the stack's own record. Remove it from the files, or rename it.",
+    );
+  }
+}

@@ -1,0 +1,179 @@
+import { ApiError, attempt } from "../../cluster/api-error.js";
+import type { Client } from "../../cluster/client.js";
+import { groupBy, mapPool, unique } from "../../core/collections.js";
+import { creation, predict, skipped } from "../../core/fields/predict.js";
+import { describe, withMetadata } from "../../core/objects/object.js";
+import {
+  isWrite,
+  type Observed,
+  type PlannedObject,
+  type PlannedWrite,
+  type Policy,
+} from "../../core/plan/change.js";
+import type { PlanOptions } from "../../core/plan/options.js";
+import { NOT_ASKED } from "../../core/plan/public-plan.js";
+import { type Entry, isUnchanged } from "../../core/record/fingerprint.js";
+import { definesKind, isNamespace } from "../../core/rules/kinds.js";
+import {
+  isPolicyDenial,
+  lacksNamespace,
+  type Need,
+  needsOf,
+  providedBy,
+} from "../../core/rules/prerequisites.js";
+import type { StackRecord } from "../../inventory/stack-record.js";
+import { type Problems, problemWith } from "../problems.js";
+import type { Session } from "../session.js";
+import { expiredAmong } from "./expired.js";
+import { dryRunCreate, dryRunObject, statedFor } from "./object.js";
+import { withPreviousManifests } from "./previous.js";
+import { checkCreatable } from "./recreate.js";
+
+export interface DryRunContext {
+  readonly session: Session;
+  readonly policy: Policy;
+  readonly options: PlanOptions;
+  readonly entries: ReadonlyMap<string, Entry>;
+  readonly record: StackRecord | undefined;
+  /** A namespace that exists, in which to check objects whose own does not. */
+  readonly existingNamespace: string;
+  readonly problems: Problems;
+  /** Called before the first dry-run, if there is one. */
+  readonly onAsking: () => void;
+}
+
+type Verdict = PlannedObject | ApiError;
+type Providers = ReadonlyMap<string, readonly { readonly observed: Observed }[]>;
+
+function providersAmong(observations: readonly Observed[]): Providers {
+  const offers = observations.flatMap((observed) =>
+    providedBy(observed.manifest).map((token) => ({ token, observed })),
+  );
+  return groupBy(offers, ({ token }) => token);
+}
+
+/** The subject's needs that one of the providers meets. */
+function needsMet(each: Observed, providers: Providers): { need: Need; provider: Observed }[] {
+  if (providers.size === 0) return [];
+  return needsOf(each.manifest, each.resource).flatMap((need) =>
+    (providers.get(need.token) ?? [])
+      .filter(({ observed }) => observed !== each)
+      .map(({ observed }) => ({ need, provider: observed })),
+  );
+}
+
+/** A step for each subject, from the record where that is sound and else from the server. Refusals become problems. */
+export async function dryRunAll(
+  given: readonly Observed[],
+  context: DryRunContext,
+): Promise<PlannedObject[]> {
+  const observations = await withPreviousManifests(given, context);
+  const { session, policy, options, entries } = context;
+  const seen = ({ key }: Observed) => entries.get(key)?.seen;
+  const expired = await expiredAmong(observations, entries, context.record, session);
+  const doubted = new Set(
+    observations.filter(
+      (each) => !expired.has(each) && (options.refresh || !isUnchanged(each, policy, seen(each))),
+    ),
+  );
+  const shifting = providersAmong([...doubted]);
+  const asked = observations.filter(
+    (each) => doubted.has(each) || (each.live && needsMet(each, shifting).some(({ need }) => need.shapes)),
+  );
+
+  const missing = new Set(
+    observations.filter(({ ref, live }) => !live && isNamespace(ref)).map(({ ref }) => ref.name),
+  );
+  if (asked.length > 0 && options.dryRun !== "client") context.onAsking();
+  let done = 0;
+  const verdicts = await mapPool(asked, session.width, async (observed): Promise<[Observed, Verdict]> => {
+    if (options.dryRun === "client") return [observed, predict(observed, policy, NOT_ASKED)];
+    const homeless = missing.has(observed.ref.namespace);
+    const verdict = await attempt(
+      homeless
+        ? dryRunElsewhere(session.client, observed, context)
+        : dryRunObject(session.client, policy, observed),
+    );
+    session.progress("checking", ++done, asked.length);
+    return [observed, verdict];
+  });
+
+  const changing = providersAmong(
+    verdicts
+      .filter(([, verdict]) => verdict instanceof ApiError || isWrite(verdict))
+      .map(([observed]) => observed),
+  );
+  const bySubject = new Map(verdicts);
+  const reported = new Set<string>();
+  return observations.flatMap((observed) => {
+    const verdict = bySubject.get(observed);
+    return verdict
+      ? settle(observed, verdict, needsMet(observed, changing), context, reported)
+      : skipped(observed, policy);
+  });
+}
+
+/** Weighs the server's verdict against what this very plan is going to change. */
+function settle(
+  observed: Observed,
+  verdict: Verdict,
+  needs: ReturnType<typeof needsMet>,
+  { policy, problems }: DryRunContext,
+  reportedNamespaces: Set<string>,
+): PlannedObject | [] {
+  const refused = verdict instanceof ApiError;
+  const bearing = needs.filter(({ need }) =>
+    refused ? need.excuses(verdict) : need.decisive && isWrite(verdict),
+  );
+  if (bearing.length === 0 && refused) {
+    const problem = problemWith(verdict, observed);
+    const { namespace } = observed.ref;
+    if (!lacksNamespace(verdict)) problems.add("server", [problem]);
+    else if (!reportedNamespaces.has(namespace)) {
+      reportedNamespaces.add(namespace);
+      problems.add("server", [
+        { ...problem, message: `${problem.message}. Create it, or add it to the input.` },
+      ]);
+    }
+    return [];
+  }
+  const relevant =
+    bearing.length > 0
+      ? needs.filter((each) => bearing.includes(each) || each.need.decisive)
+      : needs.filter(({ need }) => need.shapes);
+  const keys = unique(relevant.map(({ provider }) => provider.key));
+  const names = unique(
+    bearing.map(({ provider: { manifest, ref } }) => (definesKind(manifest) ? "its CRD" : describe(ref))),
+  );
+  const unverified = `needs ${names.join(" and ")} first`;
+  const step = refused ? predict(observed, policy, unverified) : verdict;
+  if (keys.length === 0) return step;
+  return isWrite(step) && bearing.length > 0
+    ? { ...step, needs: keys, unverified: step.unverified ?? unverified }
+    : { ...step, needs: keys };
+}
+
+/** In a namespace that does not exist the server says only that, so the object is checked in one that does. */
+async function dryRunElsewhere(
+  client: Client,
+  observed: Observed,
+  { policy, existingNamespace }: DryRunContext,
+): Promise<PlannedWrite> {
+  const step = creation(observed, await statedFor(client, policy, observed, existingNamespace));
+  const body = withMetadata(step.write.body, { namespace: existingNamespace });
+  // The stand-in's warnings would be about its own rules.
+  const quiet = client.quiet();
+  const answer = await attempt(dryRunCreate(quiet, policy, { ...step, write: { ...step.write, body } }));
+  if (!(answer instanceof ApiError)) {
+    const after = withMetadata(answer.after, { namespace: observed.ref.namespace });
+    return { ...step, write: { ...step.write, method: answer.write.method }, after };
+  }
+  if (answer.status !== 409 || isPolicyDenial(answer)) throw answer;
+  await checkCreatable(
+    quiet,
+    observed,
+    body,
+    await client.get({ resource: observed.resource, namespace: existingNamespace, name: body.metadata.name }),
+  );
+  return step;
+}

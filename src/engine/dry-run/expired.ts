@@ -1,0 +1,35 @@
+import { equal } from "../../core/objects/json.js";
+import { describe } from "../../core/objects/object.js";
+import type { Observed } from "../../core/plan/change.js";
+import { type Entry, manifestDigest } from "../../core/record/fingerprint.js";
+import { expires } from "../../core/rules/kinds.js";
+import { latestContent, manifestsByKey } from "../../inventory/history.js";
+import type { StackRecord } from "../../inventory/stack-record.js";
+import { hasSecrets } from "../problems.js";
+import type { Session } from "../session.js";
+
+/** The Jobs that have run just as they are stated, and that their TTL has removed since. */
+export async function expiredAmong(
+  observations: readonly Observed[],
+  entries: ReadonlyMap<string, Entry>,
+  record: StackRecord | undefined,
+  session: Session,
+): Promise<Set<Observed>> {
+  const seen = ({ key }: Observed): Entry["seen"] => entries.get(key)?.seen;
+  const expired = observations.filter(
+    (each) => !each.live && expires(each.manifest) && seen(each)?.manifest === manifestDigest(each),
+  );
+  if (!record || !expired.some(hasSecrets)) return new Set(expired);
+
+  // A digest leaves secret values out, so those are compared with the last run's.
+  const stored = manifestsByKey(await latestContent(session.client, record));
+  const isSame = (observed: Observed): boolean => {
+    const { key, ref, source, manifest } = observed;
+    const last = stored.get(key);
+    if (last && !last.withheld) return seen(observed)?.rules !== undefined && equal(last.object, manifest);
+    const message = `${describe(ref)} has run and expired, and its secret values are not stored. If you changed one, change its name or a label too.`;
+    session.warn({ message, source });
+    return true;
+  };
+  return new Set(expired.filter((each) => !hasSecrets(each) || isSame(each)));
+}

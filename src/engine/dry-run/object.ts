@@ -1,0 +1,149 @@
+import { ApiError, attempt, hasStatus } from "../../cluster/api-error.js";
+import { addressOf, type Client } from "../../cluster/client.js";
+import { changesBetween } from "../../core/fields/changes.js";
+import { creation, type Outcome, updateOf } from "../../core/fields/predict.js";
+import { applyConfiguration, propose } from "../../core/fields/propose.js";
+import { isUnstated } from "../../core/fields/volatile.js";
+import { hasMarks } from "../../core/objects/marks.js";
+import { hasNulls } from "../../core/objects/normalize.js";
+import { type KubeObject, withMetadata } from "../../core/objects/object.js";
+import type { Observed, PlannedObject, PlannedWrite, Policy } from "../../core/plan/change.js";
+import { send } from "../send.js";
+import { freshCopy, withoutUnstored } from "./probe.js";
+import { checkCreatable, dryRunRecreate, silentRefusal } from "./recreate.js";
+import { findReplacement, type Update } from "./replace.js";
+
+/** How often an object may change between our reading it and the server's judging our write. */
+export const MAX_CONFLICT_RETRIES = 10;
+
+/** Whether a refusal may only mean that the object is no longer the version that we read. */
+export function mayBeRace(error: unknown, { live }: Pick<Observed, "live">): boolean {
+  return hasStatus(error, 409) || (live !== undefined && hasStatus(error, 404));
+}
+
+/** The subject with the object as it is now. */
+export async function reread(client: Client, policy: Policy, observed: Observed): Promise<Observed> {
+  const { autoscaler } = observed;
+  const found = await client.get(addressOf(observed.resource, observed.manifest));
+  if (found?.metadata.deletionTimestamp)
+    return { ...observed, live: undefined, adopting: false, terminating: found };
+  return {
+    ...observed,
+    autoscaler,
+    live: found,
+    adopting: Boolean(found && policy.stack && !hasMarks(found, policy.stack)),
+  };
+}
+
+/** Asks the server what a write would do, through a client that cannot write. Throws its refusal. */
+export async function dryRunObject(client: Client, policy: Policy, first: Observed): Promise<PlannedObject> {
+  let observed = first;
+  for (let races = 0; ; races++) {
+    try {
+      return await dryRunOnce(client, policy, observed);
+    } catch (error) {
+      if (races === MAX_CONFLICT_RETRIES || !mayBeRace(error, observed)) throw error;
+      const now = await reread(client, policy, observed);
+      const same = now.live?.metadata.resourceVersion === observed.live?.metadata.resourceVersion;
+      // A version that the cluster does not serve yet has no objects at all.
+      if (
+        (same && !now.terminating) ||
+        (observed.live && observed.live.apiVersion !== observed.resource.apiVersion)
+      )
+        throw error;
+      observed = { ...now, adopting: now.adopting || (observed.adopting && now.live !== undefined) };
+    }
+  }
+}
+
+/** Only the server knows which fields are free-form, and so keep a null. It is asked in `namespace`. */
+export async function statedFor(
+  client: Client,
+  policy: Policy,
+  observed: Observed,
+  namespace = observed.manifest.metadata.namespace,
+): Promise<KubeObject> {
+  const { live, terminating } = observed;
+  const plain = applyConfiguration(observed, policy);
+  const { metadata: _, ...content } = observed.manifest;
+  if (!hasNulls(content, "creationTimestamp")) return plain;
+  const withNulls = withMetadata({ ...plain, ...content }, { namespace });
+  return applyConfiguration(
+    observed,
+    policy,
+    (await freshCopy(client, observed.resource, withNulls, live ?? terminating)) ?? live,
+  );
+}
+
+/** Client-side apply accepts a list with a key twice and, if told to, an unknown field. Server-side apply does not. */
+function onlyApplyRefuses({ message }: ApiError, { kubectl }: Policy): boolean {
+  return kubectl === "client-side" && /duplicate entries for key|field not declared in schema/.test(message);
+}
+
+export async function dryRunCreate(
+  client: Client,
+  policy: Policy,
+  step: PlannedWrite,
+): Promise<PlannedWrite> {
+  const after = await attempt(send(client, step.resource, step.write, undefined));
+  if (!(after instanceof ApiError)) return { ...step, after };
+  if (step.write.method === "replace" || !onlyApplyRefuses(after, policy)) throw after;
+  return dryRunCreate(client, policy, { ...step, write: { ...step.write, method: "replace" } });
+}
+
+async function dryRunOnce(client: Client, policy: Policy, observed: Observed): Promise<PlannedObject> {
+  const { live, terminating } = observed;
+  const stated = await statedFor(client, policy, observed);
+  if (!live) {
+    const step = creation(observed, stated);
+    if (!terminating) return dryRunCreate(client, policy, step);
+    await checkCreatable(client, observed, stated, terminating);
+    return step;
+  }
+  return dryRunChange(client, policy, observed, live, stated);
+}
+
+async function dryRunChange(
+  client: Client,
+  policy: Policy,
+  observed: Observed,
+  live: KubeObject,
+  stated: KubeObject,
+): Promise<PlannedObject> {
+  const { resource } = observed;
+  const proposal = propose(observed, live, stated, policy);
+  const outcome = await dryRunUpdate(client, policy, { resource, live, proposal });
+  if (outcome instanceof ApiError) {
+    const lean = await withoutUnstored(client, resource, stated, live);
+    return lean
+      ? dryRunChange(client, policy, observed, live, lean)
+      : dryRunRecreate(client, policy, { observed, live, stated, proposal, refusal: outcome });
+  }
+  const { write, after } = outcome;
+  const surprising = changesBetween({ desired: observed, live, after }).some((each) =>
+    isUnstated(each, proposal.applied),
+  );
+  const again = surprising ? await send(client, resource, write, live) : undefined;
+  return updateOf(observed, policy, proposal, { ...outcome, again });
+}
+
+/** The write that updates the object in place, or the refusal that may mean a recreate. */
+async function dryRunUpdate(client: Client, policy: Policy, update: Update): Promise<Outcome | ApiError> {
+  const { resource, live, proposal } = update;
+  const { applied } = proposal;
+  if (resource.subresource || (policy.mode === "merge" && proposal.appliable)) {
+    const write = { method: "apply", body: applied, applied } as const;
+    const after = await attempt(send(client, resource, write, live));
+    const carried = proposal.liveOnlyFields.filter(({ decision }) => decision === "report");
+    if (!(after instanceof ApiError))
+      return silentRefusal(proposal, after) ?? { live, write, after, carried };
+    if (resource.subresource || (after.status !== 422 && !onlyApplyRefuses(after, policy))) throw after;
+  }
+
+  const found = await findReplacement({ client, ...update }, policy.mode);
+  if (found instanceof ApiError) return found;
+  const { body, after, carried } = found;
+  return (
+    silentRefusal(proposal, after) ?? { live, write: { method: "replace", body, applied }, after, carried }
+  );
+}

@@ -1,0 +1,68 @@
+import { restoreHidden } from "../../core/objects/hide-values.js";
+import { entriesOf, ownsAtomicValue } from "../../core/objects/managed-fields.js";
+import type { KubeObject } from "../../core/objects/object.js";
+import type { Observed, Policy } from "../../core/plan/change.js";
+import { type Entry, manifestDigest } from "../../core/record/fingerprint.js";
+import { latestContent, manifestsByKey } from "../../inventory/history.js";
+import type { StackRecord } from "../../inventory/stack-record.js";
+import type { Session } from "../session.js";
+
+interface History {
+  readonly session: Session;
+  readonly policy: Policy;
+  readonly entries: ReadonlyMap<string, Entry>;
+  readonly record: StackRecord | undefined;
+}
+
+function hasForeignAtomicValue({ live }: Observed, { manager }: Policy): boolean {
+  return (
+    live !== undefined &&
+    entriesOf(live).some(
+      (entry) => entry.manager !== manager && entry.subresource !== "status" && ownsAtomicValue(entry, live),
+    )
+  );
+}
+
+/**
+ * The subjects, each with the manifest that was last written to it where that matters: whoever adds to
+ * an atomic map or list owns all of it, so managedFields no longer say which part was the file's.
+ */
+export async function withPreviousManifests(
+  observations: readonly Observed[],
+  { session, policy, entries, record }: History,
+): Promise<readonly Observed[]> {
+  const written = ({ key }: Observed): string | undefined => entries.get(key)?.seen?.manifest;
+  const missing = new Set(
+    observations.filter((each) => written(each) && hasForeignAtomicValue(each, policy)),
+  );
+  if (!record || missing.size === 0) return observations;
+
+  const found = new Map<Observed, KubeObject>();
+  const offer = (observed: Observed, manifest: KubeObject | undefined): void => {
+    if (!manifest || manifestDigest({ ...observed, ...{ ...observed, manifest } }) !== written(observed))
+      return;
+    found.set(observed, manifest);
+    missing.delete(observed);
+  };
+  for (const observed of missing) offer(observed, observed.manifest);
+  // A failed run stores manifests that it did not get to write, so the one that was written may be older.
+  const { current, revisions } = record.index;
+  const blobs = [current, ...revisions.map(({ content }) => content).reverse()];
+  for (const blob of new Map(blobs.map((each) => [each?.id, each])).values()) {
+    if (missing.size === 0) break;
+    const stored = manifestsByKey(
+      await latestContent(session.client, { ...record, index: { ...record.index, current: blob } }),
+    );
+    for (const observed of missing) {
+      const { object, redacted } = stored.get(observed.key) ?? {};
+      offer(
+        observed,
+        object && redacted && observed.live ? restoreHidden(object, observed.live).object : object,
+      );
+    }
+  }
+  return observations.map((observed) => {
+    const previous = found.get(observed);
+    return previous ? { ...observed, ...{ ...observed, previous } } : observed;
+  });
+}

@@ -1,0 +1,128 @@
+import { ApiError, attempt, unless } from "../../cluster/api-error.js";
+import { addressOf, type Client } from "../../cluster/client.js";
+import { unique } from "../../core/collections.js";
+import { changesBetween, fieldChanges } from "../../core/fields/changes.js";
+import { carry } from "../../core/fields/live-only.js";
+import type { Proposal } from "../../core/fields/propose.js";
+import { describe, type KubeObject, type Resource, refOf } from "../../core/objects/object.js";
+import { pathText, valueAt } from "../../core/objects/path.js";
+import { matchesPath, rewriteAt } from "../../core/objects/pattern.js";
+import type { Observed, PlannedWrite, Policy } from "../../core/plan/change.js";
+import { heldBy, isForGood, isScalable, replicasIn } from "../../core/rules/carry-over.js";
+import { isContainer } from "../../core/rules/kinds.js";
+import { classOf } from "../../core/rules/managers.js";
+import { keepMarker } from "../../core/rules/markers.js";
+import { isPolicyDenial } from "../../core/rules/prerequisites.js";
+import { withoutSecrets } from "../problems.js";
+import { freshCopy, withoutHeld } from "./probe.js";
+
+export interface Refused {
+  readonly observed: Observed;
+  readonly live: KubeObject;
+  readonly stated: KubeObject;
+  readonly proposal: Proposal;
+  readonly refusal: ApiError;
+}
+
+/** Whether the server would create this object if the name were free. Throws why not. */
+export async function checkCreatable(
+  client: Client,
+  observed: Observed,
+  body: KubeObject,
+  holder: KubeObject | undefined,
+): Promise<void> {
+  // Validation and admission come before the name is found to be taken.
+  const answer = await attempt(client.create(addressOf(observed.resource, body), withoutHeld(body, holder)));
+  if (answer instanceof ApiError && answer.reason !== "AlreadyExists") throw answer;
+}
+
+function invalid(field: string, why: string): ApiError {
+  const body = { message: `${field}: ${why}`, reason: "Invalid", details: { causes: [{ field }] } };
+  return new ApiError({ status: 422, body: JSON.stringify(body) });
+}
+
+/** The server can accept an update, and put back a value that the file has dropped. */
+export function silentRefusal({ liveOnlyFields }: Proposal, after: KubeObject): ApiError | undefined {
+  const stuck = liveOnlyFields.find(({ decision, path }) => decision === "drop" && isForGood(after, path));
+  return stuck && invalid(pathText(stuck.path), "field is immutable");
+}
+
+/** A dry-run hands out an address that is taken. The real create would fail, with the old object gone. */
+async function checkAllocations(
+  client: Client,
+  resource: Resource,
+  body: KubeObject,
+  live: KubeObject,
+): Promise<void> {
+  const requested = heldBy(withoutHeld(body, live));
+  if (requested.length === 0) return;
+  const list = (namespace = "") => unless([403], client.list({ resource, namespace }));
+  for (const other of ((await list()) ?? (await list(live.metadata.namespace)))?.items ?? []) {
+    const taken = heldBy(other).find((value) => requested.includes(value));
+    if (taken) throw invalid("spec", `${taken} is already allocated to ${describe(refOf(other))}`);
+  }
+}
+
+/** An update that the server refuses is a recreate only if the new object is valid. Otherwise this throws. */
+export async function dryRunRecreate(
+  client: Client,
+  policy: Policy,
+  { observed, live, stated, proposal, refusal }: Refused,
+): Promise<PlannedWrite> {
+  // A policy that forbids a change does not mean to have the object deleted instead.
+  if (isPolicyDenial(refusal)) throw refusal;
+  const body = withLiveReplicas(observed, live, stated, proposal);
+  await checkCreatable(client, observed, body, live);
+  await checkAllocations(client, observed.resource, body, live);
+  const marker = keepMarker(live) ?? keepMarker(stated);
+  if (isContainer(live) || marker) {
+    refusal.message += `. ${marker ? `An object marked with ${marker}` : `A ${live.kind}`} is never recreated.`;
+    throw refusal;
+  }
+
+  const unowned = proposal.liveOnlyFields.filter(({ decision }) => decision === "ask-server");
+  const after = (await freshCopy(client, observed.resource, body, live)) ?? proposal.bodyWith(unowned);
+  const comparison = {
+    desired: observed,
+    live,
+    after,
+    ourManagers: proposal.ourManagers,
+    policy: { ...policy, mode: "set" },
+  } as const;
+  // What the cluster generates differs in any new object, and is not what the reader changed.
+  const meant = changesBetween(comparison).filter(
+    ({ path, owners }) =>
+      valueAt(body, path) !== undefined || owners.some((entry) => classOf(entry) !== "controller"),
+  );
+  const fixed = unique(refusal.causes.map(({ field }) => field)).filter(
+    (field) => field && field !== "<nil>",
+  );
+  const reason = `${withoutSecrets(fixed.join(", "), observed) || "a field"} cannot be changed`;
+  const write = { method: "apply", body, applied: body } as const;
+  return {
+    ...observed,
+    action: "recreate",
+    write,
+    after,
+    reason,
+    fields: fieldChanges(meant, comparison),
+    kept: [],
+  };
+}
+
+/** A new object starts at the file's count, or at 1. That would scale down what an autoscaler or a person has set. */
+function withLiveReplicas(
+  { resource }: Observed,
+  live: KubeObject,
+  stated: KubeObject,
+  { applied }: Proposal,
+): KubeObject {
+  const count = replicasIn(live);
+  if (!isScalable(resource) || valueAt(applied, count) !== undefined) return stated;
+  return carry(
+    live,
+    [],
+    rewriteAt(stated, [count], () => undefined),
+    ({ path }) => matchesPath(count, path),
+  );
+}

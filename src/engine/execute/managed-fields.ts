@@ -1,0 +1,56 @@
+import { hasStatus, unless } from "../../cluster/api-error.js";
+import { addressOf } from "../../cluster/client.js";
+import { givenBack, mergedManagedFields, ourManagersIn, takenKeys } from "../../core/fields/managers.js";
+import { equal } from "../../core/objects/json.js";
+import { markedStack } from "../../core/objects/marks.js";
+import { type KubeObject, withMetadata } from "../../core/objects/object.js";
+import type { PlannedWrite } from "../../core/plan/change.js";
+import { fieldsOf } from "../../core/record/fingerprint.js";
+import { MAX_CONFLICT_RETRIES } from "../dry-run/object.js";
+import type { Run, Written } from "./run.js";
+
+/**
+ * After a PUT our fields are listed in an Update entry, and a predecessor's in theirs. This makes
+ * them one Apply entry, so that a later server-side apply can remove them. The object is right
+ * without it, and the next write would do it, so a refusal here does not fail the run.
+ */
+export async function mergeManagedFields(
+  run: Run,
+  step: PlannedWrite,
+  replaced: KubeObject,
+): Promise<Written> {
+  const { policy } = run.prepared.guardContext;
+  // `apply` may state only a part of a member, and a fold would leave the stack's other fields without an owner.
+  if (policy.kubectl && markedStack(replaced)) return { object: replaced, settled: false };
+
+  const address = addressOf(step.resource, replaced);
+  const ourManagers = ourManagersIn(step.live ?? replaced, step, policy);
+  const applied = withMetadata(step.write.applied, { uid: replaced.metadata.uid });
+  const taken = step.live && takenKeys(step.live, applied);
+  const dryRunClient = run.writer.with({ writable: false });
+
+  for (let races = 0; races < MAX_CONFLICT_RETRIES; races++) {
+    try {
+      // Only the server can tell which field set the manifest stands for.
+      const answer = await dryRunClient.apply(address, applied, true);
+      const metadata = {
+        resourceVersion: answer.metadata.resourceVersion,
+        managedFields: givenBack(
+          mergedManagedFields(answer, ourManagers, policy, taken),
+          step.write.leftToOthers ?? [],
+          policy,
+        ),
+      };
+      const object = await unless([409], run.writer.mergePatch(address, { metadata }));
+      if (!object) continue;
+      return {
+        object,
+        settled: equal(fieldsOf(replaced, step.resource), fieldsOf(object, step.resource)),
+      };
+    } catch (error) {
+      if (!hasStatus(error, 400, 403, 404, 409, 422, 500)) throw error;
+      break;
+    }
+  }
+  return { object: replaced, settled: false };
+}

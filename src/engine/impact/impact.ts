@@ -1,0 +1,70 @@
+import { mapPool } from "../../core/collections.js";
+import { dependentsAmong, isProtected } from "../../core/graph/dependents.js";
+import { foreignObjectsAmong } from "../../core/graph/foreign-objects.js";
+import type { DeleteImpact } from "../../core/guards/guard.js";
+import { markedStack } from "../../core/objects/marks.js";
+import { describe, type KubeObject, refOf } from "../../core/objects/object.js";
+import { definesKind, isContainer, mayOwnAnyKind, PROJECT } from "../../core/rules/kinds.js";
+import { keepMarker } from "../../core/rules/markers.js";
+import { contentsOf } from "./contents.js";
+import { dataBehind } from "./data.js";
+import { withinReachOf } from "./dependents.js";
+import type { ImpactContext } from "./listing.js";
+import { ownersAbove } from "./owners.js";
+
+/** Both maps are by the UID of the object that is deleted. */
+export interface FoundImpact {
+  readonly impact: ReadonlyMap<string, DeleteImpact>;
+  /** What must stay and would go with it: objects with a keep marker, and the stack's own members. */
+  readonly kept: ReadonlyMap<string, readonly KubeObject[]>;
+}
+
+/** Finds out what would go with each of `targets`, which are some or all of the doomed. */
+export async function findImpact(
+  targets: readonly KubeObject[],
+  context: ImpactContext,
+): Promise<FoundImpact> {
+  const { discovery, deleted, stack } = context;
+  const containers = targets.filter(isContainer);
+  const [contents, data] = await Promise.all([
+    mapPool(containers, 2, (container) => contentsOf(container, context)),
+    dataBehind(targets, context),
+  ]);
+  const inside = new Map(containers.map((container, index) => [container, contents[index]]));
+  const everything = contents.flatMap(({ items }) => items);
+  const customResourcesOf = (target: KubeObject): readonly KubeObject[] =>
+    definesKind(target) ? (inside.get(target)?.items ?? []) : [target].filter(mayOwnAnyKind);
+  const nearby = await withinReachOf(targets.flatMap(customResourcesOf), context);
+  const dependents = nearby.items.filter(
+    (each) => each.metadata.ownerReferences?.length && isProtected(each),
+  );
+  const owners = new Map([
+    ...data.owners,
+    ...(await ownersAbove([...everything, ...dependents], context, nearby.items)),
+  ]);
+
+  const openShift = discovery.preferred(PROJECT) !== undefined;
+  const foreignObjects = new Set(foreignObjectsAmong(everything, deleted, owners, openShift));
+  const protectedObjects = [
+    ...everything.filter(keepMarker),
+    ...dependents,
+    ...data.stores.filter(isProtected),
+  ];
+  const dependentsOf = dependentsAmong(protectedObjects, deleted, owners, stack);
+  const impact = new Map<string, DeleteImpact>();
+  const kept = new Map<string, readonly KubeObject[]>();
+  for (const target of targets) {
+    const { uid = "" } = target.metadata;
+    const { items = [], unknown = [] } = inside.get(target) ?? {};
+    const found = dependentsOf(target);
+    kept.set(uid, found.kept);
+    impact.set(uid, {
+      ...data.behind(target),
+      foreign: items.filter((each) => foreignObjects.has(each)).map((each) => describe(refOf(each))),
+      dependents: found.foreign.map((each) => `${describe(refOf(each))} (stack ${markedStack(each)})`),
+      unknownContents: unknown,
+      unknownDependents: customResourcesOf(target).length > 0 ? nearby.unknown : [],
+    });
+  }
+  return { impact, kept };
+}

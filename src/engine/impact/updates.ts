@@ -1,0 +1,63 @@
+// Reads what the guards need to know about updates. An update that can destroy nothing costs no request.
+import { ApiError, attempt } from "../../cluster/api-error.js";
+import type { Client } from "../../cluster/client.js";
+import { mapPool } from "../../core/collections.js";
+import type { UpdateFacts } from "../../core/guards/guard.js";
+import { type PrunedFields, prunedFields } from "../../core/guards/pruned-fields.js";
+import { foreignValues, replacedKeys } from "../../core/guards/secret-values.js";
+import { keyOf, type Manifest } from "../../core/objects/object.js";
+import { isPrune, type PlannedChange, type PlannedWrite, type Policy } from "../../core/plan/change.js";
+import { narrowedSchemas } from "../../core/rules/crd-schemas.js";
+import { latestContent, manifestsByKey } from "../../inventory/history.js";
+import type { StackRecord } from "../../inventory/stack-record.js";
+
+export async function surveyUpdates(
+  steps: readonly PlannedChange[],
+  client: Client,
+  policy: Policy,
+  record: StackRecord | undefined,
+): Promise<UpdateFacts> {
+  const writes = steps.filter((step): step is PlannedWrite => !isPrune(step));
+  const [prunedFields, lastManifests] = await Promise.all([
+    fieldsPrunedBy(writes, steps, client),
+    lastManifestsOf(writes, client, policy, record),
+  ]);
+  return { prunedFields, lastManifests };
+}
+
+/** Lists the objects of each CRD whose schema one of `targets` narrows. `steps` are all of the plan's. */
+export async function fieldsPrunedBy(
+  targets: readonly PlannedChange[],
+  steps: readonly PlannedChange[],
+  client: Client,
+): Promise<Map<string, PrunedFields>> {
+  const narrowing = targets.flatMap((step) => {
+    if (step.action !== "update" || !step.live) return [];
+    const changes = narrowedSchemas(step.live, step.after);
+    return changes.length > 0 ? { key: step.key, crd: step.live, changes } : [];
+  });
+  const found = await mapPool(narrowing, client.connection.concurrency, async ({ key, crd, changes }) => {
+    const stored = await mapPool(changes, 1, async (change) => {
+      const { resource } = change;
+      const list = resource && (await attempt(client.quiet().list({ resource, namespace: "" })));
+      return { change, objects: list instanceof ApiError ? undefined : list?.items };
+    });
+    return [key, prunedFields(crd, stored, steps)] as const;
+  });
+  return new Map(found);
+}
+
+/** Field managers settle who wrote a Secret's value, unless they speak against us or the Secret was adopted. */
+async function lastManifestsOf(
+  writes: readonly PlannedWrite[],
+  client: Client,
+  policy: Policy,
+  record: StackRecord | undefined,
+): Promise<ReadonlyMap<string, Manifest>> {
+  const replacing = writes.filter((step) => !step.adopting && replacedKeys(step, policy).length > 0);
+  if (!record || replacing.length === 0) return new Map();
+  const adopted = new Set(record.index.members.filter(({ adoptedIn }) => adoptedIn).map(keyOf));
+  const inDoubt = (step: PlannedWrite): boolean =>
+    adopted.has(step.key) || foreignValues(step, policy).length > 0;
+  return manifestsByKey(replacing.some(inDoubt) ? await latestContent(client, record) : undefined);
+}

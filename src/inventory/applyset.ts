@@ -1,0 +1,114 @@
+// kubectl's own ApplySets, kept so that kubectl can go on with them.
+import type { Address, Client } from "../cluster/client.js";
+import type { Discovery } from "../cluster/discovery.js";
+import { unique } from "../core/collections.js";
+import { TrueupError } from "../core/errors.js";
+import {
+  APPLYSET_ID,
+  KINDS,
+  NAMESPACES,
+  parentAnnotations,
+  RESOURCES,
+  type Scope,
+  scopeOf,
+  TOOLING,
+} from "../core/objects/applyset.js";
+import { applySetId, PART_OF } from "../core/objects/marks.js";
+import { describe, groupKind, type KubeObject, type Ref, type Resource } from "../core/objects/object.js";
+import { PLAIN_PARENTS } from "../core/rules/kubectl.js";
+import { findLabelled, type Labelled } from "./labelled.js";
+
+export const PARENT_ANNOTATIONS = [TOOLING, KINDS, RESOURCES, NAMESPACES];
+
+/** kubectl refuses a parent that names another tool, and does not read the version. */
+const AS_KUBECTL = "kubectl/v0.0.0-trueup";
+
+export interface Parent extends Address {
+  readonly resource: Resource;
+  readonly name: string;
+  readonly id: string;
+}
+
+export const parentText = (parent: Parent): string => describe({ ...parent, kind: parent.resource.kind });
+
+/** Reads `[RESOURCE[.GROUP]/]NAME`. */
+export function parentOf(text: string, home: string, discovery: Discovery): Parent {
+  const [, type = "secrets", name] = /^(?:([^/]+)\/)?([^/]+)$/.exec(text) ?? [];
+  const resource = discovery.named(type);
+  if (!name || !resource) {
+    throw new TrueupError(
+      "input",
+      `--applyset ${text} names no parent. Write NAME for a Secret, or RESOURCE[.GROUP]/NAME with a kind that the cluster serves.`,
+    );
+  }
+  const namespace = resource.namespaced ? home : "";
+  return { resource, namespace, name, id: applySetId(name, namespace, resource.kind, resource.group) };
+}
+
+export const isPlain = ({ resource }: Parent): boolean => PLAIN_PARENTS.includes(groupKind(resource));
+
+/** Throws unless kubectl would take this object, or its absence, as the parent. */
+export function checkParent(parent: Parent, live: KubeObject | undefined): void {
+  const tooling = live?.metadata.annotations?.[TOOLING];
+  const refuse = (why: string): never => {
+    throw new TrueupError("input", `${parentText(parent)} ${why}. Name another parent with --applyset.`);
+  };
+  if (!live && !isPlain(parent)) refuse("does not exist, and only a Secret or ConfigMap is made as a parent");
+  if (!live) return;
+  if (!tooling || live.metadata.labels?.[APPLYSET_ID] !== parent.id)
+    refuse("exists and is not an ApplySet's parent");
+  if (tooling?.replace(/\/[^/]*$/, "") !== "kubectl") refuse(`is an ApplySet of ${tooling}, not of kubectl`);
+}
+
+/** What the parent lists, and these members. */
+export function widened(
+  live: KubeObject | undefined,
+  discovery: Discovery,
+  members: readonly Ref[] = [],
+): Scope {
+  const listed = (key: string): string[] =>
+    live?.metadata.annotations?.[key]?.split(",").filter(Boolean) ?? [];
+  const older = listed(RESOURCES).flatMap((name) => discovery.named(name) ?? []);
+  const { kinds, namespaces } = scopeOf(members);
+  return {
+    kinds: [
+      ...(live?.metadata.annotations?.[KINDS] === undefined ? older.map(groupKind) : listed(KINDS)),
+      ...kinds,
+    ],
+    namespaces: [...listed(NAMESPACES), ...namespaces],
+  };
+}
+
+export function parentManifest(parent: Parent, scope: Scope, live?: KubeObject): KubeObject {
+  const { resource, name, namespace, id } = parent;
+  const annotations = parentAnnotations(
+    scope,
+    namespace,
+    live?.metadata.annotations?.[TOOLING] ?? AS_KUBECTL,
+  );
+  const metadata = { name, namespace: namespace || undefined, labels: { [APPLYSET_ID]: id }, annotations };
+  return { apiVersion: resource.apiVersion, kind: resource.kind, metadata };
+}
+
+/** What carries the set's label. A listed kind whose CRD is gone has no objects. */
+export async function findMembers(
+  client: Client,
+  discovery: Discovery,
+  parent: Parent,
+  scope: Scope,
+): Promise<Labelled> {
+  const kinds = unique(scope.kinds).map((text) => {
+    const [kind = "", ...group] = text.split(".");
+    return { kind, group: group.join(".") };
+  });
+  const { found, refusals } = await findLabelled(
+    client,
+    kinds.flatMap((kind) => discovery.preferred(kind) ?? []),
+    unique([parent.namespace, ...scope.namespaces]).filter(Boolean),
+    `${PART_OF}=${parent.id}`,
+  );
+  const unreachable = kinds
+    .filter((kind) => !discovery.preferred(kind) && discovery.isUnavailable(kind.group))
+    .map((kind) => ({ message: `${groupKind(kind)} cannot be listed: its API group is unavailable` }));
+  return { found, refusals: [...refusals, ...unreachable] };
+}

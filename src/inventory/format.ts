@@ -1,0 +1,90 @@
+import { orNothing } from "../core/errors.js";
+import type { FieldRules } from "../core/fields/field-rules.js";
+import { isList, isObject, type Json, numberAt, own, textAt } from "../core/objects/json.js";
+import { leadsElsewhere } from "../core/objects/object.js";
+import { parsePattern } from "../core/objects/pattern.js";
+import type { Mode } from "../core/plan/plan.js";
+import type { Revision } from "../core/plan/views.js";
+import type { Entry } from "../core/record/fingerprint.js";
+import type { Blob } from "./blobs.js";
+
+export const RECORD_FORMAT = 2;
+export const FORMAT = "trueup/format";
+
+export interface StoredRevision extends Revision {
+  /** Absent when it could not be stored. */
+  readonly content?: Blob;
+}
+
+/** What the record holds. Nothing in it is derived from a secret value. */
+export interface RecordIndex {
+  readonly mode: Mode;
+  readonly members: readonly Entry[];
+  /** The oldest first. */
+  readonly revisions: readonly StoredRevision[];
+  /** The manifests of the last run. A run that changed nothing can leave it ahead of the last revision. */
+  readonly current?: Blob;
+  /** A run has begun to write since the last revision, and has added none: it is under way, or was killed. */
+  readonly unfinished?: Pick<Revision, "rollbackTo">;
+  /** They hold for every run that states no others. */
+  readonly rules?: FieldRules;
+  /** `current` tells of sensitive values outside sensitive fields, which the next plan has to hide. */
+  readonly hidesValues?: true;
+}
+
+/** Version 2 only adds keys, so a record that has none of them stays one that the last release can use. */
+export function formatOf({ rules, hidesValues }: RecordIndex): number {
+  return rules || hidesValues ? RECORD_FORMAT : 1;
+}
+
+const MAX_PARTS = 1000;
+
+export function isBlob(value: Json | undefined): value is Blob {
+  const parts = numberAt(value, "parts") ?? 0;
+  return (
+    /^[0-9a-f]+$/.test(textAt(value, "id") ?? "") &&
+    Number.isInteger(parts) &&
+    parts > 0 &&
+    parts <= MAX_PARTS
+  );
+}
+
+const isMode = (value: Json | undefined): boolean => value === "set" || value === "merge";
+const isBlobOrAbsent = (value: Json | undefined): boolean => value === undefined || isBlob(value);
+const every = (list: Json | undefined, test: (item: Json) => boolean): boolean =>
+  isList(list) && list.every(test);
+const hasTexts = (value: Json, keys: readonly string[]): boolean =>
+  keys.every((key) => textAt(value, key) !== undefined);
+
+/** Checked by hand because every run reads it, and a schema library takes longer to load than a no-op to run. */
+export function asIndex(value: Json): RecordIndex | undefined {
+  const isEntry = (entry: Json): boolean =>
+    hasTexts(entry, ["group", "kind", "namespace", "name"]) &&
+    own(entry, "name") !== "" &&
+    ["namespace", "name"].every((key) => !leadsElsewhere(textAt(entry, key) ?? ""));
+  const isRevision = (revision: Json): boolean =>
+    numberAt(revision, "revision") !== undefined &&
+    hasTexts(revision, ["time", "user", "outcome"]) &&
+    isMode(own(revision, "mode")) &&
+    isObject(own(revision, "summary")) &&
+    isBlobOrAbsent(own(revision, "content"));
+  const areRules = (rules: Json | undefined): boolean =>
+    every(rules ?? [], (rule) => orNothing(() => parsePattern(textAt(rule, "path") ?? "")) !== undefined);
+  const valid =
+    ["ignore", "mask"].every((key) => areRules(own(own(value, "rules"), key))) &&
+    isMode(own(value, "mode")) &&
+    every(own(value, "members"), isEntry) &&
+    every(own(value, "revisions"), isRevision) &&
+    isBlobOrAbsent(own(value, "current"));
+  return valid ? (value as unknown as RecordIndex) : undefined;
+}
+
+export function blobsOf({ revisions, current }: RecordIndex): Blob[] {
+  return [...revisions.map(({ content }) => content), current].filter((blob) => blob !== undefined);
+}
+
+/** The last revision, if it failed and no run since has stated anything else. */
+export function standingFailure({ revisions, current }: RecordIndex): StoredRevision | undefined {
+  const last = revisions.at(-1);
+  return last?.outcome === "failed" && last.content?.id === current?.id ? last : undefined;
+}
