@@ -1,7 +1,9 @@
 // The library: the command's own engine, behind checked arguments and the process's defaults.
+
 import { downloadAgents, connect as openConnection } from "./cluster/connect.js";
 import type { ConnectOptions } from "./cluster/options.js";
-import { plan as planChanges, planDelete as planRemoval } from "./commands/sync.js";
+import { planDelete as planRemoval } from "./commands/delete.js";
+import { planSync } from "./commands/sync.js";
 import type { Problem } from "./core/errors.js";
 import type { PlanOptions } from "./core/plan/options.js";
 import type { Plan } from "./core/plan/plan.js";
@@ -12,6 +14,7 @@ import { chartOptions } from "./library/charts.js";
 import { type Connection, handleFor, transportOf } from "./library/connection.js";
 import { type Manifest, manifestsOf } from "./library/manifests.js";
 import type { Environment, ReadOptions } from "./library/options.js";
+import { preparedFor, publicPlan } from "./library/plans.js";
 import { refuseUnused, variablesOf } from "./library/variables.js";
 import { readManifests as readSources } from "./manifests/read.js";
 import type { ManifestSource } from "./manifests/source.js";
@@ -95,7 +98,9 @@ export async function plan(
 ): Promise<Plan> {
   const { signal, onEvent, lockTimeoutMs, ...rest } = checked("options", options, SHAPES.plan);
   const manifests = manifestsOf(checked("objects", objects, SHAPES.objects));
-  return planChanges(transportOf(connection), manifests, rest, { signal, onEvent, lockTimeoutMs });
+  return publicPlan(
+    await planSync(transportOf(connection), manifests, rest, { signal, onEvent, lockTimeoutMs }),
+  );
 }
 
 /** Plans the removal of a whole stack, its record included. */
@@ -104,7 +109,7 @@ export async function planDelete(
   options: PlanOptions & PlanHooks & { readonly stack: string },
 ): Promise<Plan> {
   const { signal, onEvent, lockTimeoutMs, ...rest } = checked("options", options, SHAPES.plan);
-  return planRemoval(transportOf(connection), rest, { signal, onEvent, lockTimeoutMs });
+  return publicPlan(await planRemoval(transportOf(connection), rest, { signal, onEvent, lockTimeoutMs }));
 }
 
 /**
@@ -112,5 +117,5 @@ export async function planDelete(
  * state. A run that does not finish rejects with a `RunError`.
  */
 export async function execute(plan: Plan, options: ExecuteOptions = {}): Promise<Plan> {
-  return executePlan(plan, checked("options", options, SHAPES.execute));
+  return executePlan(preparedFor(plan), checked("options", options, SHAPES.execute));
 }

@@ -4,7 +4,7 @@ import { orNothing, TrueupError } from "../core/errors.js";
 import { isObject, numberAt, parseJson, stringifyJson } from "../core/objects/json.js";
 import type { PlanOptions } from "../core/plan/options.js";
 import type { FieldChange, Plan } from "../core/plan/plan.js";
-import { hidesValues, type StoredManifest } from "../inventory/history.js";
+import { hidesValues, type StoredManifest } from "../core/record/content.js";
 import type { ManifestSource } from "../manifests/read.js";
 
 export const PLAN_FORMAT = 2;

@@ -1,4 +1,5 @@
 // Puts back into stored manifests, from the live objects, the sensitive values that history does not keep.
+
 import { unless } from "../cluster/api-error.js";
 import { addressOf } from "../cluster/client.js";
 import { discover } from "../cluster/discovery.js";
@@ -6,9 +7,9 @@ import { mapPool } from "../core/collections.js";
 import { restoreHidden } from "../core/objects/hide-values.js";
 import type { KubeObject } from "../core/objects/object.js";
 import { refill } from "../core/objects/refill.js";
+import type { StoredManifest } from "../core/record/content.js";
 import { DEFAULT_MANAGER } from "../core/rules/managers.js";
 import type { Session } from "../engine/session.js";
-import type { StoredManifest } from "../inventory/history.js";
 
 async function withLive(
   manifests: readonly StoredManifest[],

@@ -1,20 +1,23 @@
 import type { Connection } from "../cluster/transport.js";
 import { TrueupError } from "../core/errors.js";
+import { history } from "../core/guards/history.js";
 import { stackText } from "../core/objects/marks.js";
 import { describe, refOf } from "../core/objects/object.js";
 import { allRules, type FieldOptions, type PlanOptions } from "../core/plan/options.js";
-import type { Plan } from "../core/plan/plan.js";
 import type { Request } from "../core/plan/request.js";
+import {
+  lastRevisionId,
+  type StackRecord,
+  type StoredRevision,
+  standingFailure,
+} from "../core/record/record.js";
 import type { PlanHooks } from "../engine/events.js";
-import { prepare } from "../engine/plan.js";
+import { type PreparedPlan, prepare } from "../engine/plan.js";
 import { interruptible, Session } from "../engine/session.js";
-import type { StoredRevision } from "../inventory/format.js";
-import { standingFailure } from "../inventory/format.js";
 import { latestContent, readContent } from "../inventory/history.js";
-import type { StackRecord } from "../inventory/stack-record.js";
 import { withLiveCopies } from "./restore-stored.js";
 import { existingRecord } from "./stacks.js";
-import { issue } from "./sync.js";
+import { SYNC } from "./sync.js";
 import { checkRestorable } from "./unrestorable.js";
 
 export interface RollbackOptions extends PlanOptions {
@@ -60,7 +63,7 @@ export async function planRollback(
   connection: Connection,
   given: RollbackOptions,
   hooks?: PlanHooks,
-): Promise<Plan> {
+): Promise<PreparedPlan> {
   const session = new Session(connection, hooks);
   const record = await existingRecord(session, given, hooks?.lockTimeoutMs);
   const { revision, mode, content } = chosen(record, given.revision);
@@ -84,7 +87,6 @@ export async function planRollback(
       : "no manifest of it";
     session.warn({ message: `${describe(refOf(object))} is left as it is: history keeps ${why}` });
   }
-  const purpose = { kind: "rollback", revision, unattended: given.unattended } as const;
   // The rules that the stack has today go on holding, beside the revision's.
   const today = record.index.rules ?? latest?.options;
   const rules = {
@@ -93,12 +95,15 @@ export async function planRollback(
     managers: today?.managers ?? options.managers,
   };
   const request: Request = {
-    purpose,
+    ...SYNC,
+    leaving: { action: "delete", reason: `not in revision ${revision}` },
+    guards: new Map([[history, given.unattended ? "block" : "off"]]),
+    rollbackTo: revision,
     options: { ...withStored(given, rules, record), mode },
     storedMasks: allRules(today?.mask, options.mask),
     manifests,
     leftAlone,
-    lastRevision: given.revision === undefined ? record.index.revisions.at(-1)?.revision : undefined,
+    basedOn: given.revision === undefined ? { revision: lastRevisionId(record) } : undefined,
   };
-  return issue(await prepare(connection, request, hooks, session.warnings));
+  return prepare(connection, request, hooks, session.warnings);
 }

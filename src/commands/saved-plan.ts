@@ -3,6 +3,7 @@ import { namespaceUid } from "../cluster/identity.js";
 import type { Connection } from "../cluster/transport.js";
 import { groupBy } from "../core/collections.js";
 import { type Problem, TrueupError } from "../core/errors.js";
+import { rulesInForce } from "../core/fields/field-rules.js";
 import { restoreHidden } from "../core/objects/hide-values.js";
 import { equal } from "../core/objects/json.js";
 import { normalize } from "../core/objects/normalize.js";
@@ -16,17 +17,17 @@ import {
 } from "../core/objects/object.js";
 import { SENSITIVE, withhold } from "../core/objects/secrecy.js";
 import { statedValues } from "../core/objects/sensitive-values.js";
-import type { Plan } from "../core/plan/plan.js";
-import { planDifferences } from "../core/plan/public-plan.js";
-import type { PreparedPlan } from "../core/plan/request.js";
-import { asSaved } from "../engine/charts/charts.js";
+import { planDifferences } from "../core/plan/approve.js";
+import { withoutSecretValues } from "../core/record/content.js";
+import { lastRevisionId } from "../core/record/record.js";
+import { chartsOf } from "../engine/charts/charts.js";
 import type { PlanHooks } from "../engine/events.js";
+import { readStack } from "../engine/observe/read-stack.js";
 import { ObjectReader } from "../engine/observe/reader.js";
-import { prepare } from "../engine/plan.js";
-import { withoutSecretValues } from "../inventory/history.js";
-import type { StackRecord } from "../inventory/stack-record.js";
+import { type PreparedPlan, prepare } from "../engine/plan.js";
+import { interruptible, Session, stackOf } from "../engine/session.js";
 import { type ClusterIdentity, formatFor, type Origin, planFileText, type SavedPlan } from "./plan-file.js";
-import { issue, preparedFor } from "./sync.js";
+import { SYNC } from "./sync.js";
 
 export { openPlan, type SavedPlan } from "./plan-file.js";
 
@@ -42,11 +43,6 @@ async function clusterIdentity(connection: Connection, namespace: string): Promi
 function isSameCluster(a: ClusterIdentity, b: ClusterIdentity): boolean {
   const proof = (["clusterUid", "namespaceUid"] as const).find((key) => a[key] && b[key]) ?? "server";
   return a[proof] === b[proof];
-}
-
-function stampOf(record: StackRecord | undefined): string | undefined {
-  const revision = record?.index.revisions.at(-1)?.revision;
-  return revision === undefined ? undefined : `${record?.secret?.metadata.uid}/${revision}`;
 }
 
 /** Only the live object may say that its values are secret. One that cannot be read is taken to say so. */
@@ -65,18 +61,17 @@ async function unselectedObjects({
 }
 
 /** The text of a file from which `run` carries out this plan. It holds no secret value. */
-export async function savePlan(plan: Plan, origin: Origin): Promise<string> {
-  const prepared = preparedFor(plan);
-  const { connection, request, record, input, steps } = prepared;
+export async function savePlan(prepared: PreparedPlan, origin: Origin): Promise<string> {
+  const { connection, request, plan, record, input, objects } = prepared;
   if (request.options.dryRun === "client")
     throw new TrueupError("input", "a plan that the server has not checked cannot be saved");
   const others = await unselectedObjects(prepared);
-  const lives = new Map([...steps.map(({ key, live }) => [key, live] as const), ...others]);
+  const lives = new Map([...objects.map(({ key, live }) => [key, live] as const), ...others]);
   const namespace = request.options.namespace ?? record?.stack.namespace ?? connection.namespace;
   const saved = {
     plan,
     binding: await clusterIdentity(connection, namespace),
-    revision: stampOf(record),
+    revision: record && lastRevisionId(record),
     origin,
     options: {
       ...request.options,
@@ -102,7 +97,7 @@ export async function resumePlan(
   saved: SavedPlan,
   reread: () => Promise<readonly Manifest[]>,
   hooks?: PlanHooks,
-): Promise<Plan> {
+): Promise<PreparedPlan> {
   if (!isSameCluster(saved.binding, await clusterIdentity(connection, saved.binding.namespace))) {
     throw new TrueupError(
       "stale",
@@ -114,18 +109,12 @@ export async function resumePlan(
     : saved.manifests;
   const prepared = await prepare(
     connection,
-    { purpose: { kind: "sync" }, options: saved.options, manifests, reviewed: true, saved: saved.plan },
+    { ...SYNC, options: saved.options, manifests, basedOn: { revision: saved.revision }, saved: saved.plan },
     hooks,
   );
-  const overtaken = stampOf(prepared.record) !== saved.revision;
-  if (overtaken)
-    throw new TrueupError(
-      "stale",
-      `another run has changed stack ${saved.plan.stack} since the plan was made. Plan again.`,
-    );
   const differences = planDifferences(saved.plan, prepared.plan);
   if (differences.length > 0) throw new TrueupError("stale", differences);
-  return issue(prepared);
+  return prepared;
 }
 
 /** Takes each withheld object from the sources, provided that it differs from the saved one in secret values alone. */
@@ -156,4 +145,31 @@ function withSecrets({ manifests, binding }: SavedPlan, sources: readonly Manife
   });
   if (problems.length > 0) throw new TrueupError("stale", problems);
   return restored;
+}
+
+/** A saved plan's sources as they were read again, with the generated values that the cluster or the plan has. */
+async function asSaved(
+  connection: Connection,
+  saved: SavedPlan,
+  sources: readonly Manifest[],
+  hooks: PlanHooks = {},
+): Promise<readonly Manifest[]> {
+  if (chartsOf(sources).length === 0) return sources;
+  const { options, binding } = saved;
+  const { withSavedValues } = await import("../core/generated/saved.js");
+  const { withGeneratedValues } = await import("../engine/charts/generated.js");
+  // The plan that follows reports on the lock, so this session says nothing.
+  const session = new Session(connection, { signal: hooks.signal });
+  const { manifests, findings } = await interruptible(
+    hooks,
+    readStack(session, stackOf(connection, options), options, hooks.lockTimeoutMs).then((stackState) =>
+      withGeneratedValues(sources, {
+        ...stackState,
+        session,
+        options: { ...options, ...rulesInForce(options, stackState.record?.index.rules) },
+        namespace: binding.namespace,
+      }),
+    ),
+  );
+  return withSavedValues(manifests, findings, saved.manifests);
 }

@@ -7,13 +7,13 @@ import { compact } from "../core/objects/json.js";
 import { parseStack, RECORD_TYPE, recordName, type Stack, stackText } from "../core/objects/marks.js";
 import type { PlanOptions } from "../core/plan/options.js";
 import type { Revision, StackInfo } from "../core/plan/views.js";
+import type { StackRecord, StoredRevision } from "../core/record/record.js";
 import type { Hooks } from "../engine/events.js";
 import { recordWhenFree } from "../engine/observe/read-stack.js";
 import { interruptible, requiredStack, Session } from "../engine/session.js";
 import { SECRETS } from "../inventory/blobs.js";
-import type { StoredRevision } from "../inventory/format.js";
 import { holderOf } from "../inventory/lock.js";
-import { openRecord, readRecord, type StackRecord } from "../inventory/stack-record.js";
+import { openRecord, readRecord } from "../inventory/stack-record.js";
 
 function shown({ content: _, ...revision }: StoredRevision): Revision {
   return revision;

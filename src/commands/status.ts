@@ -7,18 +7,19 @@ import { isPrune, type PlannedObject, type PlannedPrune } from "../core/plan/cha
 import { allRules, type PlanOptions } from "../core/plan/options.js";
 import { summarize } from "../core/plan/plan.js";
 import { identityOf } from "../core/plan/public-plan.js";
-import type { PreparedPlan, Request } from "../core/plan/request.js";
+import type { Request } from "../core/plan/request.js";
 import type { MemberStatus, Status } from "../core/plan/views.js";
+import { standingFailure } from "../core/record/record.js";
 import { healthOf } from "../core/rules/readiness.js";
 import type { Hooks } from "../engine/events.js";
-import { prepare } from "../engine/plan.js";
+import { type PreparedPlan, prepare } from "../engine/plan.js";
 import { withoutSecrets } from "../engine/problems.js";
 import { interruptible, Session } from "../engine/session.js";
-import { standingFailure } from "../inventory/format.js";
 import { readContent } from "../inventory/history.js";
 import { withLiveValues } from "./restore-stored.js";
 import { withStored } from "./rollback.js";
 import { existingRecord, stateOf } from "./stacks.js";
+import { SYNC } from "./sync.js";
 
 /** A stack's members and their health, and what running its last manifests again would change. */
 export async function status(connection: Connection, given: PlanOptions, hooks?: Hooks): Promise<Status> {
@@ -35,14 +36,14 @@ export async function status(connection: Connection, given: PlanOptions, hooks?:
   for (const { object } of leftAlone)
     session.warn({ message: `${describe(refOf(object))} is a member whose manifest is not known` });
 
-  const { plan, steps, prunes, sensitiveValues } = await driftOf(
-    { purpose: { kind: "sync" }, options, manifests, leftAlone, storedMasks },
+  const { plan, objects, prunes, sensitiveValues } = await driftOf(
+    { ...SYNC, options, manifests, leftAlone, storedMasks },
     session,
   );
   // Drift is drift, whether or not a guard would stand in the way of undoing it.
   const changes = plan.changes.map((change) => ({ ...change, blockedBy: [] }));
   const summary = summarize(changes, plan.summary.unchanged);
-  const members = [...steps, ...prunes.flat()].map((step) => memberStatus(step, sensitiveValues));
+  const members = [...objects, ...prunes].map((step) => memberStatus(step, sensitiveValues));
   const failure = standingFailure(record.index) && ({ lastRunFailed: true } as const);
   return {
     ...plan,

@@ -2,10 +2,10 @@ import { discover } from "../cluster/discovery.js";
 import { TrueupError } from "../core/errors.js";
 import { describe, keyOf, kindOf, refOf } from "../core/objects/object.js";
 import { matches, parseSelector } from "../core/objects/selector.js";
+import type { StoredManifest } from "../core/record/content.js";
 import { expires } from "../core/rules/kinds.js";
 import { ObjectReader } from "../engine/observe/reader.js";
 import type { Session } from "../engine/session.js";
-import type { StoredManifest } from "../inventory/history.js";
 
 /** Stops a rollback whose revision has an object that is gone, and whose secret values history does not hold. */
 export async function checkRestorable(

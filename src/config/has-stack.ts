@@ -3,8 +3,8 @@ import type { ConfigTarget } from "./target.js";
 /** A side that states no namespace matches any. */
 export function hasStack(target: ConfigTarget, stack: string, namespace?: string): boolean {
   const [ownName, ownNamespace = target.namespace] = target.stack.split("/").reverse();
-  const [name, desired = namespace] = stack.split("/").reverse();
-  return ownName === name && (!ownNamespace || !desired || ownNamespace === desired);
+  const [name, namedNamespace = namespace] = stack.split("/").reverse();
+  return ownName === name && (!ownNamespace || !namedNamespace || ownNamespace === namedNamespace);
 }
 
 /** Whether some values of its variables would give the target this stack. */
@@ -14,6 +14,6 @@ export function mayHaveStack(target: ConfigTarget, stack: string, namespace?: st
     return new RegExp(`^${parts.join(".*")}$`).test(text);
   };
   const [ownName = "", ownNamespace = target.namespace] = target.stack.split("/").reverse();
-  const [name = "", desired = namespace] = stack.split("/").reverse();
-  return fits(ownName, name) && (!ownNamespace || !desired || fits(ownNamespace, desired));
+  const [name = "", namedNamespace = namespace] = stack.split("/").reverse();
+  return fits(ownName, name) && (!ownNamespace || !namedNamespace || fits(ownNamespace, namedNamespace));
 }

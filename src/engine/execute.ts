@@ -1,19 +1,26 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { preparedFor } from "../commands/sync.js";
 import { TrueupError } from "../core/errors.js";
 import { hideInError } from "../core/objects/hide-values.js";
+import { planDifferences } from "../core/plan/approve.js";
 import { type Plan, RunError } from "../core/plan/plan.js";
-import { blockedError, planDifferences } from "../core/plan/public-plan.js";
-import type { PreparedPlan } from "../core/plan/request.js";
+import { blockedError } from "../core/plan/public-plan.js";
+import type { SchedulePhase } from "../core/plan/schedule.js";
+import { completesFailedRun, isOutdated } from "../core/record/next-record.js";
+import type { StackRecord } from "../core/record/record.js";
+import { updateParent } from "../inventory/applyset.js";
+import { latestContent } from "../inventory/history.js";
 import type { ExecuteOptions } from "./events.js";
-import { carryOut } from "./execute/operations.js";
-import { prepare } from "./plan.js";
+import { runPhases } from "./execute/operations.js";
+import { Run } from "./execute/run.js";
+import { withLock } from "./execute/with-lock.js";
+import { endsStack, type PreparedPlan, prepare } from "./plan.js";
+import { interrupted } from "./session.js";
 
 const RETRY_MS = 200;
 
 /** Carries out a plan, and resolves to it with each change's state. Every expected failure is a `RunError`. */
-export async function execute(plan: Plan, options: ExecuteOptions = {}): Promise<Plan> {
-  let prepared = preparedFor(plan);
+export async function execute(shown: PreparedPlan, options: ExecuteOptions = {}): Promise<Plan> {
+  let prepared = shown;
   const deadline = performance.now() + (prepared.lockTimeoutMs ?? 0);
   try {
     checkRunnable(prepared);
@@ -54,9 +61,46 @@ async function planAgain(
   const now = await prepare(connection, fixed, { ...options, lockTimeoutMs }, plan.warnings);
   const differences = planDifferences(plan, now.plan);
   if (differences.length === 0) return now;
-  if (!options.unattended || request.reviewed) throw new TrueupError("stale", differences);
+  if (!options.unattended || request.saved) throw new TrueupError("stale", differences);
   options.onEvent?.({ type: "replanned", plan: now.plan });
   const blocked = blockedError(now.plan.changes);
   if (blocked) throw new RunError(blocked, now.plan);
   return now;
+}
+
+async function carryOut(prepared: PreparedPlan, options: ExecuteOptions): Promise<Plan> {
+  const run = new Run(prepared, options);
+  const { record, schedule } = prepared;
+  let madeForRecord: readonly SchedulePhase[] = [];
+  try {
+    options.signal?.throwIfAborted();
+    await runPhases(run, schedule.beforeLock);
+    madeForRecord = schedule.beforeLock;
+    if (record && (await needsLock(run, record))) {
+      await withLock(run, record, (locked) => locked.run(run, schedule.locked));
+    } else {
+      await updateParent(run.writer, prepared, "grow");
+      await runPhases(run, schedule.locked);
+      await updateParent(run.writer, prepared, "shrink");
+    }
+    await runPhases(run, schedule.afterLock);
+    return run.report();
+  } catch (error) {
+    // If another run has the lock, what was made for the record is that run's to answer for.
+    if (!(error instanceof TrueupError && error.code === "locked"))
+      for (const phase of madeForRecord) if ("change" in phase) run.begin(phase.change);
+    const cause = options.signal?.aborted ? interrupted() : error;
+    throw cause instanceof TrueupError ? new RunError(cause, run.report()) : cause;
+  } finally {
+    run.close();
+  }
+}
+
+/** A run that changes nothing takes the lock only to bring the record up to date. */
+async function needsLock({ prepared, session }: Run, record: StackRecord): Promise<boolean> {
+  const { changes, objects, options } = prepared;
+  if (changes.length > 0 || endsStack(prepared)) return true;
+  if (isOutdated(prepared, record) || completesFailedRun(prepared, record)) return true;
+  // Finding out that the last run's manifests are lost costs a request, so only `--refresh` does.
+  return Boolean(options.refresh) && objects.length > 0 && !(await latestContent(session.client, record));
 }

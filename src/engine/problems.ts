@@ -1,40 +1,32 @@
 import { ApiError } from "../cluster/api-error.js";
 import { mapPool } from "../core/collections.js";
 import { type ErrorCode, type Problem, TrueupError } from "../core/errors.js";
-import { describe, type KubeObject, refOf } from "../core/objects/object.js";
-import type { Pattern } from "../core/objects/pattern.js";
+import { describe, type KubeObject, type Ref } from "../core/objects/object.js";
 import { redact } from "../core/objects/redact.js";
 import { secretsOf } from "../core/objects/secrecy.js";
 import type { Desired } from "../core/plan/change.js";
 
 /** The object that a refusal is about, in each version that the server could have quoted. */
-export type About =
-  | { readonly desired: Desired; readonly live?: KubeObject | undefined }
-  | { readonly desired?: undefined; readonly live: KubeObject; readonly masked?: readonly Pattern[] };
-
-function secretsIn(about: About): Pattern[] {
-  return secretsOf(
-    [about.desired?.manifest, about.live],
-    about.desired ? about.desired.masked : about.masked,
-  );
+export interface About extends Partial<Pick<Desired, "manifest" | "masked" | "source">> {
+  readonly ref: Ref;
+  readonly live?: KubeObject | undefined;
 }
 
-export function hasSecrets(about: About): boolean {
-  return secretsIn(about).length > 0;
+export function hasSecrets({ manifest, live, masked }: About): boolean {
+  return secretsOf([manifest, live], masked).length > 0;
 }
 
-export function withoutSecrets(text: string, about: About): string {
-  return redact(text, [about.desired?.manifest, about.live], secretsIn(about));
+export function withoutSecrets(text: string, { manifest, live, masked }: About): string {
+  return redact(text, [manifest, live], secretsOf([manifest, live], masked));
 }
 
 /** The only way in which the server's words about an object reach anyone. */
 export function problemWith(error: Error, about: About): Problem {
-  const name = describe(about.desired ? about.desired.ref : refOf(about.live));
   const message = withoutSecrets(
     error.message.replace(/^failed to create typed patch object \(.*?\): /, ""),
     about,
   );
-  return { message: `${name}: ${message}`, ...(about.desired && { source: about.desired.source }) };
+  return { message: `${describe(about.ref)}: ${message}`, ...(about.source && { source: about.source }) };
 }
 
 /** Collects what is wrong with many objects, so that it is all reported together. */

@@ -1,4 +1,4 @@
-import { type Address, Client, type ClientOptions } from "../cluster/client.js";
+import { type Address, Client } from "../cluster/client.js";
 import { ServerClock } from "../cluster/clock.js";
 import type { Connection, HttpResponse } from "../cluster/transport.js";
 import { type Problem, problemText, TrueupError } from "../core/errors.js";
@@ -11,6 +11,7 @@ import { redact } from "../core/objects/redact.js";
 import { secretsOf } from "../core/objects/secrecy.js";
 import { NO_SENSITIVE_VALUES, type SensitiveValues } from "../core/objects/sensitive-values.js";
 import type { PlanOptions } from "../core/plan/options.js";
+import type { Request } from "../core/plan/request.js";
 import type { Hooks, Phase } from "./events.js";
 import type { About } from "./problems.js";
 
@@ -31,10 +32,10 @@ export class Session {
   constructor(
     connection: Connection,
     hooks: Hooks = {},
-    settings: Pick<ClientOptions, "manager" | "validation"> = {},
+    { fields, writes }: Pick<Request, "fields" | "writes"> = {},
     shown: readonly Problem[] = [],
   ) {
-    const { manager, validation } = settings;
+    const [manager, validation] = [fields?.manager, writes?.validation];
     const onResponse = ({ date, warnings }: HttpResponse, sent: Json | undefined, to?: Address): void => {
       this.clock.observe(date);
       for (const warning of warnings) this.warn({ message: this.#redacted(warning, sent, to) });
@@ -49,8 +50,7 @@ export class Session {
   /** Names the objects that will be written. A warning can quote one though the request, such as a delete, does not. */
   conceal(objects: readonly About[], mask: PlanOptions["mask"]): void {
     this.#masked = ruleMatcher(mask);
-    for (const each of objects)
-      this.#known.set(each.desired ? each.desired.key : keyOf(refOf(each.live)), each);
+    for (const each of objects) this.#known.set(keyOf(each.ref), each);
   }
 
   /** From now on these values are taken out of warnings and progress, and by `hide`. */
@@ -73,8 +73,8 @@ export class Session {
       textAt(sent, "metadata", "name") && textAt(sent, "kind") ? (sent as KubeObject) : to && stubAt(to);
     if (!object) return warning;
     const ref = refOf(object);
-    const { desired, live } = this.#known.get(keyOf(ref)) ?? {};
-    const versions = [object, desired?.manifest, live];
+    const { manifest, live } = this.#known.get(keyOf(ref)) ?? {};
+    const versions = [object, manifest, live];
     return redact(warning, versions, secretsOf(versions, this.#masked(ref, to?.resource)));
   }
 

@@ -1,8 +1,10 @@
 // kubectl's own ApplySets, kept so that kubectl can go on with them.
+
 import type { Address, Client } from "../cluster/client.js";
 import type { Discovery } from "../cluster/discovery.js";
 import { unique } from "../core/collections.js";
 import { TrueupError } from "../core/errors.js";
+import { appliersOf } from "../core/fields/applied-fields.js";
 import {
   APPLYSET_ID,
   KINDS,
@@ -14,8 +16,17 @@ import {
   TOOLING,
 } from "../core/objects/applyset.js";
 import { applySetId, PART_OF } from "../core/objects/marks.js";
-import { describe, groupKind, type KubeObject, type Ref, type Resource } from "../core/objects/object.js";
-import { PLAIN_PARENTS } from "../core/rules/kubectl.js";
+import {
+  describe,
+  groupKind,
+  type KubeObject,
+  type Ref,
+  type Resource,
+  withMetadata,
+} from "../core/objects/object.js";
+import type { Input } from "../core/plan/desired.js";
+import type { Request } from "../core/plan/request.js";
+import { KUBECTL_MANAGER, PLAIN_PARENTS } from "../core/rules/kubectl.js";
 import { findLabelled, type Labelled } from "./labelled.js";
 
 export const PARENT_ANNOTATIONS = [TOOLING, KINDS, RESOURCES, NAMESPACES];
@@ -111,4 +122,69 @@ export async function findMembers(
     .filter((kind) => !discovery.preferred(kind) && discovery.isUnavailable(kind.group))
     .map((kind) => ({ message: `${groupKind(kind)} cannot be listed: its API group is unavailable` }));
   return { found, refusals: [...refusals, ...unreachable] };
+}
+
+export function applySetOf({ inventory, options }: Request, discovery: Discovery): Parent | undefined {
+  if (inventory.type !== "applyset") return undefined;
+  const parent = parentOf(inventory.parent, options.namespace ?? "", discovery);
+  if (parent.namespace || !parent.resource.namespaced) return parent;
+  throw new TrueupError("input", "--applyset needs -n, for the namespace of the parent");
+}
+
+/** The input with the ApplySet's label on each desired object. */
+export function withApplySetLabel(input: Input, id: string): Input {
+  const labelled = (object: KubeObject): KubeObject =>
+    withMetadata(object, { labels: { ...object.metadata.labels, [PART_OF]: id } });
+  const problems = input.desired
+    .filter(({ manifest }) => manifest.metadata.labels?.[PART_OF] !== undefined)
+    .map(({ ref, source }) => ({
+      message: `${describe(ref)}: --applyset sets the label ${PART_OF}. Remove it from the file.`,
+      source,
+    }));
+  return {
+    ...input,
+    desired: input.desired.map((each) => ({ ...each, manifest: labelled(each.manifest) })),
+    asWritten: new Map([...input.asWritten].map(([key, object]) => [key, labelled(object)])),
+    problems: [...input.problems, ...problems],
+  };
+}
+
+export async function findInApplySet(
+  client: Client,
+  discovery: Discovery,
+  parent: Parent,
+): Promise<Labelled> {
+  const live = await client.get(parent);
+  checkParent(parent, live);
+  const { found, refusals } = await findMembers(client, discovery, parent, widened(live, discovery));
+  const isCopy = (object: KubeObject): boolean => !appliersOf(object, ["metadata", "labels", PART_OF]);
+  return {
+    found: found.map((each) =>
+      isCopy(each.live) ? { ...each, spared: "its label is a controller's copy" } : each,
+    ),
+    refusals,
+  };
+}
+
+/**
+ * An ApplySet's parent grows before the first write and shrinks after the last delete, so that a
+ * run that is killed leaves nothing that the next one could not find.
+ */
+export async function updateParent(
+  client: Client,
+  {
+    applySet: parent,
+    input,
+    discovery,
+  }: { applySet: Parent | undefined; input: Input; discovery: Discovery },
+  direction: "grow" | "shrink",
+): Promise<void> {
+  if (!parent) return;
+  const live = await client.get(parent);
+  const members = input.desired.map(({ ref }) => ref);
+  const scope = direction === "shrink" ? scopeOf(members) : widened(live, discovery, members);
+  const manifest = parentManifest(parent, scope, live);
+  const stated = Object.entries(manifest.metadata.annotations ?? {});
+  if (stated.every(([key, value]) => live?.metadata.annotations?.[key] === value)) return;
+  await client.with({ manager: KUBECTL_MANAGER.applySet }).apply(parent, manifest, true);
 }

@@ -6,9 +6,7 @@ import { mapPool } from "../core/collections.js";
 import { type Json, parseJson, stringifyJson, textAt } from "../core/objects/json.js";
 import { RECORD_TYPE, type Stack } from "../core/objects/marks.js";
 import type { KubeObject } from "../core/objects/object.js";
-
-/** Bytes that are kept in Secrets of their own beside the record. They are never changed, only deleted. */
-export type Blob = { readonly id: string; readonly parts: number };
+import type { Blob } from "../core/record/record.js";
 
 export const SECRETS: Address["resource"] = {
   apiVersion: "v1",

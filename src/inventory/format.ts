@@ -1,36 +1,11 @@
 import { orNothing } from "../core/errors.js";
-import type { FieldRules } from "../core/fields/field-rules.js";
 import { isList, isObject, type Json, numberAt, own, textAt } from "../core/objects/json.js";
 import { leadsElsewhere } from "../core/objects/object.js";
 import { parsePattern } from "../core/objects/pattern.js";
-import type { Mode } from "../core/plan/plan.js";
-import type { Revision } from "../core/plan/views.js";
-import type { Entry } from "../core/record/fingerprint.js";
-import type { Blob } from "./blobs.js";
+import type { Blob, RecordIndex } from "../core/record/record.js";
 
 export const RECORD_FORMAT = 2;
 export const FORMAT = "trueup/format";
-
-export interface StoredRevision extends Revision {
-  /** Absent when it could not be stored. */
-  readonly content?: Blob;
-}
-
-/** What the record holds. Nothing in it is derived from a secret value. */
-export interface RecordIndex {
-  readonly mode: Mode;
-  readonly members: readonly Entry[];
-  /** The oldest first. */
-  readonly revisions: readonly StoredRevision[];
-  /** The manifests of the last run. A run that changed nothing can leave it ahead of the last revision. */
-  readonly current?: Blob;
-  /** A run has begun to write since the last revision, and has added none: it is under way, or was killed. */
-  readonly unfinished?: Pick<Revision, "rollbackTo">;
-  /** They hold for every run that states no others. */
-  readonly rules?: FieldRules;
-  /** `current` tells of sensitive values outside sensitive fields, which the next plan has to hide. */
-  readonly hidesValues?: true;
-}
 
 /** Version 2 only adds keys, so a record that has none of them stays one that the last release can use. */
 export function formatOf({ rules, hidesValues }: RecordIndex): number {
@@ -77,14 +52,4 @@ export function asIndex(value: Json): RecordIndex | undefined {
     every(own(value, "revisions"), isRevision) &&
     isBlobOrAbsent(own(value, "current"));
   return valid ? (value as unknown as RecordIndex) : undefined;
-}
-
-export function blobsOf({ revisions, current }: RecordIndex): Blob[] {
-  return [...revisions.map(({ content }) => content), current].filter((blob) => blob !== undefined);
-}
-
-/** The last revision, if it failed and no run since has stated anything else. */
-export function standingFailure({ revisions, current }: RecordIndex): StoredRevision | undefined {
-  const last = revisions.at(-1);
-  return last?.outcome === "failed" && last.content?.id === current?.id ? last : undefined;
 }

@@ -1,17 +1,13 @@
 // Where `apply --prune` gets its candidates from, since it has no record.
+
+import type { Client } from "../cluster/client.js";
 import type { Discovery } from "../cluster/discovery.js";
 import { unique } from "../core/collections.js";
 import { TrueupError } from "../core/errors.js";
-import { appliersOf } from "../core/fields/applied-fields.js";
 import { wasApplied } from "../core/fields/last-applied.js";
-import { PART_OF } from "../core/objects/marks.js";
 import { describe, type Resource, refOf } from "../core/objects/object.js";
-import type { PlannedPrune } from "../core/plan/change.js";
-import { judgePrunes, type PruneCandidate } from "../core/plan/select-prunes.js";
-import { pruneKinds } from "../core/rules/kubectl.js";
-import type { Sweeping } from "../engine/observe/observe.js";
-import { checkParent, findMembers, type Parent, widened } from "./applyset.js";
-import { findLabelled } from "./labelled.js";
+import type { Inventory, Planning } from "../core/plan/request.js";
+import { findLabelled, type Labelled } from "./labelled.js";
 
 /** Any version of a kind lists all of its objects, so one that is no longer served does no harm. */
 function listedKind(text: string, discovery: Discovery): Resource {
@@ -28,56 +24,31 @@ function listedKind(text: string, discovery: Discovery): Resource {
   );
 }
 
-function isUnwanted({ staying, input }: Sweeping): (candidate: PruneCandidate) => boolean {
-  const uids = new Set(staying.flatMap(({ metadata }) => metadata.uid ?? []));
-  return ({ key, live }) => !input.asWritten.has(key) && !uids.has(live.metadata.uid ?? "");
-}
-
-function judged(candidates: readonly PruneCandidate[], { policy, staying }: Sweeping): PlannedPrune[] {
-  return judgePrunes(candidates, { policy, reason: "not in the files", deleting: false, staying });
-}
-
-export async function sweepByLabel(allowlist: readonly string[], context: Sweeping): Promise<PlannedPrune[]> {
-  const { session, discovery, input, request, problems } = context;
-  const { namespace, selector = "" } = request.options;
+export async function findBySelector(
+  client: Client,
+  discovery: Discovery,
+  inventory: Extract<Inventory, { type: "selector" }>,
+  { options: { namespace, selector = "" }, input }: Planning,
+): Promise<Labelled> {
   const namespaces = namespace
     ? [namespace]
     : unique(input.desired.map(({ ref }) => ref.namespace)).filter(Boolean);
-  const kinds = pruneKinds(allowlist).map((text) => listedKind(text, discovery));
-  const isExempt = ({ namespaced }: Resource): boolean =>
-    !namespaced && !!namespace && allowlist.length === 0;
-  const find = (resources: readonly Resource[]) =>
-    findLabelled(session.client, resources, namespaces, selector);
+  const kinds = inventory.kinds.map((text) => listedKind(text, discovery));
+  const isExempt = ({ namespaced }: Resource): boolean => !namespaced && !!namespace && inventory.isDefault;
   // Whoever is confined to a namespace may not list the exempt kinds, and could not prune them either.
   const [prunable, exempt] = await Promise.all([
-    find(kinds.filter((kind) => !isExempt(kind))),
-    find(kinds.filter(isExempt)),
+    findLabelled(
+      client,
+      kinds.filter((kind) => !isExempt(kind)),
+      namespaces,
+      selector,
+    ),
+    findLabelled(client, kinds.filter(isExempt), namespaces, selector),
   ]);
-  problems.add("server", prunable.refusals);
-
-  const unwanted = isUnwanted(context);
-  const lost = (found: readonly PruneCandidate[]): PruneCandidate[] =>
-    found.filter((each) => wasApplied(each.live) && unwanted(each));
-  for (const { live, resource } of lost(exempt.found)) {
-    const flag = `--prune-allowlist core/v1/${resource.kind}`;
-    const message = `${describe(refOf(live))} is not pruned: with -n, a cluster-scoped kind needs ${flag}`;
-    session.warn({ message });
-  }
-  return judged(lost(prunable.found), context);
-}
-
-export async function sweepApplySet(parent: Parent, context: Sweeping): Promise<PlannedPrune[]> {
-  const { session, discovery, problems } = context;
-  const live = await session.client.get(parent);
-  checkParent(parent, live);
-  const { found, refusals } = await findMembers(session.client, discovery, parent, widened(live, discovery));
-  problems.add("server", refusals);
-  const candidates = found
-    .filter(isUnwanted(context))
-    .map((each) =>
-      appliersOf(each.live, ["metadata", "labels", PART_OF])
-        ? each
-        : { ...each, spared: "its label is a controller's copy" },
-    );
-  return judged(candidates, context);
+  const warnings = exempt.found
+    .filter(({ key, live }) => wasApplied(live) && !input.asWritten.has(key))
+    .map(({ live, resource }) => ({
+      message: `${describe(refOf(live))} is not pruned: with -n, a cluster-scoped kind needs --prune-allowlist core/v1/${resource.kind}`,
+    }));
+  return { ...prunable, found: prunable.found.filter(({ live }) => wasApplied(live)), warnings };
 }

@@ -11,6 +11,7 @@ export interface Labelled {
   readonly found: readonly PruneCandidate[];
   /** What could not be listed, and so is unknown. */
   readonly refusals: readonly Problem[];
+  readonly warnings?: readonly Problem[];
 }
 
 /** The objects of these kinds that match a selector. The namespace "" stands for all. */

@@ -8,7 +8,8 @@ import { equal, parseJson, textAt } from "../core/objects/json.js";
 import { type Stack, stackText } from "../core/objects/marks.js";
 import { withoutNulls } from "../core/objects/normalize.js";
 import type { KubeObject } from "../core/objects/object.js";
-import { type Encoded, recordAddress, type StackRecord, writeRecord } from "./stack-record.js";
+import type { StackRecord } from "../core/record/record.js";
+import { type Encoded, recordAddress, writeRecord } from "./stack-record.js";
 
 const LOCK = "trueup/lock";
 const LIFE_MS = 15_000;
@@ -72,8 +73,12 @@ export class Lock {
     this.#holder = holder;
   }
 
-  /** Throws `locked` unless the record is free, and still the one that the plan was made from. */
+  /** Stores the grown index. Throws `locked` unless the record is ours, or free and as the plan read it. */
   async take(grown: Encoded): Promise<void> {
+    if (this.#timer) {
+      if (await this.#hold(this.#client, grown)) return;
+      throw this.#lostError();
+    }
     if (holderOf(this.#secret, this.#clock) || !(await this.#hold(this.#client, grown))) {
       const holder = holderOf(this.#secret, this.#clock);
       if (holder) throw lockedError(this.#stack, holder);

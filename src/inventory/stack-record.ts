@@ -5,18 +5,9 @@ import { type JsonObject, parseJson, textAt } from "../core/objects/json.js";
 import { RECORD_TYPE, recordName, type Stack, stackText } from "../core/objects/marks.js";
 import type { KubeObject } from "../core/objects/object.js";
 import { toBase64 } from "../core/objects/secrecy.js";
-import { type Blob, PART_BYTES, pack, readBlob, SECRETS, unpack, writeBlob } from "./blobs.js";
-import { asIndex, FORMAT, formatOf, isBlob, RECORD_FORMAT, type RecordIndex } from "./format.js";
-
-/** A stack's state as it was read from the cluster. */
-export interface StackRecord {
-  readonly stack: Stack;
-  /** Absent for a stack that does not exist yet. */
-  readonly secret: KubeObject | undefined;
-  readonly index: RecordIndex;
-  /** Where an index that is too large for the record is kept. */
-  readonly spill?: Blob;
-}
+import type { Blob, RecordIndex, StackRecord } from "../core/record/record.js";
+import { PART_BYTES, pack, readBlob, SECRETS, unpack, writeBlob } from "./blobs.js";
+import { asIndex, FORMAT, formatOf, isBlob, RECORD_FORMAT } from "./format.js";
 
 export function recordAddress(stack: Stack): Address {
   return { resource: SECRETS, namespace: stack.namespace, name: recordName(stack.name) };

@@ -53,8 +53,8 @@ function listLine(change: Change): string {
 }
 
 export function markdownTitle({ stack, context, mode }: Plan, target?: string): string {
-  const observed = `${stack ? `Stack ${code(stack)}` : "Objects"}${context && ` on ${code(context)}`}`;
-  return `### ${target ? `${code(target)}: ` : ""}${observed} (${mode})`;
+  const subject = `${stack ? `Stack ${code(stack)}` : "Objects"}${context && ` on ${code(context)}`}`;
+  return `### ${target ? `${code(target)}: ` : ""}${subject} (${mode})`;
 }
 
 /** A plan for a pull request: the summary first, the diffs folded, and no larger than `room`. */

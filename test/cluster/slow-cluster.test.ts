@@ -1,8 +1,8 @@
 // Slow admission and slow controllers. These tests mostly wait, so they all run at once.
+
 import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
-import { execute } from "../../src/engine/execute.js";
 import { listen } from "../../tools/control-plane/loopback.js";
 import {
   create,
@@ -15,6 +15,7 @@ import {
   remove,
   uniqueName,
 } from "../support/cluster.js";
+import { execute } from "../support/engine.js";
 import { gate, startProxy } from "../support/proxy.js";
 import { configMap, connectAs, customKind, failure, Site } from "./safety/support.js";
 

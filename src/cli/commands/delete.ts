@@ -33,7 +33,7 @@ export const deleteCommand: CommandSpec = {
     }
     const [flow, { planDelete }] = await Promise.all([
       import("../targets/index.js"),
-      import("../../commands/sync.js"),
+      import("../../commands/delete.js"),
     ]);
     const targets = [flow.targetOf(invocation, flags)];
     return flow.runTargets(

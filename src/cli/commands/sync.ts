@@ -45,5 +45,5 @@ export const sync: CommandSpec = {
     for (const target of targets) flow.needSources(invocation, target);
     return flow.runTargets(invocation, targets, flow.fromSources(), flags, true);
   },
-  failureDocument: (failed) => ({ ...failed, names: [] }),
+  failureDocument: (failed) => ({ ...failed, targets: [] }),
 };

@@ -1,6 +1,6 @@
 import { TrueupError } from "../../core/errors.js";
 import { summarize } from "../../core/plan/plan.js";
-import type { PreparedPlan } from "../../core/plan/request.js";
+import type { PreparedPlan } from "../../engine/plan.js";
 import type { Applying } from "../../kubectl/apply.js";
 import { printable } from "../../render/escape.js";
 import { wasStarted } from "../../render/summary.js";
@@ -33,7 +33,7 @@ async function applyPlan(
 ): Promise<void> {
   const blocks = blocksIn(run.plan, applying).map(({ problem }) => problem);
   if (blocks.length > 0) throw new TrueupError("blocked", blocks);
-  if (prepared.steps.length + run.plan.changes.length === 0)
+  if (prepared.objects.length + run.plan.changes.length === 0)
     throw new TrueupError("input", "no objects passed to apply");
   if (applying.options.dryRun) return;
   const asked = interactive && (await askAbout(run));
@@ -43,7 +43,8 @@ async function applyPlan(
 export async function runApply(invocation: Invocation, flags: KubectlFlags): Promise<number> {
   const applying = applyingOf(flags);
   const printer = printerOf(flags);
-  const { run, prepared } = await planFor(invocation, flags, applying);
+  const run = await planFor(invocation, flags, applying);
+  const { prepared } = run;
   if (prepared) {
     await applyPlan(run, prepared, applying, flags.interactive === true).catch((error) => run.end(error));
     const result = { plan: run.plan, prepared, applying };

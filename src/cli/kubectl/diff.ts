@@ -4,7 +4,7 @@ import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf, TrueupError } from "../../core/errors.js";
 import type { KubeObject } from "../../core/objects/object.js";
-import type { PreparedPlan } from "../../core/plan/request.js";
+import type { PreparedPlan } from "../../engine/plan.js";
 import { shown } from "../../kubectl/print/printer.js";
 import { inTemporaryFolder, temporaryFolder } from "../../manifests/temporary.js";
 import { toYaml } from "../../render/yaml.js";
@@ -24,13 +24,13 @@ function fileName({ apiVersion, kind, metadata: { namespace = "", name } }: Kube
 }
 
 function writeSides(
-  { steps, prunes, sensitiveValues: values }: PreparedPlan,
+  { objects, prunes, sensitiveValues: values }: PreparedPlan,
   [live, merged]: Folders,
   managedFields: boolean,
 ): void {
   const write = (folder: string, name: string, object: KubeObject | undefined): void =>
     writeFileSync(join(folder, name), object ? toYaml(object) : "");
-  for (const step of steps) {
+  for (const step of objects) {
     const [before, after, name] = [step.live, expectedOf(step), fileName(step.manifest)];
     write(
       live,
@@ -39,7 +39,7 @@ function writeSides(
     );
     write(merged, name, shown(after, { managedFields, values, beside: { twin: before, side: "after" } }));
   }
-  for (const step of prunes.flat().filter(({ action }) => action === "delete"))
+  for (const step of prunes.filter(({ action }) => action === "delete"))
     write(live, fileName(step.live), shown(step.live, { managedFields, values }));
 }
 
@@ -82,7 +82,8 @@ async function compare(run: TargetRun, prepared: PreparedPlan, managedFields: bo
 
 export async function runDiff(invocation: Invocation, flags: KubectlFlags): Promise<number> {
   const applying = applyingOf(flags, true);
-  const { run, prepared } = await planFor(invocation, flags, applying);
+  const run = await planFor(invocation, flags, applying);
+  const { prepared } = run;
   if (!prepared) return hasFailed(run, flags) ? DIFF_ERROR : 0;
   const blocks = blocksIn(prepared.plan, applying);
   const fatal = blocks.filter(({ guard }) => FATAL.includes(guard)).map(({ problem }) => problem);

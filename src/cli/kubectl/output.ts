@@ -2,10 +2,10 @@ import { readFileSync } from "node:fs";
 import { messageOf, TrueupError } from "../../core/errors.js";
 import { groupOf, type KubeObject, keyOf, withMetadata } from "../../core/objects/object.js";
 import { sensitiveValuesOf } from "../../core/objects/sensitive-values.js";
-import { isWrite, type PlannedObject, type PlannedPrune, refOfStep } from "../../core/plan/change.js";
+import { isWrite, type PlannedObject, type PlannedPrune } from "../../core/plan/change.js";
 import type { Plan } from "../../core/plan/plan.js";
-import type { PreparedPlan } from "../../core/plan/request.js";
 import { pruneKinds } from "../../core/rules/kubectl.js";
+import type { PreparedPlan } from "../../engine/plan.js";
 import { type Applying, readBack } from "../../kubectl/apply.js";
 import { type Printer, printerFor, resourceName, shown } from "../../kubectl/print/printer.js";
 import { printableLines } from "../../render/escape.js";
@@ -46,13 +46,10 @@ function prunedBy({ prunes, input }: PreparedPlan, { prune }: Applying): Planned
   const namespaces = [...new Set(input.desired.map(({ ref }) => ref.namespace).filter(Boolean)), ""];
   const position = ({ live }: PlannedPrune): number =>
     namespaces.indexOf(live.metadata.namespace ?? "") * (kinds.length + 1) + kinds.indexOf(live.kind);
-  return prunes
-    .flat()
-    .filter(({ action }) => action === "delete")
-    .sort((a, b) => position(a) - position(b));
+  return prunes.filter(({ action }) => action === "delete").sort((a, b) => position(a) - position(b));
 }
 
-export interface Result {
+export interface ApplyResult {
   readonly plan: Plan;
   readonly prepared: PreparedPlan;
   readonly applying: Applying;
@@ -61,7 +58,7 @@ export interface Result {
 /** One line for each object. After a failure, only for those that are as the files say. */
 export function printLines(
   invocation: Invocation,
-  { plan, prepared, applying }: Result,
+  { plan, prepared, applying }: ApplyResult,
   namesOnly: boolean,
 ): void {
   const { dryRun } = applying.options;
@@ -71,13 +68,13 @@ export function printLines(
       .map((change) => keyOf({ namespace: "", ...change, group: groupOf(change.apiVersion) })),
   );
   const verbOf = ({ action }: PlannedObject): string => {
-    if (applying.kubectl.side === "server-side") return "serverside-applied";
+    if (applying.side === "server-side") return "serverside-applied";
     // Only the server can tell that nothing would change, so kubectl does not claim it without asking.
     return VERB[dryRun === "client" && action === "unchanged" ? "update" : action];
   };
   const lines = [
-    ...prepared.steps.map((step) => [step.ref, verbOf(step)] as const),
-    ...prunedBy(prepared, applying).map((step) => [refOfStep(step), "pruned"] as const),
+    ...prepared.objects.map((step) => [step.ref, verbOf(step)] as const),
+    ...prunedBy(prepared, applying).map((step) => [step.ref, "pruned"] as const),
   ]
     .filter(([ref]) => !undone.has(keyOf(ref)))
     .map(([ref, verb]) => resourceName(ref) + (namesOnly ? "" : ` ${verb}${dryRun ? SUFFIX[dryRun] : ""}`));
@@ -93,12 +90,12 @@ export function expectedOf(step: PlannedObject): KubeObject {
 
 export async function printObjects(
   { signal }: Invocation,
-  { prepared, applying }: Result,
+  { prepared, applying }: ApplyResult,
   printer: Printer,
   managedFields: boolean,
 ): Promise<void> {
   const applied = applying.options.dryRun
-    ? prepared.steps.map(expectedOf)
+    ? prepared.objects.map(expectedOf)
     : await readBack(prepared, { signal });
   const pruned = prunedBy(prepared, applying).map(({ live }) => live);
   // A script may read any field back, so the copies of a Secret's values stay as kubectl prints them.

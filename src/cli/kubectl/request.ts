@@ -1,10 +1,8 @@
 // From kubectl's flags to a plan.
 
-import { issue } from "../../commands/sync.js";
 import { TrueupError } from "../../core/errors.js";
 import { describe } from "../../core/objects/object.js";
 import type { Block, Plan } from "../../core/plan/plan.js";
-import type { PreparedPlan } from "../../core/plan/request.js";
 import { KUBECTL_MANAGER } from "../../core/rules/kubectl.js";
 import { type Applying, prepareApply } from "../../kubectl/apply.js";
 import { flagForShell } from "../../render/summary.js";
@@ -88,14 +86,14 @@ export function applyingOf(flags: KubectlFlags, comparing = false): Applying {
       forceConflicts: serverSide ? flags.forceConflicts : flags.overwrite !== false,
       dryRun: flags.dryRun === "none" ? undefined : flags.dryRun,
     },
-    kubectl: {
-      side: serverSide ? "server-side" : "client-side",
-      manager: flags.fieldManager || undefined,
-      // kubectl diff validates nothing.
-      validation: comparing ? "Warn" : flags.validate,
-      deletion: { propagation: flags.cascade, gracePeriodSeconds: gracePeriod < 0 ? undefined : gracePeriod },
-      waits: flags.wait === true,
-      subresource: flags.subresource || undefined,
+    side: serverSide ? "server-side" : "client-side",
+    manager: flags.fieldManager || undefined,
+    // kubectl diff validates nothing.
+    writes: { validation: comparing ? "Warn" : flags.validate, subresource: flags.subresource || undefined },
+    deletes: {
+      propagation: flags.cascade,
+      gracePeriodSeconds: gracePeriod < 0 ? undefined : gracePeriod,
+      wait: flags.wait === true,
     },
     prune: flags.prune ? prune : undefined,
     comparing,
@@ -107,7 +105,7 @@ export async function planFor(
   invocation: Invocation,
   flags: KubectlFlags,
   applying: Applying,
-): Promise<{ run: TargetRun; prepared: PreparedPlan | undefined }> {
+): Promise<TargetRun> {
   invocation.verbose ||= Boolean(flags.v);
   const run = new TargetRun(
     invocation,
@@ -120,23 +118,15 @@ export async function planFor(
     }),
   );
   for (const warning of broken(idleFlags(flags))) run.warn(warning);
-  let prepared: PreparedPlan | undefined;
-  await run.prepare(async (connection, hooks) => {
-    prepared = await prepareApply(
-      connection,
-      readSources(run, { ...run.target, skipLinkedFolders: true }),
-      applying,
-      hooks,
-    );
-    return issue(prepared);
-  }, false);
-  return { run, prepared };
+  const manifests = () => readSources(run, { ...run.target, skipLinkedFolders: true });
+  await run.prepare((connection, hooks) => prepareApply(connection, manifests(), applying, hooks), false);
+  return run;
 }
 
 /** What stops a plan, with the flag of `apply` that lifts it. */
-export function blocksIn({ changes }: Plan, { kubectl }: Applying) {
+export function blocksIn({ changes }: Plan, { side }: Applying) {
   const remedy = ({ guard, allow }: Block): string =>
-    guard === "conflict" && kubectl.side === "client-side" ? "--overwrite" : flagForShell(allow);
+    guard === "conflict" && side === "client-side" ? "--overwrite" : flagForShell(allow);
   return changes.flatMap((change) =>
     change.blockedBy.map((block) => ({
       guard: block.guard,

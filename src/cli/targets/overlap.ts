@@ -1,10 +1,8 @@
 // Targets are planned apart and run side by side, so no two may have a hand in the same thing.
 
-import { preparedFor } from "../../commands/sync.js";
 import { groupBy } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
-import { describe, keyOf } from "../../core/objects/object.js";
-import { refOfStep } from "../../core/plan/change.js";
+import { describe } from "../../core/objects/object.js";
 import type { TargetRun } from "./target-run.js";
 
 type Place = (run: TargetRun) => string | undefined;
@@ -23,16 +21,16 @@ function refuseSharedStacks(runs: readonly TargetRun[], clusterOf: Place): void 
 function refuseSharedObjects(runs: readonly TargetRun[], clusterOf: Place): void {
   const planned = runs.filter(({ plan }) => plan.outcome === "planned");
   const stakes = planned.flatMap((run) => {
-    const { steps, prunes } = preparedFor(run.plan);
-    return [...steps, ...prunes.flat().filter(({ action }) => action === "delete")].map((step) => ({
+    const { objects = [], prunes = [] } = run.prepared ?? {};
+    return [...objects, ...prunes.filter(({ action }) => action === "delete")].map((step) => ({
       run,
       step,
     }));
   });
-  const byObject = groupBy(stakes, ({ run, step }) => `${clusterOf(run)} ${keyOf(refOfStep(step))}`);
+  const byObject = groupBy(stakes, ({ run, step }) => `${clusterOf(run)} ${step.key}`);
   for (const [first, second] of byObject.values()) {
     if (!second) continue;
-    const name = describe(refOfStep(first.step));
+    const name = describe(first.step.ref);
     const [giver, taker] = second.step.action === "delete" ? [second, first] : [first, second];
     const [from, to] = [giver.run.target.name, taker.run.target.name];
     const message =

@@ -17,7 +17,7 @@ export function targetPlans(runs: readonly TargetRun[]): TargetPlan[] {
 
 /** A stop for safety is one only while nothing has changed on any cluster. */
 function overallOutcome(plans: readonly Plan[]): Plan["outcome"] {
-  const some = (desired: Plan["outcome"]): boolean => plans.some(({ outcome }) => outcome === desired);
+  const some = (expected: Plan["outcome"]): boolean => plans.some(({ outcome }) => outcome === expected);
   const changed = plans.some((plan) => plan.changes.length > 0 && wasStarted(plan));
   if (some("failed") || (some("stopped") && changed)) return "failed";
   return some("stopped") ? "stopped" : some("planned") ? "planned" : "applied";

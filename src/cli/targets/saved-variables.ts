@@ -11,7 +11,7 @@ import type { Declaration } from "../../config/variables.js";
 import { TrueupError } from "../../core/errors.js";
 import { kindOf, type Manifest } from "../../core/objects/object.js";
 import { leaves } from "../../core/objects/redact.js";
-import type { StoredManifest } from "../../inventory/history.js";
+import type { StoredManifest } from "../../core/record/content.js";
 import type { Target } from "./target.js";
 import type { TargetRun } from "./target-run.js";
 

@@ -20,15 +20,16 @@ import type { Planner, TargetRun } from "./target-run.js";
 
 /** A plan that cannot run is not saved. */
 export async function save(run: TargetRun, file: string): Promise<void> {
-  const { invocation, target, plan } = run;
-  if (plan.outcome !== "planned") return invocation.note(printable(`Not saved: ${file} is as it was.`));
+  const { invocation, target, plan, prepared } = run;
+  if (!prepared || plan.outcome !== "planned")
+    return invocation.note(printable(`Not saved: ${file} is as it was.`));
   try {
     const origin = {
       sources: target.sources.map(redactSource),
       recursive: target.recursive,
       commit: await run.commit(),
     };
-    writePlanFile(run, file, withSubstitutesSaved(await savePlan(plan, origin), run, file));
+    writePlanFile(run, file, withSubstitutesSaved(await savePlan(prepared, origin), run, file));
     invocation.note(printable(`Saved. To carry it out: ${invocation.program} run ${shellWord(file)}`));
   } catch (error) {
     run.end(error);

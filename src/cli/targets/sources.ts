@@ -88,7 +88,12 @@ export function fromSources(): Planner {
   const flagUse = new FlagUse();
   return async (connection, hooks, run) => {
     await refuseUnchosenTwin(run, connection);
-    const { plan } = await import("../../commands/sync.js");
-    return plan(connection, readSources(run, run.target, reads, hooks, flagUse), run.target.options, hooks);
+    const { planSync } = await import("../../commands/sync.js");
+    return planSync(
+      connection,
+      readSources(run, run.target, reads, hooks, flagUse),
+      run.target.options,
+      hooks,
+    );
   };
 }

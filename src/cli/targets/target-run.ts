@@ -1,12 +1,11 @@
 import { hostname } from "node:os";
 import type { Connection } from "../../cluster/transport.js";
-import { preparedFor } from "../../commands/sync.js";
 import { type Problem, problemText } from "../../core/errors.js";
 import { parseStack, stackText } from "../../core/objects/marks.js";
 import type { PlanOptions } from "../../core/plan/options.js";
 import { emptyPlan, type Plan } from "../../core/plan/plan.js";
-import { endsStack } from "../../core/plan/request.js";
 import type { Hooks, PlanHooks, RunEvent } from "../../engine/events.js";
+import { endsStack, type PreparedPlan } from "../../engine/plan.js";
 import type { ReadResult } from "../../manifests/read.js";
 import { problemLines } from "../../render/text.js";
 import type { Invocation } from "../invocation.js";
@@ -16,13 +15,18 @@ import { checkPins } from "./pin.js";
 import type { Target } from "./target.js";
 import type { Substitutes } from "./variables.js";
 
-export type Planner = (connection: Connection, hooks: PlanHooks, run: TargetRun) => Promise<Plan>;
+/** A command that only looks gives a plan with nothing to carry out. */
+export type Planner = (
+  connection: Connection,
+  hooks: PlanHooks,
+  run: TargetRun,
+) => Promise<PreparedPlan | Plan>;
 
 /** One job on its way from a plan to an outcome. A failure does not throw: it ends up in `plan`. */
 export class TargetRun {
   readonly invocation: Invocation;
   readonly target: Target;
-  /** As it stands. Until it is executed, this is the very object that the engine returned. */
+  /** As it stands. */
   plan: Plan;
   connection: Connection | undefined;
   /** It waited for the lock, and then carried out another plan than the one shown. */
@@ -33,7 +37,8 @@ export class TargetRun {
   files: readonly string[] = [];
   /** What its manifests were read with, if that was any variable or image. */
   substituted: (Substitutes & Pick<ReadResult, "manifests" | "used">) | undefined;
-  #planned: Plan | undefined;
+  /** Present once planning has succeeded. */
+  prepared: PreparedPlan | undefined;
   readonly #warnings = new Map<string, Problem>();
 
   constructor(invocation: Invocation, target: Target) {
@@ -49,12 +54,11 @@ export class TargetRun {
   }
 
   get endsStack(): boolean {
-    return this.#planned !== undefined && endsStack(preparedFor(this.#planned));
+    return this.prepared !== undefined && endsStack(this.prepared);
   }
 
   get rollbackTo(): number | undefined {
-    const purpose = this.#planned && preparedFor(this.#planned).request.purpose;
-    return purpose?.kind === "rollback" ? purpose.revision : undefined;
+    return this.prepared?.request.rollbackTo;
   }
 
   /** The options of a command that reads no manifests, so that those which pick from them are left out. */
@@ -80,21 +84,25 @@ export class TargetRun {
       }
       if (this.target.heedsPins) await checkPins(this.invocation, this.target, connection);
       const lockTimeoutMs = writes ? this.target.lockTimeoutMs : undefined;
-      this.#planned = await planner(connection, { ...this.#hooks(), lockTimeoutMs }, this);
-      return this.#planned;
+      const planned = await planner(connection, { ...this.#hooks(), lockTimeoutMs }, this);
+      if (!("schedule" in planned)) return planned;
+      this.prepared = planned;
+      return planned.plan;
     });
   }
 
   async execute(unattended: boolean): Promise<void> {
+    const { prepared } = this;
+    if (!prepared) return;
     await this.#attempt(async () => {
       const { execute } = await import("../../engine/execute.js");
       const { USER, USERNAME } = this.invocation.env;
       const { wait, timeoutMs } = this.target;
       const holder = `${USER ?? USERNAME ?? "trueup"}@${hostname()}, pid ${process.pid}`;
-      const { record } = preparedFor(this.plan);
+      const { record } = prepared;
       const revises = record && (this.plan.changes.length > 0 || record.index.unfinished);
       const commit = revises ? await this.commit() : undefined;
-      return execute(this.plan, { ...this.#hooks(), wait, timeoutMs, unattended, holder, commit });
+      return execute(prepared, { ...this.#hooks(), wait, timeoutMs, unattended, holder, commit });
     });
   }
 

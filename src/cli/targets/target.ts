@@ -144,12 +144,12 @@ export async function selectTargets(
   names: readonly string[],
   stackOnlyPicks = false,
 ): Promise<Target[]> {
-  const targets = await jobsFor(invocation, flags, names, stackOnlyPicks);
+  const targets = await targetsFor(invocation, flags, names, stackOnlyPicks);
   checkDeclared(targets, invocation.env);
   return targets;
 }
 
-async function jobsFor(
+async function targetsFor(
   invocation: Invocation,
   flags: Flags,
   names: readonly string[],

@@ -33,7 +33,7 @@ export function checkDeclared(targets: readonly Target[], env: Env): void {
   const hint = (name: string): string =>
     declared.length > 0 ? suggestion(name, declared) : "Declare it under the target's variables.";
   refuse(unknown.map((name) => `nothing uses --var ${name}: no chosen target declares it. ${hint(name)}`));
-  for (const { declared, given, options, target } of targets) {
+  for (const { declared, given, options, name: target } of targets) {
     const { faults } = resolveVariables(declared, given, env);
     const names = new Set(namesIn(`${options.stack} ${options.namespace}`));
     refuse([...faults].flatMap(([name, fault]) => (names.has(name) ? `target ${target}: ${fault}` : [])));

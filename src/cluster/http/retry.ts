@@ -1,7 +1,8 @@
+import { backoffMs } from "../../core/backoff.js";
+
 type Setback = "throttled" | "gateway" | "dropped";
 
-const FIRST_DELAY_MS = 50;
-const MAX_DELAY_MS = 3200;
+const BACKOFF = { firstMs: 50, maxMs: 3200 };
 /** The most that one request waits in all when the server asks it to. */
 const MAX_WAIT_MS = 60_000;
 /** `milliseconds` counts the retries' own time too, so that slow failures are not repeated as often. */
@@ -27,7 +28,7 @@ export class Retries {
     const before = this.#used.get(setback);
     const retries = before?.retries ?? 0;
     const spent = before ? before.milliseconds + took : 0;
-    const backoff = Math.min(FIRST_DELAY_MS * 2 ** retries, MAX_DELAY_MS);
+    const backoff = backoffMs(BACKOFF, retries);
     // The jitter keeps requests that failed together from returning together.
     const delay = (retryAfter ?? 0) + backoff * (0.5 + Math.random() / 2);
     const budget = BUDGETS[setback];

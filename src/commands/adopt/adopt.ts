@@ -3,6 +3,10 @@ import type { Connection } from "../../cluster/transport.js";
 import { TrueupError } from "../../core/errors.js";
 import { FROM_CLUSTER, manifestOf } from "../../core/fields/applied-fields.js";
 import { identityOnly } from "../../core/fields/last-applied.js";
+import { empty } from "../../core/guards/empty.js";
+import type { Guard, GuardSetting } from "../../core/guards/guard.js";
+import { massDelete } from "../../core/guards/mass-delete.js";
+import { takeover } from "../../core/guards/takeover.js";
 import type { JsonObject } from "../../core/objects/json.js";
 import { entriesOf } from "../../core/objects/managed-fields.js";
 import { hasMarks, stackText } from "../../core/objects/marks.js";
@@ -16,15 +20,14 @@ import {
 } from "../../core/objects/object.js";
 import { isWrite, type PlannedObject } from "../../core/plan/change.js";
 import type { PlanOptions } from "../../core/plan/options.js";
-import type { Plan } from "../../core/plan/plan.js";
 import type { Request } from "../../core/plan/request.js";
 import { classOf } from "../../core/rules/managers.js";
 import { otherToolOn } from "../../core/rules/markers.js";
 import type { PlanHooks } from "../../engine/events.js";
-import { prepare } from "../../engine/plan.js";
+import { type PreparedPlan, prepare } from "../../engine/plan.js";
 import { interruptible, requiredStack, Session } from "../../engine/session.js";
 import { readRecord } from "../../inventory/stack-record.js";
-import { issue } from "../sync.js";
+import { SYNC } from "../sync.js";
 import { type AdoptSource, findDeployed } from "./sources.js";
 
 export interface AdoptOptions extends Pick<PlanOptions, "stack" | "allow" | "dryRun"> {
@@ -38,24 +41,24 @@ export async function planAdopt(
   connection: Connection,
   options: AdoptOptions,
   hooks?: PlanHooks,
-): Promise<Plan> {
+): Promise<PreparedPlan> {
   const session = new Session(connection, hooks);
-  const request = await interruptible(hooks, intentOf(session, options));
+  const request = await interruptible(hooks, requestOf(session, options));
   const prepared = await prepare(connection, request, hooks, session.warnings);
-  const disturbed = prepared.steps.flatMap(disturbance);
+  const disturbed = prepared.objects.flatMap(disturbance);
   if (disturbed.length > 0) throw new TrueupError("stale", disturbed);
-  return issue(prepared);
+  return prepared;
 }
 
-async function intentOf(
+async function requestOf(
   session: Session,
-  { from, allow = [], dryRun, ...where }: AdoptOptions,
+  { from, allow, dryRun, ...where }: AdoptOptions,
 ): Promise<Request> {
   const { client } = session;
   const stack = requiredStack(client.connection, where);
   const [discovery, record] = await Promise.all([discover(client), readRecord(client, stack)]);
   const namespace = where.namespace ?? stack.namespace;
-  const { name, objects, toolAnnotations, retirement } = await findDeployed(from, {
+  const { name, objects, toolAnnotations, retired } = await findDeployed(from, {
     session,
     discovery,
     namespace,
@@ -74,27 +77,24 @@ async function intentOf(
   if (taken.length === 0 && !record.secret) throw new TrueupError("input", `${name} has no objects to adopt`);
 
   // Naming the source is consent to take over from it, and from nobody else.
-  const consented = taken.flatMap(({ live, resource }) => {
+  const consented = taken.filter(({ live }) => {
     const manifest = withMetadata(identityOnly(live), { annotations: toolAnnotations });
-    if (!toolAnnotations || otherToolOn(live, { stack, manager: "", manifest })) return [];
-    const place = [live.metadata.namespace, live.metadata.name].filter(Boolean).join("/");
-    return `takeover=${resource.kind}.${resource.group || "core"}/${place}`;
+    return toolAnnotations && !otherToolOn(live, { stack, manager: "", manifest });
   });
   return {
-    purpose: { kind: "sync" },
-    options: {
-      stack: stackText(stack),
-      mode: "merge",
-      prune: false,
-      dryRun,
-      // The only deletes are the retirement, however many revisions that is.
-      allow: [...allow, ...consented, "mass-delete", "empty"],
-    },
+    ...SYNC,
+    options: { stack: stackText(stack), mode: "merge", prune: false, dryRun, allow },
+    guards: new Map<Guard, GuardSetting>([
+      [takeover, { except: new Set(consented.map(({ key }) => key)) }],
+      // The only deletes are of the old tool's records, however many revisions those are.
+      [massDelete, "off"],
+      [empty, "off"],
+    ]),
     manifests: taken.map(({ live, resource, appliers, labels }) => ({
       object: withLabels(manifestOf(live, resource, appliers), labels),
       source: FROM_CLUSTER,
     })),
-    sweep: async () => retirement,
+    retired,
   };
 }
 

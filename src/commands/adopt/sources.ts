@@ -51,7 +51,7 @@ export interface Deployed {
   /** The annotations by which it claims them. */
   readonly toolAnnotations?: Readonly<Record<string, string>>;
   /** What makes the old tool forget them. */
-  readonly retirement: readonly PlannedPrune[];
+  readonly retired: readonly PlannedPrune[];
 }
 
 interface Looking {
@@ -78,6 +78,7 @@ async function fromApplySet(text: string, { session, discovery, namespace }: Loo
   if (refusals.length > 0) throw new TrueupError("server", refusals);
 
   const step = {
+    ref: refOf(live),
     key: keyOf(refOf(live)),
     resource: parent.resource,
     live,
@@ -92,7 +93,7 @@ async function fromApplySet(text: string, { session, discovery, namespace }: Loo
       ...each,
       appliers: appliersOf(each.live, ["metadata", "labels", PART_OF]),
     })),
-    retirement: [disposable ? { ...step, action: "delete" } : { ...step, action: "untrack", patch }],
+    retired: [disposable ? { ...step, action: "delete" } : { ...step, action: "untrack", patch }],
   };
 }
 
@@ -120,8 +121,17 @@ async function fromHelm(release: string, { session, discovery, namespace }: Look
     return { key: keyOf(ref), resource, live, appliers, labels };
   });
   const reason = `a revision of the Helm release ${release}`;
-  const retirement = revisions.map((each): PlannedPrune => ({ ...each, action: "delete", reason }));
-  return { name: `Helm release ${namespace}/${release}`, objects, toolAnnotations, retirement };
+  const retired = revisions.map(
+    ({ key, resource, live }): PlannedPrune => ({
+      key,
+      ref: refOf(live),
+      resource,
+      live,
+      action: "delete",
+      reason,
+    }),
+  );
+  return { name: `Helm release ${namespace}/${release}`, objects, toolAnnotations, retired };
 }
 
 /** A stack's record and a Helm revision are about a deployment, and no part of one. */
@@ -156,6 +166,6 @@ async function fromSelector(
     objects: found
       .filter(({ live }) => !isBookkeeping(live))
       .map((each) => ({ ...each, appliers: appliersOf(each.live) })),
-    retirement: [],
+    retired: [],
   };
 }

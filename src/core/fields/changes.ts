@@ -13,13 +13,14 @@ import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
 import { type Path, pathText, startsWith, valueAt } from "../objects/path.js";
 import { matchesPath, type Pattern, rewriteAt, valuesAt } from "../objects/pattern.js";
 import { secretsOf } from "../objects/secrecy.js";
-import type { Desired, Policy } from "../plan/change.js";
+import type { Desired } from "../plan/change.js";
 import type { Field, FieldChange } from "../plan/plan.js";
 import { allocatedIn, CONTROLLER_ANNOTATIONS } from "../rules/carry-over.js";
 import { classOf } from "../rules/managers.js";
 import { sparesAdditions } from "./atomic.js";
 import { LAST_APPLIED_PATH, MARKS } from "./decide.js";
 import { isNamedManager, type OurManagers } from "./managers.js";
+import type { Policy } from "./policy.js";
 
 const UNSEEN = [...MARKS, ...CONTROLLER_ANNOTATIONS.map((key) => ["metadata", "annotations", key])];
 

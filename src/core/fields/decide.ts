@@ -4,7 +4,7 @@ import { LAST_APPLIED, MEMBER, markedStack, PART_OF } from "../objects/marks.js"
 import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
 import { child, type Path, startsWith, valueAt } from "../objects/path.js";
 import { matchesPath, type Pattern, rewriteByKey, valuesAt } from "../objects/pattern.js";
-import type { Observed, Policy } from "../plan/change.js";
+import type { Observed } from "../plan/change.js";
 import { allocatedIn, carryOverFor } from "../rules/carry-over.js";
 import { classOf, KUBECTL_CLIENT_SIDE } from "../rules/managers.js";
 import { isSafeguard, isToolMarker } from "../rules/markers.js";
@@ -12,6 +12,7 @@ import { isAddition, isDroppedFromAtomic, isInAtomicList } from "./atomic.js";
 import { lastApplied } from "./last-applied.js";
 import type { LiveOnlyField } from "./live-only.js";
 import type { OurManagers } from "./managers.js";
+import type { Policy } from "./policy.js";
 
 /**
  * What becomes of a field that the manifest lacks.

@@ -1,4 +1,5 @@
 // kubectl removes a field only if this annotation states it, and prunes only objects that have it.
+
 import { orNothing } from "../errors.js";
 import { goJson } from "../objects/go-json.js";
 import { entries, isList, isObject, type Json, mapValues, own, parseJson, textAt } from "../objects/json.js";

@@ -10,10 +10,11 @@ import {
 } from "../objects/managed-fields.js";
 import { LAST_APPLIED, markedStack } from "../objects/marks.js";
 import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
-import type { Observed, Policy } from "../plan/change.js";
+import type { Observed } from "../plan/change.js";
 import { KUBECTL_MANAGER } from "../rules/kubectl.js";
 import { classOf, DEFAULT_MANAGER, isApplier, KUBECTL_CLIENT_SIDE } from "../rules/managers.js";
 import { lastApplied } from "./last-applied.js";
+import type { Policy } from "./policy.js";
 
 /** Whose fields count as ours in one live object. */
 export interface OurManagers {

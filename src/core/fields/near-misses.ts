@@ -1,4 +1,5 @@
 // Finds the `mask` rules that match nothing, but were evidently meant for a field that a plan would then show.
+
 import type { Problem } from "../errors.js";
 import { entries, isList, isObject, type Json, textAt } from "../objects/json.js";
 import { mayNameItem, possibleKeys } from "../objects/list-items.js";
@@ -13,7 +14,7 @@ const MAX_EDITS = 2;
 /** Longer texts are content, not keys, and comparing costs the product of the lengths. */
 const MAX_KEY_LENGTH = 320;
 
-export interface PruneCandidate {
+export interface Candidate {
   readonly object: KubeObject;
   readonly resource: KindNames | undefined;
 }
@@ -82,7 +83,7 @@ function* placesNear(
 /** Names differ by a letter on purpose (`db-1`, `db-2`), so only their case counts as a slip. */
 function nearlyAppliesTo(
   rule: FieldRule,
-  { object, resource }: PruneCandidate,
+  { object, resource }: Candidate,
   isKind: (text: string) => boolean,
 ): boolean {
   const ref = refOf(object);
@@ -98,13 +99,13 @@ function nearlyAppliesTo(
 export function* nearMisses(
   rules: readonly FieldRule[],
   inForce: readonly FieldRule[] | undefined,
-  candidates: readonly PruneCandidate[],
+  candidates: readonly Candidate[],
   isKind: (text: string) => boolean,
 ): Generator<NearMiss> {
   const masked = ruleMatcher(inForce);
   for (const rule of rules) {
     const pattern = parsePattern(rule.path);
-    const isMatch = ({ object, resource }: PruneCandidate): boolean =>
+    const isMatch = ({ object, resource }: Candidate): boolean =>
       appliesTo(rule, refOf(object), resource) && valuesAt(object, [pattern]).length > 0;
     if (candidates.some(isMatch)) continue;
     for (const { object, resource } of candidates.filter((each) => nearlyAppliesTo(rule, each, isKind))) {

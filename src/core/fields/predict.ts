@@ -1,11 +1,20 @@
 import { equal } from "../objects/json.js";
 import { entriesOf } from "../objects/managed-fields.js";
 import { type KubeObject, type ManagedFieldsEntry, withMetadata } from "../objects/object.js";
-import type { Observed, PlannedObject, PlannedWrite, Policy, Unchanged, Write } from "../plan/change.js";
+import {
+  BY_SERVER,
+  type Observed,
+  type PlannedObject,
+  type PlannedWrite,
+  type Unchanged,
+  type Verification,
+  type Write,
+} from "../plan/change.js";
 import { classOf } from "../rules/managers.js";
 import { atomicValuesOfOthers } from "./atomic.js";
 import { changesBetween, fieldChanges } from "./changes.js";
 import { isOurApply } from "./managers.js";
+import type { Policy } from "./policy.js";
 import { applyConfiguration, type DecidedField, keptFields, type Proposal, propose } from "./propose.js";
 import { respellingsIn } from "./respelling.js";
 import { isVolatile } from "./volatile.js";
@@ -13,7 +22,16 @@ import { isVolatile } from "./volatile.js";
 export function creation(observed: Observed, stated: KubeObject): PlannedWrite {
   const reason = observed.terminating && "once the one that is being deleted is gone";
   const write = { method: "apply", body: stated, applied: stated } as const;
-  return { ...observed, action: "create", write, after: stated, reason, fields: [], kept: [] };
+  return {
+    ...observed,
+    action: "create",
+    write,
+    after: stated,
+    reason,
+    verification: BY_SERVER,
+    fields: [],
+    kept: [],
+  };
 }
 
 export interface Outcome {
@@ -46,10 +64,11 @@ export function updateOf(
     ourManagers.clientSide.length > 0 ||
     (policy.kubectl === "server-side" && write.method === "apply" && !equal(ours(live), ours(after)));
   if (found.length === volatileFields.length && !observed.adopting && !claims)
-    return { ...observed, action: "unchanged", fields: [], kept };
+    return { ...observed, action: "unchanged", verification: BY_SERVER, fields: [], kept };
   return {
     ...observed,
     action: "update",
+    verification: BY_SERVER,
     write: { ...write, leftToOthers: atomicValuesOfOthers(carried, ourManagers) },
     after,
     fields: fieldChanges(found, comparison, volatileFields),
@@ -58,10 +77,10 @@ export function updateOf(
 }
 
 /** The step as far as it can be told without the server, which would add defaults and normalise values. */
-export function predict(observed: Observed, policy: Policy, unverified: string): PlannedObject {
+export function predict(observed: Observed, policy: Policy, verification: Verification): PlannedObject {
   const { live } = observed;
   const stated = applyConfiguration(observed, policy, live);
-  if (!live) return { ...creation(observed, stated), unverified };
+  if (!live) return { ...creation(observed, stated), verification };
   const proposal = propose(observed, live, stated, policy);
   const carried = proposal.liveOnlyFields.filter(({ decision }) => decision !== "drop");
   const body = proposal.bodyWith(carried);
@@ -73,11 +92,11 @@ export function predict(observed: Observed, policy: Policy, unverified: string):
     carried,
     guessed: true,
   });
-  return step.action === "unchanged" ? step : { ...step, unverified };
+  return { ...step, verification };
 }
 
 /** The step for an object that the record shows to be unchanged. The plan still lists what is kept in it. */
-export function skipped(observed: Observed, policy: Policy): Unchanged {
+export function unchangedByRecord(observed: Observed, policy: Policy): Unchanged {
   const { live } = observed;
   const mayKeep = (entry: ManagedFieldsEntry): boolean =>
     entry.manager !== policy.manager &&
@@ -87,5 +106,5 @@ export function skipped(observed: Observed, policy: Policy): Unchanged {
     entriesOf(live).some(mayKeep) &&
     propose(observed, live, applyConfiguration(observed, policy, live), policy);
   const kept = proposal ? keptFields(proposal.liveOnlyFields, proposal.ourManagers, policy) : [];
-  return { ...observed, action: "unchanged", skipped: true, fields: [], kept };
+  return { ...observed, action: "unchanged", verification: { by: "record" }, fields: [], kept };
 }

@@ -6,13 +6,14 @@ import { withoutNulls } from "../objects/normalize.js";
 import type { KubeObject } from "../objects/object.js";
 import { type Path, pathText, valueAt } from "../objects/path.js";
 import { rewriteAt, rewriteByKey } from "../objects/pattern.js";
-import type { Desired, Observed, Policy } from "../plan/change.js";
+import type { Desired, Observed } from "../plan/change.js";
 import type { Field } from "../plan/plan.js";
 import { blanksIn, isBlank, replicasIn } from "../rules/carry-over.js";
 import { classOf } from "../rules/managers.js";
 import { type FieldDecision, fieldDecider } from "./decide.js";
 import { carry, type LiveOnlyField } from "./live-only.js";
 import { isOurApply, needsManagedFieldsMerge, type OurManagers, ourManagersIn } from "./managers.js";
+import type { Policy } from "./policy.js";
 
 export interface DecidedField extends LiveOnlyField {
   readonly decision: FieldDecision;

@@ -1,13 +1,13 @@
 import { TrueupError } from "../errors.js";
 import { groupKind, type Ref, type Resource } from "../objects/object.js";
 
-export interface PruneCandidate {
+export interface Candidate {
   readonly ref: Ref;
   readonly resource: Resource | undefined;
 }
 
 /** The one object that `KIND[.GROUP]/[NAMESPACE/]NAME` names. */
-export function toRegenerate<T extends PruneCandidate>(text: string, candidates: readonly T[]): T {
+export function toRegenerate<T extends Candidate>(text: string, candidates: readonly T[]): T {
   const [, kind, namespace, name] = /^([^/]+)\/(?:([^/]+)\/)?([^/]+)$/.exec(text.trim()) ?? [];
   if (!kind) throw refusal(text, "names no object. Write KIND[.GROUP]/[NAMESPACE/]NAME.");
   const [found, ...others] = candidates.filter(

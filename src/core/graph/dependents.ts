@@ -1,8 +1,8 @@
 import { groupBy } from "../collections.js";
 import { markedStack, type Stack, stackText } from "../objects/marks.js";
 import type { KubeObject, OwnerReference } from "../objects/object.js";
-import { handlesOf, holdersOf } from "../plan/select-prunes.js";
 import { keepMarker } from "../rules/markers.js";
+import { handlesOf, holdersOf } from "./deleted-with.js";
 import type { Owners } from "./foreign-objects.js";
 
 export interface Dependents {

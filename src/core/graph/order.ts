@@ -9,7 +9,7 @@ import { FIRST_WAVE, PLAIN, type Wave, wavesOf } from "./waves.js";
 
 /** Writes that run side by side. */
 export interface Stage {
-  readonly steps: readonly PlannedWrite[];
+  readonly changes: readonly PlannedWrite[];
   /** The keys of the objects that must be ready first. */
   readonly awaits: readonly string[];
 }
@@ -35,7 +35,7 @@ export function writeStages(steps: readonly PlannedObject[], waveByKey: Readonly
   // A webhook is the exception, as its own workload has to run by then.
   const early = new Set(
     writes
-      .filter(({ unverified }) => unverified)
+      .filter(({ verification }) => verification.by === "later")
       .flatMap((step) =>
         (step.needs ?? []).filter(
           (key) => rank(step) < RANK.admission || rank(byKey.get(key) ?? step) < RANK.admission,
@@ -61,7 +61,7 @@ export function writeStages(steps: readonly PlannedObject[], waveByKey: Readonly
       ...admission.filter((group) => group.some(isWrite)),
     ].flat();
     const dependencies = stage.flatMap((step) => waveOf(step).dependsOn.map(keyOf));
-    return { steps: stage, awaits: unique([...awaited.map(({ key }) => key), ...dependencies]) };
+    return { changes: stage, awaits: unique([...awaited.map(({ key }) => key), ...dependencies]) };
   });
 }
 
@@ -84,7 +84,7 @@ function workloadsBehind(admitter: PlannedObject, steps: readonly PlannedObject[
   return backendsOf(admitter.manifest).flatMap((backend) => {
     const key = keyOf({ group: "", kind: "Service", ...backend });
     const selector = entries(
-      dig(steps.find((observed) => observed.key === key).manifest, "spec", "selector"),
+      dig(steps.find((observed) => observed.key === key)?.manifest, "spec", "selector"),
     );
     if (selector.length === 0) return [];
     return steps.filter(({ ref, manifest }) => {

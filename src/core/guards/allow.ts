@@ -1,7 +1,7 @@
 import { groupBy, unique } from "../collections.js";
 import { TrueupError } from "../errors.js";
 import { groupKind, keyOf, type Ref } from "../objects/object.js";
-import { type PlannedChange, refOfStep, resourceOf } from "../plan/change.js";
+import type { PlannedChange } from "../plan/change.js";
 import { cascade } from "./cascade.js";
 import { dataLoss } from "./data-loss.js";
 import { dataLossByUpdate } from "./data-loss-by-update.js";
@@ -9,7 +9,7 @@ import { empty } from "./empty.js";
 import type { Guard } from "./guard.js";
 import { history } from "./history.js";
 import { massDelete } from "./mass-delete.js";
-import { recreate } from "./recreate.js";
+import { recreate, recreateFinishedJob } from "./recreate.js";
 import { takeover } from "./takeover.js";
 
 export const GUARDS: readonly Guard[] = [
@@ -19,6 +19,7 @@ export const GUARDS: readonly Guard[] = [
   dataLossByUpdate,
   cascade,
   recreate,
+  recreateFinishedJob,
   takeover,
   history,
 ];
@@ -72,8 +73,8 @@ export function allowancesOf(texts: readonly string[], steps: readonly PlannedCh
   const index = () =>
     groupBy(
       steps.flatMap((step) => {
-        const { group, kind, plural, aliases } = resourceOf(step);
-        const ref = refOfStep(step);
+        const { group, kind, plural, aliases } = step.resource;
+        const ref = step.ref;
         return unique([kind.toLowerCase(), plural, ...aliases])
           .flatMap((each) => [each, groupKind({ group: group || "core", kind: each })])
           .flatMap((each) => [`${each}/${ref.name}`, `${each}/${ref.namespace}/${ref.name}`])
@@ -108,8 +109,8 @@ export function allowancesOf(texts: readonly string[], steps: readonly PlannedCh
   }
 
   return {
-    covers: ({ name }, step) => lifted.has(name) || lifted.has(`${name}=${keyOf(refOfStep(step))}`),
+    covers: ({ name }, step) => lifted.has(name) || lifted.has(`${name}=${step.key}`),
     flagFor: ({ name, wholePlan }, step) =>
-      `--allow ${wholePlan ? name : `${name}=${shortest(name, refOfStep(step))}`}`,
+      `--allow ${wholePlan ? name : `${name}=${shortest(name, step.ref)}`}`,
   };
 }

@@ -6,7 +6,6 @@ import { foreignValues } from "./secret-values.js";
 /** Some writes destroy data although the object that they change stays. */
 export const dataLossByUpdate: Guard = {
   name: "data-loss",
-  warnsOnApply: true,
   check(step, { policy, updates }) {
     if (isPrune(step) || !step.live) return undefined;
     const { live, after } = step;

@@ -6,11 +6,11 @@ import { type Guard, listed } from "./guard.js";
 /** A claim's volume goes with it, so deleting one, or anything that takes one along, needs consent. */
 export const dataLoss: Guard = {
   name: "data-loss",
-  check(step, { impact, purpose, policy }) {
+  check(step, { impact, request, policy }) {
     const live = deletedBy(step);
     if (!live) return undefined;
     if (holdsData(live)) return "its stored data would be lost";
-    if (purpose.kind === "rollback" && step.action === "delete") {
+    if (request.rollbackTo !== undefined && step.action === "delete") {
       const home = policy.stack?.namespace;
       if (live.metadata.namespace !== home && holdsSecretValues(live, step.masked))
         return `its secret values would be lost, since history keeps those only from namespace ${home}`;

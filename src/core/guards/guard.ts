@@ -1,6 +1,9 @@
+import type { Policy } from "../fields/policy.js";
 import type { Manifest } from "../objects/object.js";
-import type { PlannedChange, Policy } from "../plan/change.js";
+import type { PlannedChange } from "../plan/change.js";
 import type { PlanOptions } from "../plan/options.js";
+import type { Request } from "../plan/request.js";
+import type { Allowances } from "./allow.js";
 import type { PrunedFields } from "./pruned-fields.js";
 
 /** What would go with an object if it were deleted. Each entry names one thing. */
@@ -24,15 +27,17 @@ export interface UpdateFacts {
   readonly lastManifests: ReadonlyMap<string, Manifest>;
 }
 
-export type Purpose =
-  | { readonly kind: "sync" }
-  | { readonly kind: "delete" }
-  | { readonly kind: "rollback"; readonly revision: number; readonly unattended: boolean };
+/** `except` blocks, but not the changes to the objects with these keys. */
+export type GuardSetting = "block" | "warn" | "off" | { readonly except: ReadonlySet<string> };
+
+/** A guard that is not listed blocks, unless it is off by default. */
+export type GuardSettings = ReadonlyMap<Guard, GuardSetting>;
 
 export interface GuardContext {
   readonly options: PlanOptions;
   readonly policy: Policy;
-  readonly purpose: Purpose;
+  readonly request: Pick<Request, "after" | "guards" | "rollbackTo">;
+  readonly allowances: Allowances;
   readonly emptyInput: boolean;
   readonly emptySources: readonly string[];
   /** How many members the stack has now, and how many of them the plan deletes. */
@@ -50,8 +55,8 @@ export interface Guard {
   readonly name: string;
   /** It judges the plan as a whole, so the flag that we suggest names no object. */
   readonly wholePlan?: true;
-  /** Scripts written for kubectl rely on what it blocks, so `apply` only warns. */
-  readonly warnsOnApply?: true;
+  /** It checks only the requests that turn it on. */
+  readonly offByDefault?: true;
   /** Why the step is blocked, if it is. */
   check(step: PlannedChange, context: GuardContext): string | undefined;
 }

@@ -1,13 +1,13 @@
-import { refOfStep } from "../plan/change.js";
 import { RBAC_GROUP } from "../rules/kinds.js";
 import type { Guard } from "./guard.js";
 
 /** Whoever can edit Secrets in the record's namespace can edit history, and so borrow the rights of a rollback. */
 export const history: Guard = {
   name: "history",
-  check(step, { purpose, policy }) {
-    if (purpose.kind !== "rollback" || !purpose.unattended || step.action === "untrack") return undefined;
-    const { group, namespace } = refOfStep(step);
+  offByDefault: true,
+  check(step, { policy }) {
+    if (step.action === "untrack") return undefined;
+    const { group, namespace } = step.ref;
     const home = policy.stack?.namespace;
     if (group !== RBAC_GROUP && namespace === home) return undefined;
     const rights = step.action === "delete" ? "takes rights away" : "grants rights";

@@ -1,22 +1,22 @@
-import { type PlannedChange, refOfStep } from "../plan/change.js";
+import type { PlannedChange } from "../plan/change.js";
 import { keyAnywhere } from "../plan/moves.js";
 import type { Guard, GuardContext } from "./guard.js";
 
 const FEW = 5;
 
 /** A pipe that was cut short looks like a wish to delete the rest. */
-function tooMany({ options: { maxDeletes }, purpose, members, deletes }: GuardContext): string | undefined {
+function tooMany({ options: { maxDeletes }, request, members, deletes }: GuardContext): string | undefined {
   if (maxDeletes !== undefined)
     return deletes > maxDeletes
       ? `${deletes} would be deleted, and --max-deletes is ${maxDeletes}`
       : undefined;
-  const many = purpose.kind !== "delete" && deletes >= FEW && deletes > members / 2;
+  const many = request.after === "keep-record" && deletes >= FEW && deletes > members / 2;
   return many ? `${deletes} of ${members} objects would be deleted` : undefined;
 }
 
 /** The same files with another `-n` look like a wish to delete them where they are. */
 function moved(step: PlannedChange, { newInDefaultNamespace }: GuardContext): string | undefined {
-  const ref = refOfStep(step);
+  const ref = step.ref;
   const now = newInDefaultNamespace.get(keyAnywhere(ref));
   return now && `the default namespace has changed from ${ref.namespace} to ${now}`;
 }
@@ -31,10 +31,10 @@ function replaced({ members, survivors, emptyInput }: GuardContext): string | un
 export const massDelete: Guard = {
   name: "mass-delete",
   wholePlan: true,
-  warnsOnApply: true,
   check(step, context) {
     if (step.action !== "delete") return undefined;
-    const fromFiles = context.purpose.kind === "sync" && context.policy.stack;
+    const { after, rollbackTo } = context.request;
+    const fromFiles = after === "keep-record" && rollbackTo === undefined && context.policy.stack;
     return (fromFiles && (moved(step, context) ?? replaced(context))) || tooMany(context);
   },
 };

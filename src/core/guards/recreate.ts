@@ -1,5 +1,9 @@
+import type { PlannedWrite } from "../plan/change.js";
 import { isFinishedJob, runsOnCreation } from "../rules/kinds.js";
 import type { Guard } from "./guard.js";
+
+const whyRecreated = (change: PlannedWrite): string =>
+  `${change.reason}, so it would be deleted and created again`;
 
 /**
  * Between the delete and the create the object is gone, and so is whatever it ran. A Job that a rollback
@@ -7,12 +11,20 @@ import type { Guard } from "./guard.js";
  */
 export const recreate: Guard = {
   name: "recreate",
-  check(step, { policy, purpose }) {
+  check(step, { request: { rollbackTo } }) {
     if (step.action !== "create" && step.action !== "recreate") return undefined;
-    if (purpose.kind === "rollback" && runsOnCreation(step.after))
-      return `the Job of revision ${purpose.revision} would run again`;
-    return step.action === "recreate" && (policy.kubectl || !(step.live && isFinishedJob(step.live)))
-      ? `${step.reason}, so it would be deleted and created again`
+    if (rollbackTo !== undefined && runsOnCreation(step.after))
+      return `the Job of revision ${rollbackTo} would run again`;
+    return step.action === "recreate" && !(step.live && isFinishedJob(step.live))
+      ? whyRecreated(step)
       : undefined;
   },
+};
+
+/** Nothing is lost with a Job that has finished, but a script may count on its not running again. */
+export const recreateFinishedJob: Guard = {
+  name: "recreate",
+  offByDefault: true,
+  check: (step) =>
+    step.action === "recreate" && step.live && isFinishedJob(step.live) ? whyRecreated(step) : undefined,
 };

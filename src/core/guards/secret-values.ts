@@ -1,9 +1,10 @@
 import { FROM_CLUSTER } from "../fields/applied-fields.js";
+import type { Policy } from "../fields/policy.js";
 import { entries, own } from "../objects/json.js";
 import { ownersAt, ownsStringData } from "../objects/managed-fields.js";
 import { kindOf, type Manifest } from "../objects/object.js";
 import { pathText, startsWith } from "../objects/path.js";
-import type { PlannedWrite, Policy } from "../plan/change.js";
+import type { PlannedWrite } from "../plan/change.js";
 import { classOf } from "../rules/managers.js";
 
 /** The keys of a Secret whose value the step overwrites or removes. A conflict needs consent of its own. */

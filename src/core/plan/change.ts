@@ -1,26 +1,9 @@
 import type { JsonObject } from "../objects/json.js";
 import type { Stack } from "../objects/marks.js";
-import {
-  type KubeObject,
-  type ManagedFieldsEntry,
-  type Ref,
-  type Resource,
-  refOf,
-  type Source,
-} from "../objects/object.js";
+import type { KubeObject, ManagedFieldsEntry, Ref, Resource, Source } from "../objects/object.js";
 import type { Pattern } from "../objects/pattern.js";
 import { isRecordNamespace } from "../rules/namespaces.js";
-import type { FieldOptions } from "./options.js";
-import type { Field, FieldChange, Mode } from "./plan.js";
-
-/** How a run treats fields. */
-export interface Policy extends FieldOptions {
-  readonly mode: Mode;
-  readonly manager: string;
-  readonly stack: Stack | undefined;
-  /** Stands in for this kind of `kubectl apply`: only kubectl's own fields become ours. */
-  readonly kubectl?: "client-side" | "server-side";
-}
+import type { Field, FieldChange } from "./plan.js";
 
 /** An object that the input asks for. */
 export interface Desired {
@@ -38,7 +21,7 @@ export interface Desired {
   readonly previous?: KubeObject;
 }
 
-/** A wanted object beside what the cluster holds. */
+/** A desired object beside what the cluster holds. */
 export interface Observed extends Desired {
   readonly live: KubeObject | undefined;
   /** It exists and is not a member yet. */
@@ -59,26 +42,37 @@ export interface Write {
   readonly leftToOthers?: readonly ManagedFieldsEntry[];
 }
 
-interface Judged extends Observed {
+/** What a planned change, or the lack of one, rests on. */
+export type Verification =
+  /** A dry-run. */
+  | { readonly by: "server" }
+  /** The record, which shows that neither the manifest nor the object has changed. */
+  | { readonly by: "record" }
+  /** A prediction, since the server was not to be asked. */
+  | { readonly by: "none" }
+  /** A dry-run during the run, once the objects in `needs` are written. */
+  | { readonly by: "later"; readonly reason: string };
+
+export const BY_SERVER: Verification = { by: "server" };
+
+interface Planned extends Observed {
+  readonly verification: Verification;
   readonly fields: readonly FieldChange[];
   readonly kept: readonly Field[];
   /** The keys of objects in this plan whose change bears on this one. */
   readonly needs?: readonly string[];
 }
 
-export interface PlannedWrite extends Judged {
+export interface PlannedWrite extends Planned {
   readonly action: "create" | "update" | "recreate";
   readonly write: Write;
   /** What the server's dry-run returned, or what we expect of it. */
   readonly after: KubeObject;
   readonly reason?: string;
-  readonly unverified?: string;
 }
 
-export interface Unchanged extends Judged {
+export interface Unchanged extends Planned {
   readonly action: "unchanged";
-  /** The record showed it to be unchanged, without a dry-run. */
-  readonly skipped?: true;
 }
 
 export type PlannedObject = PlannedWrite | Unchanged;
@@ -86,16 +80,19 @@ export type PlannedObject = PlannedWrite | Unchanged;
 export interface PlannedPrune {
   readonly action: "delete" | "untrack";
   readonly key: string;
+  readonly ref: Ref;
   readonly resource: Resource;
   readonly live: KubeObject;
   readonly reason: string;
+  /** Something forbids deleting it or handing it on, so it only leaves the stack. */
+  readonly spared?: true;
   /** What `mask` rules pick in it. */
   readonly masked?: readonly Pattern[];
   /** The merge patch that untracks. There is none where the marks are no longer ours. */
   readonly patch?: { readonly metadata: JsonObject };
 }
 
-/** Steps hold Secret values and never leave the process. `Change` is what people see of one. */
+/** A planned change holds Secret values and never leaves the process. `Change` is what people see of one. */
 export type PlannedChange = PlannedWrite | PlannedPrune;
 
 export function isPrune(step: PlannedChange | PlannedObject): step is PlannedPrune {
@@ -106,12 +103,12 @@ export function isWrite(step: PlannedObject): step is PlannedWrite {
   return step.action !== "unchanged";
 }
 
-export function refOfStep(step: PlannedChange | PlannedObject): Ref {
-  return isPrune(step) ? refOf(step.live) : step.ref;
-}
-
-export function resourceOf(step: PlannedChange | PlannedObject): Resource {
-  return isPrune(step) ? step.resource : step.resource;
+/** The object without anything that a plan has said of it, so that it can be planned again. */
+export function unplanned(object: Observed): Observed {
+  const { key, ref, resource, source, manifest, masked, ignored, nonMember, previous } = object;
+  const { live, adopting, autoscaler, terminating } = object;
+  const desired = { key, ref, resource, source, manifest, masked, ignored, nonMember, previous };
+  return { ...desired, live, adopting, autoscaler, terminating };
 }
 
 /** The live object that the step deletes, if it deletes one. */

@@ -1,4 +1,5 @@
 // What a chart has in `crds/`. Releases share it, so Helm creates it only where it is missing and never deletes it.
+
 import type { Problem } from "../errors.js";
 import { creation } from "../fields/predict.js";
 import { allowancesOf, parseAllowance } from "../guards/allow.js";
@@ -7,9 +8,8 @@ import { takeover } from "../guards/takeover.js";
 import { equal, textAt } from "../objects/json.js";
 import { CHART_CRD, hasMarks } from "../objects/marks.js";
 import { describe, type KubeObject, kindOf, type Manifest, place, refOf } from "../objects/object.js";
-import type { Entry } from "../record/fingerprint.js";
 import { CRD } from "../rules/kinds.js";
-import type { Desired, Policy } from "./change.js";
+import type { Planning } from "./request.js";
 
 /** A file in the `crds/` of a chart or of a subchart, as Helm names it in its output. */
 export function isCrdsFile(name: string): boolean {
@@ -58,14 +58,12 @@ export const NOT_CREATED = "it is in a chart's crds/, and the stack did not crea
 
 /** The objects from `crds/` that exist and that the stack did not create. Only a flag that names one takes it over. */
 export function foreignCrds(
-  desired: readonly Desired[],
   live: ReadonlyMap<string, KubeObject>,
-  context: { policy: Policy; entries: ReadonlyMap<string, Entry>; allow: readonly string[] | undefined },
-): { foreign: Set<Desired>; warnings: Problem[] } {
-  const { policy, entries, allow = [] } = context;
+  { request, options: { allow = [] }, policy, input: { desired }, entries }: Planning,
+): { foreign: Set<string>; warnings: Problem[] } {
   const candidates = desired.flatMap((each) => {
     const object = live.get(each.key);
-    if (!object || object.metadata.deletionTimestamp || policy.kubectl) return [];
+    if (!object || object.metadata.deletionTimestamp || request.verbatim) return [];
     if (!isChartCrd({ object: each.manifest, source: each.source })) return [];
     // A member that joined without the mark was adopted unasked, from whoever had installed it.
     const created = hasCrdMark(object) || entries.get(each.key)?.adoptedIn === undefined;
@@ -76,10 +74,10 @@ export function foreignCrds(
     allow.filter((text) => parseAllowance(text).scope),
     candidates,
   );
-  const steps = candidates.filter((step) => !allowances.covers(takeover, step));
-  const [first, foreign] = [steps[0], steps.map((step) => step)];
+  const foreign = candidates.filter((step) => !allowances.covers(takeover, step));
+  const [first] = foreign;
   if (!first) return { foreign: new Set(), warnings: [] };
   const names = listed(foreign.map(({ ref }) => describe(ref)));
   const message = `what a chart has in crds/ is left alone where it exists and the stack did not create it: ${names}. To manage one here: ${allowances.flagFor(takeover, first)}`;
-  return { foreign: new Set(foreign), warnings: [{ message }] };
+  return { foreign: new Set(foreign.map(({ key }) => key)), warnings: [{ message }] };
 }

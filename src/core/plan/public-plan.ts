@@ -2,14 +2,14 @@ import { unique } from "../collections.js";
 import { type Problem, TrueupError } from "../errors.js";
 import { FROM_CLUSTER } from "../fields/applied-fields.js";
 import { distinct, secrecyOf } from "../fields/changes.js";
-import { type Allowances, GUARDS } from "../guards/allow.js";
-import type { Guard, GuardContext } from "../guards/guard.js";
-import { compact, dig, equal, type Json } from "../objects/json.js";
+import { blocksOn, guardWarnings } from "../guards/blocks.js";
+import type { GuardContext } from "../guards/guard.js";
+import { compact, dig, equal } from "../objects/json.js";
 import { stackText } from "../objects/marks.js";
-import { describe, keyOf } from "../objects/object.js";
+import { describe, groupOf, keyOf } from "../objects/object.js";
 import { pathText } from "../objects/path.js";
 import { replicasIn } from "../rules/carry-over.js";
-import { isPrune, isWrite, type PlannedChange, type PlannedObject, refOfStep, resourceOf } from "./change.js";
+import { isPrune, isWrite, type PlannedChange, type PlannedObject } from "./change.js";
 import {
   type Block,
   type Change,
@@ -21,62 +21,27 @@ import {
   summarize,
 } from "./plan.js";
 
-export const NOT_ASKED = "the server was not asked";
-
-/** Everything that decides whether a step may go ahead. */
-export interface Judge extends GuardContext {
-  readonly allowances: Allowances;
-}
-
-function objections(step: PlannedChange, guardContext: Judge): { guard: Guard; reason: string }[] {
-  return GUARDS.flatMap((guard) => {
-    const reason = guard.check(step, guardContext);
-    return reason && !guardContext.allowances.covers(guard, step) ? { guard, reason } : [];
-  });
-}
-
-const onlyWarns = (guard: Guard, { policy }: Judge): boolean => Boolean(policy.kubectl && guard.warnsOnApply);
-
-export function blocksOn(step: PlannedChange, guardContext: Judge): Block[] {
-  const guarded = objections(step, guardContext)
-    .filter(({ guard }) => !onlyWarns(guard, guardContext))
-    .map(({ guard, reason }) => ({
-      guard: guard.name,
-      reason,
-      allow: guardContext.allowances.flagFor(guard, step),
-    }));
-  const conflicts =
-    isPrune(step) || guardContext.options.forceConflicts
-      ? []
-      : step.fields.filter(({ conflict }) => conflict);
-  if (conflicts.length === 0) return guarded;
-  const reason = unique(conflicts.map(({ path, manager }) => `${path} belongs to ${manager}`)).join("; ");
-  return [...guarded, { guard: "conflict", reason, allow: "--force-conflicts" }];
-}
-
-function guardWarnings(step: PlannedChange, guardContext: Judge): Problem[] {
-  return objections(step, guardContext)
-    .filter(({ guard }) => onlyWarns(guard, guardContext))
-    .map(({ guard, reason }) => ({
-      message: guard.wholePlan ? reason : `${describe(refOfStep(step))}: ${reason}`,
-    }));
-}
+const NOT_ASKED = "the server was not asked";
 
 export function identityOf(step: PlannedChange | PlannedObject): Identity {
-  const { kind, namespace, name } = refOfStep(step);
-  return compact({ apiVersion: resourceOf(step).apiVersion, kind, namespace: namespace || undefined, name });
+  const { kind, namespace, name } = step.ref;
+  return compact({ apiVersion: step.resource.apiVersion, kind, namespace: namespace || undefined, name });
+}
+
+export function keyOfChange({ apiVersion, kind, namespace = "", name }: Identity): string {
+  return keyOf({ group: groupOf(apiVersion), kind, namespace, name });
 }
 
 export function changeOf(step: PlannedChange, blockedBy: readonly Block[]): Change {
   const common = { action: step.action, ...identityOf(step), uid: step.live?.metadata.uid };
   if (isPrune(step)) return compact({ ...common, reason: step.reason, fields: [], blockedBy });
-  const { unverified, fields } = step;
+  const { verification, fields } = step;
   const reason = step.reason ?? (step.adopting ? "adopted" : undefined);
   return compact({
     ...common,
     source: step.source === FROM_CLUSTER ? undefined : step.source,
     reason,
-    unverified,
+    unverified: verification.by === "later" ? verification.reason : undefined,
     fields: fields.map(compact),
     blockedBy,
   });
@@ -98,13 +63,13 @@ function keptIn(steps: readonly PlannedObject[]): Kept[] {
 export function warningsAbout(
   steps: readonly PlannedObject[],
   changing: readonly PlannedChange[],
-  guardContext: Judge,
+  guardContext: GuardContext,
 ): Problem[] {
   const scaled = steps.flatMap(({ ref, source, autoscaler, live }) => {
     if (!autoscaler || !live) return [];
     const count = replicasIn(live);
     const message = `${describe(ref)}: ${count.join(".")} stays at ${dig(live, ...count)}, because ${autoscaler} sets it. Remove ${count.at(-1)} from the file.`;
-    return { message, source: source };
+    return { message, source };
   });
   return [...scaled, ...changing.flatMap((step) => guardWarnings(step, guardContext))];
 }
@@ -113,7 +78,7 @@ export function warningsAbout(
 export function planOf(
   steps: readonly PlannedObject[],
   changing: readonly PlannedChange[],
-  guardContext: Judge,
+  guardContext: GuardContext,
   { context, warnings }: Pick<Plan, "context" | "warnings">,
 ): Plan {
   const unasked = guardContext.options.dryRun === "client" && { unverified: NOT_ASKED };
@@ -140,38 +105,4 @@ export function blockedError(changes: readonly Change[]): TrueupError | undefine
     equal(guards, ["conflict"]) ? "conflict" : "blocked",
     `${count} blocked (${guards.join(", ")})`,
   );
-}
-
-/** What a reader agreed to. Who last touched a field, and where in a file the object stands, are no part of it. */
-function substance({ action, uid, fields, blockedBy }: Change): Json {
-  const values = fields
-    .filter(({ assigned }) => !assigned)
-    .map(({ segments, before, after, effect }) => ({ segments, before, after, effect }));
-  return { action, uid, values, blockedBy: blockedBy.map(({ guard }) => guard) };
-}
-
-export function isSameChange(a: Change, b: Change): boolean {
-  return equal(substance(a), substance(b));
-}
-
-/** How what would happen now differs from what was shown; nothing if it does not. */
-export function planDifferences(shown: Plan, now: Plan): Problem[] {
-  const index = ({ changes }: Plan): Map<string, Change> =>
-    new Map(
-      changes.map((each) => [
-        keyOf({ ...each, group: each.apiVersion, namespace: each.namespace ?? "" }),
-        each,
-      ]),
-    );
-  const [before, after] = [index(shown), index(now)];
-  return [...new Map([...before, ...after])].flatMap(([key, change]) => {
-    const [was, is] = [before.get(key), after.get(key)];
-    if (was && is && isSameChange(was, is)) return [];
-    const what = !is
-      ? `its ${change.action} is no longer needed`
-      : was?.action === is.action
-        ? `its ${is.action} is not the one that was shown`
-        : `it would now need ${is.action === "update" || is.action === "untrack" ? "an" : "a"} ${is.action}`;
-    return { message: `${describe(change)} has changed since the plan was made: ${what}. Plan again.` };
-  });
 }

@@ -1,77 +1,92 @@
-import type { Client, ClientOptions, DeleteOptions } from "../../cluster/client.js";
-import type { Discovery } from "../../cluster/discovery.js";
-import type { Connection } from "../../cluster/transport.js";
-import type { Stocktaking, Sweeping } from "../../engine/observe/observe.js";
-import type { WatchedObject } from "../../engine/wait/wait.js";
-import type { StackRecord } from "../../inventory/stack-record.js";
-import type { Stage } from "../graph/order.js";
-import type { Purpose } from "../guards/guard.js";
-import type { Manifest } from "../objects/object.js";
+import type { FieldPolicy, Policy } from "../fields/policy.js";
+import type { GuardSettings } from "../guards/guard.js";
+import type { KubeObject, Manifest } from "../objects/object.js";
 import type { SensitiveValues } from "../objects/sensitive-values.js";
-import type { Desired, Observed, PlannedObject, PlannedPrune, Policy } from "./change.js";
+import type { Entry } from "../record/fingerprint.js";
+import type { PlannedChange, PlannedObject, PlannedPrune } from "./change.js";
 import type { Input } from "./desired.js";
 import type { FieldRule, PlanOptions } from "./options.js";
 import type { Plan } from "./plan.js";
-import type { Judge } from "./public-plan.js";
 
-/** The pipeline's input. Every verb is one of these. */
+/** Where the objects of earlier runs are found, so that those which the input lacks can be pruned. */
+export type Inventory =
+  /** The record of `options.stack`. A run without a stack records and prunes nothing. */
+  | { readonly type: "stack" }
+  /** `parent` is `[RESOURCE[.GROUP]/]NAME`. */
+  | { readonly type: "applyset"; readonly parent: string }
+  /** The objects of these kinds that match `options.selector` and have the last-applied annotation. */
+  | { readonly type: "selector"; readonly kinds: readonly string[]; readonly isDefault: boolean }
+  | { readonly type: "none" };
+
+/** What becomes of an object that the inventory lists and the input lacks, unless something spares it. */
+export type Leaving =
+  | { readonly action: "delete"; readonly reason: string }
+  /** It joins an ApplySet. `manifests` holds, by key, what its last-applied annotation is to state. */
+  | {
+      readonly action: "untrack";
+      readonly reason: string;
+      readonly applySetId: string;
+      readonly manifests: ReadonlyMap<string, KubeObject>;
+    };
+
+/** The planner's whole input. Each command builds one. */
 export interface Request {
-  readonly purpose: Purpose;
-  readonly options: PlanOptions;
   /** A promise lets the files be parsed while the first requests are under way. */
   readonly manifests: readonly Manifest[] | Promise<readonly Manifest[]>;
+  readonly options: PlanOptions;
+  readonly inventory: Inventory;
+  readonly leaving: Leaving;
+  /** With `delete-record`, what the run writes does not become a member. */
+  readonly after: "keep-record" | "delete-record";
+  readonly guards?: GuardSettings;
+  readonly fields?: FieldPolicy;
+  readonly writes?: { readonly validation?: "Strict" | "Warn" | "Ignore"; readonly subresource?: string };
+  readonly deletes?: {
+    readonly propagation?: "Background" | "Foreground" | "Orphan";
+    readonly gracePeriodSeconds?: number;
+    /** `false` does not wait for finalizers. */
+    readonly wait?: boolean;
+  };
+  /** Every manifest is written like any other: waves, hooks and a chart's `crds/` mean nothing. */
+  readonly verbatim?: true;
   /** Those of the manifests that are neither written nor pruned. */
   readonly leftAlone?: ReadonlySet<Manifest>;
+  /** Another tool's records, which go after the last write. */
+  readonly retired?: readonly PlannedPrune[];
   /** Masks from history, which hold beside those of `options` and are not checked for slips. */
   readonly storedMasks?: readonly FieldRule[];
-  /** It comes from a saved plan, so no other plan may take its place. */
-  readonly reviewed?: true;
-  /** The plan as it was saved, which alone knows the generated values among the manifests. */
+  /** The revision that the manifests come from. */
+  readonly rollbackTo?: number;
+  /** The saved plan that was reviewed. No other plan may take its place, and it alone knows the generated values. */
   readonly saved?: Plan;
-  /** It was chosen with this revision as the stack's last, and is stale after another. */
-  readonly lastRevision?: number;
-  /** Present when the run stands in for `kubectl apply`. */
-  readonly kubectl?: Kubectl;
-  /** Amends what is asked of an object, once the live one is known. */
-  readonly restate?: (observed: Pick<Observed, "desired" | "live">, context: Stocktaking) => Desired;
-  /** Says what is to go, where the record alone does not. */
-  readonly sweep?: (context: Sweeping) => Promise<readonly PlannedPrune[]>;
-  /** What stands in for the record. It grows before the first write, and shrinks once everything has succeeded. */
-  readonly parent?: { grow(client: Client): Promise<void>; shrink(client: Client): Promise<void> };
+  /** The stack's last revision when the request was made, if it had one. The request is stale after another. */
+  readonly basedOn?: { readonly revision: string | undefined };
 }
 
-export interface Kubectl extends Pick<ClientOptions, "manager" | "validation"> {
-  readonly side: NonNullable<Policy["kubectl"]>;
-  readonly deletion: Pick<DeleteOptions, "propagation" | "gracePeriodSeconds">;
-  /** Whether pruned objects are waited for. */
-  readonly waits: boolean;
-  readonly subresource?: string;
-}
-
-/** A plan with all that carrying it out takes. It holds Secret values. */
-export interface PreparedPlan {
-  readonly plan: Plan;
-  readonly connection: Connection;
+/** A request with what it comes to on this cluster. */
+export interface Planning {
   readonly request: Request;
-  readonly lockTimeoutMs: number | undefined;
-  readonly discovery: Discovery;
-  readonly record: StackRecord | undefined;
+  /** The request's options, with the field rules that the stack remembers. */
+  readonly options: PlanOptions;
+  readonly policy: Policy;
   readonly input: Input;
-  readonly guardContext: Judge;
+  /** The record's entries, by key. */
+  readonly entries: ReadonlyMap<string, Entry>;
+}
+
+/** What the planner has decided. Like the changes in it, it holds Secret values. */
+export interface PlannedRun extends Planning {
+  /** What people see of it. */
+  readonly plan: Plan;
   /** The manifests as they are planned, with a chart's generated values. */
   readonly manifests: readonly Manifest[];
   /** What `hideInText` takes out of anything that this run shows. */
   readonly sensitiveValues: SensitiveValues;
-  readonly steps: readonly PlannedObject[];
-  readonly stages: readonly Stage[];
-  readonly prunes: readonly (readonly PlannedPrune[])[];
-  /** What wanted objects depend on outside the input, by key. */
-  readonly outside: ReadonlyMap<string, WatchedObject>;
+  /** One for each desired object, whether or not it changes. */
+  readonly objects: readonly PlannedObject[];
+  readonly prunes: readonly PlannedPrune[];
+  /** The writes and the prunes, in the order of the run. */
+  readonly changes: readonly PlannedChange[];
   /** The keys of the record's entries that no longer stand for an object of their own. */
   readonly forgotten: ReadonlySet<string>;
-}
-
-/** Whether the plan deletes the stack's record and history, for which no change stands. */
-export function endsStack({ request, record }: PreparedPlan): boolean {
-  return request.purpose.kind === "delete" && record?.secret !== undefined;
 }

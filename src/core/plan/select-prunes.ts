@@ -1,12 +1,20 @@
 import { groupBy } from "../collections.js";
 import { ruleMatcher } from "../fields/field-rules.js";
+import { handoverPatch } from "../fields/handover.js";
+import { identityOnly } from "../fields/last-applied.js";
+import { handlesOf, holdersOf } from "../graph/deleted-with.js";
 import { hasMarks, MEMBER, markedStack, PART_OF, stackText } from "../objects/marks.js";
-import { describe, type KubeObject, kindOf, type Resource, refOf } from "../objects/object.js";
-import { definedKind, definesKind, isContainer, isNamespace, isSystemNamespace } from "../rules/kinds.js";
+import { describe, type KubeObject, type Resource, refOf } from "../objects/object.js";
+import { secretsOf } from "../objects/secrecy.js";
+import { matches, parseSelector } from "../objects/selector.js";
+import { isContainer, isSystemNamespace } from "../rules/kinds.js";
+import { DEFAULT_MANAGER } from "../rules/managers.js";
 import { keepMarker, otherToolOn } from "../rules/markers.js";
 import { isRecordNamespace } from "../rules/namespaces.js";
-import type { PlannedPrune, Policy } from "./change.js";
-import { FROM_CRDS, hasCrdMark } from "./chart-crds.js";
+import type { PlannedPrune } from "./change.js";
+import { FROM_CRDS, hasCrdMark, NOT_CREATED } from "./chart-crds.js";
+import type { Planning } from "./request.js";
+import type { Snapshot } from "./snapshot.js";
 
 /** A live object that is a candidate for pruning. */
 export interface PruneCandidate {
@@ -17,30 +25,89 @@ export interface PruneCandidate {
   readonly spared?: string;
 }
 
-export interface Pruning {
-  readonly policy: Policy;
-  /** Why candidates go: `no longer in the files`. */
-  readonly reason: string;
-  /** The whole stack goes, its own namespace included. */
-  readonly deleting: boolean;
-  /** What the input holds and what stays in the stack, as manifests or live objects. */
+export interface Selection {
+  readonly prunes: readonly PlannedPrune[];
+  /** What the input holds and what stays in the stack, as manifests and live objects. */
   readonly staying: readonly KubeObject[];
+  /** The keys of the record's entries that no longer stand for an object of their own. */
+  readonly forgotten: ReadonlySet<string>;
 }
 
-function untracked(
-  step: Pick<PlannedPrune, "key" | "resource" | "live">,
-  reason: string,
-  policy: Policy,
+/** Chooses the objects that leave, and for each whether it is deleted or only untracked. */
+export function selectPrunes(snapshot: Snapshot, planning: Planning): Selection {
+  const { request, options, policy, input, entries } = planning;
+  const stated = [...input.desired, ...input.unselected];
+  const pruning = options.prune !== false;
+  // Two names can lead to one object, as when two groups serve a kind.
+  const statedUids = new Set(stated.flatMap(({ key }) => snapshot.live.get(key)?.metadata.uid ?? []));
+  const disowned = input.desired.flatMap(({ key, resource }): PruneCandidate | [] => {
+    const live = pruning && snapshot.foreignCrds.has(key) && entries.has(key) && snapshot.live.get(key);
+    return live ? { key, resource, live, spared: NOT_CREATED } : [];
+  });
+  const leaving = [
+    ...disowned,
+    ...snapshot.candidates.filter(({ live }) => !statedUids.has(live.metadata.uid ?? "")),
+  ];
+
+  const selector = parseSelector(options.selector ?? "");
+  const isPicked = ({ live }: PruneCandidate): boolean => matches(selector, live.metadata.labels);
+  const staying = [
+    ...stated.flatMap(({ key, manifest }) => [manifest, snapshot.live.get(key) ?? []].flat()),
+    ...leaving.filter((each) => !isPicked(each)).map(({ live }) => live),
+  ];
+  const masked = ruleMatcher(policy.mask);
+  const prunes = leaving.filter(isPicked).map(({ key, resource, live, spared }) => {
+    const ref = refOf(live);
+    const why =
+      whySpared(live, planning) ?? input.untracked.get(key) ?? adoptedLater(key, planning) ?? spared;
+    return leave({ key, ref, resource, live, masked: masked(ref, resource) }, why, planning);
+  });
+
+  const known = new Set([...stated, ...leaving].map(({ key }) => key));
+  return {
+    prunes: [...sparingOwners(prunes, staying, planning), ...(request.retired ?? [])],
+    staying,
+    forgotten: new Set(pruning ? [...entries.keys()].filter((key) => !known.has(key)) : []),
+  };
+}
+
+function adoptedLater(key: string, { request: { rollbackTo }, entries }: Planning): string | undefined {
+  const { adoptedIn = 0 } = entries.get(key) ?? {};
+  const later = rollbackTo !== undefined && adoptedIn > rollbackTo;
+  return later ? `it existed before revision ${adoptedIn} adopted it` : undefined;
+}
+
+/** How the object leaves: as the request says, or by losing the stack's marks if there is a reason to spare it. */
+function leave(
+  object: Omit<PlannedPrune, "action" | "reason">,
+  whyToSpare: string | undefined,
+  { request: { leaving }, policy }: Pick<Planning, "request" | "policy">,
 ): PlannedPrune {
-  const ours = policy.stack && hasMarks(step.live, policy.stack);
-  const patch = { metadata: { labels: { [PART_OF]: null }, annotations: { [MEMBER]: null } } };
-  return { ...step, action: "untrack", reason, patch: ours ? patch : undefined };
+  const { key, live, masked } = object;
+  const { action, reason } = leaving;
+  if (action === "delete" && !whyToSpare) return { ...object, action, reason };
+  const spared = { ...object, action: "untrack", spared: true, reason: whyToSpare ?? reason } as const;
+  if (!policy.stack || !hasMarks(live, policy.stack)) return { ...spared, patch: undefined };
+  if (action === "delete")
+    return {
+      ...spared,
+      patch: { metadata: { labels: { [PART_OF]: null }, annotations: { [MEMBER]: null } } },
+    };
+
+  const manifest = leaving.manifests.get(key);
+  // History cannot say whether a key came from `data` or `stringData`, and a wrong guess has kubectl empty the Secret.
+  const stated = manifest && secretsOf([manifest, live], masked).length === 0 ? manifest : identityOnly(live);
+  // kubectl would not spare an object of its ApplySet, so a spared object does not join.
+  const patch = handoverPatch(live, stated, whyToSpare ? null : leaving.applySetId, DEFAULT_MANAGER);
+  return whyToSpare
+    ? { ...spared, reason: `left out of the ApplySet: ${whyToSpare}`, patch }
+    : { ...object, action, reason, patch };
 }
 
 /** Why this object may not be deleted, judged by itself. */
-export function whySpared(
+function whySpared(
   live: KubeObject,
-  { policy, deleting }: Pick<Pruning, "policy" | "deleting">,
+  { request, policy }: Pick<Planning, "request" | "policy">,
 ): string | undefined {
   const { stack } = policy;
   if (stack && !hasMarks(live, stack)) {
@@ -55,79 +122,51 @@ export function whySpared(
   if (marker) return `marked with ${marker}`;
   if (stack && hasCrdMark(live)) return FROM_CRDS;
   if (isSystemNamespace(live)) return "a system namespace";
-  if (!deleting && isRecordNamespace(stack, refOf(live))) return "holds the stack's record";
+  if (request.after === "keep-record" && isRecordNamespace(stack, refOf(live)))
+    return "holds the stack's record";
   return undefined;
 }
 
-/** Decides for each candidate whether it is deleted or only leaves the stack. */
-export function judgePrunes(candidates: readonly PruneCandidate[], pruning: Pruning): PlannedPrune[] {
-  const masked = ruleMatcher(pruning.policy.mask);
-  const steps = candidates.map(({ spared, ...found }): PlannedPrune => {
-    const candidate = { ...found, masked: masked(refOf(found.live), found.resource) };
-    const why = whySpared(candidate.live, pruning) ?? spared;
-    return why
-      ? untracked(candidate, why, pruning.policy)
-      : { action: "delete", ...candidate, reason: pruning.reason };
-  });
-  return sparingOwners(steps, pruning.staying, pruning.policy);
-}
-
 /**
- * Untracks whatever would take one of the `staying` objects, or an untracked one, with it. `kept` has
- * what a survey found to be in the way of a delete, by the UID of the object that is deleted.
+ * Spares whatever would take one of the `staying` objects, or a spared one, with it. `kept` has what
+ * else is in the way of a delete, by the UID of the object that is deleted.
  */
 export function sparingOwners(
-  steps: readonly PlannedPrune[],
+  prunes: readonly PlannedPrune[],
   staying: readonly KubeObject[],
-  policy: Policy,
+  planning: Pick<Planning, "request" | "policy">,
   kept: ReadonlyMap<string, readonly KubeObject[]> = new Map(),
 ): PlannedPrune[] {
-  const deletes = steps.filter(({ action }) => action === "delete");
-  if (deletes.length === 0) return [...steps];
-  const deleted = groupBy(
-    deletes.flatMap((step) => handlesOf(step.live).map((handle) => ({ handle, step }))),
+  const going = prunes.filter(({ spared }) => !spared);
+  if (going.length === 0) return [...prunes];
+  const byHandle = groupBy(
+    going.flatMap((prune) => handlesOf(prune.live).map((handle) => ({ handle, prune }))),
     ({ handle }) => handle,
   );
   const reasons = new Map<PlannedPrune, string>();
-  const survivors = [
-    ...staying,
-    ...steps.filter(({ action }) => action === "untrack").map(({ live }) => live),
-  ];
-  const spare = (holder: PlannedPrune, survivor: KubeObject): void => {
-    if (reasons.has(holder)) return;
-    reasons.set(holder, `still ${isContainer(holder.live) ? "holds" : "owns"} ${describe(refOf(survivor))}`);
-    survivors.push(holder.live);
+  const survivors = [...staying, ...prunes.filter(({ spared }) => spared).map(({ live }) => live)];
+  const spare = (owner: PlannedPrune, survivor: KubeObject): void => {
+    if (reasons.has(owner)) return;
+    reasons.set(owner, `still ${isContainer(owner.live) ? "holds" : "owns"} ${describe(refOf(survivor))}`);
+    survivors.push(owner.live);
   };
-  for (const step of deletes) {
-    const [survivor] = kept.get(step.live.metadata.uid ?? "") ?? [];
-    if (survivor) spare(step, survivor);
+  for (const prune of going) {
+    const [survivor] = kept.get(prune.live.metadata.uid ?? "") ?? [];
+    if (survivor) spare(prune, survivor);
   }
   for (const survivor of survivors) {
-    for (const { step } of holdersOf(survivor).flatMap((handle) => deleted.get(handle) ?? []))
-      spare(step, survivor);
+    for (const { prune } of holdersOf(survivor).flatMap((handle) => byHandle.get(handle) ?? []))
+      spare(prune, survivor);
   }
-  return steps.map((step) => {
-    const reason = reasons.get(step);
-    return reason ? untracked(step, reason, policy) : step;
-  });
+  return prunes.map((prune) => (reasons.has(prune) ? leave(prune, reasons.get(prune), planning) : prune));
 }
 
-/** The names by which objects that would go with this one refer to it. */
-export function handlesOf(object: KubeObject): string[] {
-  const container = isNamespace(refOf(object))
-    ? [`namespace:${object.metadata.name}`]
-    : definesKind(object)
-      ? [`kind:${definedKind(object)}`]
-      : [];
-  return [`uid:${object.metadata.uid}`, ...container];
-}
-
-export function holdersOf(object: KubeObject): string[] {
-  const { name, namespace = "", ownerReferences } = object.metadata;
-  return [
-    // A Project and the Namespace of its name go together.
-    `namespace:${isNamespace(refOf(object)) ? name : namespace}`,
-    `kind:${kindOf(object)}`,
-    ...(ownerReferences ?? []).map(({ uid }) => `uid:${uid}`),
-  ];
+/** What would become of an object that was to be deleted, now that it has changed. */
+export function prunedNow(planned: PlannedPrune, live: KubeObject, planning: Planning): PlannedPrune {
+  const { labels } = live.metadata;
+  const isPicked =
+    matches(parseSelector(planning.options.selector ?? ""), labels) &&
+    labels?.[PART_OF] === planned.live.metadata.labels?.[PART_OF];
+  const why = whySpared(live, planning) ?? (isPicked ? undefined : "its labels no longer pick it");
+  return why ? leave({ ...planned, live }, why, planning) : { ...planned, live };
 }

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import type { Policy } from "../fields/policy.js";
 import { applyConfiguration, withoutYieldedFields } from "../fields/propose.js";
 import { contentOf } from "../objects/content.js";
 import { entries, isList, isObject, type Json, mapValues, stringifyJson } from "../objects/json.js";
@@ -6,7 +7,7 @@ import { descend, entriesOf, ownersOf, sharesOf } from "../objects/managed-field
 import { type KubeObject, type Ref, type Resource, withMetadata } from "../objects/object.js";
 import type { Pattern } from "../objects/pattern.js";
 import { secretsMatch, secretsOf, withhold } from "../objects/secrecy.js";
-import type { Observed, Policy } from "../plan/change.js";
+import type { Observed } from "../plan/change.js";
 import { expires } from "../rules/kinds.js";
 
 /** What a run left behind in one member. No part of it is derived from a secret value. */

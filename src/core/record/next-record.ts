@@ -1,164 +1,187 @@
-import type { Run } from "../../engine/execute/run.js";
-import { type RecordIndex, standingFailure } from "../../inventory/format.js";
-import {
-  latestContent,
-  manifestsByKey,
-  type RevisionContent,
-  type StoredManifest,
-  withoutSecretValues,
-} from "../../inventory/history.js";
-import type { StackRecord } from "../../inventory/stack-record.js";
-import { unique } from "../collections.js";
 import { rulesBeside, rulesInForce } from "../fields/field-rules.js";
-import { hideInObject } from "../objects/hide-values.js";
-import { equal, type Json } from "../objects/json.js";
-import { type KubeObject, keyOf, refOf } from "../objects/object.js";
+import { compact, equal, type Json } from "../objects/json.js";
+import { type KubeObject, keyOf } from "../objects/object.js";
 import { secretsOf } from "../objects/secrecy.js";
-import { sensitiveValuesOf } from "../objects/sensitive-values.js";
-import { isWrite, type PlannedObject } from "../plan/change.js";
-import { allRules } from "../plan/options.js";
-import type { PreparedPlan } from "../plan/request.js";
+import { isWrite } from "../plan/change.js";
+import { summarize } from "../plan/plan.js";
+import { keyOfChange } from "../plan/public-plan.js";
+import type { PlannedRun } from "../plan/request.js";
+import type { Revision } from "../plan/views.js";
+import { hidesValues, type RevisionContent } from "./content.js";
 import { type Entry, fingerprint, isSameManifest } from "./fingerprint.js";
+import {
+  type Blob,
+  type RecordIndex,
+  type StackRecord,
+  type StoredRevision,
+  standingFailure,
+} from "./record.js";
 
 /** A run without changes leaves the record alone, unless this many objects would cost a dry-run every time. */
-const MANY_DOUBTS = 10;
+const MAX_UNRECORDED_CHECKS = 10;
+const MAX_REVISIONS = 10;
+/** About 48 MiB, so that the history of a huge stack does not fill etcd. */
+const MAX_HISTORY_PARTS = 64;
 
-function entriesIn({ index }: StackRecord): Map<string, Entry> {
-  return new Map(index.members.map((entry) => [keyOf(entry), entry]));
+/** What became of one change. A change without a result was skipped. */
+export interface Result {
+  /** A change counts as failed from the moment that it may have had an effect, until it is done. */
+  readonly state: "done" | "failed";
+  /** The object after a write. */
+  readonly object?: KubeObject;
+  /** Nobody else had a hand in the object, so its fingerprint may be kept. */
+  readonly settled?: boolean;
 }
 
-export function nextRevision({ index }: StackRecord): number {
+export interface StoredContent {
+  readonly content: RevisionContent;
+  readonly blob: Blob;
+}
+
+export interface EndedRun extends Pick<Revision, "time" | "user" | "commit" | "outcome"> {
+  /** By key. */
+  readonly results: ReadonlyMap<string, Result>;
+  /** Expiring Jobs that were to be awaited and were not seen to succeed. Once gone, they must not count as done. */
+  readonly unfinishedJobs: ReadonlySet<string>;
+  /** The run's manifests, unless they could not be stored. */
+  readonly stored: StoredContent | undefined;
+  /** The run found nothing to change after a failed run with the same manifests. */
+  readonly repeats: boolean;
+}
+
+function nextRevision({ index }: StackRecord): number {
   return (index.revisions.at(-1)?.revision ?? 0) + 1;
 }
 
+const isPartial = ({ options }: PlannedRun): boolean => Boolean(options.selector) || options.prune === false;
+
 /** Whether the run finds the whole stack as stated, after one that failed or was killed. */
-export function completesFailedRun(
-  { plan, request: { options, purpose }, steps }: PreparedPlan,
-  { index }: StackRecord,
-): boolean {
-  const whole = purpose.kind !== "delete" && !options.selector && options.prune !== false && steps.length > 0;
-  const inDoubt = (index.unfinished ?? standingFailure(index)) !== undefined;
-  return whole && inDoubt && plan.changes.length === 0;
+export function completesFailedRun(planned: PlannedRun, { index }: StackRecord): boolean {
+  const whole = planned.request.after === "keep-record" && !isPartial(planned) && planned.objects.length > 0;
+  return whole && (index.unfinished ?? standingFailure(index)) !== undefined && planned.changes.length === 0;
 }
 
 /** The rules that the stack remembers after this run. */
-export function rulesAfter(
-  { guardContext, request: { options } }: PreparedPlan,
-  { index }: StackRecord,
-): RecordIndex["rules"] {
-  const isPartial = options.selector || options.prune === false;
-  const rules = isPartial ? rulesBeside(guardContext.policy, index.rules) : rulesInForce(guardContext.policy);
+function rulesAfter(planned: PlannedRun, { index }: StackRecord): RecordIndex["rules"] {
+  const rules = isPartial(planned) ? rulesBeside(planned.policy, index.rules) : rulesInForce(planned.policy);
   return Object.keys(rules).length > 0 ? rules : undefined;
 }
 
 /** Whether the record no longer says what the files do, though the cluster matches them. */
-export function isOutdated(prepared: PreparedPlan, record: StackRecord): boolean {
-  const { steps, forgotten, guardContext, request } = prepared;
+export function isOutdated(planned: PlannedRun, record: StackRecord): boolean {
+  const { objects, forgotten, policy, options, entries } = planned;
   if (!record.secret) return false;
-  const entries = entriesIn(record);
-  const checked = steps.filter((step) => step.action === "unchanged" && !step.skipped);
-  const restated = checked.some(
-    (step) => !isSameManifest(step, guardContext.policy, entries.get(step.key)?.seen),
-  );
+  const checked = objects.filter((each) => !isWrite(each) && each.verification.by !== "record");
   // A digest cannot show that a secret value is a new one.
-  const secret = checked.some(({ manifest, masked }) => secretsOf([manifest], masked).length > 0);
-  const doubtful = !request.options.refresh && (secret || checked.length > MANY_DOUBTS);
-  const hasOtherRules = !equal(rulesAfter(prepared, record) as Json, record.index.rules as Json);
+  const hasSecrets = checked.some(({ manifest, masked }) => secretsOf([manifest], masked).length > 0);
   return (
-    forgotten.size > 0 || hasOtherRules || restated || doubtful || (steps.length > 0 && !record.index.current)
+    forgotten.size > 0 ||
+    !equal(rulesAfter(planned, record) as Json, record.index.rules as Json) ||
+    checked.some((each) => !isSameManifest(each, policy, entries.get(each.key)?.seen)) ||
+    (!options.refresh && (hasSecrets || checked.length > MAX_UNRECORDED_CHECKS)) ||
+    (objects.length > 0 && !record.index.current)
   );
 }
 
-/** Whether the last run's manifests cannot be read. Looking costs a request, so only `--refresh` does. */
-export async function hasLostContent({ prepared, session }: Run, record: StackRecord): Promise<boolean> {
-  if (!prepared.request.options.refresh || prepared.steps.length === 0) return false;
-  return (await latestContent(session.client, record)) === undefined;
-}
-
-/** The entries with every object that this run may come to own, so that a crash orphans none. */
-export function grown({ steps }: PreparedPlan, record: StackRecord): Entry[] {
-  const entries = entriesIn(record);
-  for (const { key, ref, adopting } of steps.filter(isWrite)) {
+/** Every entry, with each object that the run may come to own. */
+function grownEntries({ objects }: PlannedRun, record: StackRecord): Map<string, Entry> {
+  const entries = new Map(record.index.members.map((entry) => [keyOf(entry), entry]));
+  for (const { key, ref, adopting } of objects.filter(isWrite)) {
     const old = entries.get(key);
     const adoptedIn = adopting ? nextRevision(record) : old?.adoptedIn;
     entries.set(key, { ...ref, adoptedIn, seen: old?.seen && { manifest: old.seen.manifest } });
   }
-  return [...entries.values()];
+  return entries;
 }
 
-/** The entries after the run, however far it came. */
-export function shrunk(run: Run, record: StackRecord): Entry[] {
-  const { steps, prunes, forgotten, guardContext } = run.prepared;
-  const before = entriesIn(record);
-  const entries = new Map(grown(run.prepared, record).map((entry) => [keyOf(entry), entry]));
-  const settledState = (step: PlannedObject): KubeObject | undefined => {
-    if (!isWrite(step)) return step.needs ? undefined : step.live;
-    const written = run.written.get(step.key);
-    return written?.settled ? written.object : undefined;
+/** The record before the first write. It lists all that the run may create, so that a crash orphans nothing. */
+export function grownRecord(planned: PlannedRun, record: StackRecord): RecordIndex {
+  const { index } = record;
+  const rules = rulesAfter(planned, record);
+  return {
+    ...index,
+    members: [...grownEntries(planned, record).values()],
+    // A run that is killed leaves values of both its own manifests and the last run's.
+    rules: rules ? rulesBeside(rules, index.rules) : index.rules,
+    unfinished: planned.changes.length > 0 ? { rollbackTo: planned.request.rollbackTo } : index.unfinished,
   };
-  for (const step of steps) {
-    const { key, ref } = step;
-    const state = isWrite(step) ? run.stateOf(key) : "done";
-    if (state === "skipped" && !before.has(key)) entries.delete(key);
-    const unfinishedJobs = run.unfinishedJobs.has(key);
-    if (state !== "done" || (step.action === "unchanged" && step.skipped && !unfinishedJobs)) continue;
-    const adoptedIn = step.action === "create" ? undefined : entries.get(key)?.adoptedIn;
-    const seen = unfinishedJobs ? undefined : fingerprint(step, guardContext.policy, settledState(step));
-    entries.set(key, { ...ref, adoptedIn, seen });
+}
+
+function entriesAfter(
+  planned: PlannedRun,
+  record: StackRecord,
+  { results, unfinishedJobs }: EndedRun,
+): Entry[] {
+  const entries = grownEntries(planned, record);
+  for (const object of planned.objects) {
+    const { key, ref } = object;
+    const result: Result | undefined = isWrite(object)
+      ? results.get(key)
+      : { state: "done", object: object.live, settled: !object.needs };
+    if (!result && !planned.entries.has(key)) entries.delete(key);
+    const isUnfinished = unfinishedJobs.has(key);
+    if (result?.state !== "done" || (object.verification.by === "record" && !isUnfinished)) continue;
+    const adoptedIn = object.action === "create" ? undefined : entries.get(key)?.adoptedIn;
+    const settled = result.settled ? result.object : undefined;
+    entries.set(key, {
+      ...ref,
+      adoptedIn,
+      seen: isUnfinished ? undefined : fingerprint(object, planned.policy, settled),
+    });
   }
-  const dropped = prunes.flat().filter(({ key }) => run.stateOf(key) === "done");
-  for (const key of [...forgotten, ...dropped.map((step) => step.key)]) entries.delete(key);
+  for (const key of planned.forgotten) entries.delete(key);
+  for (const { key } of planned.prunes) if (results.get(key)?.state === "done") entries.delete(key);
   return [...entries.values()];
 }
 
-/** Those who may read the record's namespace must not come by the Secrets of another through it. */
-function storing(
-  { manifests, sensitiveValues }: PreparedPlan,
-  home: string,
-): (step: PlannedObject) => StoredManifest {
-  // A Secret's values are known again from the Secret. Those that a manifest names would be forgotten.
-  const named = sensitiveValuesOf(manifests, () => []);
-  return (observed) => {
-    const { live } = observed;
-    if (observed.ref.namespace !== home) return withoutSecretValues(observed, live, sensitiveValues);
-    const { pieces } = hideInObject(observed.manifest, named);
-    return {
-      object: observed.manifest,
-      source: observed.source,
-      ...(pieces.length > 0 && { sensitiveValues: unique(pieces) }),
-    };
+/** The record after a run, however far the run came, and the number of the revision that it adds. */
+export function nextRecord(
+  planned: PlannedRun,
+  record: StackRecord,
+  ended: EndedRun,
+): { index: RecordIndex; revision?: number } {
+  const { index } = record;
+  const { time, user, commit, outcome, results, stored } = ended;
+  const { mode } = planned.policy;
+  // The revision of a run that was killed is added by the run that finds its work complete.
+  const completes = outcome === "applied" && index.unfinished && completesFailedRun(planned, record);
+  const revision = results.size > 0 || completes ? nextRevision(record) : undefined;
+  // A run that stopped before its first change has stated nothing.
+  if (!revision && planned.changes.length > 0) return { index };
+
+  const content = stored?.blob;
+  const revisions = index.revisions.map((each) =>
+    ended.repeats && each === index.revisions.at(-1) ? { ...each, outcome, content } : each,
+  );
+  if (revision) {
+    const done = planned.plan.changes.filter((change) => results.get(keyOfChange(change))?.state === "done");
+    const summary = summarize(done, planned.plan.summary.unchanged);
+    const { rollbackTo } = planned.request;
+    revisions.push(compact({ revision, time, user, mode, outcome, commit, rollbackTo, summary, content }));
+  }
+  return {
+    revision,
+    index: {
+      mode,
+      members: entriesAfter(planned, record, ended),
+      revisions: bounded(revisions),
+      current: content,
+      unfinished: revision ? undefined : index.unfinished,
+      rules: rulesAfter(planned, record),
+      hidesValues: (stored && hidesValues(stored.content.manifests)) || undefined,
+    },
   };
 }
 
-/** The whole stack as this run states it. Members that it leaves alone keep the manifest and the rules that they had. */
-export async function contentAfter(run: Run, record: StackRecord): Promise<RevisionContent> {
-  const { steps, prunes, forgotten, discovery, guardContext } = run.prepared;
-  const { stack, index } = record;
-  const settled = new Set([
-    ...steps.map(({ key }) => key),
-    ...prunes.flat().map(({ key }) => key),
-    ...forgotten,
-  ]);
-  const untouched = index.members.filter((entry) => !settled.has(keyOf(entry)));
-  const earlier = untouched.length > 0 ? await latestContent(run.recordClient, record) : undefined;
-  const byKey = manifestsByKey(earlier);
-  const carried = untouched.map((entry): StoredManifest => {
-    const { group, kind, namespace, name } = entry;
-    const apiVersion = discovery.preferred(entry)?.apiVersion ?? `${group}/v1`;
-    const object = { apiVersion, kind, metadata: { name, namespace: namespace || undefined } };
-    return byKey.get(keyOf(entry)) ?? { object, source: { file: "the record", line: 1 }, unknown: true };
-  });
-  const { exact, managers } = guardContext.policy;
-  const mask = allRules(earlier?.options.mask, guardContext.policy.mask);
-  const ignore = allRules(earlier?.options.ignore, guardContext.policy.ignore);
-  const manifests = [...steps.map(storing(run.prepared, stack.namespace)), ...carried];
-  return { options: { exact, ignore, mask, managers }, manifests };
-}
-
-/** A retry states what the last run did. A revert does not. */
-export async function repeatsLastRun(run: Run, record: StackRecord): Promise<boolean> {
-  const [last, now] = await Promise.all([latestContent(run.recordClient, record), contentAfter(run, record)]);
-  const objects = (content: RevisionContent | undefined): Json | undefined =>
-    content && Object.fromEntries(content.manifests.map(({ object }) => [keyOf(refOf(object)), object]));
-  return equal(objects(last), objects(now));
+/** The newest revisions that fit the limits, and always the last two and the target of a rollback that has just failed. */
+function bounded(revisions: readonly StoredRevision[]): StoredRevision[] {
+  const recent = revisions.slice(-MAX_REVISIONS);
+  const partsFrom = (start: number): number =>
+    recent.slice(start).reduce((sum, { content }) => sum + (content?.parts ?? 0), 0);
+  const fitting = recent.filter(
+    (_, index) => index >= recent.length - 2 || partsFrom(index) <= MAX_HISTORY_PARTS,
+  );
+  const last = revisions.at(-1);
+  const needed = last?.outcome === "failed" ? last.rollbackTo : undefined;
+  return revisions.filter((each) => fitting.includes(each) || each.revision === needed);
 }

@@ -1,4 +1,5 @@
 // Gives a chart's objects the generated values that the cluster already has. The decisions are in core/generated.
+
 import { groupBy, unique } from "../../core/collections.js";
 import { orNothing, TrueupError } from "../../core/errors.js";
 import { ruleMatcher } from "../../core/fields/field-rules.js";
@@ -25,9 +26,10 @@ import { matches, parseSelector } from "../../core/objects/selector.js";
 import { isChartCrd } from "../../core/plan/chart-crds.js";
 import type { PlanOptions } from "../../core/plan/options.js";
 import { unsyncedHook } from "../../core/plan/unsynced-hooks.js";
+import { manifestsByKey } from "../../core/record/content.js";
 import { type Entry, statedDigest } from "../../core/record/fingerprint.js";
 import { expires } from "../../core/rules/kinds.js";
-import { latestContent, manifestsByKey } from "../../inventory/history.js";
+import { latestContent } from "../../inventory/history.js";
 import type { StackState } from "../observe/read-stack.js";
 import type { Session } from "../session.js";
 

@@ -1,14 +1,14 @@
 import type { Problem } from "../../core/errors.js";
 import { describe, type KubeObject, refOf } from "../../core/objects/object.js";
 import { type Desired, deletedBy, type PlannedWrite } from "../../core/plan/change.js";
+import type { Selection } from "../../core/plan/select-prunes.js";
 import type { FoundImpact } from "../impact/impact.js";
-import type { Snapshot } from "../observe/observe.js";
 import { recordedIds, type StackState } from "../observe/read-stack.js";
 
 /** The recreates whose delete would take along an object that is to stay, also one that this run leaves alone. */
 export async function riskyRecreates(
   writes: readonly PlannedWrite[],
-  { staying, prunes }: Snapshot,
+  { staying, prunes }: Selection,
   { record, discovery, reader }: StackState,
 ): Promise<Problem[]> {
   const recreates = new Map(

@@ -1,18 +1,13 @@
 import { ApiError, attempt } from "../../cluster/api-error.js";
 import type { Client } from "../../cluster/client.js";
 import { groupBy, mapPool, unique } from "../../core/collections.js";
-import { creation, predict, skipped } from "../../core/fields/predict.js";
+import type { Policy } from "../../core/fields/policy.js";
+import { creation, predict, unchangedByRecord } from "../../core/fields/predict.js";
 import { describe, withMetadata } from "../../core/objects/object.js";
-import {
-  isWrite,
-  type Observed,
-  type PlannedObject,
-  type PlannedWrite,
-  type Policy,
-} from "../../core/plan/change.js";
+import { isWrite, type Observed, type PlannedObject, type PlannedWrite } from "../../core/plan/change.js";
 import type { PlanOptions } from "../../core/plan/options.js";
-import { NOT_ASKED } from "../../core/plan/public-plan.js";
 import { type Entry, isUnchanged } from "../../core/record/fingerprint.js";
+import type { StackRecord } from "../../core/record/record.js";
 import { definesKind, isNamespace } from "../../core/rules/kinds.js";
 import {
   isPolicyDenial,
@@ -21,7 +16,6 @@ import {
   needsOf,
   providedBy,
 } from "../../core/rules/prerequisites.js";
-import type { StackRecord } from "../../inventory/stack-record.js";
 import { type Problems, problemWith } from "../problems.js";
 import type { Session } from "../session.js";
 import { expiredAmong } from "./expired.js";
@@ -87,7 +81,7 @@ export async function dryRunAll(
   if (asked.length > 0 && options.dryRun !== "client") context.onAsking();
   let done = 0;
   const verdicts = await mapPool(asked, session.width, async (observed): Promise<[Observed, Verdict]> => {
-    if (options.dryRun === "client") return [observed, predict(observed, policy, NOT_ASKED)];
+    if (options.dryRun === "client") return [observed, predict(observed, policy, { by: "none" })];
     const homeless = missing.has(observed.ref.namespace);
     const verdict = await attempt(
       homeless
@@ -103,13 +97,13 @@ export async function dryRunAll(
       .filter(([, verdict]) => verdict instanceof ApiError || isWrite(verdict))
       .map(([observed]) => observed),
   );
-  const bySubject = new Map(verdicts);
+  const byObject = new Map(verdicts);
   const reported = new Set<string>();
   return observations.flatMap((observed) => {
-    const verdict = bySubject.get(observed);
+    const verdict = byObject.get(observed);
     return verdict
       ? settle(observed, verdict, needsMet(observed, changing), context, reported)
-      : skipped(observed, policy);
+      : unchangedByRecord(observed, policy);
   });
 }
 
@@ -145,11 +139,11 @@ function settle(
   const names = unique(
     bearing.map(({ provider: { manifest, ref } }) => (definesKind(manifest) ? "its CRD" : describe(ref))),
   );
-  const unverified = `needs ${names.join(" and ")} first`;
-  const step = refused ? predict(observed, policy, unverified) : verdict;
+  const verification = { by: "later", reason: `needs ${names.join(" and ")} first` } as const;
+  const step = refused ? predict(observed, policy, verification) : verdict;
   if (keys.length === 0) return step;
   return isWrite(step) && bearing.length > 0
-    ? { ...step, needs: keys, unverified: step.unverified ?? unverified }
+    ? { ...step, needs: keys, verification }
     : { ...step, needs: keys };
 }
 

@@ -1,10 +1,11 @@
 import { equal } from "../../core/objects/json.js";
 import { describe } from "../../core/objects/object.js";
 import type { Observed } from "../../core/plan/change.js";
+import { manifestsByKey } from "../../core/record/content.js";
 import { type Entry, manifestDigest } from "../../core/record/fingerprint.js";
+import type { StackRecord } from "../../core/record/record.js";
 import { expires } from "../../core/rules/kinds.js";
-import { latestContent, manifestsByKey } from "../../inventory/history.js";
-import type { StackRecord } from "../../inventory/stack-record.js";
+import { latestContent } from "../../inventory/history.js";
 import { hasSecrets } from "../problems.js";
 import type { Session } from "../session.js";
 

@@ -1,59 +1,44 @@
-import { ApiError, attempt, hasStatus } from "../../cluster/api-error.js";
+import { ApiError, attempt } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
+import { retryOnConflict } from "../../cluster/conflict.js";
 import { changesBetween } from "../../core/fields/changes.js";
+import type { Policy } from "../../core/fields/policy.js";
 import { creation, type Outcome, updateOf } from "../../core/fields/predict.js";
 import { applyConfiguration, propose } from "../../core/fields/propose.js";
 import { isUnstated } from "../../core/fields/volatile.js";
 import { hasMarks } from "../../core/objects/marks.js";
 import { hasNulls } from "../../core/objects/normalize.js";
 import { type KubeObject, withMetadata } from "../../core/objects/object.js";
-import type { Observed, PlannedObject, PlannedWrite, Policy } from "../../core/plan/change.js";
+import { type Observed, type PlannedObject, type PlannedWrite, unplanned } from "../../core/plan/change.js";
 import { send } from "../send.js";
 import { freshCopy, withoutUnstored } from "./probe.js";
 import { checkCreatable, dryRunRecreate, silentRefusal } from "./recreate.js";
 import { findReplacement, type Update } from "./replace.js";
 
-/** How often an object may change between our reading it and the server's judging our write. */
-export const MAX_CONFLICT_RETRIES = 10;
-
-/** Whether a refusal may only mean that the object is no longer the version that we read. */
-export function mayBeRace(error: unknown, { live }: Pick<Observed, "live">): boolean {
-  return hasStatus(error, 409) || (live !== undefined && hasStatus(error, 404));
-}
-
-/** The subject with the object as it is now. */
+/** The desired object beside the live one as it is now. */
 export async function reread(client: Client, policy: Policy, observed: Observed): Promise<Observed> {
-  const { autoscaler } = observed;
   const found = await client.get(addressOf(observed.resource, observed.manifest));
-  if (found?.metadata.deletionTimestamp)
-    return { ...observed, live: undefined, adopting: false, terminating: found };
-  return {
-    ...observed,
-    autoscaler,
-    live: found,
-    adopting: Boolean(found && policy.stack && !hasMarks(found, policy.stack)),
-  };
+  const terminating = found?.metadata.deletionTimestamp ? found : undefined;
+  const live = terminating ? undefined : found;
+  const adopting = Boolean(live && policy.stack && !hasMarks(live, policy.stack));
+  return { ...unplanned(observed), live, adopting, terminating };
 }
 
 /** Asks the server what a write would do, through a client that cannot write. Throws its refusal. */
-export async function dryRunObject(client: Client, policy: Policy, first: Observed): Promise<PlannedObject> {
-  let observed = first;
-  for (let races = 0; ; races++) {
-    try {
-      return await dryRunOnce(client, policy, observed);
-    } catch (error) {
-      if (races === MAX_CONFLICT_RETRIES || !mayBeRace(error, observed)) throw error;
-      const now = await reread(client, policy, observed);
-      const same = now.live?.metadata.resourceVersion === observed.live?.metadata.resourceVersion;
+export function dryRunObject(client: Client, policy: Policy, first: Observed): Promise<PlannedObject> {
+  return retryOnConflict(
+    first,
+    (observed) => dryRunOnce(client, policy, observed),
+    async (observed, refusal) => {
+      const { live, resource } = observed;
       // A version that the cluster does not serve yet has no objects at all.
-      if (
-        (same && !now.terminating) ||
-        (observed.live && observed.live.apiVersion !== observed.resource.apiVersion)
-      )
-        throw error;
-      observed = { ...now, adopting: now.adopting || (observed.adopting && now.live !== undefined) };
-    }
-  }
+      if (live ? live.apiVersion !== resource.apiVersion : refusal.status === 404) throw refusal;
+      const now = await reread(client, policy, observed);
+      if (now.live?.metadata.resourceVersion === live?.metadata.resourceVersion && !now.terminating)
+        throw refusal;
+      return { ...now, adopting: now.adopting || (observed.adopting && now.live !== undefined) };
+    },
+  );
 }
 
 /** Only the server knows which fields are free-form, and so keep a null. It is asked in `namespace`. */

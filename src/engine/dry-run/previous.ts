@@ -1,10 +1,12 @@
+import type { Policy } from "../../core/fields/policy.js";
 import { restoreHidden } from "../../core/objects/hide-values.js";
 import { entriesOf, ownsAtomicValue } from "../../core/objects/managed-fields.js";
 import type { KubeObject } from "../../core/objects/object.js";
-import type { Observed, Policy } from "../../core/plan/change.js";
+import type { Observed } from "../../core/plan/change.js";
+import { manifestsByKey } from "../../core/record/content.js";
 import { type Entry, manifestDigest } from "../../core/record/fingerprint.js";
-import { latestContent, manifestsByKey } from "../../inventory/history.js";
-import type { StackRecord } from "../../inventory/stack-record.js";
+import type { StackRecord } from "../../core/record/record.js";
+import { latestContent } from "../../inventory/history.js";
 import type { Session } from "../session.js";
 
 interface History {

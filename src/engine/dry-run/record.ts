@@ -2,9 +2,11 @@ import { ApiError, attempt, unless } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
 import type { Problem } from "../../core/errors.js";
 import { stackText } from "../../core/objects/marks.js";
+import { refOf } from "../../core/objects/object.js";
 import { type Observed, recordNamespaceIn } from "../../core/plan/change.js";
+import type { StackRecord } from "../../core/record/record.js";
 import { SECRETS } from "../../inventory/blobs.js";
-import { type StackRecord, writeRecord } from "../../inventory/stack-record.js";
+import { writeRecord } from "../../inventory/stack-record.js";
 import type { Problems } from "../problems.js";
 
 /** Dry-runs a write of the record, unless its namespace is yet to be created. */
@@ -31,7 +33,7 @@ export async function checkRecordRemoval(
   client: Client,
   problems: Problems,
 ): Promise<void> {
-  await problems.each(secret ? [{ live: secret }] : [], 1, ({ live }) =>
+  await problems.each(secret ? [{ ref: refOf(secret), live: secret }] : [], 1, ({ live }) =>
     unless([404, 409], client.delete(addressOf(SECRETS, live), { uid: live.metadata.uid ?? "" })),
   );
 }

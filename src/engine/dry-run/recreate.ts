@@ -3,11 +3,12 @@ import { addressOf, type Client } from "../../cluster/client.js";
 import { unique } from "../../core/collections.js";
 import { changesBetween, fieldChanges } from "../../core/fields/changes.js";
 import { carry } from "../../core/fields/live-only.js";
+import type { Policy } from "../../core/fields/policy.js";
 import type { Proposal } from "../../core/fields/propose.js";
 import { describe, type KubeObject, type Resource, refOf } from "../../core/objects/object.js";
 import { pathText, valueAt } from "../../core/objects/path.js";
 import { matchesPath, rewriteAt } from "../../core/objects/pattern.js";
-import type { Observed, PlannedWrite, Policy } from "../../core/plan/change.js";
+import { BY_SERVER, type Observed, type PlannedWrite } from "../../core/plan/change.js";
 import { heldBy, isForGood, isScalable, replicasIn } from "../../core/rules/carry-over.js";
 import { isContainer } from "../../core/rules/kinds.js";
 import { classOf } from "../../core/rules/managers.js";
@@ -102,6 +103,7 @@ export async function dryRunRecreate(
   return {
     ...observed,
     action: "recreate",
+    verification: BY_SERVER,
     write,
     after,
     reason,

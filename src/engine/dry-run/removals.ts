@@ -1,6 +1,6 @@
 import { unless } from "../../cluster/api-error.js";
 import { addressOf } from "../../cluster/client.js";
-import { deletedBy, isPrune, type PlannedChange, resourceOf } from "../../core/plan/change.js";
+import { deletedBy, isPrune, type PlannedChange } from "../../core/plan/change.js";
 import type { Problems } from "../problems.js";
 import type { Session } from "../session.js";
 import { deleteChecker } from "./delete.js";
@@ -13,14 +13,14 @@ export async function checkRemovals(
 ): Promise<void> {
   const { client } = session;
   const removals = steps.flatMap((step) => {
-    const [live, masked] = isPrune(step) ? [step.live, step.masked] : [deletedBy(step), step.masked];
-    return live && !live.metadata.deletionTimestamp ? { step, live, masked } : [];
+    const live = isPrune(step) ? step.live : deletedBy(step);
+    return live && !live.metadata.deletionTimestamp ? { step, live, ref: step.ref, masked: step.masked } : [];
   });
   const checkDelete = deleteChecker(client);
   let done = 0;
   await problems.each(removals, session.width, async ({ step, live }) => {
-    const address = addressOf(resourceOf(step), live);
-    if (step.action !== "untrack") await checkDelete(resourceOf(step), live);
+    const address = addressOf(step.resource, live);
+    if (step.action !== "untrack") await checkDelete(step.resource, live);
     else if (step.patch) await unless([404], client.mergePatch(address, step.patch));
     session.progress("checking", ++done, removals.length);
   });

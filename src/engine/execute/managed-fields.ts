@@ -1,13 +1,14 @@
-import { hasStatus, unless } from "../../cluster/api-error.js";
+import { hasStatus } from "../../cluster/api-error.js";
 import { addressOf } from "../../cluster/client.js";
+import { retryOnConflict } from "../../cluster/conflict.js";
 import { givenBack, mergedManagedFields, ourManagersIn, takenKeys } from "../../core/fields/managers.js";
 import { equal } from "../../core/objects/json.js";
 import { markedStack } from "../../core/objects/marks.js";
 import { type KubeObject, withMetadata } from "../../core/objects/object.js";
 import type { PlannedWrite } from "../../core/plan/change.js";
 import { fieldsOf } from "../../core/record/fingerprint.js";
-import { MAX_CONFLICT_RETRIES } from "../dry-run/object.js";
-import type { Run, Written } from "./run.js";
+import type { Result } from "../../core/record/next-record.js";
+import type { Run } from "./run.js";
 
 /**
  * After a PUT our fields are listed in an Update entry, and a predecessor's in theirs. This makes
@@ -18,9 +19,9 @@ export async function mergeManagedFields(
   run: Run,
   step: PlannedWrite,
   replaced: KubeObject,
-): Promise<Written> {
-  const { policy } = run.prepared.guardContext;
-  // `apply` may state only a part of a member, and a fold would leave the stack's other fields without an owner.
+): Promise<Omit<Result, "state">> {
+  const { policy } = run.prepared;
+  // `apply` may state only a part of a member, and merging would leave the stack's other fields without an owner.
   if (policy.kubectl && markedStack(replaced)) return { object: replaced, settled: false };
 
   const address = addressOf(step.resource, replaced);
@@ -29,28 +30,20 @@ export async function mergeManagedFields(
   const taken = step.live && takenKeys(step.live, applied);
   const dryRunClient = run.writer.with({ writable: false });
 
-  for (let races = 0; races < MAX_CONFLICT_RETRIES; races++) {
-    try {
-      // Only the server can tell which field set the manifest stands for.
-      const answer = await dryRunClient.apply(address, applied, true);
-      const metadata = {
-        resourceVersion: answer.metadata.resourceVersion,
-        managedFields: givenBack(
-          mergedManagedFields(answer, ourManagers, policy, taken),
-          step.write.leftToOthers ?? [],
-          policy,
-        ),
-      };
-      const object = await unless([409], run.writer.mergePatch(address, { metadata }));
-      if (!object) continue;
-      return {
-        object,
-        settled: equal(fieldsOf(replaced, step.resource), fieldsOf(object, step.resource)),
-      };
-    } catch (error) {
-      if (!hasStatus(error, 400, 403, 404, 409, 422, 500)) throw error;
-      break;
-    }
+  const merge = async (): Promise<KubeObject> => {
+    // Only the server can tell which field set the manifest stands for.
+    const answer = await dryRunClient.apply(address, applied, true);
+    const merged = mergedManagedFields(answer, ourManagers, policy, taken);
+    const managedFields = givenBack(merged, step.write.leftToOthers ?? [], policy);
+    const { resourceVersion } = answer.metadata;
+    return run.writer.mergePatch(address, { metadata: { resourceVersion, managedFields } });
+  };
+  try {
+    // Each attempt reads the object by itself.
+    const object = await retryOnConflict(undefined, merge, async () => undefined);
+    return { object, settled: equal(fieldsOf(replaced, step.resource), fieldsOf(object, step.resource)) };
+  } catch (error) {
+    if (hasStatus(error, 400, 403, 404, 409, 422, 500)) return { object: replaced, settled: false };
+    throw error;
   }
-  return { object: replaced, settled: false };
 }

@@ -1,57 +1,36 @@
-import { ApiError, attempt, hasStatus } from "../../cluster/api-error.js";
+import { ApiError, attempt } from "../../cluster/api-error.js";
 import { addressOf } from "../../cluster/client.js";
+import { retryOnConflict } from "../../cluster/conflict.js";
 import { discover } from "../../cluster/discovery.js";
-import { hasMarks, PART_OF } from "../../core/objects/marks.js";
+import { hasMarks } from "../../core/objects/marks.js";
 import { groupKind, type KubeObject } from "../../core/objects/object.js";
-import { matches, parseSelector } from "../../core/objects/selector.js";
 import type { PlannedPrune } from "../../core/plan/change.js";
-import { blocksOn } from "../../core/plan/public-plan.js";
-import type { PreparedPlan } from "../../core/plan/request.js";
-import { whySpared } from "../../core/plan/select-prunes.js";
+import { prunedNow } from "../../core/plan/select-prunes.js";
 import { definedBy } from "../../core/rules/kinds.js";
-import { MAX_CONFLICT_RETRIES } from "../dry-run/object.js";
 import type { WatchedObject } from "../wait/wait.js";
-import { recheckDeletes } from "./recheck.js";
-import { type Run, staleError } from "./run.js";
+import type { Run } from "./run.js";
 import { retryWhileSettling } from "./settling.js";
 
-/** Deletes and untracks one stage, and returns those that are still on their way out. */
-export async function startDrops(
-  run: Run,
-  steps: readonly PlannedPrune[],
-): Promise<[PlannedPrune, WatchedObject][]> {
-  await recheckDeletes(run, steps);
-  const lingering: [PlannedPrune, WatchedObject][] = [];
-  await run.each(steps, async (step) => {
-    const awaited = await dropWhereServed(run, step);
-    if (!awaited) return run.finish(step);
-    run.begin(step);
-    lingering.push([step, awaited]);
-  });
-  return lingering;
-}
-
-export async function finishDrops(
-  run: Run,
-  lingering: readonly [PlannedPrune, WatchedObject][],
-): Promise<void> {
-  if (run.prepared.request.kubectl?.waits !== false)
-    await run.untilGone(lingering.map(([, awaited]) => awaited));
-  for (const [step] of lingering) run.finish(step);
+/** Deletes or untracks one object. One with finalizers is left for a later wait. */
+export async function prune(run: Run, change: PlannedPrune): Promise<void> {
+  const terminating = await pruneWhereServed(run, change);
+  if (!terminating) return run.finish(change);
+  run.begin(change);
+  run.terminating.push({ ...terminating, change });
 }
 
 /** A 404 that names no object is about the API version, which this very run may have retired. */
-async function dropWhereServed(run: Run, step: PlannedPrune): Promise<WatchedObject | undefined> {
-  const refusal = await attempt(drop(run, step));
+async function pruneWhereServed(run: Run, step: PlannedPrune): Promise<WatchedObject | undefined> {
+  const refusal = await attempt(pruneIfUnchanged(run, step));
   if (!(refusal instanceof ApiError)) return refusal;
   if (!refusal.unserved) throw refusal;
   const discovery = await discover(run.session.client);
-  const defined = run.prepared.steps.flatMap(({ manifest }) => definedBy(manifest));
+  const defined = run.prepared.objects.flatMap(({ manifest }) => definedBy(manifest));
   const resource = [...defined, ...discovery.versions(step.resource)].find(
     (each) => groupKind(each) === groupKind(step.resource) && each.apiVersion !== step.resource.apiVersion,
   );
   if (resource && !refusal.fromGateway)
-    return retryWhileSettling(run, () => drop(run, { ...step, resource }));
+    return retryWhileSettling(run, () => pruneIfUnchanged(run, { ...step, resource }));
   // The object is gone only if the API server says so: by no longer having its kind, or when asked for it.
   if (!discovery.preferred(step.resource) && !discovery.isUnavailable(step.resource.group)) return undefined;
   if (refusal.fromGateway) throw refusal;
@@ -61,51 +40,34 @@ async function dropWhereServed(run: Run, step: PlannedPrune): Promise<WatchedObj
 }
 
 /** Acts only on the version that was judged. A newer one is judged again. */
-async function drop(run: Run, step: PlannedPrune): Promise<WatchedObject | undefined> {
-  const { resource } = step;
-  const address = addressOf(resource, step.live);
-  const { guardContext, request } = run.prepared;
-  const { stack } = guardContext.policy;
-  let { live } = step;
-  for (let races = 0; ; races++) {
-    const { uid = "", resourceVersion, deletionTimestamp } = live.metadata;
-    try {
-      if (step.action === "delete") {
-        const options = { ...request.kubectl?.deletion, uid, resourceVersion };
-        const object = deletionTimestamp
-          ? live
-          : await run.change(step, (client) => client.delete(address, options));
-        return object && { resource, object };
+function pruneIfUnchanged(run: Run, change: PlannedPrune): Promise<WatchedObject | undefined> {
+  const { resource, action, patch } = change;
+  const address = addressOf(resource, change.live);
+  const { uid = "" } = change.live.metadata;
+  const { policy, request } = run.prepared;
+  return retryOnConflict<KubeObject | undefined, WatchedObject | undefined>(
+    change.live,
+    async (live) => {
+      if (!live) return undefined;
+      const { resourceVersion, deletionTimestamp } = live.metadata;
+      if (action === "untrack") {
+        const metadata = { ...patch?.metadata, uid, resourceVersion };
+        if (patch) await run.send(change, (client) => client.mergePatch(address, { metadata }));
+        return undefined;
       }
-      const metadata = { ...step.patch?.metadata, uid, resourceVersion };
-      if (step.patch) await run.change(step, (client) => client.mergePatch(address, { metadata }));
-      return undefined;
-    } catch (error) {
-      if (races === MAX_CONFLICT_RETRIES || !hasStatus(error, 404, 409) || error.unserved) throw error;
-    }
-    const now = await run.writer.get(address);
-    if (now?.metadata.uid !== uid || (step.action === "untrack" && stack && !hasMarks(now, stack)))
-      return undefined;
-    live = now;
-    if (step.action === "untrack" || live.metadata.deletionTimestamp) continue;
-    const objection = objectionTo(step, live, run.prepared);
-    if (objection)
-      throw staleError(step, `it was not deleted, as it has changed since the plan was made (${objection})`);
-  }
-}
-
-/** Why the object, as it is now, is no longer one to delete. */
-function objectionTo(
-  step: PlannedPrune,
-  live: KubeObject,
-  { guardContext, request }: PreparedPlan,
-): string | undefined {
-  const { labels } = live.metadata;
-  const picked =
-    matches(parseSelector(request.options.selector ?? ""), labels) &&
-    labels?.[PART_OF] === step.live.metadata.labels?.[PART_OF];
-  return (
-    whySpared(live, { policy: guardContext.policy, deleting: request.purpose.kind === "delete" }) ??
-    (picked ? blocksOn({ ...step, live }, guardContext)[0]?.reason : "its labels no longer pick it")
+      const options = { ...request.deletes, uid, resourceVersion };
+      const object = deletionTimestamp
+        ? live
+        : await run.send(change, (client) => client.delete(address, options));
+      return object && { resource, object };
+    },
+    async (_, refusal) => {
+      if (refusal.unserved) throw refusal;
+      const live = await run.writer.get(address);
+      if (live?.metadata.uid !== uid) return undefined;
+      if (action === "untrack") return !policy.stack || hasMarks(live, policy.stack) ? live : undefined;
+      if (!live.metadata.deletionTimestamp) run.checkApproved(change, prunedNow(change, live, run.prepared));
+      return live;
+    },
   );
 }

@@ -1,8 +1,8 @@
 import { discover } from "../../cluster/discovery.js";
 import { TrueupError } from "../../core/errors.js";
-import { describe, keyOf, refOf } from "../../core/objects/object.js";
-import { deletedBy, type PlannedChange, refOfStep } from "../../core/plan/change.js";
-import { blocksOn } from "../../core/plan/public-plan.js";
+import { blocksOn } from "../../core/guards/blocks.js";
+import { describe, refOf } from "../../core/objects/object.js";
+import { deletedBy, type PlannedChange } from "../../core/plan/change.js";
 import { isContainer } from "../../core/rules/kinds.js";
 import { mayOwnClaims } from "../../core/rules/storage.js";
 import { findImpact } from "../impact/impact.js";
@@ -10,25 +10,21 @@ import { fieldsPrunedBy } from "../impact/updates.js";
 import type { Run } from "./run.js";
 
 /** Stops before a stage that would now destroy more than the plan showed. */
-export async function recheckDeletes(run: Run, stage: readonly PlannedChange[]): Promise<void> {
+export async function recheck(run: Run, stage: readonly PlannedChange[]): Promise<void> {
   await checkSchemas(run, stage);
   await checkDeletes(run, stage);
-}
-
-function allSteps({ prepared: { stages, prunes } }: Run): PlannedChange[] {
-  return [...stages.flatMap(({ steps }) => steps), ...prunes.flat()];
 }
 
 /** Since the plan, an object may have been given a field that its CRD is about to drop. */
 async function checkSchemas(run: Run, stage: readonly PlannedChange[]): Promise<void> {
   const { guardContext } = run.prepared;
-  const targets = stage.filter((step) => guardContext.updates.prunedFields.has(keyOf(refOfStep(step))));
+  const targets = stage.filter((step) => guardContext.updates.prunedFields.has(step.key));
   if (targets.length === 0) return;
-  const prunedFields = await fieldsPrunedBy(targets, allSteps(run), run.session.client);
+  const prunedFields = await fieldsPrunedBy(targets, run.prepared.changes, run.session.client);
   const problems = targets.flatMap((step) =>
     blocksOn(step, { ...guardContext, updates: { ...guardContext.updates, prunedFields } }).map(
       ({ reason, allow }) => ({
-        message: `${describe(refOfStep(step))} was not updated: ${reason}. To update it anyway: ${allow}`,
+        message: `${describe(step.ref)} was not updated: ${reason}. To update it anyway: ${allow}`,
       }),
     ),
   );
@@ -44,7 +40,7 @@ async function checkDeletes(run: Run, stage: readonly PlannedChange[]): Promise<
   if (targets.length === 0) return;
   const { guardContext } = run.prepared;
   const { client } = run.session;
-  const deleted = allSteps(run).flatMap((step) => deletedBy(step) ?? []);
+  const deleted = run.prepared.changes.flatMap((step) => deletedBy(step) ?? []);
   const lives = targets.map(({ live }) => live);
   const discovery = lives.some(isContainer) ? await discover(client) : run.prepared.discovery;
   const { impact, kept } = await findImpact(lives, {

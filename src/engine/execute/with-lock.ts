@@ -1,147 +1,188 @@
 import type { Client } from "../../cluster/client.js";
 import { userName } from "../../cluster/identity.js";
 import { messageOf } from "../../core/errors.js";
-import { rulesBeside } from "../../core/fields/field-rules.js";
-import { compact } from "../../core/objects/json.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import { withoutOpaque } from "../../core/objects/redact.js";
-import { summarize } from "../../core/plan/plan.js";
+import type { SchedulePhase } from "../../core/plan/schedule.js";
+import type { Revision } from "../../core/plan/views.js";
+import {
+  contentAfter,
+  hasSameObjects,
+  type RevisionContent,
+  untouchedMembers,
+} from "../../core/record/content.js";
 import {
   completesFailedRun,
-  contentAfter,
-  grown,
-  nextRevision,
-  repeatsLastRun,
-  rulesAfter,
-  shrunk,
+  grownRecord,
+  nextRecord,
+  type StoredContent,
 } from "../../core/record/next-record.js";
-import { type Blob, deleteParts, findParts } from "../../inventory/blobs.js";
-import { blobsOf, type RecordIndex, type StoredRevision } from "../../inventory/format.js";
-import { bounded, hidesValues, writeContent } from "../../inventory/history.js";
+import { type Blob, blobsOf, type StackRecord } from "../../core/record/record.js";
+import { deleteParts, findParts } from "../../inventory/blobs.js";
+import { latestContent, writeContent } from "../../inventory/history.js";
 import { Lock } from "../../inventory/lock.js";
-import { encodeIndex, type StackRecord } from "../../inventory/stack-record.js";
+import { encodeIndex } from "../../inventory/stack-record.js";
+import type { PreparedPlan } from "../plan.js";
+import type { Session } from "../session.js";
+import { runPhases } from "./operations.js";
 import type { Run } from "./run.js";
 
-const UNSWEPT = "old history could not be deleted";
+const UNDELETED_HISTORY = "old history could not be deleted";
 
-/** A run's hold on its stack, from growing the record to closing it. */
-export interface Tenure {
-  /** Shrinks the record, adds the revision and frees the lock. Resolves to the revision's number, if there is one. */
-  close(outcome: StoredRevision["outcome"]): Promise<number | undefined>;
-  /** Deletes the record and its history. */
-  end(): Promise<void>;
+/** Holds a stack's lock while `work` carries out one run or several, and stores the record as they leave it. */
+export async function withLock(
+  first: Run,
+  record: StackRecord,
+  work: (locked: LockedRecord) => Promise<void>,
+): Promise<void> {
+  const locked = new LockedRecord(first, record);
+  try {
+    await work(locked);
+  } catch (error) {
+    await locked.release().catch((trouble) => {
+      if (messageOf(trouble) !== messageOf(error))
+        first.session.warn({ message: `the record could not be closed: ${messageOf(trouble)}` });
+    });
+    throw error;
+  }
+  await locked.release();
 }
 
-export async function beginTenure(run: Run, record: StackRecord): Promise<Tenure> {
-  const { recordClient, session, prepared, options } = run;
-  const { stack, index } = record;
-  const { mode } = prepared.plan;
-  const { purpose } = prepared.request;
-  const rollbackTo = purpose.kind === "rollback" ? purpose.revision : undefined;
-  const lock = new Lock(recordClient, session.clock, record, options.holder ?? "another run");
-  const rules = rulesAfter(prepared, record);
-  const opening = await encodeIndex(recordClient, stack, {
-    ...index,
-    members: grown(prepared, record),
-    // A run that is killed leaves values of both its own manifests and the last run's.
-    rules: rules ? rulesBeside(rules, index.rules) : index.rules,
-    unfinished: prepared.plan.changes.length > 0 ? { rollbackTo } : index.unfinished,
-  });
-  await lock.take(opening);
-  run.checkLock = lock.check;
+/** A stack's record while its lock is held. The first run takes the lock. */
+export class LockedRecord {
+  /** As the last run left it. The cluster has this version only once the lock is released. */
+  record: StackRecord;
+  readonly #session: Session;
+  readonly #client: Client;
+  readonly #lock: Lock;
+  readonly #revisions = new Map<Run, number | undefined>();
+  /** The indexes that were too large for the record. */
+  readonly #spills: (Blob | undefined)[];
+  /** Every Secret of the stack's history. It is set once the lock is taken. */
+  #parts: Promise<KubeObject[] | undefined> | undefined;
+  #isDeleted = false;
 
-  // The history is written beside the members, and a failure of it is no reason to leave them half done.
-  const orWarn = <T>(what: string, work: Promise<T>): Promise<T | undefined> =>
-    work.catch((error) => void session.warn({ message: `${what}: ${withoutOpaque(messageOf(error))}` }));
-  const historyClient = recordClient.with({ beforeWrite: lock.check });
-  let hides = false;
-  const storeContent = (): Promise<Blob | undefined> =>
-    orWarn(
-      "the manifests could not be stored for status and rollback",
-      contentAfter(run, record).then((content) => {
-        hides = hidesValues(content.manifests);
-        return writeContent(historyClient, stack, content);
-      }),
-    );
-  // A run that deletes the stack needs none, unless it fails.
-  const early = purpose.kind === "delete" ? undefined : storeContent();
-  const user = userName(session.client.with({ signal: undefined }));
+  constructor({ recordClient, session, options }: Run, record: StackRecord) {
+    this.record = record;
+    this.#session = session;
+    this.#client = recordClient;
+    this.#lock = new Lock(recordClient, session.clock, record, options.holder ?? "another run");
+    this.#spills = [record.spill];
+  }
 
-  const spills = [record.spill, opening.spill].filter((blob) => blob !== undefined);
-  const findOwnParts = async (): Promise<KubeObject[]> => {
-    const known = [...blobsOf(index), ...spills, await early].filter((blob) => blob !== undefined);
-    const found = await findParts(recordClient, stack, known);
-    // A list from after the lock has lapsed may hold the next run's parts.
-    return (await lock.isHeld()) ? found : [];
-  };
-  const parts = orWarn("old history could not be found", findOwnParts());
-  const sweep = async (client: Client, except: readonly Blob[]): Promise<void> =>
-    deleteParts(client, stack, (await parts) ?? [], except);
+  /** Grows the record, runs the phases, and works out the record's next state from however far they came. */
+  async run(run: Run, phases: readonly SchedulePhase[]): Promise<void> {
+    const { prepared } = run;
+    const { record } = this;
+    const grown = grownRecord(prepared, record);
+    const opening = await encodeIndex(this.#client, record.stack, grown);
+    await this.#lock.take(opening);
+    this.record = { ...record, index: grown };
+    this.#spills.push(opening.spill);
+    run.checkLock = this.#lock.check;
 
-  const revisionOf = async (
-    outcome: StoredRevision["outcome"],
-    content: Blob | undefined,
-  ): Promise<StoredRevision> => {
-    const { changes, summary } = run.report();
-    return compact({
-      revision: nextRevision(record),
-      time: new Date(session.clock.now()).toISOString().replace(/\.\d+Z$/, "Z"),
-      user: await user,
-      mode,
-      outcome,
-      commit: options.commit,
-      rollbackTo,
-      summary: summarize(
-        changes.filter(({ state }) => state === "done"),
-        summary.unchanged,
-      ),
-      content,
-    });
-  };
+    const deletesRecord = prepared.request.after === "delete-record";
+    // A run that deletes the record needs no history, unless it fails.
+    const early = deletesRecord ? undefined : this.#storeContent(prepared, record);
+    const user = userName(this.#session.client.with({ signal: undefined }));
+    this.#parts = this.#orWarn("old history could not be found", this.#findParts(record, early));
 
-  return {
-    async close(outcome) {
-      try {
-        const content = await (early ?? storeContent());
-        const vindicated = outcome === "applied" && completesFailedRun(prepared, record);
-        const retried = vindicated && !index.unfinished && (await repeatsLastRun(run, record));
-        // A killed run's revision is added now, and a failed one's turns out to be good.
-        const revision =
-          run.touched || (vindicated && index.unfinished) ? await revisionOf(outcome, content) : undefined;
-        // A run that stopped before its first change has stated nothing.
-        const stated = revision || prepared.plan.changes.length === 0;
-        const earlier = index.revisions.map((each) =>
-          retried && each === index.revisions.at(-1) ? { ...each, outcome, content } : each,
-        );
-        const revisions = bounded([...earlier, ...(revision ? [revision] : [])]);
-        const unfinished = revision ? undefined : index.unfinished;
-        const final: RecordIndex = stated
-          ? {
-              mode,
-              members: shrunk(run, record),
-              revisions,
-              current: content,
-              unfinished,
-              rules,
-              hidesValues: hides || undefined,
-            }
-          : index;
-        const [closing] = await Promise.all([encodeIndex(recordClient, stack, final), parts]);
-        await lock.release(closing);
-        await orWarn(
-          UNSWEPT,
-          sweep(recordClient, [...blobsOf(final), ...(closing.spill ? [closing.spill] : [])]),
-        );
-        return revision?.revision;
-      } finally {
-        await lock.stop();
+    let outcome: Revision["outcome"] = "failed";
+    try {
+      await runPhases(run, phases);
+      outcome = "applied";
+    } finally {
+      this.#isDeleted = deletesRecord && outcome === "applied";
+      const stamp = { user: await user, commit: run.options.commit };
+      if (!this.#isDeleted) {
+        const stored = await (early ?? this.#storeContent(prepared, record));
+        const repeats =
+          outcome === "applied" && (await this.#repeatsFailedRun(prepared, record, stored?.content));
+        const time = new Date(this.#session.clock.now()).toISOString().replace(/\.\d+Z$/, "Z");
+        const { results, unfinishedJobs } = run;
+        const ended = { ...stamp, time, outcome, results, unfinishedJobs, stored, repeats };
+        const { index, revision } = nextRecord(prepared, record, ended);
+        this.record = { ...record, index };
+        this.#revisions.set(run, revision);
       }
-    },
-    async end() {
-      // History holds Secret values, so it goes while there is a record for a repeated delete to find.
-      await Promise.all([orWarn(UNSWEPT, sweep(historyClient, spills)), user]);
-      await lock.deleteRecord();
-      if (spills.length > 0) await orWarn(UNSWEPT, sweep(recordClient, []));
-    },
-  };
+    }
+  }
+
+  /** Stores the record and frees the lock, or deletes both. Then deletes the history that nothing points to. */
+  async release(): Promise<void> {
+    if (!this.#parts) return;
+    try {
+      await (this.#isDeleted ? this.#deleteRecord() : this.#storeRecord());
+    } finally {
+      await this.#lock.stop();
+    }
+  }
+
+  async #storeRecord(): Promise<void> {
+    const { stack, index } = this.record;
+    const [closing] = await Promise.all([encodeIndex(this.#client, stack, index), this.#parts]);
+    await this.#lock.release(closing);
+    for (const [run, revision] of this.#revisions) run.revision = revision;
+    await this.#deleteParts(this.#client, [...blobsOf(index), closing.spill]);
+  }
+
+  async #deleteRecord(): Promise<void> {
+    // History holds Secret values, so it goes while there is a record for a repeated delete to find.
+    await this.#deleteParts(this.#lockedClient, this.#spills);
+    await this.#lock.deleteRecord();
+    if (this.#spills.some(Boolean)) await this.#deleteParts(this.#client, []);
+  }
+
+  get #lockedClient(): Client {
+    return this.#client.with({ beforeWrite: this.#lock.check });
+  }
+
+  /** History is written beside the members, and its failure is no reason to leave them half done. */
+  #orWarn<T>(what: string, work: Promise<T>): Promise<T | undefined> {
+    return work.catch(
+      (error) => void this.#session.warn({ message: `${what}: ${withoutOpaque(messageOf(error))}` }),
+    );
+  }
+
+  #storeContent(prepared: PreparedPlan, record: StackRecord): Promise<StoredContent | undefined> {
+    const store = async (): Promise<StoredContent> => {
+      const earlier =
+        untouchedMembers(prepared, record).length > 0 ? await latestContent(this.#client, record) : undefined;
+      const content = contentAfter(
+        prepared,
+        record,
+        earlier,
+        (ref) => prepared.discovery.preferred(ref)?.apiVersion,
+      );
+      return { content, blob: await writeContent(this.#lockedClient, record.stack, content) };
+    };
+    return this.#orWarn("the manifests could not be stored for status and rollback", store());
+  }
+
+  /** A retry states what the failed run did. A revert does not. */
+  async #repeatsFailedRun(
+    prepared: PreparedPlan,
+    record: StackRecord,
+    content?: RevisionContent,
+  ): Promise<boolean> {
+    if (!content || record.index.unfinished || !completesFailedRun(prepared, record)) return false;
+    return hasSameObjects(await latestContent(this.#client, record), content);
+  }
+
+  async #findParts(record: StackRecord, early?: Promise<StoredContent | undefined>): Promise<KubeObject[]> {
+    const known = [...blobsOf(record.index), ...this.#spills, (await early)?.blob].filter(
+      (blob) => blob !== undefined,
+    );
+    const found = await findParts(this.#client, record.stack, known);
+    // A list from after the lock has lapsed may hold the next run's parts.
+    return (await this.#lock.isHeld()) ? found : [];
+  }
+
+  async #deleteParts(client: Client, except: readonly (Blob | undefined)[]): Promise<void> {
+    const needed = except.filter((blob) => blob !== undefined);
+    await this.#orWarn(
+      UNDELETED_HISTORY,
+      deleteParts(client, this.record.stack, (await this.#parts) ?? [], needed),
+    );
+  }
 }

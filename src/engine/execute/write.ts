@@ -1,90 +1,86 @@
 import { addressOf } from "../../cluster/client.js";
+import { retryOnConflict } from "../../cluster/conflict.js";
 import type { KubeObject } from "../../core/objects/object.js";
-import { isWrite, type PlannedObject, type PlannedWrite } from "../../core/plan/change.js";
-import { blocksOn, changeOf, isSameChange } from "../../core/plan/public-plan.js";
+import { BY_SERVER, isWrite, type PlannedObject, type PlannedWrite } from "../../core/plan/change.js";
 import { contentDigest } from "../../core/record/fingerprint.js";
-import { dryRunObject, MAX_CONFLICT_RETRIES, mayBeRace, reread } from "../dry-run/object.js";
+import { dryRunObject, reread } from "../dry-run/object.js";
 import { send } from "../send.js";
 import { mergeManagedFields } from "./managed-fields.js";
-import { type Run, staleError, type Written } from "./run.js";
+import type { Run } from "./run.js";
 import { retryWhileSettling } from "./settling.js";
+import { untilGone } from "./waits.js";
 
 /**
  * Makes one planned write, or finds that it has been made, or stops because it would now be another.
  * `final` says that nothing later in the run bears on the object.
  */
 export async function write(run: Run, planned: PlannedWrite, final: boolean): Promise<void> {
-  if (planned.terminating) await run.untilGone([{ resource: planned.resource, object: planned.terminating }]);
-  let step = planned;
-  for (let races = 0; ; races++) {
-    try {
-      if (step.action === "recreate" && step.live) step = await clearTheWay(run, step, step.live);
-      const { live, write } = step;
-      const object = await retryWhileSettling(run, () =>
-        run.change(planned, (client) => send(client, step.resource, write, live)),
+  const { key, resource, terminating } = planned;
+  if (terminating) await untilGone(run, [{ resource, object: terminating }]);
+  // The last write that was sent. A recreate turns into a create half way.
+  let sent: PlannedWrite | undefined;
+  const object = await retryOnConflict(
+    run.verified.get(key) ?? planned,
+    async (change) => {
+      if (!isWrite(change)) return change.live;
+      sent = change;
+      if (change.action === "recreate" && change.live) sent = await deleteOld(run, change, change.live);
+      const { write, live } = sent;
+      return retryWhileSettling(run, () =>
+        run.send(planned, (client) => send(client, resource, write, live)),
       );
-      return conclude(run, planned, step, object, final);
-    } catch (error) {
-      if (races === MAX_CONFLICT_RETRIES || !mayBeRace(error, step)) throw error;
-      const next = await reconsider(run, step);
-      if (isWrite(next)) step = next;
-      else if (next.live) return conclude(run, planned, step, next.live, final);
-      else throw staleError(step);
-    }
-  }
-}
+    },
+    async (_, refusal) => {
+      if (!sent || (refusal.status === 404 && !sent.live)) throw refusal;
+      return planAgain(run, sent);
+    },
+  );
 
-function conclude(
-  run: Run,
-  planned: PlannedWrite,
-  step: PlannedWrite,
-  object: KubeObject,
-  final: boolean,
-): void {
-  const record = (written: Written): void =>
-    void run.written.set(planned.key, { ...written, settled: written.settled && final });
-  const replaced = step.write.method === "replace" && step.live !== undefined;
-  record({ object, settled: !replaced });
-  run.finish(planned);
-  if (replaced) run.meanwhile(planned, async () => record(await mergeManagedFields(run, step, object)));
+  const replacement = sent?.write.method === "replace" && sent.live ? sent : undefined;
+  run.finish(planned, { object, settled: final && !replacement });
+  if (!replacement || !object) return;
+  run.meanwhile(planned, async () => {
+    const merged = await mergeManagedFields(run, replacement, object);
+    run.results.set(key, { state: "done", object: merged.object, settled: final && merged.settled });
+  });
 }
 
 /** Deletes the old object of a recreate, and returns the create that is left. */
-async function clearTheWay(run: Run, step: PlannedWrite, old: KubeObject): Promise<PlannedWrite> {
-  const { resource } = step;
+async function deleteOld(run: Run, change: PlannedWrite, old: KubeObject): Promise<PlannedWrite> {
   const { uid = "", resourceVersion } = old.metadata;
-  const options = { ...run.prepared.request.kubectl?.deletion, uid, resourceVersion };
-  const lingering = await run.change(step, (client) => client.delete(addressOf(resource, old), options));
-  return createAfter(run, step, lingering);
+  const options = { ...run.prepared.request.deletes, uid, resourceVersion };
+  const terminating = await run.send(change, (client) =>
+    client.delete(addressOf(change.resource, old), options),
+  );
+  return createAfter(run, change, terminating);
 }
 
 async function createAfter(
   run: Run,
-  step: PlannedWrite,
-  lingering: KubeObject | undefined,
+  change: PlannedWrite,
+  terminating: KubeObject | undefined,
 ): Promise<PlannedWrite> {
-  run.begin(step);
-  if (lingering) await run.untilGone([{ resource: step.resource, object: lingering }]);
-  return { ...step, action: "create", live: undefined, adopting: false, fields: [] };
+  run.begin(change);
+  if (terminating) await untilGone(run, [{ resource: change.resource, object: terminating }]);
+  return { ...change, action: "create", live: undefined, adopting: false, fields: [] };
 }
 
-/** The object moved under us. Most often that is a status update, or our own write whose answer was lost. */
-async function reconsider(run: Run, step: PlannedWrite): Promise<PlannedObject> {
-  const { guardContext } = run.prepared;
-  const { resource } = step;
+/** The object has changed since it was read. Most often that is a status update, or our own write whose answer was lost. */
+async function planAgain(run: Run, change: PlannedWrite): Promise<PlannedObject> {
+  const { policy } = run.prepared;
+  const { resource, live, action } = change;
   const client = run.writer.with({ writable: false });
-  const now = await reread(client, guardContext.policy, step);
+  const now = await reread(client, policy, change);
+  if (action === "recreate" && !now.live) return createAfter(run, change, now.terminating);
   if (
-    step.live &&
+    action !== "recreate" &&
+    live &&
     now.live &&
-    contentDigest(step.live, resource) === contentDigest(now.live, resource) &&
-    step.action !== "recreate"
-  ) {
-    return { ...step, live: now.live };
-  }
-  if (step.action === "recreate" && !now.live) return createAfter(run, step, now.terminating);
-  const next = await dryRunObject(client, guardContext.policy, now);
-  if (!isWrite(next)) return next;
-  if (isSameChange(changeOf(step, []), changeOf(next, blocksOn(next, guardContext)))) return next;
-  throw staleError(step);
+    contentDigest(live, resource) === contentDigest(now.live, resource)
+  )
+    return { ...change, live: now.live };
+  const next = await dryRunObject(client, policy, now);
+  // The server has judged the change by now, so it has no details left to fill in.
+  if (isWrite(next)) run.checkApproved({ ...change, verification: BY_SERVER }, next);
+  return next;
 }

@@ -1,9 +1,9 @@
 import type { Discovery } from "../../cluster/discovery.js";
 import { groupBy, mapPool, unique } from "../../core/collections.js";
+import { handlesOf, holdersOf } from "../../core/graph/deleted-with.js";
 import type { Owners } from "../../core/graph/foreign-objects.js";
 import type { DeleteImpact } from "../../core/guards/guard.js";
 import { describe, groupOf, type KubeObject, type OwnerReference, refOf } from "../../core/objects/object.js";
-import { handlesOf, holdersOf } from "../../core/plan/select-prunes.js";
 import { DATA_KINDS, holdsData, mayOwnClaims } from "../../core/rules/storage.js";
 import { type ImpactContext, listAll } from "./listing.js";
 import { ownersAbove } from "./owners.js";

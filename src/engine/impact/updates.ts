@@ -1,17 +1,20 @@
 // Reads what the guards need to know about updates. An update that can destroy nothing costs no request.
+
 import { ApiError, attempt } from "../../cluster/api-error.js";
 import type { Client } from "../../cluster/client.js";
 import { mapPool } from "../../core/collections.js";
+import type { Policy } from "../../core/fields/policy.js";
 import type { UpdateFacts } from "../../core/guards/guard.js";
 import { type PrunedFields, prunedFields } from "../../core/guards/pruned-fields.js";
 import { foreignValues, replacedKeys } from "../../core/guards/secret-values.js";
 import { keyOf, type Manifest } from "../../core/objects/object.js";
-import { isPrune, type PlannedChange, type PlannedWrite, type Policy } from "../../core/plan/change.js";
+import { isPrune, type PlannedChange, type PlannedWrite } from "../../core/plan/change.js";
+import { manifestsByKey } from "../../core/record/content.js";
+import type { StackRecord } from "../../core/record/record.js";
 import { narrowedSchemas } from "../../core/rules/crd-schemas.js";
-import { latestContent, manifestsByKey } from "../../inventory/history.js";
-import type { StackRecord } from "../../inventory/stack-record.js";
+import { latestContent } from "../../inventory/history.js";
 
-export async function surveyUpdates(
+export async function findUpdateFacts(
   steps: readonly PlannedChange[],
   client: Client,
   policy: Policy,

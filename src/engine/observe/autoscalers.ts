@@ -1,27 +1,8 @@
 import type { Discovery } from "../../cluster/discovery.js";
 import { unique } from "../../core/collections.js";
-import { dig } from "../../core/objects/json.js";
-import { ownersAt } from "../../core/objects/managed-fields.js";
-import { describe, type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
-import type { Desired } from "../../core/plan/change.js";
-import { AUTOSCALERS, isAutoscaler, scaleKey, targetOf } from "../../core/rules/autoscalers.js";
-import { isScalable, REPLICAS, replicasIn } from "../../core/rules/carry-over.js";
-import { isCustomGroup } from "../../core/rules/kinds.js";
-import { classOf } from "../../core/rules/managers.js";
+import type { Autoscalers } from "../../core/graph/autoscalers.js";
+import { AUTOSCALERS } from "../../core/rules/autoscalers.js";
 import type { ObjectReader } from "./reader.js";
-
-export interface Autoscalers {
-  readonly items: readonly KubeObject[];
-  /** Namespaces in which some kind of them may not be listed. */
-  readonly unknown: readonly string[];
-  /** Those in which no kind may. */
-  readonly dark: readonly string[];
-}
-
-/** Where a custom kind keeps its count shows only in the live object, so it may always state one. */
-export function statesReplicas({ resource, manifest }: Desired): boolean {
-  return isScalable(resource) && (isCustomGroup(resource.group) || dig(manifest, ...REPLICAS) != null);
-}
 
 export async function listAutoscalers(
   reader: ObjectReader,
@@ -35,35 +16,4 @@ export async function listAutoscalers(
   const unknown = unique(lists.flatMap((list) => list.unknown));
   const dark = unknown.filter((namespace) => lists.every((list) => list.unknown.includes(namespace)));
   return { items: lists.flatMap(({ items }) => items), unknown, dark };
-}
-
-/**
- * Returns what names the autoscaler of a wanted object, as things will be after the run: the
- * input's count, and those that it deletes do not.
- */
-export function autoscalerFinder(
-  { items, unknown, dark }: Autoscalers,
-  input: readonly Desired[],
-  deleted: ReadonlySet<string | undefined>,
-): (desired: Desired, live: KubeObject | undefined) => string | undefined {
-  const staying = items.filter(
-    ({ metadata }) => ![metadata, ...(metadata.ownerReferences ?? [])].some(({ uid }) => deleted.has(uid)),
-  );
-  const stated = input.map(({ manifest }) => manifest).filter(isAutoscaler);
-  const byKey = new Map([...staying, ...stated].map((each) => [keyOf(refOf(each)), each]));
-  const byTarget = new Map([...byKey.values()].map((each) => [targetOf(each), describe(refOf(each))]));
-
-  return (desired, live) => {
-    const count = replicasIn(live);
-    if (!live || !statesReplicas(desired) || dig(desired.manifest, ...count) == null) return undefined;
-    const known = byTarget.get(scaleKey(desired.ref));
-    if (known || !unknown.includes(desired.ref.namespace)) return known;
-    // An HPA's scaling can leave the count without any owner.
-    const owners = ownersAt(live, count);
-    const scaled =
-      owners.length === 0
-        ? dark.includes(desired.ref.namespace)
-        : owners.every((entry) => entry.subresource === "scale" && classOf(entry) !== "person");
-    return scaled ? "an autoscaler, it seems (you may not list them)" : undefined;
-  };
 }

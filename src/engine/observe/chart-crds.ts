@@ -2,10 +2,10 @@ import type { Client } from "../../cluster/client.js";
 import { keyOf, kindOf, refOf } from "../../core/objects/object.js";
 import { FROM_CRDS, hasCrdMark, isChartCrd } from "../../core/plan/chart-crds.js";
 import type { PruneCandidate } from "../../core/plan/select-prunes.js";
+import type { StackRecord } from "../../core/record/record.js";
 import { CRD } from "../../core/rules/kinds.js";
 import { keepMarker } from "../../core/rules/markers.js";
 import { latestContent } from "../../inventory/history.js";
-import type { StackRecord } from "../../inventory/stack-record.js";
 
 /** Spares the CRDs from a chart's `crds/` that lack the mark. Only the stack's history says where they came from. */
 export async function sparingChartCrds(

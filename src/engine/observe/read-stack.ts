@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Discovery, discover } from "../../cluster/discovery.js";
 import { checkCluster } from "../../cluster/identity.js";
-import type { Stack } from "../../core/objects/marks.js";
-import { stackText } from "../../core/objects/marks.js";
+import { type Stack, stackText } from "../../core/objects/marks.js";
 import type { PlanOptions } from "../../core/plan/options.js";
+import type { StackRecord } from "../../core/record/record.js";
 import { isScalable } from "../../core/rules/carry-over.js";
 import { withRules } from "../../inventory/history.js";
 import { holderOf, lockedError } from "../../inventory/lock.js";
-import { readRecord, type StackRecord } from "../../inventory/stack-record.js";
+import { readRecord } from "../../inventory/stack-record.js";
 import type { Session } from "../session.js";
 import { listAutoscalers } from "./autoscalers.js";
 import { type ObjectId, ObjectReader } from "./reader.js";

@@ -1,10 +1,17 @@
 // Gathers the values that a run hides wherever they stand.
+
 import type { Client } from "../../cluster/client.js";
+import { unique } from "../../core/collections.js";
+import { TrueupError } from "../../core/errors.js";
+import { nearMisses, problemsWith } from "../../core/fields/near-misses.js";
 import { restoreHidden } from "../../core/objects/hide-values.js";
 import { groupKind, type KubeObject, keyOf, type Manifest, refOf } from "../../core/objects/object.js";
 import { type SensitiveValues, sensitiveValuesOf } from "../../core/objects/sensitive-values.js";
 import type { Input } from "../../core/plan/desired.js";
+import type { Snapshot } from "../../core/plan/snapshot.js";
 import { latestContent } from "../../inventory/history.js";
+import type { About } from "../problems.js";
+import type { Observing } from "./observe.js";
 import { recordedIds, type StackState } from "./read-stack.js";
 
 interface Known {
@@ -13,6 +20,30 @@ interface Known {
   readonly stated: Input["desired"];
   /** The live objects that have been read. */
   readonly lives: readonly KubeObject[];
+}
+
+/** Tells the session what to hide, before any dry-run: the server's answer could quote a value. */
+export async function hideSensitiveValues(
+  context: Observing,
+  manifests: readonly Manifest[],
+  snapshot: Snapshot,
+  planned: readonly About[],
+): Promise<SensitiveValues> {
+  const { session, request, options, input, discovery } = context;
+  const stated = [...input.desired, ...input.unselected];
+  const lives = unique([...snapshot.live.values(), ...planned.flatMap(({ live }) => live ?? [])]);
+  const values = await runValues(session.client, context, { manifests, stated, lives });
+  session.setSensitiveValues(values);
+  session.conceal(planned, options.mask);
+  if (!request.options.mask?.length) return values;
+  const candidates = [
+    ...stated.map(({ manifest, resource }) => ({ object: manifest, resource })),
+    ...lives.map((object) => ({ object, resource: discovery.preferred(refOf(object)) })),
+  ];
+  const isKind = (kind: string): boolean => Boolean(discovery.named(kind));
+  const slips = problemsWith(nearMisses(request.options.mask, options.mask, candidates, isKind));
+  if (slips.length > 0) throw new TrueupError("input", slips);
+  return values;
 }
 
 /** Old and new: those that the manifests or the last run name, and those of the stack's Secrets. */

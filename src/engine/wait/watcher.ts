@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError, attempt, hasStatus, ifListable, UNLISTABLE } from "../../cluster/api-error.js";
 import type { Address, Client, ListOptions, Page } from "../../cluster/client.js";
+import { backoffMs } from "../../core/backoff.js";
 import { groupBy, mapPool } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
 import { own } from "../../core/objects/json.js";
@@ -36,13 +37,11 @@ const FEW = 8;
 /** A watch holds a socket. Groups past this number poll until one is free. */
 const MAX_WATCHES = 100;
 /** A dead watch looks just like a quiet one, so each is replaced by a fresh list after this long. */
-const WATCH_MS = { first: 2000, longest: 30_000 };
-const POLL_MS = { first: 100, longest: 1000, perGet: 20 };
+const WATCH_MS = { firstMs: 2000, maxMs: 30_000 };
+const POLL_MS = { firstMs: 100, maxMs: 1000, perGet: 20 };
 
 const byName = (name: string): ListOptions => ({ fieldSelector: `metadata.name=${escapeField(name)}` });
 const escapeField = (value: string): string => value.replace(/[\\,=]/g, "\\$&");
-const growing = (range: { first: number; longest: number }, round: number): number =>
-  Math.min(range.first * 2 ** round, range.longest);
 
 function addressOf({ resource, object }: WatchedObject): Address {
   return { resource, namespace: object.metadata.namespace ?? "" };
@@ -131,11 +130,11 @@ export class Watcher<T extends WatchedObject> {
         return this.#each(client, singles, (scoped, single) => this.#follow(scoped, single));
       }
       if (version && group.access === "watch" && this.#watches < MAX_WATCHES) {
-        await within(client, growing(WATCH_MS, round), (scoped) => this.#watch(scoped, group, version));
+        await within(client, backoffMs(WATCH_MS, round), (scoped) => this.#watch(scoped, group, version));
       }
       const left = this.#desired(group).length;
       if (left === 0) return;
-      const pace = Math.max(growing(POLL_MS, round), group.access === "get" ? left * POLL_MS.perGet : 0);
+      const pace = Math.max(backoffMs(POLL_MS, round), group.access === "get" ? left * POLL_MS.perGet : 0);
       await sleep(Math.max(0, begun + pace - performance.now()), undefined, { signal: client.signal });
     }
   }

@@ -1,12 +1,12 @@
 // What a chart holds besides its templates, and what `set` gives it. The engine runs in this process, for speed.
+
 import { chmodSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { chartCluster } from "../../../src/commands/chart-cluster.js";
-import { plan } from "../../../src/commands/sync.js";
-import { execute } from "../../../src/engine/execute.js";
 import { files } from "../../support/cli.js";
 import { create, get, remove } from "../../support/cluster.js";
+import { execute, plan } from "../../support/engine.js";
 import { helm, helm3, isolated, programPath, withHelm } from "../../support/programs.js";
 import { customKind } from "../../support/samples.js";
 import { problem, read } from "../../unit/manifests/support.js";

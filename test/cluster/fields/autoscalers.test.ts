@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { execute } from "../../../src/engine/execute.js";
 import { create, limitedUser, patch, remove } from "../../support/cluster.js";
+import { execute } from "../../support/engine.js";
 import { autoscaler, customKind, deployment, FREE_FORM, object } from "./shapes.js";
 import { MODES, newStack } from "./stack.js";
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { execute } from "../../../src/engine/execute.js";
 import { create, eventually, patch, patchStatus } from "../../support/cluster.js";
+import { execute } from "../../support/engine.js";
 import { configMap, customKind, job, mainOf, object, secret, service, template, workload } from "./shapes.js";
 import { actionsIn, guardsIn, MODES, newStack, pathsIn } from "./stack.js";
 

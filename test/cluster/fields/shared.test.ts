@@ -1,10 +1,11 @@
 // Fields that the file and another manager both have a hand in: atomic maps and lists, and fields applied twice.
+
 import { readFileSync } from "node:fs";
 import { load } from "js-yaml";
 import { describe, expect, test } from "vitest";
-import { execute } from "../../../src/engine/execute.js";
 import { caseFile, trueup } from "../../support/cli.js";
 import { apply, patch } from "../../support/cluster.js";
+import { execute } from "../../support/engine.js";
 import { startProxy } from "../../support/proxy.js";
 import { configMap, deployment, mainOf, object, service } from "./shapes.js";
 import { fieldsIn, guardsIn, MODES, newStack, pathsIn } from "./stack.js";

@@ -1,9 +1,9 @@
 // The engine in process, with every run held to its plan.
+
 import { expect } from "vitest";
 import { connect } from "../../../src/cluster/connect.js";
-import { plan } from "../../../src/commands/sync.js";
-import { execute } from "../../../src/engine/execute.js";
 import { freshNamespace, get, plane } from "../../support/cluster.js";
+import { execute, plan } from "../../support/engine.js";
 import { expectOutcome } from "./oracle.js";
 
 export const MODES = ["set", "merge"];

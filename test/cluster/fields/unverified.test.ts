@@ -1,7 +1,8 @@
 // Changes that the server can judge only once an earlier write of the same run is made.
+
 import { describe, expect, test } from "vitest";
-import { execute } from "../../../src/engine/execute.js";
 import { patch, uniqueName } from "../../support/cluster.js";
+import { execute } from "../../support/engine.js";
 import { configMap, definition, object } from "./shapes.js";
 import { MODES, newStack } from "./stack.js";
 

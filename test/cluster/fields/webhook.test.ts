@@ -1,10 +1,11 @@
 // A real mutating webhook on loopback, for one namespace.
+
 import { once } from "node:events";
 import { createServer } from "node:https";
 import { json } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { execute } from "../../../src/engine/execute.js";
 import { api, create, eventually, patch, plane, remove, uniqueName } from "../../support/cluster.js";
+import { execute } from "../../support/engine.js";
 import { configMap, deployment, mainOf, object, secret } from "./shapes.js";
 import { fieldsIn, MODES, newStack, pathsIn } from "./stack.js";
 

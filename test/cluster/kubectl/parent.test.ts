@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { applyingOf } from "../../../src/cli/kubectl/request.js";
-import { issue } from "../../../src/commands/sync.js";
-import { execute } from "../../../src/engine/execute.js";
 import { prepareApply } from "../../../src/kubectl/apply.js";
+import { publicPlan } from "../../../src/library/plans.js";
 import { create, freshNamespace, get } from "../../support/cluster.js";
+import { execute } from "../../support/engine.js";
 import { configMap, connectAs, failure, manifestsOf } from "../safety/support.js";
 
 test("a plan that went stale while someone read it writes no ApplySet parent", async () => {
@@ -11,7 +11,7 @@ test("a plan that went stale while someone read it writes no ApplySet parent", a
   const applying = applyingOf({ filename: ["-"], namespace, prune: true, applyset: "s" });
   const connection = await connectAs();
   const plan = async () =>
-    issue(await prepareApply(connection, Promise.resolve(manifestsOf([configMap("a")])), applying, {}));
+    publicPlan(await prepareApply(connection, Promise.resolve(manifestsOf([configMap("a")])), applying, {}));
   const parent = { kind: "Secret", namespace, name: "s" };
 
   const shown = await plan();

@@ -1,8 +1,8 @@
 // A stack that an earlier release wrote holds CRDs from a chart's crds/ without the mark. Its history names their files.
+
 import { expect, onTestFinished, test } from "vitest";
-import { plan } from "../../../src/commands/sync.js";
-import { execute } from "../../../src/engine/execute.js";
 import { create, get, remove } from "../../support/cluster.js";
+import { execute, plan } from "../../support/engine.js";
 import { customKind } from "../../support/samples.js";
 import { actions, configMap, isMarked, Site } from "./support.js";
 

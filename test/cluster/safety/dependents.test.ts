@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { execute } from "../../../src/engine/execute.js";
 import { create, get, grant, limitedUser, patch, remove } from "../../support/cluster.js";
+import { execute } from "../../support/engine.js";
 import { startProxy } from "../../support/proxy.js";
 import {
   actions,

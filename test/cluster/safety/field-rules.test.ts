@@ -1,10 +1,10 @@
 // `mask`, `ignore` and `managers`: what they match, and how long a stack remembers them.
+
 import { expect, test } from "vitest";
 import { owners } from "../../../src/commands/owners.js";
-import { planRollback } from "../../../src/commands/rollback.js";
-import { execute } from "../../../src/engine/execute.js";
 import { files, trueup } from "../../support/cli.js";
 import { get, patch } from "../../support/cluster.js";
+import { execute, planRollback } from "../../support/engine.js";
 import { configMap, failure, Site, service } from "./support.js";
 
 const app = (password, level = "info") => ({ ...configMap("app"), data: { "db.password": password, level } });

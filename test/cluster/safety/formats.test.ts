@@ -1,11 +1,11 @@
 // What version 1 stored, which every later release must still use. Add fixtures; never change these.
+
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { planRollback } from "../../../src/commands/rollback.js";
-import { openPlan, resumePlan } from "../../../src/commands/saved-plan.js";
+import { openPlan } from "../../../src/commands/saved-plan.js";
 import { status } from "../../../src/commands/status.js";
-import { execute } from "../../../src/engine/execute.js";
 import { apply, create, get, type Loose, list, patch, remove } from "../../support/cluster.js";
+import { execute, planRollback, resumePlan } from "../../support/engine.js";
 import { actions, configMap, manifestsOf, namespaceNamed, Site, secret } from "./support.js";
 
 const fixture = (name: string) =>

@@ -1,7 +1,8 @@
 // What stands in front of the API server can answer in its place. No such answer proves that an object is gone.
+
 import { expect, test } from "vitest";
-import { execute } from "../../../src/engine/execute.js";
 import { create, eventually, get, limitedUser, list, remove } from "../../support/cluster.js";
+import { execute } from "../../support/engine.js";
 import { startProxy } from "../../support/proxy.js";
 import { actions, configMap, connectAs, customKind, failure, Site } from "./support.js";
 

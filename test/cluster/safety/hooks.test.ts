@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { openPlan, resumePlan, savePlan } from "../../../src/commands/saved-plan.js";
-import { execute } from "../../../src/engine/execute.js";
+import { openPlan } from "../../../src/commands/saved-plan.js";
 import { files, trueup } from "../../support/cli.js";
+import { execute, resumePlan, savePlan } from "../../support/engine.js";
 import { actions, blocks, configMap, Site } from "./support.js";
 
 const hook = (name, events, tool = "helm.sh") =>

@@ -1,9 +1,8 @@
 import { expect, test, vi } from "vitest";
-import { plan } from "../../../src/commands/sync.js";
 import { mapPool } from "../../../src/core/collections.js";
-import { execute } from "../../../src/engine/execute.js";
 import { startTrueup, trueup } from "../../support/cli.js";
 import { eventually, get, patchStatus } from "../../support/cluster.js";
+import { execute, plan } from "../../support/engine.js";
 import { gate, startProxy } from "../../support/proxy.js";
 import { configMap, connectAs, failure, manifestsOf, Site, service } from "./support.js";
 
@@ -36,7 +35,7 @@ test.concurrent("the lock names its holder and is renewed; a second run exits 3,
   expect([refused.code, refused.stderr]).toEqual([3, expect.stringContaining(`pid ${run.child.pid}`)]);
   expect((await failure(site.plan([configMap("next")], {}, 300))).code).toBe("locked");
 
-  const waiting = trueup(site.args([configMap("next")], "--lock-timeout", "2m"));
+  const waiting = trueup(site.args([configMap("next")], "--lock-timeout", "2m", "--allow", "mass-delete"));
   await eventually(async () => (await site.lock()).expires > expires);
   await letOn(site);
   expect([(await run.done).code, (await waiting).code]).toEqual([0, 0]);
@@ -63,7 +62,9 @@ test.concurrent("after kill -9 the lock expires within 20 s, and the next run le
   run.child.kill("SIGKILL");
   await run.done;
   expect(Date.parse((await site.lock()).expires) - Date.now()).toBeLessThan(20_000);
-  expect((await trueup(site.args([configMap("next")], "--lock-timeout", "2m"))).code).toBe(0);
+  expect(
+    (await trueup(site.args([configMap("next")], "--lock-timeout", "2m", "--allow", "mass-delete"))).code,
+  ).toBe(0);
   expect([await site.values(), await get(site.at("balancer", "Service"))]).toEqual([
     { next: "1" },
     undefined,

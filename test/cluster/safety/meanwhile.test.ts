@@ -1,11 +1,7 @@
 // What happens between runs, or between a plan and its writes, and must not mislead the next step.
 
 import { describe, expect, test } from "vitest";
-import { planEject } from "../../../src/commands/eject.js";
-import { planRollback } from "../../../src/commands/rollback.js";
-import { savePlan } from "../../../src/commands/saved-plan.js";
 import { status } from "../../../src/commands/status.js";
-import { execute } from "../../../src/engine/execute.js";
 import { files, startTrueup, trueup } from "../../support/cli.js";
 import {
   create,
@@ -19,6 +15,7 @@ import {
   replace,
   uniqueName,
 } from "../../support/cluster.js";
+import { execute, planEject, planRollback, savePlan } from "../../support/engine.js";
 import { startProxy } from "../../support/proxy.js";
 import {
   actions,

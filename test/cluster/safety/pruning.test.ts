@@ -1,5 +1,4 @@
 import { describe, expect, test } from "vitest";
-import { execute } from "../../../src/engine/execute.js";
 import { auditedTrueup, trueup } from "../../support/cli.js";
 import {
   auditedRequests,
@@ -12,6 +11,7 @@ import {
   remove,
   uniqueName,
 } from "../../support/cluster.js";
+import { execute } from "../../support/engine.js";
 import {
   actions,
   claim,

@@ -119,7 +119,7 @@ test("a list that fails is unknown, never empty", async () => {
   // A first page, then its token expires; the new list is throttled and meets a gateway error.
   let lists = 0;
   const faults = [
-    { status: 200, body: { items: [], metadata: { continue: "old" } } },
+    { status: 200, body: { kind: "ConfigMapList", items: [], metadata: { continue: "old" } } },
     { status: 410 },
     { status: 429, headers: { "retry-after": "1" } },
     { status: 503 },

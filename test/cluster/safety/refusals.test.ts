@@ -1,10 +1,9 @@
 // Runs that have to stop because of what they find: each leaves the cluster as it was.
+
 import { describe, expect, test } from "vitest";
-import { planAdopt } from "../../../src/commands/adopt/adopt.js";
-import { planRollback } from "../../../src/commands/rollback.js";
 import { status } from "../../../src/commands/status.js";
-import { execute } from "../../../src/engine/execute.js";
 import { api, apply, create, get, patch, remove, uniqueName } from "../../support/cluster.js";
+import { execute, planAdopt, planRollback } from "../../support/engine.js";
 import { startProxy } from "../../support/proxy.js";
 import { customKind } from "../../support/samples.js";
 import {

@@ -1,6 +1,4 @@
 import { describe, expect, test } from "vitest";
-import { planRollback } from "../../../src/commands/rollback.js";
-import { execute } from "../../../src/engine/execute.js";
 import { auditedTrueup } from "../../support/cli.js";
 import {
   create,
@@ -12,6 +10,7 @@ import {
   remove,
   uniqueName,
 } from "../../support/cluster.js";
+import { execute, planRollback } from "../../support/engine.js";
 import { actions, blocks, configMap, failure, Site, secret } from "./support.js";
 
 const rollback = async (site: Site, options = {}) =>

@@ -1,9 +1,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { openPlan, resumePlan, savePlan } from "../../../src/commands/saved-plan.js";
+import { openPlan } from "../../../src/commands/saved-plan.js";
 import type { PlanOptions } from "../../../src/core/plan/options.js";
-import { execute } from "../../../src/engine/execute.js";
 import { auditedTrueup, files, trueup } from "../../support/cli.js";
 import {
   create,
@@ -16,6 +15,7 @@ import {
   remove,
   usePrivatePlane,
 } from "../../support/cluster.js";
+import { execute, resumePlan, savePlan } from "../../support/engine.js";
 import { startProxy } from "../../support/proxy.js";
 import { actions, configMap, connectAs, failure, manifestsOf, Site, secret, service } from "./support.js";
 

@@ -1,15 +1,14 @@
 // Values that stand outside the Secret, or the source, that makes them sensitive.
+
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { owners } from "../../../src/commands/owners.js";
-import { planRollback } from "../../../src/commands/rollback.js";
-import { openPlan, resumePlan, savePlan } from "../../../src/commands/saved-plan.js";
+import { openPlan } from "../../../src/commands/saved-plan.js";
 import { status } from "../../../src/commands/status.js";
-import { plan } from "../../../src/commands/sync.js";
-import { execute } from "../../../src/engine/execute.js";
 import { files, trueup } from "../../support/cli.js";
 import { freshNamespace, get, patch } from "../../support/cluster.js";
+import { execute, plan, planRollback, resumePlan, savePlan } from "../../support/engine.js";
 import { configMap, failure, manifestsOf, Site, secret, unpacked, workload } from "./support.js";
 
 const [OLD, NEW] = ["first-pw-8xq", "second-pw-3zk"];

@@ -1,14 +1,14 @@
 // Small objects, the engine in process, and the record as an outsider reads it.
+
 import { gunzipSync, gzipSync } from "node:zlib";
 import { connect } from "../../../src/cluster/connect.js";
 import type { Connection } from "../../../src/cluster/transport.js";
-import { plan, planDelete } from "../../../src/commands/sync.js";
 import type { PlanOptions } from "../../../src/core/plan/options.js";
 import type { Plan } from "../../../src/core/plan/plan.js";
 import type { ExecuteOptions } from "../../../src/engine/events.js";
-import { execute } from "../../../src/engine/execute.js";
 import { files } from "../../support/cli.js";
 import { freshNamespace, get, type Loose, list, patch, plane, uniqueName } from "../../support/cluster.js";
+import { execute, plan, planDelete } from "../../support/engine.js";
 
 const object = (apiVersion: string, kind: string, name: string, body: Loose, metadata: Loose): Loose => ({
   apiVersion,

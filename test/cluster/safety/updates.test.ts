@@ -1,8 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { planAdopt } from "../../../src/commands/adopt/adopt.js";
-import { execute } from "../../../src/engine/execute.js";
 import { caseFile, trueup } from "../../support/cli.js";
 import { apply, create, get, kubectl, patch, remove, uniqueName } from "../../support/cluster.js";
+import { execute, planAdopt } from "../../support/engine.js";
 import { startProxy } from "../../support/proxy.js";
 import { customKind, freshStack } from "../../support/samples.js";
 import { actions, blocks, connectAs, failure, reasons, Site, secret } from "./support.js";

@@ -47,10 +47,10 @@ function sync(chart, live, { seed = "new", values = [], about = () => ({}) }: Se
     }));
     const { objects, doubtful, sensitiveValues } = keepGenerated(rendered, values);
     if (doubtful && count < 8) continue;
-    const fates = objects.map(({ verdicts }) => verdicts.map(({ fate }) => fate));
+    const decisions = objects.map(({ verdicts }) => verdicts.map(({ decision }) => decision));
     return {
       objects: JSON.parse(JSON.stringify(objects.map(({ object }) => object))),
-      fates,
+      decisions,
       sensitiveValues,
     };
   }
@@ -89,19 +89,19 @@ describe("a password that several objects have", () => {
   });
 
   test("stays in a value whose fixed part is edited, and the checksum follows the edit", () => {
-    const { objects, fates } = sync(shop({ user: "store" }), live);
+    const { objects, decisions } = sync(shop({ user: "store" }), live);
     expect(objects[1].data).toEqual({
       url: `db://store:${password}@db`,
       auth: `Basic ${b64(`store:${password}`)}`,
       ini: live[1].data.ini,
     });
-    expect(fates).toEqual([["kept"], ["carried", "carried", "kept"], [], ["kept", "anew"]]);
+    expect(decisions).toEqual([["kept"], ["carried", "carried", "kept"], [], ["kept", "anew"]]);
   });
 
   test("stays when a salt beside it is made anew for an edit", () => {
-    const { objects, fates } = sync(shop({ level: 2 }), live);
+    const { objects, decisions } = sync(shop({ level: 2 }), live);
     expect(objects[1].data.ini).toMatch(/^salt=\w{16}\nlevel=2\n$/);
-    expect(fates).toEqual([["kept"], ["kept", "kept", "anew"], [], ["kept", "kept"]]);
+    expect(decisions).toEqual([["kept"], ["kept", "kept", "anew"], [], ["kept", "kept"]]);
   });
 
   test("comes back from the other objects when its Secret is missing", () => {
@@ -109,14 +109,14 @@ describe("a password that several objects have", () => {
   });
 
   test("is regenerated everywhere, and reaches the objects that a failed run left behind", () => {
-    const { objects, fates } = sync(shop(), live, { about: (k) => ({ regenerate: k === 0 }) });
-    expect(fates).toEqual([["anew"], ["anew", "anew", "kept"], [], ["anew", "anew"]]);
+    const { objects, decisions } = sync(shop(), live, { about: (k) => ({ regenerate: k === 0 }) });
+    expect(decisions).toEqual([["anew"], ["anew", "anew", "kept"], [], ["anew", "anew"]]);
     const retry = sync(shop(), live.with(0, objects[0]), {
       seed: "retry",
       about: (k) => ({ behind: k > 0 }),
     });
     expect(retry.objects.slice(0, 3)).toEqual(objects.slice(0, 3));
-    expect(retry.fates[3]).toEqual(["carried", "anew"]);
+    expect(retry.decisions[3]).toEqual(["carried", "anew"]);
   });
 });
 
@@ -161,7 +161,7 @@ test("a bcrypt hash stays for as long as its password does", () => {
   const given = (password) => (random) => [secret("auth", { auth: bcrypt(random, password) })];
   const live = install(given("first"));
   expect(sync(given("first"), live, { values: [{ password: "first" }] }).objects).toEqual(live);
-  expect(sync(given("second"), live, { values: [{ password: "second" }] }).fates).toEqual([["anew"]]);
+  expect(sync(given("second"), live, { values: [{ password: "second" }] }).decisions).toEqual([["anew"]]);
 
   const generated = (random) => {
     const password = random();
@@ -193,7 +193,7 @@ test("no random value is ever taken for an edit, and no edit beside one is misse
         sync(chart(1), live, { seed }).objects.map(({ data }) => plain(data.file)),
         `seed ${seed}`,
       ).toEqual([plain(live[0].data.file)]);
-      expect(sync(chart(2), live, { seed }).fates, `seed ${seed}`).toEqual([["kept", "anew"]]);
+      expect(sync(chart(2), live, { seed }).decisions, `seed ${seed}`).toEqual([["kept", "anew"]]);
     }
   }
 });

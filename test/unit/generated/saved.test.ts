@@ -11,8 +11,8 @@ const token = (name, value, file = "token.yaml") => ({
 test("a Secret with a generated name gets the name that the saved plan showed, and keeps its new value", () => {
   const fresh = token("token-new", "bmV3");
   const verdicts: Finding["verdicts"] = [
-    { place: ["metadata", "name"], fate: "anew", follows: false, secret: false },
-    { place: ["data", "value"], fate: "anew", follows: false, secret: true },
+    { place: ["metadata", "name"], decision: "anew", follows: false, secret: false },
+    { place: ["data", "value"], decision: "anew", follows: false, secret: true },
   ];
   const finding = { ...fresh, ref: refOf(fresh.object), picked: true, verdicts };
   const saved = [token("other", "", "other.yaml"), token("token-old", "")];

@@ -22,7 +22,7 @@ test.each([
   ["example.com/v1", "VolumeSnapshot", false],
 ])("deleting a %s %s is data loss: %s", (apiVersion, kind, blocked) => {
   const step = { action: "delete", live: { apiVersion, kind, metadata: { name: "a" } } };
-  expect(Boolean(dataLoss.check(step, { impact: new Map(), purpose: { kind: "sync" } }))).toBe(blocked);
+  expect(Boolean(dataLoss.check(step, { impact: new Map(), request: {} }))).toBe(blocked);
 });
 
 test.each([

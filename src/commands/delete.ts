@@ -1,0 +1,28 @@
+import type { Connection } from "../cluster/transport.js";
+import { TrueupError } from "../core/errors.js";
+import { empty } from "../core/guards/empty.js";
+import type { PlanOptions } from "../core/plan/options.js";
+import type { Request } from "../core/plan/request.js";
+import type { PlanHooks } from "../engine/events.js";
+import { type PreparedPlan, prepare } from "../engine/plan.js";
+import { requiredStack } from "../engine/session.js";
+
+/** Plans the removal of a whole stack, its record included. */
+export async function planDelete(
+  connection: Connection,
+  options: PlanOptions,
+  hooks?: PlanHooks,
+): Promise<PreparedPlan> {
+  requiredStack(connection, options);
+  if (options.selector || options.prune === false)
+    throw new TrueupError("input", "delete removes a whole stack, so it takes neither -l nor --no-prune");
+  const request: Request = {
+    manifests: [],
+    options,
+    inventory: { type: "stack" },
+    leaving: { action: "delete", reason: "the stack is deleted" },
+    after: "delete-record",
+    guards: new Map([[empty, "off"]]),
+  };
+  return prepare(connection, request, hooks);
+}

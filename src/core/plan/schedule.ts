@@ -1,0 +1,146 @@
+import { pruneStages, type Stage, writeStages } from "../graph/order.js";
+import type { Wave } from "../graph/waves.js";
+import type { Stack } from "../objects/marks.js";
+import { definesKind } from "../rules/kinds.js";
+import { isRecordNamespace } from "../rules/namespaces.js";
+import { isAdmission } from "../rules/stages.js";
+import {
+  type PlannedChange,
+  type PlannedObject,
+  type PlannedPrune,
+  type PlannedWrite,
+  recordNamespaceIn,
+} from "./change.js";
+
+/** One operation, done to its objects side by side. A phase starts when the phase before it has ended. */
+export type SchedulePhase =
+  /** The record's namespace is created without the stack's marks, and gets them once the record lists it. */
+  | { readonly op: "create-namespace" | "mark-namespace"; readonly change: PlannedWrite }
+  /** The dry-run that the server could not answer when the plan was made. */
+  | { readonly op: "verify"; readonly changes: readonly PlannedWrite[] }
+  /** A second look at what the changes would destroy. */
+  | { readonly op: "recheck"; readonly changes: readonly PlannedChange[] }
+  | {
+      readonly op: "write";
+      readonly changes: readonly PlannedWrite[];
+      /** The keys of the objects that a later write still bears on. The next run asks the server about them. */
+      readonly provisional: ReadonlySet<string>;
+    }
+  /** Deletes or untracks, without waiting for finalizers. */
+  | { readonly op: "prune"; readonly changes: readonly PlannedPrune[] }
+  | Wait;
+
+export type Wait = { readonly op: "wait" } & (
+  | {
+      readonly until: "ready";
+      readonly keys: readonly string[];
+      /** Only a run with `--wait` does this wait. Any other wait is one that the next phase needs. */
+      readonly ifAsked?: true;
+    }
+  /** The objects that earlier phases deleted no longer exist. */
+  | { readonly until: "gone" }
+  /** The managed fields of replaced objects are merged. That goes on beside the phases that follow a write. */
+  | { readonly until: "managed-fields-merged" }
+  /** The server has loaded the webhooks and policies that were just written. */
+  | { readonly until: "admission-loaded" }
+);
+
+/** Everything that a run does, in order. */
+export interface Schedule {
+  /** The lock is in the record, so it cannot be taken before the record's namespace exists. */
+  readonly beforeLock: readonly SchedulePhase[];
+  readonly locked: readonly SchedulePhase[];
+  /** The record's namespace cannot go before the record does. */
+  readonly afterLock: readonly SchedulePhase[];
+}
+
+export interface Scheduling {
+  readonly objects: readonly PlannedObject[];
+  readonly prunes: readonly PlannedPrune[];
+  readonly waves: ReadonlyMap<string, Wave>;
+  readonly stack: Stack | undefined;
+}
+
+const MERGED: Wait = { op: "wait", until: "managed-fields-merged" };
+const GONE: Wait = { op: "wait", until: "gone" };
+
+export function schedule({ objects, prunes, waves, stack }: Scheduling): Schedule {
+  const namespace = stack && recordNamespaceIn(stack, objects);
+  const created = namespace?.action === "create" ? [namespace] : [];
+  const last = prunes.filter(({ action, ref }) => action === "delete" && isRecordNamespace(stack, ref));
+  const keys = objects.map(({ key }) => key);
+  const locked: SchedulePhase[] = [
+    ...created.map((change) => ({ op: "mark-namespace", change }) as const),
+    ...writePhases(writeStages(objects, waves), created),
+    MERGED,
+    { op: "wait", until: "ready", keys, ifAsked: true },
+    ...pruneStages(prunes.filter((each) => !last.includes(each))).flatMap((stage) => [
+      ...prunePhases(stage),
+      GONE,
+    ]),
+    // The record outlives the request to delete its namespace, so that a run killed before then can be repeated.
+    ...prunePhases(last),
+  ];
+  return {
+    beforeLock: created.map((change) => ({ op: "create-namespace", change })),
+    locked: locked.filter(hasWork),
+    afterLock: last.length > 0 ? [GONE] : [],
+  };
+}
+
+function writePhases(stages: readonly Stage[], alreadyWritten: readonly PlannedWrite[]): SchedulePhase[] {
+  const due = new Set(stages.flatMap(({ changes }) => changes.map(({ key }) => key)));
+  for (const { key } of alreadyWritten) due.delete(key);
+  const isWaiting = ({ needs = [] }: PlannedWrite): boolean => needs.some((key) => due.has(key));
+  const unverified = new Set(
+    stages
+      .flatMap(({ changes }) => changes)
+      .filter(({ key, verification }) => due.has(key) && verification.by === "later"),
+  );
+
+  return stages.flatMap((stage, index): SchedulePhase[] => {
+    const changes = stage.changes.filter(({ key }) => due.has(key));
+    const inStage = new Set(changes);
+    // A change is verified as early as its prerequisites allow, so that a refusal finds little written.
+    const verifiable = [...unverified].filter((change) => inStage.has(change) || !isWaiting(change));
+    for (const change of verifiable) unverified.delete(change);
+    const provisional = new Set(changes.filter(isWaiting).map(({ key }) => key));
+    for (const { key } of changes) due.delete(key);
+    const admission = changes.some(({ manifest }) => isAdmission(manifest));
+    const definitions = changes.filter(({ manifest }) => definesKind(manifest)).map(({ key }) => key);
+    return [
+      { op: "wait", until: "ready", keys: stage.awaits },
+      // A new webhook must not get a say in a write that was dry-run without it.
+      ...(admission ? [MERGED] : []),
+      { op: "verify", changes: verifiable },
+      { op: "recheck", changes: changes.filter(({ live }) => live) },
+      { op: "write", changes, provisional },
+      { op: "wait", until: "ready", keys: definitions },
+      ...(admission && index < stages.length - 1 ? [{ op: "wait", until: "admission-loaded" } as const] : []),
+    ];
+  });
+}
+
+function prunePhases(changes: readonly PlannedPrune[]): SchedulePhase[] {
+  return [
+    { op: "recheck", changes },
+    { op: "prune", changes },
+  ];
+}
+
+function hasWork(phase: SchedulePhase): boolean {
+  return "changes" in phase ? phase.changes.length > 0 : !("keys" in phase) || phase.keys.length > 0;
+}
+
+/** The changes in the order in which they are made. */
+export function changesIn({ beforeLock, locked, afterLock }: Schedule): PlannedChange[] {
+  return [...beforeLock, ...locked, ...afterLock].flatMap((phase): readonly PlannedChange[] => {
+    if (phase.op === "create-namespace") return [phase.change];
+    return phase.op === "write" || phase.op === "prune" ? phase.changes : [];
+  });
+}
+
+/** The keys of the objects whose readiness the run waits for. */
+export function awaitedIn({ locked }: Schedule, asked: boolean): Set<string> {
+  return new Set(locked.flatMap((phase) => ("keys" in phase && (asked || !phase.ifAsked) ? phase.keys : [])));
+}

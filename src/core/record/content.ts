@@ -1,0 +1,101 @@
+import { unique } from "../collections.js";
+import { hideInObject } from "../objects/hide-values.js";
+import { equal, type Json } from "../objects/json.js";
+import { type KubeObject, keyOf, type Manifest, type Ref, refOf } from "../objects/object.js";
+import type { Pattern } from "../objects/pattern.js";
+import { secretsOf, withhold } from "../objects/secrecy.js";
+import { type SensitiveValues, sensitiveValuesOf } from "../objects/sensitive-values.js";
+import type { Desired } from "../plan/change.js";
+import { allRules, type FieldOptions } from "../plan/options.js";
+import type { PlannedRun } from "../plan/request.js";
+import type { Entry } from "./fingerprint.js";
+import type { StackRecord } from "./record.js";
+
+export interface StoredManifest extends Manifest {
+  /** Where its secret values have been emptied. */
+  readonly withheld?: readonly Pattern[];
+  /** `(hidden)` stands for sensitive values in its other fields. `withheld` is then present, and may be empty. */
+  readonly redacted?: true;
+  /** A member whose manifest is not known. Only its identity is stored. */
+  readonly unknown?: true;
+}
+
+/** The whole stack as one run stated it. */
+export interface RevisionContent {
+  readonly options: FieldOptions;
+  readonly manifests: readonly StoredManifest[];
+}
+
+export function withoutSecretValues(
+  { manifest, source, masked }: Desired,
+  live: KubeObject | undefined,
+  values: SensitiveValues,
+): StoredManifest {
+  const withheld = secretsOf([manifest, live], masked);
+  const { value: object, pieces } = hideInObject(withhold(manifest, withheld), values);
+  if (pieces.length > 0) return { object, source, withheld, redacted: true };
+  return withheld.length > 0 ? { object, source, withheld } : { object, source };
+}
+
+/** Whether a manifest has one of the keys that version 2 added. */
+export function hidesValues(manifests: readonly StoredManifest[]): boolean {
+  return manifests.some(({ redacted, sensitiveValues }) => redacted || sensitiveValues);
+}
+
+export function manifestsByKey(content: RevisionContent | undefined): Map<string, StoredManifest> {
+  return new Map(content?.manifests.map((each) => [keyOf(refOf(each.object)), each]));
+}
+
+/** Those who may read the record's namespace must not come by the Secrets of another through it. */
+function storedManifests(
+  { objects, manifests, sensitiveValues }: PlannedRun,
+  recordNamespace: string,
+): StoredManifest[] {
+  // A Secret's values are known again from the Secret. Those that a manifest names would be forgotten.
+  const named = sensitiveValuesOf(manifests, () => []);
+  return objects.map((each) => {
+    if (each.ref.namespace !== recordNamespace) return withoutSecretValues(each, each.live, sensitiveValues);
+    const { pieces } = hideInObject(each.manifest, named);
+    return {
+      object: each.manifest,
+      source: each.source,
+      ...(pieces.length > 0 && { sensitiveValues: unique(pieces) }),
+    };
+  });
+}
+
+/** The members that a run neither states nor prunes. */
+export function untouchedMembers(
+  { objects, prunes, forgotten }: PlannedRun,
+  { index }: StackRecord,
+): Entry[] {
+  const planned = new Set([...objects, ...prunes].map(({ key }) => key));
+  return index.members.filter((entry) => !planned.has(keyOf(entry)) && !forgotten.has(keyOf(entry)));
+}
+
+/** The whole stack as this run states it. Untouched members keep the manifest and the rules of the `earlier` content. */
+export function contentAfter(
+  planned: PlannedRun,
+  record: StackRecord,
+  earlier: RevisionContent | undefined,
+  apiVersionOf: (ref: Ref) => string | undefined,
+): RevisionContent {
+  const byKey = manifestsByKey(earlier);
+  const carried = untouchedMembers(planned, record).map((entry): StoredManifest => {
+    const { group, kind, namespace, name } = entry;
+    const apiVersion = apiVersionOf(entry) ?? `${group}/v1`;
+    const object = { apiVersion, kind, metadata: { name, namespace: namespace || undefined } };
+    return byKey.get(keyOf(entry)) ?? { object, source: { file: "the record", line: 1 }, unknown: true };
+  });
+  const { exact, managers } = planned.policy;
+  const mask = allRules(earlier?.options.mask, planned.policy.mask);
+  const ignore = allRules(earlier?.options.ignore, planned.policy.ignore);
+  const manifests = [...storedManifests(planned, record.stack.namespace), ...carried];
+  return { options: { exact, ignore, mask, managers }, manifests };
+}
+
+export function hasSameObjects(earlier: RevisionContent | undefined, content: RevisionContent): boolean {
+  const objects = ({ manifests }: RevisionContent): Json =>
+    Object.fromEntries(manifests.map(({ object }) => [keyOf(refOf(object)), object]));
+  return earlier !== undefined && equal(objects(earlier), objects(content));
+}

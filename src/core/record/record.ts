@@ -1,0 +1,56 @@
+import type { FieldRules } from "../fields/field-rules.js";
+import type { Stack } from "../objects/marks.js";
+import type { KubeObject } from "../objects/object.js";
+import type { Mode } from "../plan/plan.js";
+import type { Revision } from "../plan/views.js";
+import type { Entry } from "./fingerprint.js";
+
+/** Bytes that are kept in Secrets of their own beside the record. They are never changed, only deleted. */
+export type Blob = { readonly id: string; readonly parts: number };
+
+export interface StoredRevision extends Revision {
+  /** Absent when it could not be stored. */
+  readonly content?: Blob;
+}
+
+/** What the record holds. Nothing in it is derived from a secret value. */
+export interface RecordIndex {
+  readonly mode: Mode;
+  readonly members: readonly Entry[];
+  /** The oldest first. */
+  readonly revisions: readonly StoredRevision[];
+  /** The manifests of the last run. A run that changed nothing can leave it ahead of the last revision. */
+  readonly current?: Blob;
+  /** A run has begun to write since the last revision, and has added none: it is under way, or was killed. */
+  readonly unfinished?: Pick<Revision, "rollbackTo">;
+  /** They hold for every run that states no others. */
+  readonly rules?: FieldRules;
+  /** `current` tells of sensitive values outside sensitive fields, which the next plan has to hide. */
+  readonly hidesValues?: true;
+}
+
+/** A stack's state as it was read from the cluster. */
+export interface StackRecord {
+  readonly stack: Stack;
+  /** Absent for a stack that does not exist yet. */
+  readonly secret: KubeObject | undefined;
+  readonly index: RecordIndex;
+  /** Where an index that is too large for the record is kept. */
+  readonly spill?: Blob;
+}
+
+export function blobsOf({ revisions, current }: RecordIndex): Blob[] {
+  return [...revisions.map(({ content }) => content), current].filter((blob) => blob !== undefined);
+}
+
+/** The last revision, if it failed and no run since has stated anything else. */
+export function standingFailure({ revisions, current }: RecordIndex): StoredRevision | undefined {
+  const last = revisions.at(-1);
+  return last?.outcome === "failed" && last.content?.id === current?.id ? last : undefined;
+}
+
+/** Tells a revision from one with the same number in an earlier record of the same name. */
+export function lastRevisionId({ secret, index }: StackRecord): string | undefined {
+  const revision = index.revisions.at(-1)?.revision;
+  return revision === undefined ? undefined : `${secret?.metadata.uid}/${revision}`;
+}

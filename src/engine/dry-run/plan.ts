@@ -1,0 +1,62 @@
+import type { Problem } from "../../core/errors.js";
+import type { UpdateFacts } from "../../core/guards/guard.js";
+import { deletedBy, isWrite, type Observed, type PlannedObject } from "../../core/plan/change.js";
+import type { Selection } from "../../core/plan/select-prunes.js";
+import type { StackRecord } from "../../core/record/record.js";
+import { type FoundImpact, findImpact } from "../impact/impact.js";
+import { findUpdateFacts } from "../impact/updates.js";
+import type { Observing } from "../observe/observe.js";
+import { recreatesOverKept, riskyRecreates } from "./dependents.js";
+import { dryRunAll } from "./dry-run.js";
+import { checkRecordRemoval, whyUnwritable } from "./record.js";
+import { checkRemovals } from "./removals.js";
+
+interface DryRunPlan extends FoundImpact {
+  readonly objects: readonly PlannedObject[];
+  readonly updates: UpdateFacts;
+}
+
+/** Asks the server about every change of a plan, and about the record. Its refusals become problems. */
+export async function dryRunPlan(
+  observed: readonly Observed[],
+  selection: Selection,
+  record: StackRecord | undefined,
+  context: Observing,
+): Promise<DryRunPlan> {
+  const { session, request, options, policy, discovery, problems } = context;
+  const { client } = session;
+  const serverSide = options.dryRun !== "client";
+  let unwritable: Promise<Problem[]> | undefined;
+  const checkRecord = (): Promise<Problem[]> =>
+    (unwritable ??= record ? whyUnwritable(record, observed, client) : Promise.resolve([]));
+  const objects = await dryRunAll(observed, {
+    ...context,
+    record,
+    existingNamespace: record?.secret ? record.stack.namespace : "default",
+    // Changes are likely once the server has to be asked, so the record is checked beside them.
+    onAsking: () => void checkRecord().catch(() => {}),
+  });
+
+  const writes = objects.filter(isWrite);
+  const changes = [...writes, ...selection.prunes];
+  // Whoever is handed an object may delete it.
+  const handedOn =
+    request.leaving.action === "untrack" ? selection.prunes.filter(({ spared }) => !spared) : [];
+  const deleted = [
+    ...changes.flatMap((change) => deletedBy(change) ?? []),
+    ...handedOn.map(({ live }) => live),
+  ];
+  const [found, updates, risks, refusals] = await Promise.all([
+    findImpact(deleted, { client, discovery, stack: policy.stack, deleted }),
+    findUpdateFacts(changes, client, policy, record),
+    riskyRecreates(writes, selection, context),
+    serverSide && changes.length > 0 ? checkRecord() : [],
+    serverSide && checkRemovals(changes, session, problems),
+    serverSide && request.after === "delete-record" && record && checkRecordRemoval(record, client, problems),
+  ]);
+  problems.add("server", [
+    ...refusals,
+    ...(risks.length > 0 ? risks : recreatesOverKept(writes, found.kept)),
+  ]);
+  return { ...found, objects, updates };
+}

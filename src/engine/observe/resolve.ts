@@ -1,0 +1,93 @@
+import { TrueupError } from "../../core/errors.js";
+import { rulesInForce } from "../../core/fields/field-rules.js";
+import type { Policy } from "../../core/fields/policy.js";
+import { wavesOf } from "../../core/graph/waves.js";
+import { parseAllowance } from "../../core/guards/allow.js";
+import { stackText } from "../../core/objects/marks.js";
+import { keyOf, type Manifest } from "../../core/objects/object.js";
+import { sensitiveValuesOf } from "../../core/objects/sensitive-values.js";
+import { resolveInput } from "../../core/plan/desired.js";
+import { allRules } from "../../core/plan/options.js";
+import type { Request } from "../../core/plan/request.js";
+import { lastRevisionId, type StackRecord } from "../../core/record/record.js";
+import { DEFAULT_MANAGER } from "../../core/rules/managers.js";
+import { applySetOf, withApplySetLabel } from "../../inventory/applyset.js";
+import { type SettledCharts, settleCharts } from "../charts/charts.js";
+import { Problems } from "../problems.js";
+import { type Session, stackOf } from "../session.js";
+import { kindsFor } from "./kinds.js";
+import type { Observing } from "./observe.js";
+import { readStack } from "./read-stack.js";
+
+interface Resolved extends SettledCharts {
+  readonly context: Observing;
+  /** The manifests as they were read. */
+  readonly given: readonly Manifest[];
+}
+
+/** Reads the stack while the manifests are parsed, and works out what the request comes to on this cluster. */
+export async function resolveRequest(
+  session: Session,
+  request: Request,
+  lockTimeoutMs: number | undefined,
+): Promise<Resolved> {
+  const { connection } = session.client;
+  const [given, [stack, stackState]] = await both(request.manifests, async () => {
+    for (const allowance of request.options.allow ?? []) parseAllowance(allowance);
+    const stack = stackOf(connection, request.options);
+    return [stack, await readStack(session, stack, request.options, lockTimeoutMs)] as const;
+  });
+  const { discovery, record } = stackState;
+  session.setSensitiveValues(sensitiveValuesOf(given, () => given.map(({ object }) => object)));
+  const { ignore, managers, mask: stated } = rulesInForce(request.options, record?.index.rules);
+  const mask = allRules(request.storedMasks, stated);
+  const options = { ...request.options, ignore, mask, managers };
+  const { exact, mode = record?.index.mode ?? "set" } = options;
+  const manager = request.fields?.manager ?? DEFAULT_MANAGER;
+  const policy: Policy = { ...request.fields, manager, mode, stack, exact, ignore, mask, managers };
+  if (given.length === 0) checkEmptyInput(request, record, session);
+  checkNotOvertaken(request, record);
+
+  const namespace = options.namespace ?? stack?.namespace ?? connection.namespace;
+  const charts = await settleCharts(given, { ...stackState, session, options, namespace }, request.saved);
+  const kinds = await kindsFor(session.client, discovery, charts.manifests);
+  const home = { stack, namespace, subresource: request.writes?.subresource, syncs: !request.verbatim };
+  const resolved = resolveInput(charts.manifests, kinds, options, home, request.leftAlone);
+  const applySet = applySetOf(request, discovery);
+  const input = applySet ? withApplySetLabel(resolved, applySet.id) : resolved;
+  const waves = wavesOf(request.verbatim ? [] : input.desired);
+  const problems = new Problems();
+  problems.add("input", [...input.problems, ...waves.problems]);
+  if (given.length > 0 && options.selector && input.desired.length === 0)
+    session.warn({ message: `no object in the input matches -l ${options.selector}` });
+
+  const entries = new Map((record?.index.members ?? []).map((entry) => [keyOf(entry), entry]));
+  const planning = { request, options, policy, input, entries };
+  return { ...charts, given, context: { ...stackState, ...planning, session, waves, applySet, problems } };
+}
+
+/** Bad input is the better thing to hear about, when the cluster cannot be reached either. */
+async function both<A, B>(first: A | Promise<A>, second: () => Promise<B>): Promise<[A, B]> {
+  const other = second();
+  other.catch(() => {});
+  return [await first, await other];
+}
+
+/** Where there is something to prune, input without objects is left to the guard `empty`. */
+function checkEmptyInput(
+  { inventory, after }: Request,
+  record: StackRecord | undefined,
+  session: Session,
+): void {
+  if (record?.secret || inventory.type !== "stack") return;
+  if (!record) throw new TrueupError("input", "the input holds no objects");
+  const message =
+    after === "delete-record" ? `there is no stack ${stackText(record.stack)}` : "the input holds no objects";
+  session.warn({ message });
+}
+
+function checkNotOvertaken({ basedOn }: Request, record: StackRecord | undefined): void {
+  if (!basedOn || !record || basedOn.revision === lastRevisionId(record)) return;
+  const message = `another run has changed stack ${stackText(record.stack)} since the plan was made. Plan again.`;
+  throw new TrueupError("stale", message);
+}
