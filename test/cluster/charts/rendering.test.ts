@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, inject, test } from "vitest";
 import { connect, readManifests } from "../../../src/index.js";
 import { files, toYaml, trueup } from "../../support/cli.js";
-import { api, freshNamespace, get, limitedUser, remove } from "../../support/cluster.js";
+import { api, create, freshNamespace, get, limitedUser, remove } from "../../support/cluster.js";
 import { programPath } from "../../support/programs.js";
 import { startProxy } from "../../support/proxy.js";
 import { actions, configMap, customKind, deployment } from "../../support/samples.js";
@@ -165,6 +165,28 @@ test("targets with the same chart each get their own cluster's render", async ()
   const { stdout } = await trueup(["plan"], { cwd: files({ "trueup.yaml": { version: 1, targets } }) });
   const { minor } = await api("GET", "/version");
   expect(stdout.match(/minor-\d+/g).sort()).toEqual([`minor-${minor}`, "minor-29"].sort());
+});
+
+test.concurrent("what lookup read from a Secret is hidden wherever the chart puts it", async () => {
+  const { run, namespace, data } = await freshRelease(4);
+  const password = "canary-4f7b-91c2";
+  await create({
+    apiVersion: "v1",
+    kind: "Secret",
+    metadata: { namespace, name: "db" },
+    stringData: { password },
+  });
+  const read = '((lookup "v1" "Secret" .Release.Namespace "db").data.password | b64dec)';
+  await create(configMap("a", { url: "old" }, { namespace }));
+  const chart = chartOf({
+    "templates/a.yaml": facts("a", { url: `printf "pg://app:%s@db" ${read}`, open: '"plain-text"' }),
+  });
+  const failing = chartOf({ "templates/a.yaml": `{{ fail (printf "weak: %s" ${read}) }}` });
+  const [synced, failed] = [await run("sync", [source(chart)]), await run("plan", [source(failing)])];
+  expect((await data("a")).url).toBe(`pg://app:${password}@db`);
+  expect(synced.stdout).toContain("plain-text");
+  expect(failed.stdout).toContain("weak: (hidden)");
+  for (const { stdout, stderr } of [synced, failed]) expect(stdout + stderr).not.toContain(password);
 });
 
 test.concurrent.each([
