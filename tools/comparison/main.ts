@@ -35,7 +35,7 @@ async function versions(tools: readonly Contender[], { plane, programs, scratch 
     const { file, args } = commandLine(programs[program] ?? program, version);
     const env = { HOME: scratch, KUBECONFIG: plane.kubeconfig, PATH: process.env.PATH };
     names.push(
-      `${name} ${/\d+\.\d+\.\d+/.exec(await succeed(file, args, { env }))?.[0] ?? "of unknown version"}`,
+      `${name} ${/\d+\.\d+\.\d+(-[\w.-]+)?/.exec(await succeed(file, args, { env }))?.[0] ?? "of unknown version"}`,
     );
   }
   const { gitVersion } = JSON.parse((await send(plane, "GET", "/version")).text);
