@@ -1,13 +1,14 @@
 import { unique } from "../collections.js";
 import { hideInObject } from "../objects/hide-values.js";
 import { equal, type Json } from "../objects/json.js";
-import { type KubeObject, keyOf, type Manifest, type Ref, refOf } from "../objects/object.js";
+import { type KubeObject, keyOf, kindOf, type Manifest, type Ref, refOf } from "../objects/object.js";
 import type { Pattern } from "../objects/pattern.js";
 import { secretsOf, withhold } from "../objects/secrecy.js";
 import { type SensitiveValues, sensitiveValuesOf } from "../objects/sensitive-values.js";
 import type { Desired } from "../plan/change.js";
 import { allRules, type FieldOptions } from "../plan/options.js";
 import type { PlannedRun } from "../plan/request.js";
+import { onlyCopiesFrom } from "./copies.js";
 import type { Entry } from "./fingerprint.js";
 import type { StackRecord } from "./record.js";
 
@@ -53,9 +54,15 @@ function storedManifests(
 ): StoredManifest[] {
   // A Secret's values are known again from the Secret. Those that a manifest names would be forgotten.
   const named = sensitiveValuesOf(manifests, () => []);
+  const secrets = objects
+    .filter(({ ref, manifest }) => ref.namespace === recordNamespace && kindOf(manifest) === "Secret")
+    .map(({ manifest }) => manifest);
   return objects.map((each) => {
-    if (each.ref.namespace !== recordNamespace) return withoutSecretValues(each, each.live, sensitiveValues);
-    const { pieces } = hideInObject(each.manifest, named);
+    const hidden =
+      each.ref.namespace !== recordNamespace && withoutSecretValues(each, each.live, sensitiveValues);
+    if (hidden && !(hidden.withheld?.length === 0 && onlyCopiesFrom(secrets, each.manifest, sensitiveValues)))
+      return hidden;
+    const { pieces } = hideInObject(each.manifest, hidden ? sensitiveValues : named);
     return {
       object: each.manifest,
       source: each.source,

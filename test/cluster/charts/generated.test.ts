@@ -169,6 +169,21 @@ test.concurrent("a certificate, its key and its authority fit each other after o
   expect((await release.data("trust")).salt).toBe(salt);
 });
 
+test.concurrent("a rollback takes an authority's copy in another namespace back with its certificate", async () => {
+  const namespace = await freshNamespace();
+  const all = TLS["templates/all.yaml"].replace("name: trust", `name: trust\n  namespace: ${namespace}`);
+  const { site, connection, sync, secrets } = await deployed(4, { "templates/all.yaml": all });
+  const both = async () => [
+    await secrets("tls"),
+    (await get({ kind: "ConfigMap", namespace, name: "trust" })).data,
+  ];
+  await sync();
+  const first = await both();
+  await sync({}, { regenerate: ["Secret/tls"] });
+  await execute(await planRollback(connection, { stack: site.stack, unattended: false }));
+  expect(await both()).toEqual(first);
+});
+
 test.concurrent("a saved plan runs with the values that it showed, and with new secret ones that fit", async () => {
   const release = await deployed(4, TLS);
   const { site, connection, planned, read, data, secrets } = release;
