@@ -10,6 +10,8 @@ const MIN_SEARCHED_LENGTH = 4;
 /** A shorter line of a value, such as one with a single keyword, is more likely to be met by chance. */
 const MIN_LINE_LENGTH = 8;
 const WORD = /[\p{L}\p{N}_.-]+/gu;
+/** A generated certificate has short words by chance, and others in each render. */
+const OPAQUE = /[\w+/]{32,}/g;
 
 /** A template may indent a value's lines, or use only some of them. */
 function withLines(value: string): string[] {
@@ -25,7 +27,9 @@ export function markSensitive(manifests: readonly Manifest[], given: readonly st
   const holdsValue = (text: string): boolean =>
     search.find(text).length > 0 ||
     (words.size > 0 &&
-      [text.trim(), ...(text.match(WORD) ?? [])].some((word) => word !== "" && words.has(word)));
+      [text.trim(), ...(text.replace(OPAQUE, "").match(WORD) ?? [])].some(
+        (word) => word !== "" && words.has(word),
+      ));
   const sensitiveValues = [...(manifests[0]?.sensitiveValues ?? []), ...values];
   return manifests.map((manifest) => {
     const paths = pathsWhere(
