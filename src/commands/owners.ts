@@ -20,6 +20,7 @@ import { runValues } from "../engine/observe/sensitive-values.js";
 import { interruptible, Session } from "../engine/session.js";
 import { withRules } from "../inventory/history.js";
 import { readRecord } from "../inventory/stack-record.js";
+import { inheritedSensitiveFields } from "./inherited-fields.js";
 
 /** The masks and sensitive values of the object's stack, as far as the user may read them. */
 async function secrecyOfStack(
@@ -74,6 +75,7 @@ export async function owners(
     ...nearMisses(rules, rules, [{ object: live, resource }], (kind) => Boolean(discovery.named(kind))),
   ];
   const masked = [...ruleMatcher(rules)(refOf(live), resource), ...missed.map(({ pattern }) => pattern)];
-  const fields = ownedFields(live, masked).map((field) => hideInOwnedField(field, values));
+  const inherited = await interruptible(hooks, inheritedSensitiveFields(client, discovery, live));
+  const fields = ownedFields(live, [...masked, ...inherited]).map((field) => hideInOwnedField(field, values));
   return compact({ formatVersion: 1, apiVersion, kind, namespace: namespace || undefined, name, fields });
 }

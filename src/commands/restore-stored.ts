@@ -5,8 +5,11 @@ import { addressOf } from "../cluster/client.js";
 import { discover } from "../cluster/discovery.js";
 import { mapPool } from "../core/collections.js";
 import { restoreHidden } from "../core/objects/hide-values.js";
-import type { KubeObject } from "../core/objects/object.js";
-import { refill } from "../core/objects/refill.js";
+import { equal } from "../core/objects/json.js";
+import { describe, type KubeObject, refOf } from "../core/objects/object.js";
+import type { Pattern } from "../core/objects/pattern.js";
+import { refill, withLiveFields } from "../core/objects/refill.js";
+import { sensitiveFieldsOf } from "../core/objects/sensitive-fields.js";
 import type { StoredManifest } from "../core/record/content.js";
 import { DEFAULT_MANAGER } from "../core/rules/managers.js";
 import type { Session } from "../engine/session.js";
@@ -44,18 +47,32 @@ export function withLiveValues(
   );
 }
 
+/** Whether it lacks only copies of values, or the fields that its own annotation names. */
+function lacksOnlyCopies({ object, withheld, redacted }: StoredManifest): boolean {
+  if (!withheld || (withheld.length === 0 && !redacted)) return false;
+  const named = sensitiveFieldsOf([object]);
+  // An annotation that may be a copy of the object is emptied too, and is then no longer known as one.
+  const isCopy = (pattern: Pattern): boolean =>
+    named.length > 0 && pattern.length === 3 && pattern[1] === "annotations";
+  return withheld.every((pattern) => isCopy(pattern) || named.some((each) => equal(each, pattern)));
+}
+
 /** For `rollback`: an object that only holds a copy of a value goes back with today's, as its Secret keeps today's. */
 export function withLiveCopies(
   manifests: readonly StoredManifest[],
   session: Session,
 ): Promise<readonly StoredManifest[]> {
-  return withLive(
-    manifests,
-    session,
-    ({ redacted, withheld }) => redacted && withheld?.length === 0,
-    (stored, live) => {
-      const { object, complete, sensitiveValues } = restoreHidden(stored.object, live);
-      return complete ? { object, source: stored.source, sensitiveValues } : stored;
-    },
-  );
+  return withLive(manifests, session, lacksOnlyCopies, (stored, live) => {
+    const { source, withheld = [] } = stored;
+    const { object: restored, complete, sensitiveValues } = restoreHidden(stored.object, live);
+    const object = complete && withLiveFields(restored, live, withheld);
+    if (!object) return stored;
+    if (withheld.length > 0) {
+      const why = "history keeps them only from the record's namespace";
+      session.warn({
+        message: `${describe(refOf(object))} keeps today's values in its sensitive fields: ${why}`,
+      });
+    }
+    return { object, source, sensitiveValues };
+  });
 }

@@ -14,7 +14,7 @@ export type Leaf = string | number | bigint | boolean;
 type Replace = (leaf: Leaf, path: FieldPath) => Json;
 
 /** Replaces each value that is neither a map, a list nor null. A part in which none changes is not copied. */
-export function mapLeaves<T extends Json>(root: T, replace: Replace): T {
+export function replaceLeaves<T extends Json>(root: T, replace: Replace): T {
   const path: (string | number)[] = [];
   const child = (value: Json, step: string | number): Json => {
     path.push(step);
@@ -44,7 +44,7 @@ export function mapLeaves<T extends Json>(root: T, replace: Replace): T {
 /** The paths of the values that pass the test. */
 export function pathsWhere(root: Json, test: (leaf: Leaf, path: FieldPath) => boolean): FieldPath[] {
   const found: FieldPath[] = [];
-  mapLeaves(root, (leaf, path) => {
+  replaceLeaves(root, (leaf, path) => {
     if (test(leaf, path)) found.push([...path]);
     return leaf;
   });

@@ -1,5 +1,5 @@
-import { mapLeaves } from "./blank.js";
-import { isList, isObject, type Json, mapValues } from "./json.js";
+import { blank, mapLeaves } from "./blank.js";
+import { equal, isList, isObject, type Json, mapValues } from "./json.js";
 import { descend, listKeys, ownersOf, type Share, sharesOf } from "./managed-fields.js";
 import type { KubeObject } from "./object.js";
 import { keyOfItem } from "./path.js";
@@ -37,4 +37,19 @@ export function refill(
 ): KubeObject {
   const written = asWritten(live, sharesOf(live), manager) as KubeObject;
   return withDirectives(rewriteAt(withheld, secrets, fill, written), withheld);
+}
+
+/** The manifest with the live values in its emptied fields, if the live object has them all, in the same shape. */
+export function withLiveFields(
+  withheld: KubeObject,
+  live: KubeObject,
+  fields: readonly Pattern[],
+): KubeObject | undefined {
+  let complete = true;
+  const take = (emptied: Json, twin: Json | undefined): Json => {
+    complete &&= twin !== undefined && equal(blank(twin), blank(emptied));
+    return twin ?? emptied;
+  };
+  const filled = withDirectives(rewriteAt(withheld, fields, take, live), withheld);
+  return complete ? filled : undefined;
 }

@@ -1,7 +1,7 @@
 import { TrueupError } from "../../core/errors.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import type { FieldPath } from "../../core/objects/sensitive-fields.js";
-import { mapLeaves } from "../leaves.js";
+import { replaceLeaves } from "../leaves.js";
 
 export interface ImageRule {
   /** As it was given. */
@@ -61,7 +61,7 @@ export function withImages(
   rules: readonly ImageRule[],
   onUse: (rule: ImageRule) => void,
 ): KubeObject {
-  return mapLeaves(object, (leaf, path) => {
+  return replaceLeaves(object, (leaf, path) => {
     if (typeof leaf !== "string" || !isImage(path)) return leaf;
     const repository = repositoryOf(leaf);
     const rule = rules.find((each) => each.repository === repository);

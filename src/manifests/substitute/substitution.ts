@@ -4,7 +4,7 @@ import { isObject, type Json, mapValues } from "../../core/objects/json.js";
 import { type KubeObject, kindOf, type Manifest } from "../../core/objects/object.js";
 import { type FieldPath, isIdentity, withSensitiveFields } from "../../core/objects/sensitive-fields.js";
 import { takesOnlyText } from "../../core/rules/text-fields.js";
-import { mapLeaves } from "../leaves.js";
+import { replaceLeaves } from "../leaves.js";
 import { collectObjects, type Sink } from "../objects.js";
 import type { ManifestSource, Used } from "../source.js";
 import { type ImageRule, parseImageRules, withImages } from "./images.js";
@@ -45,7 +45,7 @@ export class Substitution {
 
   /** A chart's values. `names` gets the variables that they use. */
   inValues<T extends Json>(values: T, names: Set<string>): T {
-    return mapLeaves(values, (leaf) =>
+    return replaceLeaves(values, (leaf) =>
       typeof leaf === "string" ? this.#inLeaf(leaf, true, [], (name) => names.add(name)) : leaf,
     );
   }
@@ -64,7 +64,7 @@ export class Substitution {
     };
     const { kind } = manifest.object;
     const given = isSecret ? this.#inEncoded(manifest.object, done) : manifest.object;
-    const substituted = mapLeaves(given, (leaf, path) =>
+    const substituted = replaceLeaves(given, (leaf, path) =>
       typeof leaf === "string" && leaf.includes("${")
         ? this.#inLeaf(leaf, !takesOnlyText(kind, path), done, (name) => use(name, path))
         : leaf,
