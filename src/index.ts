@@ -31,6 +31,7 @@ export {
   type Change,
   type Field,
   type FieldChange,
+  type Hook,
   type Identity,
   type Kept,
   type Mode,

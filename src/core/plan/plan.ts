@@ -71,6 +71,20 @@ export interface Kept extends Identity {
   readonly fields: readonly Field[];
 }
 
+/** One hook at one event. A hook with two events in a run is listed twice. */
+export interface Hook {
+  /** As Helm or Argo CD spells it: `pre-upgrade`, `PreSync`. */
+  readonly event: string;
+  readonly kind: string;
+  readonly namespace?: string;
+  /** For a hook with `generateName`, that prefix until the hook has been started. */
+  readonly name: string;
+  /** Present if a guard blocks it. */
+  readonly blockedBy?: readonly Block[];
+  /** Present once the plan has been carried out, in whole or in part. */
+  readonly state?: "done" | "failed" | "skipped";
+}
+
 export type Summary = Readonly<Record<Action | "unchanged" | "blocked", number>>;
 
 export interface ReportedError extends Pick<Problem, "message" | "source"> {
@@ -91,6 +105,8 @@ export interface Plan {
   readonly warnings: readonly Problem[];
   /** In the order of execution, without unchanged objects. */
   readonly changes: readonly Change[];
+  /** The hooks that the run starts, in order. `SyncFail` hooks come last, and run only after a failure. */
+  readonly hooks: readonly Hook[];
   readonly kept: readonly Kept[];
   /** A blocked change counts as `blocked` and not under its action. */
   readonly summary: Summary;
@@ -128,6 +144,6 @@ export function summarize(changes: readonly Change[], unchanged: number): Summar
 }
 
 export function emptyPlan(about: Pick<Plan, "stack" | "mode" | "context">): Plan {
-  const nothing = { errors: [], warnings: [], changes: [], kept: [], summary: summarize([], 0) };
+  const nothing = { errors: [], warnings: [], changes: [], hooks: [], kept: [], summary: summarize([], 0) };
   return { formatVersion: 1, ...about, outcome: "planned", ...nothing };
 }
