@@ -54,6 +54,11 @@ function withoutMetadata(value: Json): JsonObject {
   return isObject(value) ? mapValues(value, (item, key) => (key === "sops" ? undefined : item)) : {};
 }
 
+/** What sops makes of a file with an unknown extension. As a chart's values, it would set nothing. */
+function isBinary({ value, piece }: Parsed): boolean {
+  return /^\s*\{/.test(piece.text) && isCiphertext(own(value, "data")) && entries(value).length === 2;
+}
+
 /** sops passes over a null, and authenticates each value with its keys alone. */
 function onlyCiphertext(value: Json): Json {
   if (isList(value)) return value.map(onlyCiphertext);
@@ -109,6 +114,10 @@ export async function decrypt(
   const values = new Map<Document, Json>();
   for (const [mac, group] of groupBy(parsed, macOf)) {
     if (mac === undefined) continue;
+    if (group.some(isBinary)) {
+      const how = "encrypt it again with --input-type yaml --output-type yaml";
+      throw new TrueupError("input", `${file} was encrypted as a binary file, in one piece; ${how}`);
+    }
     const output = await runSops(inputFor(group, rendered), file, host, reading);
     const plain = parseAll(Buffer.from(output).toString(), `${file} (decrypted)`, reading, yaml);
     if (plain.length !== group.length)

@@ -55,6 +55,7 @@ test.concurrent("a missing key or program and an edited file each name the file,
   ]);
   expect(key).toMatch(/^sops could not decrypt a.yaml: none of its keys/);
   expect(program).toBe("a.yaml is encrypted, and needs sops; install it on PATH");
+  expect(await failure(await encrypted(SECRET, undefined, "dec"))).toContain("encrypted as a binary file");
   expect(renamed).toContain("a.yaml: it was changed without sops");
   expect(edited).toMatch(/a.yaml: a value that should be encrypted is not[^"]*sops$/);
 });
@@ -85,6 +86,7 @@ test.concurrent("ciphertext is refused in a Secret, and passes for an operator a
   for (const content of [
     { stringData: { a: CIPHERTEXT } },
     { data: { a: btoa(sealed) } },
+    ...["", "a", "ab"].map((start) => ({ data: { a: btoa(start + CIPHERTEXT) } })),
     { data: { a: CIPHERTEXT } },
   ])
     expect(await problem(read({ "a.yaml": secret(content) }))).toContain("a in Secret s is still encrypted");
@@ -104,7 +106,7 @@ const chart = (template) => ({
 });
 
 test.concurrent("a chart gets from encrypted values what Helm makes of the plain files", async () => {
-  const template = `data:\n  all: {{ toJson .Values | quote }}\n  mode: {{ .Values.mode }}\n  pin: pin={{ .Values.db.pin }}\n  auth: {{ print "me:" .Values.db.password | b64enc }}\n`;
+  const template = `data:\n  all: {{ toJson .Values | quote }}\n  mode: {{ .Values.mode }}\n  pin: pin={{ .Values.db.pin }}\n  auth: {{ print "me:" .Values.db.password | b64enc }}\n  sum: {{ sha1sum .Values.db.password | quote }}\n`;
   const secrets = `db: {password: ${CANARY}, pin: 731}\nreset: null\n`;
   const contents = {
     ...chart(template),
@@ -125,7 +127,7 @@ test.concurrent("a chart gets from encrypted values what Helm makes of the plain
   const [byHelm, decrypted] = await Promise.all([render("plain.yaml"), render("sealed.yaml")]);
   expect(decrypted.object.data).toEqual(byHelm.object.data);
   expect(byHelm.object.data.all).toContain(CANARY);
-  expect([byHelm, decrypted].map(fieldsOf)).toEqual([undefined, "data.all\ndata.auth\ndata.pin"]);
+  expect([byHelm, decrypted].map(fieldsOf)).toEqual([undefined, "data.all\ndata.auth\ndata.pin\ndata.sum"]);
 });
 
 test.concurrent("a chart's values and output are substituted once, and its failure quotes no value", async () => {

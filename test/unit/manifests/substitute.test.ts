@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
+import { mayHaveStack } from "../../../src/config/has-stack.js";
 import { parseConfig } from "../../../src/config/load.js";
 import { placed, resolveVariables } from "../../../src/config/variables.js";
 import { readManifests } from "../../../src/index.js";
 import { parseImageRule } from "../../../src/manifests/substitute/images.js";
+import { succeed } from "../../../tools/run.js";
 import { files } from "../../support/files.js";
 import { isolated } from "../../support/programs.js";
 import { CANARY, configMap, problem, problems } from "./support.js";
@@ -175,6 +177,21 @@ test("a variable cannot move a stack to another namespace, or empty the target's
   expect(given({ PR: "44" })).toMatchObject({ stack: "web-44", namespace: "a" });
   expect(() => given({ PR: "a/b" })).toThrow("cannot hold a /");
   expect(() => given({ PR: "1", NS: "" })).toThrow("the namespace of target t is empty");
+});
+
+test("a target with variables pins the stacks that it can have, and no others", () => {
+  const [target] = config(`stack: pr-${ref("PR")}/web.app`, "variables: {PR: {}}").config.targets;
+  const stacks = ["pr-44/web.app", "web.app", "shop/web.app", "pr-44/web-app"];
+  expect(stacks.map((stack) => mayHaveStack(target, stack))).toEqual([true, true, false, false]);
+});
+
+test("a git source's ref can be a variable", async () => {
+  const cwd = files({ "a.yaml": configMap("tagged") });
+  const identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
+  for (const args of [["init"], ["add", "."], ["commit", "-m", "a"], ["tag", "v1.10"]])
+    await succeed("git", [...identity, ...args], isolated({ cwd }));
+  const [found] = await objects("", { variables: { V: "1.10" } }, [{ git: cwd, ref: `v${ref("V")}` }]);
+  expect(found.metadata.name).toBe("tagged");
 });
 
 test("a generator runs only when enabled, without a shell, and must print objects", async () => {

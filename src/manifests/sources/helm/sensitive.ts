@@ -1,7 +1,8 @@
 // Finds where a chart has put the sensitive values that it was given.
+import { hash } from "node:crypto";
 import { unique } from "../../../core/collections.js";
 import type { Manifest } from "../../../core/objects/object.js";
-import { withSensitiveFields } from "../../../core/objects/sensitive-fields.js";
+import { type FieldPath, withSensitiveFields } from "../../../core/objects/sensitive-fields.js";
 import { sensitiveValuesOf } from "../../../core/objects/sensitive-values.js";
 import { pathsWhere } from "../../leaves.js";
 
@@ -30,11 +31,18 @@ export function markSensitive(manifests: readonly Manifest[], given: readonly st
       [text.trim(), ...(text.replace(OPAQUE, "").match(WORD) ?? [])].some(
         (word) => word !== "" && words.has(word),
       ));
+  // A weak password can be guessed from its digest, and from that of the Secret's template.
+  const digests = new Set(
+    given.flatMap((value) => ["sha1", "sha256", "sha512"].map((name) => hash(name, value))),
+  );
+  const isChecksum = (text: string, path: FieldPath): boolean =>
+    digests.has(text) || (path.at(-2) === "annotations" && /^[\da-f]{64}$/.test(text));
   const sensitiveValues = [...(manifests[0]?.sensitiveValues ?? []), ...values];
   return manifests.map((manifest) => {
     const paths = pathsWhere(
       manifest.object,
-      (leaf) => typeof leaf !== "boolean" && holdsValue(String(leaf)),
+      (leaf, path) =>
+        typeof leaf !== "boolean" && (holdsValue(String(leaf)) || isChecksum(String(leaf), path)),
     );
     // The annotation must not spell out a key that holds a value, so it names the map.
     const named = paths.map((path) => {
