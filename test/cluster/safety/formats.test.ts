@@ -1,5 +1,4 @@
-// What version 1 stored, which every later release must still use. Add fixtures; never change these.
-
+// What each version stored, which every later release must still use. Add fixtures; never change these.
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { openPlan } from "../../../src/commands/saved-plan.js";
@@ -8,8 +7,8 @@ import { apply, create, get, type Loose, list, patch, remove } from "../../suppo
 import { execute, planRollback, resumePlan } from "../../support/engine.js";
 import { actions, configMap, manifestsOf, namespaceNamed, Site, secret } from "./support.js";
 
-const fixture = (name: string) =>
-  readFileSync(new URL(`../../fixtures/formats/v1/${name}`, import.meta.url), "utf8");
+const fixture = (name: string, version = 1) =>
+  readFileSync(new URL(`../../fixtures/formats/v${version}/${name}`, import.meta.url), "utf8");
 
 /** The fixtures fix their namespaces' names, and a control plane that is kept running has them from the last time. */
 async function emptied(namespace: string): Promise<void> {
@@ -18,17 +17,38 @@ async function emptied(namespace: string): Promise<void> {
   for (const each of found.flat()) if (each.metadata.name !== "kube-root-ca.crt") await remove(each);
 }
 
+async function restore(text: string): Promise<void> {
+  const objects = JSON.parse(text);
+  for (const namespace of new Set<string>(objects.map(({ metadata }: Loose) => metadata.namespace)))
+    await emptied(namespace);
+  for (const each of objects) {
+    // A create makes its sender the owner of every field, so a restore writes the owners back.
+    await create(each);
+    await patch(each, { metadata: { managedFields: each.metadata.managedFields } });
+  }
+}
+
+test.concurrent("a version 2 stack keeps its rules and hidden values, and its plan file is carried out", async () => {
+  await restore(fixture("stack.json", 2));
+  const site = new Site("formats-v2", "app");
+  const connection = await site.connection();
+  const far = { namespace: "formats-v2-far" };
+  const objects = [configMap("masked", "new"), configMap("near", "new"), configMap("far", "new", far)];
+  const { changes } = await site.plan(objects);
+  expect(changes.flatMap(({ fields }) => fields)).toMatchObject(objects.map(() => ({ sensitive: true })));
+
+  const saved = openPlan(fixture("plan.json", 2), "plan.json");
+  const clusterUid = (await get(namespaceNamed("kube-system"))).metadata.uid;
+  const rebound = { ...saved, binding: { ...saved.binding, clusterUid } };
+  const reread = async () => manifestsOf([configMap("planned", "key=read again")]);
+  await execute(await resumePlan(connection, rebound, reread));
+  expect((await site.values()).planned).toBe("key=read again");
+});
+
 test.concurrent.for(["inline", "spilled"])(
   "a version 1 stack with its index %s is read, rolled back and pruned",
   async (form) => {
-    const objects = JSON.parse(fixture(`stack-${form}.json`));
-    for (const namespace of new Set<string>(objects.map(({ metadata }: Loose) => metadata.namespace)))
-      await emptied(namespace);
-    for (const each of objects) {
-      // A create makes its sender the owner of every field, so a restore writes the owners back.
-      await create(each);
-      await patch(each, { metadata: { managedFields: each.metadata.managedFields } });
-    }
+    await restore(fixture(`stack-${form}.json`));
     const site = new Site(`formats-${form}`, "app");
     const [connection, { stack }] = [await site.connection(), site];
 
