@@ -18,6 +18,7 @@ import {
 import { SENSITIVE, withhold } from "../core/objects/secrecy.js";
 import { statedValues } from "../core/objects/sensitive-values.js";
 import { planDifferences } from "../core/plan/approve.js";
+import { withLive } from "../core/plan/change.js";
 import { withoutSecretValues } from "../core/record/content.js";
 import { lastRevisionId } from "../core/record/record.js";
 import { chartsOf } from "../engine/charts/charts.js";
@@ -82,7 +83,7 @@ export async function savePlan(prepared: PreparedPlan, origin: Origin): Promise<
     },
     manifests: [
       ...[...input.desired, ...input.unselected].map((desired) =>
-        withoutSecretValues(desired, lives.get(desired.key), prepared.sensitiveValues),
+        withoutSecretValues(withLive(desired, lives.get(desired.key)), prepared.sensitiveValues),
       ),
       // Without its hook, a member of the same name would be pruned and not untracked.
       ...input.hooks.map(({ stub }) => stub).filter(({ object }) => object.metadata.name),

@@ -4,20 +4,16 @@ import { type ErrorCode, type Problem, TrueupError } from "../core/errors.js";
 import { describe, type KubeObject, type Ref } from "../core/objects/object.js";
 import { redact } from "../core/objects/redact.js";
 import { secretsOf } from "../core/objects/secrecy.js";
-import type { Desired } from "../core/plan/change.js";
+import type { Observed } from "../core/plan/change.js";
 
 /** The object that a refusal is about, in each version that the server could have quoted. */
-export interface About extends Partial<Pick<Desired, "manifest" | "masked" | "source">> {
+export interface About extends Partial<Pick<Observed, "manifest" | "masked" | "sensitive" | "source">> {
   readonly ref: Ref;
   readonly live?: KubeObject | undefined;
 }
 
-export function hasSecrets({ manifest, live, masked }: About): boolean {
-  return secretsOf([manifest, live], masked).length > 0;
-}
-
-export function withoutSecrets(text: string, { manifest, live, masked }: About): string {
-  return redact(text, [manifest, live], secretsOf([manifest, live], masked));
+export function withoutSecrets(text: string, { manifest, live, masked, sensitive }: About): string {
+  return redact(text, [manifest, live], sensitive ?? secretsOf([manifest, live], masked));
 }
 
 /** The only way in which the server's words about an object reach anyone. */

@@ -1,4 +1,6 @@
 // Finds a run's sensitive values in any text. The time grows with the text, not with the number of values.
+
+import { unique } from "../collections.js";
 import { entries, unicodeEscape } from "./json.js";
 import { type KubeObject, kindOf, type Manifest } from "./object.js";
 
@@ -133,9 +135,7 @@ export function sensitiveValuesOf(
 
 /** Each value once. An array that many manifests share is read once. */
 export function statedValues(manifests: readonly Pick<Manifest, "sensitiveValues">[]): string[] {
-  return [...new Set([...new Set(manifests.map(({ sensitiveValues }) => sensitiveValues ?? NONE))].flat())];
+  return unique(unique(manifests.map((each) => each.sensitiveValues)).flatMap((values) => values ?? []));
 }
-
-const NONE: readonly string[] = [];
 
 export const NO_SENSITIVE_VALUES: SensitiveValues = sensitiveValuesOf([], () => []);

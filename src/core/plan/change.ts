@@ -2,6 +2,7 @@ import type { JsonObject } from "../objects/json.js";
 import type { Stack } from "../objects/marks.js";
 import type { KubeObject, ManagedFieldsEntry, Ref, Resource, Source } from "../objects/object.js";
 import type { Pattern } from "../objects/pattern.js";
+import { secretsOf } from "../objects/secrecy.js";
 import { isRecordNamespace } from "../rules/namespaces.js";
 import type { Field, FieldChange } from "./plan.js";
 
@@ -24,6 +25,8 @@ export interface Desired {
 /** A desired object beside what the cluster holds. */
 export interface Observed extends Desired {
   readonly live: KubeObject | undefined;
+  /** Where the manifest or the live object holds sensitive values. */
+  readonly sensitive: readonly Pattern[];
   /** It exists and is not a member yet. */
   readonly adopting: boolean;
   /** Names what sets its replica count. */
@@ -103,12 +106,16 @@ export function isWrite(step: PlannedObject): step is PlannedWrite {
   return step.action !== "unchanged";
 }
 
+export function withLive(desired: Desired, live: KubeObject | undefined): Omit<Observed, "adopting"> {
+  return { ...desired, live, sensitive: secretsOf([desired.manifest, live], desired.masked) };
+}
+
 /** The object without anything that a plan has said of it, so that it can be planned again. */
 export function unplanned(object: Observed): Observed {
   const { key, ref, resource, source, manifest, masked, ignored, nonMember, previous } = object;
   const { live, adopting, autoscaler, terminating } = object;
   const desired = { key, ref, resource, source, manifest, masked, ignored, nonMember, previous };
-  return { ...desired, live, adopting, autoscaler, terminating };
+  return { ...withLive(desired, live), adopting, autoscaler, terminating };
 }
 
 /** The live object that the step deletes, if it deletes one. */

@@ -9,6 +9,7 @@ import { equal, textAt } from "../objects/json.js";
 import { CHART_CRD, hasMarks } from "../objects/marks.js";
 import { describe, type KubeObject, kindOf, type Manifest, place, refOf } from "../objects/object.js";
 import { CRD } from "../rules/kinds.js";
+import { withLive } from "./change.js";
 import type { Planning } from "./request.js";
 
 /** A file in the `crds/` of a chart or of a subchart, as Helm names it in its output. */
@@ -68,7 +69,7 @@ export function foreignCrds(
     // A member that joined without the mark was adopted unasked, from whoever had installed it.
     const created = hasCrdMark(object) || entries.get(each.key)?.adoptedIn === undefined;
     if (policy.stack && hasMarks(object, policy.stack) && created) return [];
-    return creation({ ...each, live: object, adopting: true }, each.manifest);
+    return creation({ ...withLive(each, object), adopting: true }, each.manifest);
   });
   const allowances = allowancesOf(
     allow.filter((text) => parseAllowance(text).scope),

@@ -4,7 +4,7 @@ import { handlesOf, holdersOf } from "../graph/deleted-with.js";
 import { hasMarks } from "../objects/marks.js";
 import type { KubeObject } from "../objects/object.js";
 import { isContainer } from "../rules/kinds.js";
-import { deletedBy, type Observed, type PlannedPrune } from "./change.js";
+import { deletedBy, type Observed, type PlannedPrune, withLive } from "./change.js";
 import type { Planning } from "./request.js";
 import type { PruneCandidate } from "./select-prunes.js";
 
@@ -48,9 +48,9 @@ export function observedIn(
       const live = snapshot.live.get(given.key);
       const desired = withLastApplied(given, live, input.asWritten.get(given.key), policy);
       if (live && isTerminating(live))
-        return { ...desired, ...membership, live: undefined, adopting: false, terminating: live };
+        return { ...withLive(desired, undefined), ...membership, adopting: false, terminating: live };
       const adopting = Boolean(policy.stack && live && !isMember(given.key, snapshot, planning));
-      return { ...desired, ...membership, live, adopting, autoscaler: autoscalerOf(desired, live) };
+      return { ...withLive(desired, live), ...membership, adopting, autoscaler: autoscalerOf(desired, live) };
     });
 }
 

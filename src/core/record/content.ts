@@ -1,11 +1,11 @@
 import { unique } from "../collections.js";
 import { hideInObject } from "../objects/hide-values.js";
 import { equal, type Json } from "../objects/json.js";
-import { type KubeObject, keyOf, kindOf, type Manifest, type Ref, refOf } from "../objects/object.js";
+import { keyOf, kindOf, type Manifest, type Ref, refOf } from "../objects/object.js";
 import type { Pattern } from "../objects/pattern.js";
-import { secretsOf, withhold } from "../objects/secrecy.js";
+import { withhold } from "../objects/secrecy.js";
 import { type SensitiveValues, sensitiveValuesOf } from "../objects/sensitive-values.js";
-import type { Desired } from "../plan/change.js";
+import type { Observed } from "../plan/change.js";
 import { allRules, type FieldOptions } from "../plan/options.js";
 import type { PlannedRun } from "../plan/request.js";
 import { onlyCopiesFrom } from "./copies.js";
@@ -28,11 +28,9 @@ export interface RevisionContent {
 }
 
 export function withoutSecretValues(
-  { manifest, source, masked }: Desired,
-  live: KubeObject | undefined,
+  { manifest, source, sensitive: withheld }: Omit<Observed, "adopting">,
   values: SensitiveValues,
 ): StoredManifest {
-  const withheld = secretsOf([manifest, live], masked);
   const { value: object, pieces } = hideInObject(withhold(manifest, withheld), values);
   if (pieces.length > 0) return { object, source, withheld, redacted: true };
   return withheld.length > 0 ? { object, source, withheld } : { object, source };
@@ -58,8 +56,7 @@ function storedManifests(
     .filter(({ ref, manifest }) => ref.namespace === recordNamespace && kindOf(manifest) === "Secret")
     .map(({ manifest }) => manifest);
   return objects.map((each) => {
-    const hidden =
-      each.ref.namespace !== recordNamespace && withoutSecretValues(each, each.live, sensitiveValues);
+    const hidden = each.ref.namespace !== recordNamespace && withoutSecretValues(each, sensitiveValues);
     if (hidden && !(hidden.withheld?.length === 0 && onlyCopiesFrom(secrets, each.manifest, sensitiveValues)))
       return hidden;
     const { pieces } = hideInObject(each.manifest, hidden ? sensitiveValues : named);

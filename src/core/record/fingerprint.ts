@@ -6,8 +6,8 @@ import { entries, isList, isObject, type Json, mapValues, stringifyJson } from "
 import { descend, entriesOf, ownersOf, sharesOf } from "../objects/managed-fields.js";
 import { type KubeObject, type Ref, type Resource, withMetadata } from "../objects/object.js";
 import type { Pattern } from "../objects/pattern.js";
-import { secretsMatch, secretsOf, withhold } from "../objects/secrecy.js";
-import type { Observed } from "../plan/change.js";
+import { secretsMatch, withhold } from "../objects/secrecy.js";
+import { type Observed, withLive } from "../plan/change.js";
 import { expires } from "../rules/kinds.js";
 
 /** What a run left behind in one member. No part of it is derived from a secret value. */
@@ -49,8 +49,7 @@ const manifestDigests = new WeakMap<Observed, string>();
 export function manifestDigest(observed: Observed): string {
   const known = manifestDigests.get(observed);
   if (known) return known;
-  const { manifest, masked } = observed;
-  const made = statedDigest(manifest, secretsOf([manifest, observed.live], masked));
+  const made = statedDigest(observed.manifest, observed.sensitive);
   manifestDigests.set(observed, made);
   return made;
 }
@@ -108,7 +107,7 @@ export function fingerprint(
 ): Fingerprint {
   const stated = { manifest: manifestDigest(observed), rules: rulesText(observed, policy) };
   if (!settled) return stated;
-  const open = secretsOf([observed.manifest, settled], observed.masked).length === 0;
+  const open = withLive(observed, settled).sensitive.length === 0;
   return {
     ...stated,
     version: versionOf(settled),
@@ -122,10 +121,9 @@ export function isSameManifest(observed: Observed, policy: Policy, seen: Fingerp
 
 /** Whether the record proves that a dry-run would find nothing to change. */
 export function isUnchanged(observed: Observed, policy: Policy, seen: Fingerprint | undefined): boolean {
-  const { live, adopting } = observed;
+  const { live, adopting, sensitive: secrets } = observed;
   if (!live || adopting || !seen?.version || !isSameManifest(observed, policy, seen)) return false;
   const untouched = seen.version === versionOf(live);
-  const secrets = secretsOf([observed.manifest, live], observed.masked);
   if (secrets.length === 0) return untouched || seen.content === contentDigest(live, observed.resource);
   return (
     untouched &&

@@ -1,7 +1,6 @@
 import { rulesBeside, rulesInForce } from "../fields/field-rules.js";
 import { compact, equal, type Json } from "../objects/json.js";
 import { type KubeObject, keyOf } from "../objects/object.js";
-import { secretsOf } from "../objects/secrecy.js";
 import { isWrite } from "../plan/change.js";
 import { summarize } from "../plan/plan.js";
 import { keyOfChange } from "../plan/public-plan.js";
@@ -73,7 +72,7 @@ export function isOutdated(planned: PlannedRun, record: StackRecord): boolean {
   if (!record.secret) return false;
   const checked = objects.filter((each) => !isWrite(each) && each.verification.by !== "record");
   // A digest cannot show that a secret value is a new one.
-  const hasSecrets = checked.some(({ manifest, masked }) => secretsOf([manifest], masked).length > 0);
+  const hasSecrets = checked.some(({ sensitive }) => sensitive.length > 0);
   return (
     forgotten.size > 0 ||
     !equal(rulesAfter(planned, record) as Json, record.index.rules as Json) ||

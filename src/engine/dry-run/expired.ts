@@ -6,7 +6,6 @@ import { type Entry, manifestDigest } from "../../core/record/fingerprint.js";
 import type { StackRecord } from "../../core/record/record.js";
 import { expires } from "../../core/rules/kinds.js";
 import { latestContent } from "../../inventory/history.js";
-import { hasSecrets } from "../problems.js";
 import type { Session } from "../session.js";
 
 /** The Jobs that have run just as they are stated, and that their TTL has removed since. */
@@ -20,7 +19,7 @@ export async function expiredAmong(
   const expired = observations.filter(
     (each) => !each.live && expires(each.manifest) && seen(each)?.manifest === manifestDigest(each),
   );
-  if (!record || !expired.some(hasSecrets)) return new Set(expired);
+  if (!record || !expired.some((each) => each.sensitive.length > 0)) return new Set(expired);
 
   // A digest leaves secret values out, so those are compared with the last run's.
   const stored = manifestsByKey(await latestContent(session.client, record));
@@ -32,5 +31,5 @@ export async function expiredAmong(
     session.warn({ message, source });
     return true;
   };
-  return new Set(expired.filter((each) => !hasSecrets(each) || isSame(each)));
+  return new Set(expired.filter((each) => each.sensitive.length === 0 || isSame(each)));
 }

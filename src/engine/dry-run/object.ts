@@ -21,7 +21,7 @@ export async function reread(client: Client, policy: Policy, observed: Observed)
   const terminating = found?.metadata.deletionTimestamp ? found : undefined;
   const live = terminating ? undefined : found;
   const adopting = Boolean(live && policy.stack && !hasMarks(live, policy.stack));
-  return { ...unplanned(observed), live, adopting, terminating };
+  return { ...unplanned({ ...observed, live }), adopting, terminating };
 }
 
 /** Asks the server what a write would do, through a client that cannot write. Throws its refusal. */

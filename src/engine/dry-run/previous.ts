@@ -2,7 +2,7 @@ import type { Policy } from "../../core/fields/policy.js";
 import { restoreHidden } from "../../core/objects/hide-values.js";
 import { entriesOf, ownsAtomicValue } from "../../core/objects/managed-fields.js";
 import type { KubeObject } from "../../core/objects/object.js";
-import type { Observed } from "../../core/plan/change.js";
+import { type Observed, unplanned } from "../../core/plan/change.js";
 import { manifestsByKey } from "../../core/record/content.js";
 import { type Entry, manifestDigest } from "../../core/record/fingerprint.js";
 import type { StackRecord } from "../../core/record/record.js";
@@ -41,8 +41,7 @@ export async function withPreviousManifests(
 
   const found = new Map<Observed, KubeObject>();
   const offer = (observed: Observed, manifest: KubeObject | undefined): void => {
-    if (!manifest || manifestDigest({ ...observed, ...{ ...observed, manifest } }) !== written(observed))
-      return;
+    if (!manifest || manifestDigest(unplanned({ ...observed, manifest })) !== written(observed)) return;
     found.set(observed, manifest);
     missing.delete(observed);
   };

@@ -78,7 +78,7 @@ async function planAgain(run: Run, change: PlannedWrite): Promise<PlannedObject>
     now.live &&
     contentDigest(live, resource) === contentDigest(now.live, resource)
   )
-    return { ...change, live: now.live };
+    return { ...change, live: now.live, sensitive: now.sensitive };
   const next = await dryRunObject(client, policy, now);
   // The server has judged the change by now, so it has no details left to fill in.
   if (isWrite(next)) run.checkApproved({ ...change, verification: BY_SERVER }, next);
