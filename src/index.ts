@@ -10,9 +10,9 @@ import type { Plan } from "./core/plan/plan.js";
 import type { ExecuteOptions, PlanHooks } from "./engine/events.js";
 import { execute as executePlan } from "./engine/execute.js";
 import { checked, SHAPES } from "./library/arguments.js";
-import { chartOptions } from "./library/charts.js";
+import { chartOptions, rememberOfflineCharts, withChartsRenderedFor } from "./library/charts.js";
 import { type Connection, handleFor, transportOf } from "./library/connection.js";
-import { type Manifest, manifestsOf } from "./library/manifests.js";
+import type { Manifest } from "./library/manifests.js";
 import type { Environment, ReadOptions } from "./library/options.js";
 import { preparedFor, publicPlan } from "./library/plans.js";
 import { refuseUnused, variablesOf } from "./library/variables.js";
@@ -22,7 +22,7 @@ import type { ManifestSource } from "./manifests/source.js";
 export type { ConnectOptions, RequestLog } from "./cluster/options.js";
 export { type ErrorCode, type Problem, TrueupError } from "./core/errors.js";
 export type { Json, JsonObject } from "./core/objects/json.js";
-export type { Source } from "./core/objects/object.js";
+export type { Ref, Source } from "./core/objects/object.js";
 export type { Segment } from "./core/objects/path.js";
 export type { FieldOptions, FieldRule, PlanOptions } from "./core/plan/options.js";
 export {
@@ -66,8 +66,8 @@ export async function readManifests(
     enableExec,
   } = checked("options", options, SHAPES.read);
   // Whether a stack will be pruned is not known yet, so a subfolder is never left out unasked.
-  const { manifests, warnings, commit, used } = await readSources(sources, {
-    ...chartOptions(sources, options),
+  const settings = {
+    ...chartOptions(options),
     recursive,
     signal,
     cwd,
@@ -77,8 +77,10 @@ export async function readManifests(
     enableExec,
     pruning: true,
     agentFor: downloadAgents(env),
-  });
+  };
+  const { manifests, warnings, commit, used } = await readSources(sources, settings);
   refuseUnused(options, used);
+  if (options.connection === undefined) rememberOfflineCharts(manifests, sources, settings);
   return { manifests, warnings, commit };
 }
 
@@ -98,10 +100,15 @@ export async function plan(
   options: PlanOptions & PlanHooks = {},
 ): Promise<Plan> {
   const { signal, onEvent, lockTimeoutMs, ...rest } = checked("options", options, SHAPES.plan);
-  const manifests = manifestsOf(checked("objects", objects, SHAPES.objects));
-  return publicPlan(
-    await planSync(transportOf(connection), manifests, rest, { signal, onEvent, lockTimeoutMs }),
+  const transport = transportOf(connection);
+  const hooks = { signal, onEvent, lockTimeoutMs };
+  const manifests = withChartsRenderedFor(
+    transport,
+    checked("objects", objects, SHAPES.objects),
+    rest,
+    hooks,
   );
+  return publicPlan(await planSync(transport, manifests, rest, hooks));
 }
 
 /** Plans the removal of a whole stack, its record included. */

@@ -1,7 +1,7 @@
 import { chmodSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, inject, test } from "vitest";
-import { connect, readManifests } from "../../../src/index.js";
+import { connect, plan, readManifests } from "../../../src/index.js";
 import { files, toYaml, trueup } from "../../support/cli.js";
 import { api, create, freshNamespace, get, limitedUser, remove } from "../../support/cluster.js";
 import { programPath } from "../../support/programs.js";
@@ -216,7 +216,7 @@ test.concurrent("a Helm that cannot look anything up is refused", async () => {
   expect(json.errors[0].message).toContain("install Helm 3.13 or later");
 });
 
-test.concurrent("the library renders for the connection and the stack, and not for none unless told to", async () => {
+test.concurrent("the library renders for the connection and the stack, when it reads or else when it plans", async () => {
   const { run, stack, namespace, env } = await freshRelease(4);
   const seen = { upgrade: ".Release.IsUpgrade", namespace: ".Release.Namespace" };
   const sources = [source(chartOf({ "templates/db.yaml": PASSWORD, "templates/a.yaml": facts("a", seen) }))];
@@ -224,10 +224,25 @@ test.concurrent("the library renders for the connection and the stack, and not f
     (await readManifests(sources, { env, ...options })).manifests.map(({ object }) => object.data);
   await run("sync", sources);
   const connection = await connect({ kubeconfig: inject("plane").kubeconfig });
-  const rendered = await read({ connection, stack }).finally(() => connection.close());
+  const rendered = await read({ connection, stack });
   const { data } = await get({ kind: "Secret", namespace, name: "db" });
   expect(rendered).toEqual([data, { upgrade: "true", namespace }]);
   expect(await read({ connection: null })).toContainEqual({ upgrade: "false", namespace: "default" });
-  await expect(read({})).rejects.toThrow("give options.connection");
   await expect(read({ stack })).rejects.toThrow("needs options.connection");
+
+  const changes = async (objects) =>
+    (await plan(connection, objects, { stack })).changes.map(({ fields }) => fields);
+  const { manifests } = await readManifests(sources, { env, namespace });
+  const upgrade = [[expect.objectContaining({ path: "data.upgrade", after: "true" })]];
+  expect([await changes(manifests), await changes(manifests.map(({ object }) => object))]).toEqual([
+    upgrade,
+    upgrade,
+  ]);
+  await expect(changes(manifests.slice(1))).rejects.toThrow("renders differently for this cluster");
+  // A chart that asks the cluster nothing may be edited freely.
+  const plain = await readManifests([source(chartOf({ "templates/a.yaml": configMap("plain") }))], { env });
+  const [edited] = plain.manifests;
+  edited.object.metadata.name = "edited";
+  expect((await plan(connection, [edited], { namespace })).changes).toMatchObject([{ name: "edited" }]);
+  connection.close();
 });
