@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { type AliasEvent, EVENT_ID, getScalarValue, SCALAR_STYLE, type ScalarEvent } from "js-yaml";
+import { groupBy } from "../../core/collections.js";
 import {
   entries,
   equal,
@@ -208,13 +209,16 @@ export class Builder {
       );
       return;
     }
-    const first = children(this.parsed, mapping).find((child, nth) => {
+    const keys = children(this.parsed, mapping).filter((child, nth) => nth % 2 === 0 && child <= at);
+    const places = groupBy(keys, (child) => {
       this.index = child;
-      return nth % 2 === 0 && this.key(0) === key;
+      return this.key(0);
     });
+    // The second of two objects starts at the first key that is repeated, whether or not its value differs.
+    const starts = hint ? [...places.values()].map(([, second = at]) => second) : [];
     this.fail(
-      `duplicate key${named}, first given at line ${lineOfEvent(this.parsed, first ?? mapping)} with another value${hint}`,
-      at,
+      `duplicate key${named}, first given at line ${lineOfEvent(this.parsed, places.get(key)?.[0] ?? mapping)} with another value${hint}`,
+      starts.reduce((a, b) => Math.min(a, b), at),
     );
   }
 

@@ -75,7 +75,7 @@ describe("a key that is given twice", () => {
 
   test("still shows a missing --- between two objects of one kind", async () => {
     expect(await problem(readText(configMap("a") + configMap("b")))).toMatch(
-      /^stdin:7: duplicate key "metadata".*is a --- missing/,
+      /^stdin:5: duplicate key "metadata".*is a --- missing/,
     );
   });
 
