@@ -1,0 +1,334 @@
+// What an object names, from the API types of Kubernetes and of the Gateway API.
+import { dig, entries, isList, isObject, type Json, listAt, own, textAt } from "../objects/json.js";
+import { groupOf, type KubeObject, kindOf, type Ref } from "../objects/object.js";
+import { API_SERVICE, CRD, RBAC_GROUP } from "./kinds.js";
+
+export interface Reference {
+  readonly to: Ref;
+  /** The field that names it, with `*` for any item of a list. */
+  readonly path: string;
+  /** One key of a ConfigMap or Secret. Without it, the reference is to the whole object. */
+  readonly key?: string;
+  /** The number or name of a Service's port. */
+  readonly port?: number | string;
+  /** The manifest says that it may be missing. */
+  readonly optional: boolean;
+  /** Kubernetes accepts its absence although it is used when present, as with a pull Secret. */
+  readonly tolerated: boolean;
+  /** A container reads the value only when it starts: through `env`, `envFrom` or a `subPath` mount. */
+  readonly atStart: boolean;
+}
+
+interface Row {
+  /** Leads to a name, or to a map with `name` and perhaps `namespace`, `kind`, `key`, `items` and `optional`. */
+  readonly path: string;
+  /** The kind that is meant unless the map has a `kind`. */
+  readonly kind: string;
+  readonly tolerated?: true;
+  readonly atStart?: true;
+}
+
+const TOLERATED = { tolerated: true } as const;
+const AT_START = { atStart: true } as const;
+const GATEWAY = "gateway.networking.k8s.io";
+const ADMISSION = "admissionregistration.k8s.io";
+const CONTAINERS = ["containers", "initContainers", "ephemeralContainers"];
+
+const row = (path: string, kind: string, more: Partial<Row> = {}): Row => ({ path, kind, ...more });
+const under = (prefix: string, rows: readonly Row[]): Row[] =>
+  rows.map((each) => ({ ...each, path: `${prefix}.${each.path}` }));
+
+const CLUSTER_SCOPED = {
+  priority: "PriorityClass.scheduling.k8s.io",
+  runtime: "RuntimeClass.node.k8s.io",
+  storage: "StorageClass.storage.k8s.io",
+  attributes: "VolumeAttributesClass.storage.k8s.io",
+  driver: "CSIDriver.storage.k8s.io",
+  volume: "PersistentVolume",
+  trust: "ClusterTrustBundle.certificates.k8s.io",
+  device: "DeviceClass.resource.k8s.io",
+  ingress: "IngressClass.networking.k8s.io",
+  gateway: `GatewayClass.${GATEWAY}`,
+  role: `ClusterRole.${RBAC_GROUP}`,
+  validating: `ValidatingAdmissionPolicy.${ADMISSION}`,
+  mutating: `MutatingAdmissionPolicy.${ADMISSION}`,
+};
+const UNNAMESPACED = new Set(Object.values(CLUSTER_SCOPED));
+
+// A claim can bind to a volume by a class name for which no StorageClass exists.
+const CLASSES = [
+  row("storageClassName", CLUSTER_SCOPED.storage, TOLERATED),
+  row("volumeAttributesClassName", CLUSTER_SCOPED.attributes),
+];
+const CLAIM = [...CLASSES, row("volumeName", CLUSTER_SCOPED.volume)];
+const DRIVER_SECRETS = ["cephfs", "cinder", "flexVolume", "iscsi", "rbd", "scaleIO", "storageos"].map(
+  (driver) => row(`${driver}.secretRef`, "Secret"),
+);
+const MOUNTED = [
+  row("configMap", "ConfigMap"),
+  row("secret", "Secret"),
+  row("projected.sources.*.configMap", "ConfigMap"),
+  row("projected.sources.*.secret", "Secret"),
+];
+
+const POD_SPEC = [
+  ...CONTAINERS.flatMap((list) =>
+    under(`${list}.*`, [
+      row("env.*.valueFrom.configMapKeyRef", "ConfigMap", AT_START),
+      row("env.*.valueFrom.secretKeyRef", "Secret", AT_START),
+      row("envFrom.*.configMapRef", "ConfigMap", AT_START),
+      row("envFrom.*.secretRef", "Secret", AT_START),
+    ]),
+  ),
+  ...under("volumes.*", [
+    ...MOUNTED,
+    ...DRIVER_SECRETS,
+    ...under("ephemeral.volumeClaimTemplate.spec", CLAIM),
+    row("projected.sources.*.clusterTrustBundle", CLUSTER_SCOPED.trust),
+    row("persistentVolumeClaim.claimName", "PersistentVolumeClaim"),
+    row("csi.driver", CLUSTER_SCOPED.driver),
+    row("csi.nodePublishSecretRef", "Secret"),
+    row("azureFile.secretName", "Secret"),
+    row("glusterfs.endpoints", "Endpoints"),
+  ]),
+  row("imagePullSecrets.*", "Secret", TOLERATED),
+  row("serviceAccountName", "ServiceAccount"),
+  row("serviceAccount", "ServiceAccount"),
+  row("priorityClassName", CLUSTER_SCOPED.priority),
+  row("runtimeClassName", CLUSTER_SCOPED.runtime),
+  row("resourceClaims.*.resourceClaimName", "ResourceClaim.resource.k8s.io"),
+  row("resourceClaims.*.resourceClaimTemplateName", "ResourceClaimTemplate.resource.k8s.io"),
+];
+
+const USUAL_TEMPLATE = ["spec", "template"];
+const TEMPLATES = new Map<string, readonly string[]>([
+  ["Pod", []],
+  ["PodTemplate", ["template"]],
+  ["CronJob.batch", ["spec", "jobTemplate", "spec", "template"]],
+  ...[
+    "Deployment.apps",
+    "ReplicaSet.apps",
+    "StatefulSet.apps",
+    "DaemonSet.apps",
+    "Job.batch",
+    "ReplicationController",
+  ].map((kind) => [kind, USUAL_TEMPLATE] as const),
+]);
+
+const BINDING = [row("roleRef", CLUSTER_SCOPED.role), row("subjects.*", "ServiceAccount", TOLERATED)];
+const WEBHOOKS = [row("webhooks.*.clientConfig.service", "Service")];
+const INGRESS_BACKEND = [row("service", "Service"), row("resource", "")];
+const FILTERS = under("filters.*", [row("requestMirror.backendRef", "Service"), row("extensionRef", "")]);
+const ROUTE = [
+  row("spec.parentRefs.*", `Gateway.${GATEWAY}`),
+  ...under("spec.rules.*", [row("backendRefs.*", "Service"), ...FILTERS, ...under("backendRefs.*", FILTERS)]),
+];
+const DEVICES = ["", "exactly.", "firstAvailable.*."].map((prefix) =>
+  row(`devices.requests.*.${prefix}deviceClassName`, CLUSTER_SCOPED.device),
+);
+const SCALERS = new Map([
+  ["HorizontalPodAutoscaler.autoscaling", [row("spec.scaleTargetRef", "")]],
+  ["ScaledObject.keda.sh", [row("spec.scaleTargetRef", "Deployment.apps")]],
+  ["VerticalPodAutoscaler.autoscaling.k8s.io", [row("spec.targetRef", "", TOLERATED)]],
+]);
+
+const ROWS = new Map<string, readonly Row[]>([
+  ...SCALERS,
+  [
+    "StatefulSet.apps",
+    [row("spec.serviceName", "Service", TOLERATED), ...under("spec.volumeClaimTemplates.*.spec", CLAIM)],
+  ],
+  ["PersistentVolumeClaim", under("spec", CLAIM)],
+  [
+    "PersistentVolume",
+    under("spec", [
+      ...CLASSES,
+      ...DRIVER_SECRETS,
+      ...["controllerPublish", "controllerExpand", "nodeStage", "nodePublish", "nodeExpand"].map((step) =>
+        row(`csi.${step}SecretRef`, "Secret"),
+      ),
+    ]),
+  ],
+  ["ServiceAccount", [row("secrets.*", "Secret", TOLERATED), row("imagePullSecrets.*", "Secret", TOLERATED)]],
+  [`RoleBinding.${RBAC_GROUP}`, BINDING],
+  [`ClusterRoleBinding.${RBAC_GROUP}`, BINDING],
+  [
+    "Ingress.networking.k8s.io",
+    [
+      ...under("spec.defaultBackend", INGRESS_BACKEND),
+      ...under("spec.rules.*.http.paths.*.backend", INGRESS_BACKEND),
+      row("spec.tls.*.secretName", "Secret"),
+      row("spec.ingressClassName", CLUSTER_SCOPED.ingress, TOLERATED),
+    ],
+  ],
+  [CLUSTER_SCOPED.ingress, [row("spec.parameters", "")]],
+  [CLUSTER_SCOPED.gateway, [row("spec.parametersRef", "")]],
+  [
+    `Gateway.${GATEWAY}`,
+    [
+      row("spec.gatewayClassName", CLUSTER_SCOPED.gateway),
+      row("spec.listeners.*.tls.certificateRefs.*", "Secret"),
+      row("spec.infrastructure.parametersRef", ""),
+    ],
+  ],
+  ...["HTTP", "GRPC", "TLS", "TCP", "UDP"].map((protocol) => [`${protocol}Route.${GATEWAY}`, ROUTE] as const),
+  [`MutatingWebhookConfiguration.${ADMISSION}`, WEBHOOKS],
+  [`ValidatingWebhookConfiguration.${ADMISSION}`, WEBHOOKS],
+  [`ValidatingAdmissionPolicyBinding.${ADMISSION}`, [row("spec.policyName", CLUSTER_SCOPED.validating)]],
+  [`MutatingAdmissionPolicyBinding.${ADMISSION}`, [row("spec.policyName", CLUSTER_SCOPED.mutating)]],
+  [API_SERVICE, [row("spec.service", "Service")]],
+  [CRD, [row("spec.conversion.webhook.clientConfig.service", "Service")]],
+  ["ResourceClaim.resource.k8s.io", under("spec", DEVICES)],
+  ["ResourceClaimTemplate.resource.k8s.io", under("spec.spec", DEVICES)],
+]);
+
+/** The object's pod template, or a Pod itself. A custom kind counts if it has one at `spec.template`. */
+export function podTemplateOf(object: KubeObject): { path: readonly string[]; template: Json } | undefined {
+  const path = TEMPLATES.get(kindOf(object)) ?? USUAL_TEMPLATE;
+  const template = dig(object, ...path);
+  return template && isList(dig(template, "spec", "containers")) ? { path, template } : undefined;
+}
+
+function valuesAt(value: Json | undefined, path: string): Json[] {
+  let values: Json[] = value == null ? [] : [value];
+  for (const step of path.split(".")) {
+    if (values.length === 0) break;
+    values = values.flatMap((each) => (step === "*" ? listAt(each) : [own(each, step) ?? null]));
+    values = values.filter((each) => each !== null);
+  }
+  return values;
+}
+
+/** `Deployment.apps` as a group and a kind. */
+export function splitKind(text: string): Pick<Ref, "group" | "kind"> {
+  const [kind = "", ...group] = text.split(".");
+  return { group: group.join("."), kind };
+}
+
+function targetOf(value: Json, usual: string, home: string): Ref | undefined {
+  const name = typeof value === "string" ? value : (textAt(value, "name") ?? textAt(value, "secretName"));
+  const fallback = splitKind(usual);
+  const kind = textAt(value, "kind") ?? fallback.kind;
+  // Users and groups are no objects, and every namespace makes its own default account.
+  if (!name || ["", "User", "Group"].includes(kind) || (kind === "ServiceAccount" && name === "default"))
+    return undefined;
+  const apiVersion = textAt(value, "apiVersion");
+  const stated =
+    textAt(value, "group") ??
+    textAt(value, "apiGroup") ??
+    (apiVersion ? groupOf(apiVersion) : fallback.group);
+  // An autoscaler may give no API version, or a long-gone one. A `roleRef` may leave its group empty.
+  const isApps = ["", "extensions"].includes(stated) && TEMPLATES.has(`${kind}.apps`);
+  const group = isApps ? "apps" : usual === CLUSTER_SCOPED.role ? RBAC_GROUP : stated;
+  const namespace = UNNAMESPACED.has(group ? `${kind}.${group}` : kind)
+    ? ""
+    : textAt(value, "namespace") || home;
+  return { group, kind, namespace, name };
+}
+
+function follow(root: Json | undefined, rows: readonly Row[], prefix: string, home: string): Reference[] {
+  return rows.flatMap(({ path, kind, tolerated = false, atStart = false }) =>
+    valuesAt(root, path).flatMap((value): Reference[] => {
+      const to = targetOf(value, kind, home);
+      if (!to) return [];
+      const given = own(value, "port");
+      const port = isObject(given) ? (given.number ?? given.name) : given;
+      const reference: Reference = {
+        ...{ to, path: prefix + path, optional: own(value, "optional") === true, tolerated, atStart },
+        ...((typeof port === "number" || typeof port === "string") && to.kind === "Service" && { port }),
+      };
+      const keys = [value, ...listAt(value, "items")].flatMap((each) => textAt(each, "key") ?? []);
+      return keys.length > 0 ? keys.map((key) => ({ ...reference, key })) : [reference];
+    }),
+  );
+}
+
+/** A file that is mounted by `subPath` is never updated. A `subPath` that names no key is no error. */
+function subPathReferences(spec: Json | undefined, prefix: string, home: string): Reference[] {
+  const mounts = CONTAINERS.flatMap((list) => valuesAt(spec, `${list}.*.volumeMounts.*`));
+  return mounts.flatMap((mount) => {
+    const subPath = textAt(mount, "subPath");
+    if (!subPath && !textAt(mount, "subPathExpr")) return [];
+    const volume = listAt(spec, "volumes").find((each) => textAt(each, "name") === textAt(mount, "name"));
+    return MOUNTED.flatMap(({ path, kind }) =>
+      valuesAt(volume, path).flatMap((source) => {
+        const to = targetOf(source, kind, home);
+        const items = listAt(source, "items");
+        const mounted = items.filter(
+          (item) => !subPath || `${textAt(item, "path")}/`.startsWith(`${subPath}/`),
+        );
+        const keys = items.length > 0 ? mounted.map((item) => textAt(item, "key")) : [subPath || undefined];
+        const flags = { optional: own(source, "optional") === true, tolerated: true, atStart: true };
+        return to ? keys.map((key) => ({ to, path: `${prefix}volumes.*.${path}`, key, ...flags })) : [];
+      }),
+    );
+  });
+}
+
+/** The references that are written as text and not in a field of their own. */
+function spelledReferences(object: KubeObject, home: string): Reference[] {
+  const one = (path: string, kind: string, name?: string, namespace?: string): Reference[] => {
+    // A StorageClass may have `${pvc.name}` and the like in a name.
+    const to = name && namespace && !(name + namespace).includes("${") && targetOf(name, kind, namespace);
+    return to ? [{ to, path, optional: false, tolerated: false, atStart: false }] : [];
+  };
+  switch (kindOf(object)) {
+    case "Service": {
+      const host = /^([^.]+)\.([^.]+)\.svc(\.cluster\.local)?\.?$/.exec(
+        textAt(object, "spec", "externalName") ?? "",
+      );
+      return one("spec.externalName", "Service", host?.[1], host?.[2]);
+    }
+    case "Secret": {
+      // The token controller deletes a token whose account is gone.
+      const isToken = object.type === "kubernetes.io/service-account-token";
+      const account = object.metadata.annotations?.["kubernetes.io/service-account.name"];
+      return isToken ? one("metadata.annotations", "ServiceAccount", account, home) : [];
+    }
+    case CLUSTER_SCOPED.storage:
+      return entries(object.parameters)
+        .filter(([key]) => /^csi\.storage\.k8s\.io\/.*secret-name$/.test(key))
+        .flatMap(([key, name]) =>
+          one("parameters", "Secret", String(name), textAt(object, "parameters", `${key}space`)),
+        );
+    default:
+      return [];
+  }
+}
+
+/** Everything that the object names. One target can appear several times, with other keys or flags. */
+export function referencesOf(object: KubeObject): Reference[] {
+  const home = object.metadata.namespace ?? "";
+  const own = [
+    ...follow(object, ROWS.get(kindOf(object)) ?? [], "", home),
+    ...spelledReferences(object, home),
+  ];
+  const pod = podTemplateOf(object);
+  if (!pod) return own;
+  const spec = dig(pod.template, "spec");
+  const prefix = [...pod.path, "spec."].join(".");
+  // `serviceAccount` is the old name of the field, and counts only without the new one.
+  const rows = POD_SPEC.filter(
+    ({ path }) => path !== "serviceAccount" || !textAt(spec, "serviceAccountName"),
+  );
+  return [...own, ...follow(spec, rows, prefix, home), ...subPathReferences(spec, prefix, home)];
+}
+
+/** Whether pod templates can name an object of this kind. */
+export function isNamedByPods(kind: string): boolean {
+  return POD_SPEC.some((each) => each.kind === kind);
+}
+
+/** The kinds in this table whose objects can name an object of this kind. */
+export function kindsNaming(kind: string, scalable: boolean): string[] {
+  const usual = kind === `Role.${RBAC_GROUP}` ? CLUSTER_SCOPED.role : kind;
+  const naming = [...ROWS]
+    .filter(([, rows]) => rows.some((each) => each.kind === usual))
+    .map(([user]) => user);
+  return [
+    ...(isNamedByPods(kind) ? TEMPLATES.keys() : []),
+    ...(scalable ? SCALERS.keys() : []),
+    ...(kind === "Service" ? [kind] : []),
+    ...naming,
+  ];
+}
