@@ -29,6 +29,8 @@ export {
   type Action,
   type Block,
   type Change,
+  type Effect,
+  type EffectType,
   type Field,
   type FieldChange,
   type Hook,

@@ -17,7 +17,8 @@ export function formatFor({
 }: Omit<SavedPlan, "formatVersion">): SavedPlan["formatVersion"] {
   const fields: readonly FieldChange[] = [...plan.changes, ...plan.kept].flatMap((each) => each.fields);
   const hasNewKey = fields.some(({ generated, redacted }) => generated || redacted);
-  return hasNewKey || options.regenerate || hidesValues(manifests) ? PLAN_FORMAT : 1;
+  const aboutEffects = plan.effects.length > 0 || options.failOn || options.restartStale;
+  return hasNewKey || aboutEffects || options.regenerate || hidesValues(manifests) ? PLAN_FORMAT : 1;
 }
 
 /** Where the manifests came from, to read secret values from there again. */
@@ -87,6 +88,7 @@ const shape = z.object({
     selector: z.string().optional(),
     allow: texts.optional(),
     regenerate: texts.optional(),
+    failOn: texts.optional(),
     ignore: rules,
     mask: rules,
   }),

@@ -37,7 +37,7 @@ export async function status(connection: Connection, given: PlanOptions, hooks?:
     session.warn({ message: `${describe(refOf(object))} is a member whose manifest is not known` });
 
   const { plan, objects, prunes, sensitiveValues } = await driftOf(
-    { ...SYNC, options, manifests, leftAlone, storedMasks },
+    { ...SYNC, options, manifests, leftAlone, storedMasks, withoutEffects: true },
     session,
   );
   // Drift is drift, whether or not a guard would stand in the way of undoing it.

@@ -6,6 +6,7 @@ import type { JsonObject } from "../core/objects/json.js";
 import { parseStack } from "../core/objects/marks.js";
 import { checkPath } from "../core/objects/pattern.js";
 import { parseSelector } from "../core/objects/selector.js";
+import { EFFECT_TYPES } from "../core/plan/plan.js";
 import { parseImageRule } from "../manifests/substitute/images.js";
 import { namesIn, VARIABLE_NAME } from "../manifests/substitute/references.js";
 import { parseDuration } from "./duration.js";
@@ -120,6 +121,8 @@ const settings = z
       .array(checkedBy(parseAllowance))
       .describe("Guards to lift: GUARD or GUARD=KIND[.GROUP]/[NAMESPACE/]NAME."),
     maxDeletes: z.int().min(0).describe("The most objects to prune. It replaces the mass-delete limit."),
+    failOn: z.array(z.enum(EFFECT_TYPES)).describe("Types of effect that stop the run before any write."),
+    restartStale: z.boolean().describe("Restart the workloads that would keep running with old config."),
     forceConflicts: z.boolean().describe("merge takes the fields that other managers own."),
     exact: z.boolean().describe("set also removes the fields of unknown managers."),
     wait: z.boolean().describe("Wait until every member is ready, and prune only then."),

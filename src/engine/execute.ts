@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { failOnError } from "../core/effects/fail-on.js";
 import { TrueupError } from "../core/errors.js";
 import { hideInError } from "../core/objects/hide-values.js";
 import { planDifferences } from "../core/plan/approve.js";
@@ -44,7 +45,7 @@ export async function execute(shown: PreparedPlan, options: ExecuteOptions = {})
 }
 
 function checkRunnable({ plan, request }: PreparedPlan): void {
-  const blocked = blockedError(plan.changes);
+  const blocked = blockedError(plan.changes) ?? failOnError(plan, request.options);
   if (blocked) throw blocked;
   if (request.options.dryRun)
     throw new TrueupError("input", "a plan that was made as a dry-run cannot be carried out");
@@ -60,6 +61,9 @@ async function planAgain(
   const fixed = { ...request, options: { ...request.options, mode: plan.mode } };
   const now = await prepare(connection, fixed, { ...options, lockTimeoutMs }, plan.warnings);
   const differences = planDifferences(plan, now.plan);
+  // What runs beside the stack may have changed, and with it the effects of the same changes.
+  const failing = failOnError(now.plan, request.options);
+  if (failing) throw new RunError(failing, now.plan);
   if (differences.length === 0) return now;
   if (!options.unattended || request.saved) throw new TrueupError("stale", differences);
   options.onEvent?.({ type: "replanned", plan: now.plan });

@@ -1,5 +1,6 @@
 import type { Discovery } from "../cluster/discovery.js";
 import type { Connection } from "../cluster/transport.js";
+import { withEffects } from "../core/effects/fail-on.js";
 import type { Problem } from "../core/errors.js";
 import { guardContextOf } from "../core/guards/blocks.js";
 import type { GuardContext } from "../core/guards/guard.js";
@@ -13,6 +14,7 @@ import { observedIn } from "../core/plan/snapshot.js";
 import type { StackRecord } from "../core/record/record.js";
 import type { Parent } from "../inventory/applyset.js";
 import { dryRunPlan } from "./dry-run/plan.js";
+import { startEffects } from "./effects/effects.js";
 import type { PlanHooks } from "./events.js";
 import { observe } from "./observe/observe.js";
 import { resolveRequest } from "./observe/resolve.js";
@@ -71,10 +73,12 @@ async function pipeline(
   ]);
   const record = survivingRecord(context.record, observed);
 
-  const { objects, impact, kept, updates } = await dryRunPlan(observed, selection, record, context);
+  const findEffects = startEffects(observed, selection.prunes, snapshot, context);
+  const { objects: judged, impact, kept, updates } = await dryRunPlan(observed, selection, record, context);
   context.problems.throwIfAny();
 
   const remaining = sparingOwners(selection.prunes, [], context, kept);
+  const { objects, effects } = await findEffects(judged, remaining);
   const scheduled = schedule({ objects, prunes: remaining, waves: waves.byKey, stack: policy.stack });
   const changes = changesIn(scheduled);
   const guardContext = guardContextOf(context, snapshot, changes, { manifests, impact, updates });
@@ -86,7 +90,7 @@ async function pipeline(
   return {
     ...{ connection, lockTimeoutMs, discovery, record, applySet, options, policy, input, entries },
     ...{ manifests, sensitiveValues, objects, changes, guardContext },
-    plan: hideInPlan(annotate(plan), sensitiveValues),
+    plan: hideInPlan(annotate(withEffects(plan, effects, options)), sensitiveValues),
     request: { ...request, manifests: given },
     prunes: changes.filter(isPrune),
     forgotten: selection.forgotten,

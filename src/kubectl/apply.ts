@@ -89,6 +89,7 @@ export async function prepareApply(
     deletes,
     // kubectl knows no waves, and a script that uses it does not expect to wait for one.
     verbatim: true,
+    withoutEffects: true,
   };
   const prepared = await prepare(connection, request, hooks);
   for (const { ref, reason } of prepared.prunes.filter(({ spared }) => spared))

@@ -8,6 +8,7 @@ import { TrueupError } from "../core/errors.js";
 import type { Json } from "../core/objects/json.js";
 import { checkPath } from "../core/objects/pattern.js";
 import type { PlanOptions } from "../core/plan/options.js";
+import { EFFECT_TYPES } from "../core/plan/plan.js";
 import type { ExecuteOptions, PlanHooks } from "../engine/events.js";
 import { VARIABLE_NAME } from "../manifests/substitute/references.js";
 import type { Environment, ReadOptions } from "./options.js";
@@ -74,6 +75,7 @@ export const SHAPES = {
     ...hooks,
     ...{ stack: text, mode: z.enum(["set", "merge"]), namespace: text, selector: text, cluster: text },
     ...{ prune: flag, allow: texts, maxDeletes: count, forceConflicts: flag, refresh: flag },
+    ...{ failOn: z.array(z.enum(EFFECT_TYPES)), restartStale: flag },
     ...{ dryRun: z.enum(["server", "client"]), lockTimeoutMs: milliseconds },
     ...{ exact: flag, ignore: rules, mask: rules, regenerate: texts },
     managers: z.strictObject({ people: texts, controllers: texts }).partial(),

@@ -1,6 +1,7 @@
 import { type Problem, problemText } from "../core/errors.js";
 import type { Change, Plan } from "../core/plan/plan.js";
 import { detailRows, headRow, keptSections } from "./changes.js";
+import { effectLines } from "./effects.js";
 import { code, fenced, folded } from "./markup.js";
 import type { Row } from "./rows.js";
 import { remedy, unverifiedNote, verdict } from "./summary.js";
@@ -79,6 +80,9 @@ export async function planMarkdown(
   add(unverifiedNote(plan));
   add(problems("Errors", plan.errors, left / 3));
   add(block("diff", changes.map(listLine), left / 2));
+  add(
+    plan.effects.length > 0 && paragraphs("**Effects**", block("text", effectLines(plan.effects), left / 3)),
+  );
   add(lift && paragraphs(lift.lead, fenced("sh", [lift.flags])));
   add(problems("Warnings", plan.warnings, left / 5));
   for (const { heading, rows } of keptSections(plan, now)) {

@@ -3,6 +3,7 @@ import type { Problem } from "../core/errors.js";
 import { describe, place } from "../core/objects/object.js";
 import type { Change, Plan } from "../core/plan/plan.js";
 import { changeRows, keptSections } from "./changes.js";
+import { effectsText } from "./effects.js";
 import { printable } from "./escape.js";
 import { type Row, rowText, type Style } from "./rows.js";
 import { plannedCounts, remedy, title, unverifiedNote, verdict } from "./summary.js";
@@ -38,7 +39,13 @@ export async function planText(plan: Plan, style: Style, proceeding = false): Pr
     lift && printable(`${lift.lead} ${lift.flags}`),
   ];
   const changes = rowsText(await changeRows(plan.changes, style.now), style);
-  return paragraphs(heading(title(plan), style), changes, kept, ending.filter(Boolean).join("\n"));
+  return paragraphs(
+    heading(title(plan), style),
+    changes,
+    kept,
+    effectsText(plan, style),
+    ending.filter(Boolean).join("\n"),
+  );
 }
 
 const STATES = { done: "Done:", failed: "Failed:", skipped: "Not done:" } as const;

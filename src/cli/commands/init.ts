@@ -19,6 +19,7 @@ export const init: CommandSpec<InitFlags> = {
     FLAG.prune,
     FLAG.noPrune,
     ...GUARD_FLAGS,
+    FLAG.restartStale,
     FLAG.forceConflicts,
     FLAG.exact,
     FLAG.wait,

@@ -1,5 +1,6 @@
 import { Option } from "commander";
-import { assignment, duration, repeated, wholeNumber } from "./values.js";
+import { EFFECT_TYPES } from "../../core/plan/plan.js";
+import { assignment, duration, effectTypes, repeated, wholeNumber } from "./values.js";
 
 /** Keyed by the name under which a command picks them. */
 export const FLAG = {
@@ -46,6 +47,13 @@ export const FLAG = {
     "--max-deletes <n>",
     "the most objects to prune; replaces the mass-delete limit",
   ).argParser(wholeNumber("--max-deletes", 0)),
+  failOn: new Option("--fail-on <type>", "stop before any write if the plan has such an effect (repeatable)")
+    .choices(EFFECT_TYPES)
+    .argParser(effectTypes),
+  restartStale: new Option(
+    "--restart-stale",
+    "restart the workloads that would keep running with old config",
+  ),
   forceConflicts: new Option("--force-conflicts", "merge takes the fields that other managers own"),
   exact: new Option("--exact", "set also removes the fields of unknown managers"),
   refresh: new Option("--refresh", "dry-run every object, also those known to be unchanged"),
@@ -82,11 +90,12 @@ export const FLAG = {
 export const SOURCE_FLAGS = [FLAG.filename, FLAG.recursive, FLAG.kustomize];
 export const SUBSTITUTE_FLAGS = [FLAG.var, FLAG.image];
 export const STACK_FLAGS = [FLAG.stack, FLAG.namespace];
-export const GUARD_FLAGS = [FLAG.allow, FLAG.maxDeletes];
+export const GUARD_FLAGS = [FLAG.allow, FLAG.maxDeletes, FLAG.failOn];
 export const PLAN_FLAGS = [
   FLAG.prune,
   FLAG.noPrune,
   ...GUARD_FLAGS,
+  FLAG.restartStale,
   FLAG.forceConflicts,
   FLAG.exact,
   FLAG.refresh,

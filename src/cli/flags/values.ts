@@ -3,6 +3,7 @@ import { parseDuration } from "../../config/duration.js";
 import type { Settings } from "../../config/target.js";
 import type { Given } from "../../config/variables.js";
 import { TrueupError } from "../../core/errors.js";
+import { EFFECT_TYPES, type EffectType } from "../../core/plan/plan.js";
 import { VARIABLE_NAME } from "../../manifests/substitute/references.js";
 
 /** The shared flags as parsed. One that was not given is missing, so that a config can supply it. */
@@ -26,6 +27,12 @@ export interface Flags extends Settings, Omit<ConnectOptions, "requestTimeoutMs"
 
 export function repeated(value: string, earlier: readonly string[] = []): string[] {
   return [...earlier, value];
+}
+
+export function effectTypes(text: string, earlier: readonly EffectType[] = []): EffectType[] {
+  const type = EFFECT_TYPES.find((each) => each === text);
+  if (type) return [...earlier, type];
+  throw new TrueupError("input", `--fail-on takes one of ${EFFECT_TYPES.join(", ")}, not "${text}"`);
 }
 
 /** The messages quote no value, since it may be sensitive. */

@@ -58,6 +58,7 @@ export async function writeConfig(invocation: Invocation, flags: InitFlags): Pro
     ...{ namespace: target.options.namespace, selector, context: target.connect.context },
     cluster: flags.pin ? await pinOf(invocation, target) : undefined,
     ...{ prune, allow, maxDeletes, forceConflicts, exact, wait },
+    ...{ failOn: flags.failOn, restartStale: flags.restartStale },
     timeout: flags.timeout === undefined ? undefined : `${flags.timeout / 1000}s`,
   };
   const name = flags.target ?? stackName.replace(/^\d+$/, "stack-$&");

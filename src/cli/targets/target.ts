@@ -59,7 +59,7 @@ export function hasSources(flags: Flags): boolean {
   return sourcesOf(flags).length > 0;
 }
 
-/** Flags override the target, except that allowances add up: a plan's hint must work as printed. */
+/** Flags override the target, except that allowances add up, so that a plan's hint works as printed, and so does `failOn`. */
 export function targetOf(
   invocation: Invocation,
   flags: Flags,
@@ -112,6 +112,11 @@ export function targetOf(
       ...{ exact, ignore, mask, managers },
       namespace: flags.namespace || settings.namespace,
       allow: unique([...(settings.allow ?? []), ...(flags.allow ?? [])]),
+      failOn:
+        settings.failOn || flags.failOn
+          ? unique([...(settings.failOn ?? []), ...(flags.failOn ?? [])])
+          : undefined,
+      restartStale: all.restartStale,
       regenerate: flags.regenerate,
       dryRun: flags.dryRun === "none" ? undefined : flags.dryRun,
     },

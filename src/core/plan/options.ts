@@ -1,4 +1,4 @@
-import type { Mode } from "./plan.js";
+import type { EffectType, Mode } from "./plan.js";
 
 /** Picks fields by path, such as `spec.template.spec.containers[*].image`, in the objects that match. */
 export interface FieldRule {
@@ -36,6 +36,10 @@ export interface PlanOptions extends FieldOptions {
   /** Each is `GUARD` or `GUARD=KIND[.GROUP]/[NAMESPACE/]NAME`. */
   readonly allow?: readonly string[];
   readonly maxDeletes?: number;
+  /** A plan with an effect of one of these types stops, as a blocked one does. */
+  readonly failOn?: readonly EffectType[];
+  /** Restarts the workloads that would be left with `stale-config`. */
+  readonly restartStale?: boolean;
   readonly forceConflicts?: boolean;
   /** Dry-runs every object, also those that the record shows to be unchanged. */
   readonly refresh?: boolean;

@@ -85,6 +85,25 @@ export interface Hook {
   readonly state?: "done" | "failed" | "skipped";
 }
 
+export const EFFECT_TYPES = [
+  "restart",
+  "stale-config",
+  "no-backend",
+  "downtime",
+  "missing-reference",
+  "pod-refused",
+] as const;
+export type EffectType = (typeof EFFECT_TYPES)[number];
+
+/** What the changes do to the running system. The object is the one that suffers, and need not change itself. */
+export interface Effect {
+  readonly type: EffectType;
+  readonly kind: string;
+  readonly namespace?: string;
+  readonly name: string;
+  readonly reason: string;
+}
+
 export type Summary = Readonly<Record<Action | "unchanged" | "blocked", number>>;
 
 export interface ReportedError extends Pick<Problem, "message" | "source"> {
@@ -108,6 +127,8 @@ export interface Plan {
   /** The hooks that the run starts, in order. `SyncFail` hooks come last, and run only after a failure. */
   readonly hooks: readonly Hook[];
   readonly kept: readonly Kept[];
+  /** The gravest types come first. */
+  readonly effects: readonly Effect[];
   /** A blocked change counts as `blocked` and not under its action. */
   readonly summary: Summary;
   /** The revision that the run recorded. */
@@ -145,5 +166,5 @@ export function summarize(changes: readonly Change[], unchanged: number): Summar
 
 export function emptyPlan(about: Pick<Plan, "stack" | "mode" | "context">): Plan {
   const nothing = { errors: [], warnings: [], changes: [], hooks: [], kept: [], summary: summarize([], 0) };
-  return { formatVersion: 1, ...about, outcome: "planned", ...nothing };
+  return { formatVersion: 1, ...about, outcome: "planned", ...nothing, effects: [] };
 }

@@ -49,6 +49,8 @@ export interface Request {
   };
   /** Every manifest is written like any other: waves, hooks and a chart's `crds/` mean nothing. */
   readonly verbatim?: true;
+  /** Nobody is shown the plan's effects, so they are not worked out. */
+  readonly withoutEffects?: true;
   /** Those of the manifests that are neither written nor pruned. */
   readonly leftAlone?: ReadonlySet<Manifest>;
   /** Another tool's records, which go after the last write. */

@@ -47,7 +47,7 @@ export function isInnerDefault(path: Path, value: Json | undefined): boolean {
   );
 }
 
-function amountOf(value: Json | undefined): number {
+export function amountOf(value: Json | undefined): number {
   const text = typeof value === "object" ? "" : `${value}`;
   const [, digits, prefix = "", binary] =
     /^([-+]?[\d.]+(?:[eE][-+]?\d+)?)([numkKMGTPE]?)(i?)$/.exec(text) ?? [];

@@ -1,0 +1,100 @@
+import { groupBy } from "../collections.js";
+import type { Wave } from "../graph/waves.js";
+import { groupKind, type KubeObject, keyOf, type Ref, refOf } from "../objects/object.js";
+import type { PlannedObject, PlannedPrune } from "../plan/change.js";
+import type { Refusal } from "../rules/prerequisites.js";
+import type { Read, Transition } from "./effect.js";
+
+/** What the cluster has told beyond the plan itself. */
+export interface Answers {
+  /** Only the lists that could be had. */
+  readonly lists: readonly { readonly read: Read; readonly items: readonly KubeObject[] }[];
+  /** The refusal of a pod, by the key of its workload. `shown` is its message without sensitive values. */
+  readonly refusals: ReadonlyMap<string, Refusal & { readonly shown: string }>;
+}
+
+export interface EffectInput {
+  readonly objects: readonly PlannedObject[];
+  readonly prunes: readonly PlannedPrune[];
+  /** The live objects that the input or the record names, by key. */
+  readonly live: ReadonlyMap<string, KubeObject>;
+  readonly waves: ReadonlyMap<string, Wave>;
+  /** Objects that the input makes without their being in the plan. */
+  readonly hooks: readonly KubeObject[];
+}
+
+const placeOf = (kind: string, namespace: string): string => `${kind}/${namespace}`;
+
+/** The cluster before and after a plan, as far as it has been read. */
+export class EffectContext {
+  /** The objects that are created, deleted, or changed in a field. */
+  readonly changed: readonly Transition[];
+  readonly input: EffectInput;
+  readonly refusals: Answers["refusals"];
+  readonly #objects = new Map<string, Transition>();
+  readonly #places: ReadonlyMap<string, readonly Transition[]>;
+  readonly #read = new Set<string>();
+  readonly #readWhole = new Set<string>();
+
+  constructor(input: EffectInput, { lists, refusals }: Answers) {
+    const stays = (key: string, live: KubeObject): void => {
+      const before = live.metadata.deletionTimestamp ? undefined : live;
+      this.#objects.set(key, { key, ref: refOf(live), before, after: before });
+    };
+    // A whole object takes the place of its metadata.
+    const ordered = lists.toSorted((a, b) => Number(!a.read.metadataOnly) - Number(!b.read.metadataOnly));
+    for (const { read, items } of ordered) {
+      this.#read.add(placeOf(read.kind, read.namespace));
+      if (!read.metadataOnly) this.#readWhole.add(placeOf(read.kind, read.namespace));
+      for (const item of items) stays(keyOf(refOf(item)), item);
+    }
+    for (const [key, live] of input.live) stays(key, live);
+    const changed: Transition[] = [];
+    for (const planned of [...input.objects, ...input.prunes]) {
+      const { key, ref, live: before } = planned;
+      const after = "after" in planned ? planned.after : planned.action === "delete" ? undefined : before;
+      const object = { key, ref, before, after, planned };
+      this.#objects.set(key, object);
+      // An update without fields only adopts the object.
+      if (planned.action === "update" ? planned.fields.length > 0 : after !== before) changed.push(object);
+    }
+    this.changed = changed;
+    this.input = input;
+    this.refusals = refusals;
+    this.#places = groupBy(this.#objects.values(), ({ ref }) => placeOf(groupKind(ref), ref.namespace));
+  }
+
+  get(ref: Ref): Transition | undefined {
+    return this.#objects.get(keyOf(ref));
+  }
+
+  /** The known objects of these kinds in a namespace. */
+  within(namespace: string, ...kinds: readonly string[]): readonly Transition[] {
+    return kinds.flatMap((kind) => this.#places.get(placeOf(kind, namespace)) ?? []);
+  }
+
+  /** Every known object, whatever its kind. */
+  get all(): Transition[] {
+    return [...this.#objects.values()];
+  }
+
+  changedOf(...kinds: readonly string[]): Transition[] {
+    return this.changed.filter(({ ref }) => kinds.includes(groupKind(ref)));
+  }
+
+  namespaceNamed(name: string): Transition | undefined {
+    return this.get({ group: "", kind: "Namespace", namespace: "", name });
+  }
+
+  /** Whether the plan creates the namespace, which then holds nothing to read. */
+  isNew(namespace: string): boolean {
+    return this.namespaceNamed(namespace)?.planned?.action === "create";
+  }
+
+  /** Whether `within` has everything that this list would give. */
+  knows({ kind, namespace, metadataOnly }: Read): boolean {
+    return (
+      this.isNew(namespace) || (metadataOnly ? this.#read : this.#readWhole).has(placeOf(kind, namespace))
+    );
+  }
+}

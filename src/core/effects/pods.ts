@@ -1,0 +1,106 @@
+// The pods that are dry-run in place of those that a workload's controller would create.
+
+import { groupBy } from "../collections.js";
+import {
+  dig,
+  isList,
+  isObject,
+  type Json,
+  listAt,
+  mapValues,
+  own,
+  stringifyJson,
+  textAt,
+} from "../objects/json.js";
+import { type KubeObject, kindOf, type StringMap } from "../objects/object.js";
+import { DAEMON_SET, POD_MAKERS, podCountOf, podTemplateOf, wantsPods } from "../rules/rollouts.js";
+import type { EffectContext } from "./context.js";
+import type { Transition } from "./effect.js";
+import { changesTemplate } from "./restart.js";
+
+export interface TrialPod {
+  readonly workload: Transition;
+  readonly pod: KubeObject;
+  /** It differs from the real pod, since that names an account or a class that the plan has yet to create. */
+  readonly altered: boolean;
+}
+
+/** Up to this many workloads each get a pod, since a policy may judge pods by any field. */
+const FEW_WORKLOADS = 16;
+
+/** Admission refuses a pod that names one of these before it exists, and then checks nothing else. */
+const LOOKUPS = [
+  { fields: ["serviceAccountName", "serviceAccount"], group: "", kind: "ServiceAccount", namespaced: true },
+  { fields: ["priorityClassName"], group: "scheduling.k8s.io", kind: "PriorityClass", namespaced: false },
+  { fields: ["runtimeClassName"], group: "node.k8s.io", kind: "RuntimeClass", namespaced: false },
+];
+
+/** Whether the change makes the controller create pods that it would not have created anyway. */
+function startsPods(workload: Transition): boolean {
+  const { before, after, planned } = workload;
+  if (!after || !wantsPods(after)) return false;
+  if (planned?.action !== "update" || !wantsPods(before) || changesTemplate(workload)) return true;
+  return kindOf(after) !== DAEMON_SET && podCountOf(after) > podCountOf(before);
+}
+
+function trialPod(workload: Transition, context: EffectContext): TrialPod | [] {
+  const { after, ref } = workload;
+  const template = podTemplateOf(after);
+  const stated = own(template, "spec");
+  if (!after || !isObject(stated)) return [];
+  const absent = LOOKUPS.filter(({ fields, group, kind, namespaced }) =>
+    fields.some((field) => {
+      const named = { group, kind, namespace: namespaced ? ref.namespace : "", name: `${stated[field]}` };
+      return context.get(named)?.planned?.action === "create";
+    }),
+  ).flatMap(({ fields }) => fields);
+  const claims = listAt(after, "spec", "volumeClaimTemplates").map((claim) =>
+    textAt(claim, "metadata", "name"),
+  );
+  const volumes = [
+    ...claims.map((name) => ({ name, persistentVolumeClaim: { claimName: `${name}-${ref.name}-0` } })),
+    ...listAt(stated, "volumes").filter((volume) => !claims.includes(textAt(volume, "name"))),
+  ];
+  // A policy may refuse pods that no controller owns.
+  const kind = { Deployment: "ReplicaSet", CronJob: "Job" }[ref.kind] ?? ref.kind;
+  const uid = "00000000-0000-0000-0000-000000000000";
+  const metadata = {
+    labels: dig(template, "metadata", "labels") as StringMap | undefined,
+    annotations: dig(template, "metadata", "annotations") as StringMap | undefined,
+    name: `${ref.name.slice(0, 38).replace(/[^a-z0-9]+$/, "")}-trueup-probe`,
+    namespace: ref.namespace,
+    ownerReferences: [{ apiVersion: after.apiVersion, kind, name: ref.name, uid, controller: true }],
+  };
+  const spec = { ...mapValues(stated, (value, key) => (absent.includes(key) ? undefined : value)), volumes };
+  return { workload, pod: { apiVersion: "v1", kind: "Pod", metadata, spec }, altered: absent.length > 0 };
+}
+
+/** A namespace that does not exist yet cannot be asked about its rules. */
+export function trialPods(context: EffectContext): TrialPod[] {
+  return context
+    .changedOf(...POD_MAKERS)
+    .filter((workload) => startsPods(workload) && !context.isNew(workload.ref.namespace))
+    .flatMap((workload) => trialPod(workload, context));
+}
+
+const PER_APPLICATION = ["name", "secretName", "claimName", "value", "args", "command", "key", "path"];
+
+/** A pod without the names and settings that tell one application from another, and that Kubernetes does not judge. */
+function shapeOf({ metadata: { namespace, labels, annotations }, spec }: KubeObject): string {
+  const bare = (value: Json, key = ""): Json | undefined => {
+    if (key === "hostPath" || key === "securityContext") return value;
+    if (PER_APPLICATION.includes(key)) return undefined;
+    if (isList(value)) return value.map((item) => bare(item) ?? null);
+    return isObject(value) ? mapValues(value, bare) : value;
+  };
+  const rest = mapValues(isObject(spec) ? spec : {}, (value, key) =>
+    key.startsWith("serviceAccount") ? undefined : bare(value, key),
+  );
+  return stringifyJson([namespace, Object.keys(labels ?? {}), annotations, rest]);
+}
+
+/** Groups in which a first pod that is accepted answers for the rest. */
+export function alikePods(trials: readonly TrialPod[]): [TrialPod, ...TrialPod[]][] {
+  if (trials.length <= FEW_WORKLOADS) return trials.map((trial) => [trial]);
+  return [...groupBy(trials, ({ pod }) => shapeOf(pod)).values()];
+}

@@ -1,0 +1,160 @@
+import { expect, test } from "vitest";
+import {
+  adminUser,
+  auditedRequests,
+  create,
+  eventually,
+  get,
+  limitedUser,
+  list,
+  patch,
+  remove,
+} from "../../support/cluster.js";
+import { connectAs, namespaceNamed, Site, secret } from "../safety/support.js";
+import { app, effects, inNamespace, MODES, object, reasonOf } from "./support.js";
+
+const ENFORCE = "pod-security.kubernetes.io/enforce";
+const privileged = { securityContext: { privileged: true } };
+
+async function siteWithAccount(level?: string): Promise<Site> {
+  const site = await Site.fresh();
+  if (level) await patch(namespaceNamed(site.namespace), { metadata: { labels: { [ENFORCE]: level } } });
+  await eventually(async () => Boolean(await get(site.at("default", "ServiceAccount"))));
+  return site;
+}
+
+test.concurrent.for(MODES)(
+  "Pod Security refuses the pods of a workload that is accepted: %s",
+  async (mode) => {
+    const site = await siteWithAccount("baseline");
+    const template = app("x", { container: privileged, pod: { restartPolicy: "Never" } }).spec.template;
+    const claims = {
+      volumeClaimTemplates: [
+        {
+          metadata: { name: "data" },
+          spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } },
+        },
+      ],
+    };
+    const all = [
+      object("v1", "ServiceAccount", "new"),
+      app("root", { container: privileged, pod: { serviceAccountName: "new" } }),
+      object("batch/v1", "CronJob", "nightly", {
+        spec: { schedule: "@daily", jobTemplate: { spec: { template } } },
+      }),
+      // The near misses.
+      app("plain", { pod: { serviceAccountName: "new" } }),
+      app("idle", { container: privileged, spec: { replicas: 0 } }),
+      app("db", {
+        kind: "StatefulSet",
+        spec: claims,
+        container: { volumeMounts: [{ name: "data", mountPath: "/d" }] },
+      }),
+    ];
+    const plan = await site.plan(all, { mode });
+    expect(effects(plan)).toEqual(["pod-refused CronJob/nightly", "pod-refused Deployment/root"]);
+    expect(reasonOf(plan, "pod-refused", "root")).toMatch(
+      /^its pods would be refused: violates PodSecurity "baseline/,
+    );
+    expect(await list({ kind: "Pod", namespace: site.namespace })).toEqual([]);
+
+    const relaxed = namespaceNamed(site.namespace, { labels: { [ENFORCE]: "privileged" } });
+    expect((await site.plan([relaxed, ...all], { mode, forceConflicts: true })).effects).toEqual([]);
+  },
+);
+
+test.concurrent.for(MODES)("a full quota refuses pods, unless the plan makes room: %s", async (mode) => {
+  const site = await siteWithAccount();
+  const quota = (pods: number) => object("v1", "ResourceQuota", "q", { spec: { hard: { pods: `${pods}` } } });
+  const web = (image: string, spec = {}) => app("web", { container: { image }, spec });
+  await site.run([quota(1), web("old")], { mode });
+  await eventually(async () => (await get(site.at("q", "ResourceQuota"))).status.used?.pods === "1");
+  const refused = async (...all: object[]) =>
+    effects(await site.plan(all, { mode, allow: ["mass-delete"] }), "pod-refused");
+
+  expect(await refused(quota(1), web("new"))).toEqual(["Deployment/web"]);
+  expect(await refused(quota(1), web("old", { replicas: 2 }))).toEqual(["Deployment/web"]);
+  expect(await refused(quota(1), web("old"), app("second"))).toEqual(["Deployment/second"]);
+  expect(await refused(quota(2), web("new"))).toEqual([]);
+  expect(await refused(quota(1), web("new", { strategy: { type: "Recreate" } }))).toEqual([]);
+  expect(await refused(quota(1), app("renamed"))).toEqual([]);
+});
+
+test.concurrent("a policy's refusal is shown without the sensitive value that it quotes", async ({
+  onTestFinished,
+}) => {
+  const site = await siteWithAccount();
+  const admission = (kind: string, spec: object) =>
+    object("admissionregistration.k8s.io/v1", kind, site.namespace, { spec });
+  const policy = [
+    admission("ValidatingAdmissionPolicy", {
+      matchConstraints: {
+        namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": site.namespace } },
+        resourceRules: [
+          { apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["pods"] },
+        ],
+      },
+      validations: [
+        { expression: "has(object.metadata.ownerReferences)" },
+        {
+          expression: "!has(object.spec.containers[0].env)",
+          messageExpression: "'no literal such as ' + object.spec.containers[0].env[0].value",
+        },
+      ],
+    }),
+    admission("ValidatingAdmissionPolicyBinding", {
+      policyName: site.namespace,
+      validationActions: ["Deny"],
+    }),
+  ];
+  for (const each of policy) await create(each);
+  onTestFinished(async () => void (await Promise.all(policy.map(remove))));
+
+  const withValue = (name: string, value: string) =>
+    app(name, { container: { env: [{ name: "P", value }] } });
+  const all = [
+    secret("db", { password: "hunter2-correct-horse" }),
+    withValue("copy", "hunter2-correct-horse"),
+    withValue("masked", "swordfish"),
+    app("plain"),
+  ];
+  const mask = [{ name: "masked", path: "spec.template.spec.containers[*].env[*].value" }];
+  await eventually(async () => {
+    const plan = await site.plan(all, { mask });
+    expect(effects(plan)).toEqual(["pod-refused Deployment/copy", "pod-refused Deployment/masked"]);
+    for (const { reason } of plan.effects) expect(reason).toMatch(/no literal such as \(hidden\)$/);
+  });
+});
+
+test.concurrent("many workloads share one dry-run for each kind of pod, and each refused one has its own", async () => {
+  const site = await siteWithAccount("baseline");
+  const user = await adminUser();
+  const all = Array.from({ length: 20 }, (_, index) =>
+    app(`web-${index}`, { container: index < 2 ? privileged : {} }),
+  );
+  const plan = await site.over(await connectAs(user)).plan(all);
+  expect(effects(plan, "pod-refused")).toEqual(["Deployment/web-0", "Deployment/web-1"]);
+  const pods = (await auditedRequests(user)).filter(({ resource }) => resource === "pods");
+  expect(pods.every(({ dryRun }) => dryRun)).toBe(true);
+  // A refusal of the predicted template is confirmed with the server's.
+  expect(pods).toHaveLength(1 + 2 * 2);
+});
+
+test.concurrent("without the right to create pods nothing is claimed, and failOn says so", async () => {
+  const site = await siteWithAccount("baseline");
+  const rules = [
+    {
+      apiGroups: ["", "apps", "autoscaling"],
+      resources: ["secrets", "deployments", "horizontalpodautoscalers"],
+      verbs: ["*"],
+    },
+  ];
+  const limited = site.over(await connectAs(await limitedUser(site.namespace, rules)));
+  const all = [inNamespace(site.namespace, app("root", { container: privileged }))];
+  const about = ({ warnings }) => warnings.filter(({ message }) => /--fail-on/.test(message));
+  const plan = await limited.plan(all);
+  expect([plan.effects, about(plan)]).toEqual([[], []]);
+  expect(about(await limited.plan(all, { failOn: ["pod-refused"] }))).toEqual([
+    { message: expect.stringMatching(/^--fail-on pod-refused may miss an effect: a pod cannot be dry-run/) },
+  ]);
+});
