@@ -85,15 +85,16 @@ export interface Hook {
   readonly state?: "done" | "failed" | "skipped";
 }
 
-export const EFFECT_TYPES = [
+export type EffectType =
+  "restart" | "stale-config" | "no-backend" | "downtime" | "missing-reference" | "pod-refused";
+export const EFFECT_TYPES: readonly EffectType[] = [
   "restart",
   "stale-config",
   "no-backend",
   "downtime",
   "missing-reference",
   "pod-refused",
-] as const;
-export type EffectType = (typeof EFFECT_TYPES)[number];
+];
 
 /** What the changes do to the running system. The object is the one that suffers, and need not change itself. */
 export interface Effect {
