@@ -8,8 +8,8 @@ export const RECORD_FORMAT = 2;
 export const FORMAT = "trueup/format";
 
 /** Version 2 only adds keys, so a record that has none of them stays one that the last release can use. */
-export function formatOf({ rules, hidesValues }: RecordIndex): number {
-  return rules || hidesValues ? RECORD_FORMAT : 1;
+export function formatOf({ undone, revisions, rules, hidesValues }: RecordIndex): number {
+  return undone || revisions.some((each) => each.undone) || rules || hidesValues ? RECORD_FORMAT : 1;
 }
 
 const MAX_PARTS = 1000;
@@ -50,6 +50,7 @@ export function asIndex(value: Json): RecordIndex | undefined {
     isMode(own(value, "mode")) &&
     every(own(value, "members"), isEntry) &&
     every(own(value, "revisions"), isRevision) &&
+    isBlobOrAbsent(own(own(value, "undone"), "input")) &&
     isBlobOrAbsent(own(value, "current"));
   return valid ? (value as unknown as RecordIndex) : undefined;
 }

@@ -76,7 +76,8 @@ export class Lock {
   /** Stores the grown index. Throws `locked` unless the record is ours, or free and as the plan read it. */
   async take(grown: Encoded): Promise<void> {
     if (this.#timer) {
-      if (await this.#hold(this.#client, grown)) return;
+      // After a takeover the version at hand is the other run's, and a write to it would get through.
+      if ((await this.isHeld()) && this.#isOurs() && (await this.#hold(this.#client, grown))) return;
       throw this.#lostError();
     }
     if (holderOf(this.#secret, this.#clock) || !(await this.#hold(this.#client, grown))) {

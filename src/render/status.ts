@@ -33,7 +33,9 @@ function membersTable({ members }: Status): Table {
 /** `quote` keeps outside text as text in the format at hand. */
 function lastRun({ last, lockedBy }: Status, now: number, quote: (text: string) => string): string {
   const commit = last?.commit ? `, from commit ${quote(shortCommit(last.commit))}` : "";
-  const revision = last && `Revision ${last.revision} ${last.outcome} ${quote(ago(last.time, now))}`;
+  const revision =
+    last &&
+    `Revision ${last.revision} ${last.undone ? "failed and was undone" : last.outcome} ${quote(ago(last.time, now))}`;
   return [
     last ? `${revision}, run by ${quote(last.user)}${commit}.` : "No revision yet.",
     ...(lockedBy ? [`Locked by ${quote(lockedBy)}.`] : []),

@@ -1,4 +1,5 @@
 // The tables of the commands that only look.
+
 import type { Plan } from "../core/plan/plan.js";
 import type { Owners, Revision, StackInfo } from "../core/plan/views.js";
 import { pastCounts, verdict } from "./summary.js";
@@ -28,15 +29,17 @@ export function shortCommit(commit: string): string {
 export function historyTable(revisions: readonly Revision[]): Table {
   return {
     columns: ["Revision", "Time", "User", "Mode", "Outcome", "Commit", "Changes"],
-    rows: revisions.map(({ revision, time, user, mode, outcome, commit = "", rollbackTo, summary }) => [
-      String(revision),
-      time.replace(/\.\d+/, ""),
-      user,
-      mode,
-      outcome,
-      shortCommit(commit),
-      `${rollbackTo === undefined ? "" : `rollback to ${rollbackTo}: `}${pastCounts(summary)}`,
-    ]),
+    rows: revisions.map(
+      ({ revision, time, user, mode, outcome, commit = "", rollbackTo, undone, summary }) => [
+        String(revision),
+        time.replace(/\.\d+/, ""),
+        user,
+        mode,
+        undone ? "undone" : outcome,
+        shortCommit(commit),
+        `${rollbackTo === undefined ? "" : `rollback to ${rollbackTo}: `}${pastCounts(summary)}`,
+      ],
+    ),
   };
 }
 

@@ -4,6 +4,7 @@ import type { Stack } from "../objects/marks.js";
 import { definesKind } from "../rules/kinds.js";
 import { isRecordNamespace } from "../rules/namespaces.js";
 import { isAdmission } from "../rules/stages.js";
+import type { PlannedRestore } from "../undo/select.js";
 import {
   type PlannedChange,
   type PlannedObject,
@@ -28,6 +29,8 @@ export type SchedulePhase =
     }
   /** Deletes or untracks, without waiting for finalizers. */
   | { readonly op: "prune"; readonly changes: readonly PlannedPrune[] }
+  /** An undo puts objects back, stage by stage. */
+  | { readonly op: "restore"; readonly stages: readonly (readonly PlannedRestore[])[] }
   | Wait;
 
 export type Wait = { readonly op: "wait" } & (
@@ -136,6 +139,7 @@ function hasWork(phase: SchedulePhase): boolean {
 export function changesIn({ beforeLock, locked, afterLock }: Schedule): PlannedChange[] {
   return [...beforeLock, ...locked, ...afterLock].flatMap((phase): readonly PlannedChange[] => {
     if (phase.op === "create-namespace") return [phase.change];
+    if (phase.op === "restore") return phase.stages.flat();
     return phase.op === "write" || phase.op === "prune" ? phase.changes : [];
   });
 }

@@ -11,6 +11,8 @@ export interface Revision {
   readonly commit?: string;
   /** The revision that this one returned to. */
   readonly rollbackTo?: number;
+  /** The run failed, and its changes were put back. */
+  readonly undone?: true;
   readonly summary: Summary;
 }
 

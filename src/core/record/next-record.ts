@@ -54,6 +54,10 @@ function nextRevision({ index }: StackRecord): number {
 
 const isPartial = ({ options }: PlannedRun): boolean => Boolean(options.selector) || options.prune === false;
 
+/** Only other files for the whole stack take the place of an input that was undone. */
+const replacesUndoneInput = (planned: PlannedRun): boolean =>
+  !isPartial(planned) && planned.request.rollbackTo === undefined;
+
 /** Whether the run finds the whole stack as stated, after one that failed or was killed. */
 export function completesFailedRun(planned: PlannedRun, { index }: StackRecord): boolean {
   const whole = planned.request.after === "keep-record" && !isPartial(planned) && planned.objects.length > 0;
@@ -75,6 +79,7 @@ export function isOutdated(planned: PlannedRun, record: StackRecord): boolean {
   const hasSecrets = checked.some(({ sensitive }) => sensitive.length > 0);
   return (
     forgotten.size > 0 ||
+    (record.index.undone !== undefined && replacesUndoneInput(planned)) ||
     !equal(rulesAfter(planned, record) as Json, record.index.rules as Json) ||
     checked.some((each) => !isSameManifest(each, policy, entries.get(each.key)?.seen)) ||
     (!options.refresh && (hasSecrets || checked.length > MAX_UNRECORDED_CHECKS)) ||
@@ -166,6 +171,7 @@ export function nextRecord(
       revisions: bounded(revisions),
       current: content,
       unfinished: revision ? undefined : index.unfinished,
+      undone: replacesUndoneInput(planned) ? undefined : index.undone,
       rules: rulesAfter(planned, record),
       hidesValues: (stored && hidesValues(stored.content.manifests)) || undefined,
     },

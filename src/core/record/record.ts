@@ -27,6 +27,8 @@ export interface RecordIndex {
   readonly rules?: FieldRules;
   /** `current` tells of sensitive values outside sensitive fields, which the next plan has to hide. */
   readonly hidesValues?: true;
+  /** A failed run was undone, and no run from files has followed. The blob tells that run's input from another. */
+  readonly undone?: { readonly revision?: number; readonly input?: Blob };
 }
 
 /** A stack's state as it was read from the cluster. */
@@ -39,8 +41,10 @@ export interface StackRecord {
   readonly spill?: Blob;
 }
 
-export function blobsOf({ revisions, current }: RecordIndex): Blob[] {
-  return [...revisions.map(({ content }) => content), current].filter((blob) => blob !== undefined);
+export function blobsOf({ revisions, current, undone }: RecordIndex): Blob[] {
+  return [...revisions.map(({ content }) => content), current, undone?.input].filter(
+    (blob) => blob !== undefined,
+  );
 }
 
 /** The last revision, if it failed and no run since has stated anything else. */

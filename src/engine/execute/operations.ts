@@ -3,6 +3,7 @@ import type { SchedulePhase, Wait } from "../../core/plan/schedule.js";
 import { prune } from "./prune.js";
 import { recheck } from "./recheck.js";
 import { createRecordNamespace, markNamespace } from "./record-namespace.js";
+import { restoreAll } from "./restore.js";
 import type { Run } from "./run.js";
 import { verify } from "./verify.js";
 import { untilPrunesGone, untilReady } from "./waits.js";
@@ -14,7 +15,10 @@ const WEBHOOK_LAG_MS = 500;
 /** Runs phases in order, and stops at the first that fails. What to do was decided by the schedule. */
 export async function runPhases(run: Run, phases: readonly SchedulePhase[]): Promise<void> {
   try {
-    for (const phase of phases) await runPhase(run, phase);
+    for (const phase of phases) {
+      run.phase = phase;
+      await runPhase(run, phase);
+    }
   } catch (error) {
     await run.catchUp().catch(() => {});
     throw error;
@@ -36,6 +40,8 @@ function runPhase(run: Run, phase: SchedulePhase): Promise<void> {
       return run.each(phase.changes, (change) => write(run, change, !phase.provisional.has(change.key)));
     case "prune":
       return run.each(phase.changes, (change) => prune(run, change));
+    case "restore":
+      return restoreAll(run, phase.stages);
     case "wait":
       return wait(run, phase);
   }

@@ -15,9 +15,10 @@ import {
 import { hideInChange } from "../../core/plan/hide-in-plan.js";
 import type { Change, Plan } from "../../core/plan/plan.js";
 import { changeOf, keyOfChange } from "../../core/plan/public-plan.js";
-import { awaitedIn } from "../../core/plan/schedule.js";
+import { awaitedIn, type SchedulePhase } from "../../core/plan/schedule.js";
 import type { Result } from "../../core/record/next-record.js";
 import { expires } from "../../core/rules/kinds.js";
+import type { Sent } from "../../core/undo/select.js";
 import type { ExecuteOptions, Phase } from "../events.js";
 import type { PreparedPlan } from "../plan.js";
 import { problemWith } from "../problems.js";
@@ -50,6 +51,10 @@ export class Run {
   readonly firstStatuses: FirstStatuses;
   /** The revision that records the run, once it is stored. */
   revision: number | undefined;
+  /** The last write that was sent for each object, by key. An undo starts from these. */
+  readonly sent = new Map<string, Sent>();
+  /** The phase that is under way, or in which the run failed. */
+  phase: SchedulePhase | undefined;
   /** Stops the writes by throwing. */
   checkLock: () => void = () => {};
   readonly #pending: Promise<void>[] = [];

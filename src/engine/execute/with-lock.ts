@@ -17,7 +17,7 @@ import {
   nextRecord,
   type StoredContent,
 } from "../../core/record/next-record.js";
-import { type Blob, blobsOf, type StackRecord } from "../../core/record/record.js";
+import { type Blob, blobsOf, type RecordIndex, type StackRecord } from "../../core/record/record.js";
 import { deleteParts, findParts } from "../../inventory/blobs.js";
 import { latestContent, writeContent } from "../../inventory/history.js";
 import { Lock } from "../../inventory/lock.js";
@@ -74,18 +74,13 @@ export class LockedRecord {
   async run(run: Run, phases: readonly SchedulePhase[]): Promise<void> {
     const { prepared } = run;
     const { record } = this;
-    const grown = grownRecord(prepared, record);
-    const opening = await encodeIndex(this.#client, record.stack, grown);
-    await this.#lock.take(opening);
-    this.record = { ...record, index: grown };
-    this.#spills.push(opening.spill);
-    run.checkLock = this.#lock.check;
+    await this.#open(run, grownRecord(prepared, record));
 
     const deletesRecord = prepared.request.after === "delete-record";
     // A run that deletes the record needs no history, unless it fails.
     const early = deletesRecord ? undefined : this.#storeContent(prepared, record);
     const user = userName(this.#session.client.with({ signal: undefined }));
-    this.#parts = this.#orWarn("old history could not be found", this.#findParts(record, early));
+    this.#parts = this.orWarn("old history could not be found", this.#findParts(record, early));
 
     let outcome: Revision["outcome"] = "failed";
     try {
@@ -108,6 +103,21 @@ export class LockedRecord {
     }
   }
 
+  /** Lets a further run write, with the record that has to be stored before its first write. The caller sets the next. */
+  async resume(run: Run, index: RecordIndex): Promise<void> {
+    await this.#open(run, index);
+    await this.#parts;
+    this.#parts = this.orWarn("old history could not be found", this.#findParts(this.record));
+  }
+
+  async #open(run: Run, index: RecordIndex): Promise<void> {
+    const opening = await encodeIndex(this.#client, this.record.stack, index);
+    await this.#lock.take(opening);
+    this.record = { ...this.record, index };
+    this.#spills.push(opening.spill);
+    run.checkLock = this.#lock.check;
+  }
+
   /** Stores the record and frees the lock, or deletes both. Then deletes the history that nothing points to. */
   async release(): Promise<void> {
     if (!this.#parts) return;
@@ -128,17 +138,18 @@ export class LockedRecord {
 
   async #deleteRecord(): Promise<void> {
     // History holds Secret values, so it goes while there is a record for a repeated delete to find.
-    await this.#deleteParts(this.#lockedClient, this.#spills);
+    await this.#deleteParts(this.client, this.#spills);
     await this.#lock.deleteRecord();
     if (this.#spills.some(Boolean)) await this.#deleteParts(this.#client, []);
   }
 
-  get #lockedClient(): Client {
+  /** It writes only while the lock is held. */
+  get client(): Client {
     return this.#client.with({ beforeWrite: this.#lock.check });
   }
 
   /** History is written beside the members, and its failure is no reason to leave them half done. */
-  #orWarn<T>(what: string, work: Promise<T>): Promise<T | undefined> {
+  orWarn<T>(what: string, work: Promise<T>): Promise<T | undefined> {
     return work.catch(
       (error) => void this.#session.warn({ message: `${what}: ${withoutOpaque(messageOf(error))}` }),
     );
@@ -154,9 +165,9 @@ export class LockedRecord {
         earlier,
         (ref) => prepared.discovery.preferred(ref)?.apiVersion,
       );
-      return { content, blob: await writeContent(this.#lockedClient, record.stack, content) };
+      return { content, blob: await writeContent(this.client, record.stack, content) };
     };
-    return this.#orWarn("the manifests could not be stored for status and rollback", store());
+    return this.orWarn("the manifests could not be stored for status and rollback", store());
   }
 
   /** A retry states what the failed run did. A revert does not. */
@@ -180,7 +191,7 @@ export class LockedRecord {
 
   async #deleteParts(client: Client, except: readonly (Blob | undefined)[]): Promise<void> {
     const needed = except.filter((blob) => blob !== undefined);
-    await this.#orWarn(
+    await this.orWarn(
       UNDELETED_HISTORY,
       deleteParts(client, this.record.stack, (await this.#parts) ?? [], needed),
     );

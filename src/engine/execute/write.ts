@@ -24,11 +24,15 @@ export async function write(run: Run, planned: PlannedWrite, final: boolean): Pr
     async (change) => {
       if (!isWrite(change)) return change.live;
       sent = change;
+      const before = change.live ?? (planned.live && run.sent.get(key)?.before);
+      run.sent.set(key, { before, written: change.after, answered: false });
       if (change.action === "recreate" && change.live) sent = await deleteOld(run, change, change.live);
       const { write, live } = sent;
-      return retryWhileSettling(run, () =>
+      const written = await retryWhileSettling(run, () =>
         run.send(planned, (client) => send(client, resource, write, live)),
       );
+      run.sent.set(key, { before, written, answered: true });
+      return written;
     },
     async (_, refusal) => {
       if (!sent || (refusal.status === 404 && !sent.live)) throw refusal;

@@ -1,0 +1,59 @@
+// The order of an undo.
+
+import { groupBy } from "../collections.js";
+import { pruneStages } from "../graph/order.js";
+import { isPrune, type PlannedPrune } from "../plan/change.js";
+import type { Schedule, SchedulePhase } from "../plan/schedule.js";
+import { heldBy } from "../rules/carry-over.js";
+import { isAdmission, rankOf } from "../rules/stages.js";
+import type { PlannedRestore, Reversal } from "./select.js";
+
+const GONE = { op: "wait", until: "gone" } as const;
+
+function deletePhases(deletes: readonly PlannedPrune[]): SchedulePhase[] {
+  return pruneStages(deletes).flatMap((changes): SchedulePhase[] => [
+    { op: "recheck", changes },
+    { op: "prune", changes },
+    GONE,
+  ]);
+}
+
+function restorePhases(restores: readonly PlannedRestore[]): SchedulePhase[] {
+  if (restores.length === 0) return [];
+  const byRank = [...groupBy(restores, ({ before }) => rankOf(before))].sort(([a], [b]) => a - b);
+  return [{ op: "restore", stages: byRank.map(([, stage]) => stage) }];
+}
+
+/**
+ * Old objects come back in the order of any run, so that a restored workload finds its old configuration, and
+ * new objects go only once nothing restored needs them. What stands in the way of a restore goes first.
+ * `reversals` are in the order of the failed run.
+ */
+export function scheduleUndo(reversals: readonly Reversal[]): Schedule {
+  const undos = reversals.flatMap(({ undo }) => undo ?? []);
+  const deletes = undos.filter((undo) => isPrune(undo));
+  const restores = undos.filter((undo) => !isPrune(undo));
+  const wanted = restores.flatMap(({ before }) => heldBy(before));
+  const inTheWay = deletes.filter(
+    ({ live }) => isAdmission(live) || heldBy(live).some((each) => wanted.includes(each)),
+  );
+  const admission = restores.filter(({ before, live }) => live && isAdmission(before));
+  const changesAdmission = admission.length > 0 || inTheWay.some(({ live }) => isAdmission(live));
+  // What the run deleted before a create may have made room for that object.
+  const lastCreate = reversals.findLastIndex(({ change }) => change.action === "create");
+  const early = new Set(
+    reversals
+      .slice(0, Math.max(0, lastCreate))
+      .flatMap(({ change }) => (change.action === "delete" ? change.key : [])),
+  );
+  const displaced = restores.filter(({ key }) => early.has(key));
+  const locked: SchedulePhase[] = [
+    ...deletePhases(inTheWay),
+    ...restorePhases(admission),
+    ...(changesAdmission ? [{ op: "wait", until: "admission-loaded" } as const] : []),
+    ...restorePhases(restores.filter((each) => !admission.includes(each) && !displaced.includes(each))),
+    ...deletePhases(deletes.filter((each) => !inTheWay.includes(each))),
+    ...restorePhases(displaced),
+  ];
+  return { beforeLock: [], locked, afterLock: [] };
+}

@@ -1,0 +1,122 @@
+// The writes of an undo.
+
+import { ApiError, attempt, unless } from "../../cluster/api-error.js";
+import { addressOf, type Client, type DeleteOptions } from "../../cluster/client.js";
+import { retryOnConflict } from "../../cluster/conflict.js";
+import { mapPool } from "../../core/collections.js";
+import { TrueupError } from "../../core/errors.js";
+import { entriesOf } from "../../core/objects/managed-fields.js";
+import { describe, type KubeObject } from "../../core/objects/object.js";
+import type { PlannedWrite } from "../../core/plan/change.js";
+import { reverted, revertedManagedFields, type Written } from "../../core/undo/revert.js";
+import type { PlannedRestore } from "../../core/undo/select.js";
+import { send } from "../send.js";
+import type { Run } from "./run.js";
+import { retryWhileSettling } from "./settling.js";
+import { untilGone } from "./waits.js";
+
+/** Restores stage by stage. One object that cannot go back is no reason to leave the others. */
+export async function restoreAll(run: Run, stages: readonly (readonly PlannedRestore[])[]): Promise<void> {
+  run.progress("writing");
+  const failures: TrueupError[] = [];
+  for (const stage of stages) {
+    await mapPool(stage, run.session.width, (change) =>
+      run
+        .each([change], () => restore(run, change))
+        .catch((error) => {
+          if (!(error instanceof TrueupError) || !["server", "stale", "not-ready"].includes(error.code))
+            throw error;
+          failures.push(error);
+        }),
+    );
+  }
+  const [first] = failures;
+  if (first)
+    throw new TrueupError(
+      first.code,
+      failures.flatMap(({ problems }) => problems),
+    );
+}
+
+async function restore(run: Run, change: PlannedRestore): Promise<void> {
+  const object = await retryWhileSettling(run, () =>
+    change.action === "update" ? revert(run, change) : createAgain(run, change),
+  );
+  await restoreManagers(run, change, change, object);
+  run.finish(change, { object });
+}
+
+function revert(run: Run, change: PlannedRestore): Promise<KubeObject> {
+  const { resource, before, live, stays } = change;
+  const reread = async (): Promise<KubeObject> => {
+    const now = await run.writer.get(addressOf(resource, before));
+    if (now && now.metadata.uid === before.metadata.uid) return now;
+    throw new TrueupError("stale", `${describe(change.ref)} has been deleted meanwhile`);
+  };
+  const put = (now: KubeObject): Promise<KubeObject> => {
+    const body = reverted(change, now, resource, stays).object;
+    return run.send(change, (client) => send(client, resource, { method: "replace", body }, now));
+  };
+  return retryOnConflict(live ?? before, put, async (_, refusal) => {
+    if (refusal.unserved) throw refusal;
+    return reread();
+  });
+}
+
+async function createAgain(run: Run, change: PlannedRestore): Promise<KubeObject> {
+  const { live, write } = change;
+  if (live) await deleteAndWait(run, change, live, run.prepared.request.deletes?.propagation);
+  return createOnce(run, change, write.body, run.prepared.policy.manager);
+}
+
+/** Deletes this very object, if it is still there, and waits until it is gone. */
+export async function deleteAndWait(
+  run: Run,
+  change: PlannedWrite,
+  live: KubeObject,
+  propagation: DeleteOptions["propagation"],
+): Promise<void> {
+  const { resource } = change;
+  const { uid = "", deletionTimestamp } = live.metadata;
+  const request = (client: Client) => client.delete(addressOf(resource, live), { uid, propagation });
+  const terminating = deletionTimestamp ? live : await unless([404, 409], run.send(change, request));
+  run.begin(change);
+  if (terminating) await untilGone(run, [{ resource, object: terminating }]);
+}
+
+/** Creates an object under a manager's name. A name that is taken is our own request, whose answer was lost, or stale. */
+export async function createOnce(
+  run: Run,
+  change: PlannedWrite,
+  body: KubeObject,
+  manager: string,
+): Promise<KubeObject> {
+  const address = addressOf(change.resource, body);
+  const created = await attempt(run.send(change, (client) => client.with({ manager }).create(address, body)));
+  if (!(created instanceof ApiError)) return created;
+  // A Service's address is found to be taken before its name is.
+  const found = [409, 422].includes(created.status) && (await run.writer.get(address));
+  if (found && entriesOf(found).some((entry) => entry.manager === manager)) return found;
+  throw created;
+}
+
+/** A write makes its sender the manager of what it changes, so a second one gives the fields back. */
+export function restoreManagers(
+  run: Run,
+  change: PlannedWrite,
+  versions: Written,
+  object: KubeObject,
+  ours = [run.prepared.policy.manager],
+): Promise<KubeObject | undefined> {
+  const address = addressOf(change.resource, object);
+  return retryOnConflict<KubeObject | undefined, KubeObject | undefined>(
+    object,
+    async (now) => {
+      if (!now || now.metadata.uid !== object.metadata.uid) return undefined;
+      const managedFields = revertedManagedFields(versions, now, ours);
+      const metadata = { resourceVersion: now.metadata.resourceVersion, managedFields };
+      return run.send(change, (client) => client.mergePatch(address, { metadata }));
+    },
+    () => run.writer.get(address),
+  );
+}
