@@ -25,6 +25,11 @@ export function problemWith(error: Error, about: About): Problem {
   return { message: `${describe(about.ref)}: ${message}`, ...(about.source && { source: about.source }) };
 }
 
+/** The problem, followed by what to do about it. */
+export function withAdvice(problem: Problem, advice: string | undefined): Problem {
+  return advice ? { ...problem, message: `${problem.message.replace(/\.?\s*$/, ".")} ${advice}` } : problem;
+}
+
 /** Collects what is wrong with many objects, so that it is all reported together. */
 export class Problems {
   readonly #found: { readonly code: ErrorCode; readonly problem: Problem }[] = [];

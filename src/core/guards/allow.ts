@@ -5,6 +5,7 @@ import type { PlannedChange } from "../plan/change.js";
 import { cascade } from "./cascade.js";
 import { dataLoss } from "./data-loss.js";
 import { dataLossByUpdate } from "./data-loss-by-update.js";
+import { deleteFirst, unverified } from "./delete-first.js";
 import { empty } from "./empty.js";
 import type { Guard } from "./guard.js";
 import { history } from "./history.js";
@@ -20,6 +21,8 @@ export const GUARDS: readonly Guard[] = [
   cascade,
   recreate,
   recreateFinishedJob,
+  deleteFirst,
+  unverified,
   takeover,
   history,
 ];
@@ -56,11 +59,13 @@ export function parseAllowance(text: string): Allowance {
   );
 }
 
+type Named = Pick<PlannedChange, "key" | "ref" | "resource">;
+
 /** The `--allow` flags of a run, matched against its changes. */
 export interface Allowances {
-  covers(guard: Guard, step: PlannedChange): boolean;
+  covers(guard: Guard, step: Named): boolean;
   /** The shortest flag that lifts the guard for this step and no other. */
-  flagFor(guard: Guard, step: PlannedChange): string;
+  flagFor(guard: Guard, step: Named): string;
 }
 
 /** From the shortest to the one that fits no other object. The core group is spelled `core`. */
@@ -69,7 +74,7 @@ function spellings(ref: Ref): string[] {
   return [`${ref.kind}/${ref.name}`, `${ref.kind}/${place}`, `${ref.kind}.${ref.group || "core"}/${place}`];
 }
 
-export function allowancesOf(texts: readonly string[], steps: readonly PlannedChange[]): Allowances {
+export function allowancesOf(texts: readonly string[], steps: readonly Named[]): Allowances {
   const index = () =>
     groupBy(
       steps.flatMap((step) => {

@@ -13,6 +13,8 @@ export const recreate: Guard = {
   name: "recreate",
   check(step, { request: { rollbackTo } }) {
     if (step.action !== "create" && step.action !== "recreate") return undefined;
+    // A webhook that makes way for its own repair comes back as it was, and `delete-first` asks about that.
+    if (step.first?.returnsAfter) return undefined;
     if (rollbackTo !== undefined && runsOnCreation(step.after))
       return `the Job of revision ${rollbackTo} would run again`;
     return step.action === "recreate" && !(step.live && isFinishedJob(step.live))

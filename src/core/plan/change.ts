@@ -4,6 +4,7 @@ import type { KubeObject, ManagedFieldsEntry, Ref, Resource, Source } from "../o
 import type { Pattern } from "../objects/pattern.js";
 import { secretsOf } from "../objects/secrecy.js";
 import { isRecordNamespace } from "../rules/namespaces.js";
+import type { Deferral, DeleteFirst } from "./deferral.js";
 import type { Field, FieldChange } from "./plan.js";
 
 /** An object that the input asks for. */
@@ -20,6 +21,8 @@ export interface Desired {
   readonly nonMember?: true;
   /** The manifest that the stack wrote last. It is read only where another manager owns an atomic map or list. */
   readonly previous?: KubeObject;
+  /** The cluster does not serve its kind, so `resource` is assumed. `namespace` is its own if the kind needs one. */
+  readonly unserved?: { readonly why: string; readonly namespace: string };
 }
 
 /** A desired object beside what the cluster holds. */
@@ -33,6 +36,8 @@ export interface Observed extends Desired {
   readonly autoscaler?: string;
   /** The object of this name that is being deleted, and has to go first. */
   readonly terminating?: KubeObject;
+  /** Why it cannot be read: the backend that serves or converts its kind is down. It may exist. */
+  readonly unread?: { readonly status: number; readonly message: string };
 }
 
 export interface Write {
@@ -66,7 +71,14 @@ interface Planned extends Observed {
   readonly needs?: readonly string[];
 }
 
-export interface PlannedWrite extends Planned {
+/** What takes a change out of the usual order. */
+interface Staged {
+  readonly deferral?: Deferral;
+  /** The object is deleted ahead of the changes that need it gone. */
+  readonly first?: DeleteFirst;
+}
+
+export interface PlannedWrite extends Planned, Staged {
   readonly action: "create" | "update" | "recreate";
   readonly write: Write;
   /** What the server's dry-run returned, or what we expect of it. */
@@ -80,7 +92,7 @@ export interface Unchanged extends Planned {
 
 export type PlannedObject = PlannedWrite | Unchanged;
 
-export interface PlannedPrune {
+export interface PlannedPrune extends Staged {
   readonly action: "delete" | "untrack";
   readonly key: string;
   readonly ref: Ref;

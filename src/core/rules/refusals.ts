@@ -1,0 +1,63 @@
+// What the API server's refusals say about their causes. It has no field for these, only words.
+
+import { keyOf, type Resource } from "../objects/object.js";
+import type { Refusal } from "./prerequisites.js";
+import { ADMISSION_GROUP } from "./webhooks.js";
+
+/** The webhook that could not be called. */
+export function unreachableWebhook({ message }: Refusal): string | undefined {
+  return /failed calling webhook "([^"]+)"/.exec(message)?.[1];
+}
+
+/** The webhook that answered no. */
+export function denyingWebhook({ message }: Refusal): string | undefined {
+  return /admission webhook "([^"]+)" denied/.exec(message)?.[1];
+}
+
+/** The keys of the policy and the binding that said no. Either one's delete ends it. */
+export function denyingPolicy({ message }: Refusal): string[] {
+  const [, policy, binding] =
+    /ValidatingAdmissionPolicy '([^']+)' with binding '([^']+)' denied/.exec(message) ?? [];
+  const key = (kind: string, name: string) => keyOf({ group: ADMISSION_GROUP, kind, namespace: "", name });
+  return policy && binding
+    ? [key("ValidatingAdmissionPolicyBinding", binding), key("ValidatingAdmissionPolicy", policy)]
+    : [];
+}
+
+/** The key of the Service that a URL in the text leads to. */
+export function serviceIn(text: string): string | undefined {
+  const [, name, namespace] = /https:\/\/([-a-z0-9]+)\.([-a-z0-9]+)\.svc\b/.exec(text) ?? [];
+  return name && namespace && keyOf({ group: "", kind: "Service", namespace, name });
+}
+
+export function isConversionFailure({ message }: Refusal): boolean {
+  return /conversion webhook for /.test(message);
+}
+
+export function isAllocated({ message }: Refusal): boolean {
+  return /already allocated/.test(message);
+}
+
+export function exceedsQuota({ status, message }: Refusal): boolean {
+  return status === 403 && /exceeded quota: /.test(message);
+}
+
+/** How many objects too many the write would make, where only a quota on their number is exceeded. */
+export function objectsOverQuota({ message }: Refusal, { plural }: Resource): number | undefined {
+  const [, name = "", requested, used, limited] =
+    /requested: ([^=]+)=(\d+), used: \1=(\d+), limited: \1=(\d+)$/.exec(message) ?? [];
+  const counts = name === plural || name.startsWith("count/");
+  return counts ? Number(requested) + Number(used) - Number(limited) : undefined;
+}
+
+/** Admission's authors choose their own words for a value that only one object may have. */
+export function saysTaken({ message }: Refusal): boolean {
+  return /already|in use|used by|taken|conflict|collid|collision|duplicate|unique|claimed|belongs to|owned by|overlap|only (one|once)/i.test(
+    message,
+  );
+}
+
+/** Whether the name or value stands in the message as a whole word. */
+export function mentions({ message }: Refusal, text: string): boolean {
+  return message.split(/[^\w.*-]+/).some((word) => word.replace(/\.+$/, "") === text);
+}

@@ -1,0 +1,84 @@
+import { unique } from "../collections.js";
+import { dig, entries, type Json, listAt, own, textAt } from "../objects/json.js";
+import {
+  describe,
+  groupOf,
+  type KubeObject,
+  keyOf,
+  kindOf,
+  type Ref,
+  type Resource,
+} from "../objects/object.js";
+import type { Selector } from "../objects/selector.js";
+import { API_SERVICE, definesKind } from "./kinds.js";
+import { serviceIn } from "./refusals.js";
+
+export const ADMISSION_GROUP = "admissionregistration.k8s.io";
+
+export function webhooksOf(object: KubeObject | undefined): readonly Json[] {
+  return object && groupOf(object.apiVersion) === ADMISSION_GROUP ? listAt(object, "webhooks") : [];
+}
+
+export function failsClosed(webhook: Json): boolean {
+  return textAt(webhook, "failurePolicy") !== "Ignore";
+}
+
+export function hasWebhook(object: KubeObject | undefined, name: string | undefined): boolean {
+  return webhooksOf(object).some((webhook) => textAt(webhook, "name") === name);
+}
+
+/** Where the server sends its calls for a webhook configuration, a CRD or an APIService: a Service's key, or a URL's origin. */
+export function destinationsOf(object: KubeObject): string[] {
+  const configs = [
+    ...webhooksOf(object)
+      .filter(failsClosed)
+      .map((webhook) => own(webhook, "clientConfig")),
+    definesKind(object) ? dig(object, "spec", "conversion", "webhook", "clientConfig") : undefined,
+    kindOf(object) === API_SERVICE ? object.spec : undefined,
+  ];
+  return unique(
+    configs.flatMap((config) => {
+      const [namespace, name] = ["namespace", "name"].map((key) => textAt(config, "service", key));
+      if (namespace && name) return keyOf({ group: "", kind: "Service", namespace, name });
+      const url = textAt(config, "url") ?? "";
+      return serviceIn(url) ?? /^https:\/\/[^/]+/.exec(url)?.[0] ?? [];
+    }),
+  );
+}
+
+/** The fail-closed webhooks whose rules take in a write to this kind. Their selectors may still leave it out. */
+export function webhooksOver(
+  object: KubeObject | undefined,
+  { group, plural, namespaced }: Pick<Resource, "group" | "plural" | "namespaced">,
+): Json[] {
+  const has = (rule: Json, field: string, ...values: string[]): boolean =>
+    listAt(rule, field).some((each) => each === "*" || values.some((value) => value === each));
+  const covers = (rule: Json): boolean =>
+    has(rule, "apiGroups", group) &&
+    has(rule, "resources", plural, "*/*") &&
+    has(rule, "operations", "CREATE", "UPDATE", "DELETE") &&
+    textAt(rule, "scope") !== (namespaced ? "Cluster" : "Namespaced");
+  return webhooksOf(object).filter(
+    (webhook) => failsClosed(webhook) && listAt(webhook, "rules").some(covers),
+  );
+}
+
+/** A webhook's `namespaceSelector` or `objectSelector`. */
+export function selectorOf(webhook: Json, field: "namespaceSelector" | "objectSelector"): Selector {
+  const operators = ["In", "NotIn", "Exists", "DoesNotExist"] as const;
+  return [
+    ...entries(dig(webhook, field, "matchLabels")).map(
+      ([key, value]) => ({ key, operator: "In", values: [String(value)] }) as const,
+    ),
+    ...listAt(webhook, field, "matchExpressions").map((expression) => ({
+      key: textAt(expression, "key") ?? "",
+      operator: operators.find((each) => each === textAt(expression, "operator")) ?? "Exists",
+      values: listAt(expression, "values").map(String),
+    })),
+  ];
+}
+
+/** Names a webhook configuration whose backend is down, and the command that takes it out of the way. */
+export function inTheWay(ref: Ref): string {
+  return `${describe(ref)} is in the way while its backend is down. Repair the backend, or remove the webhook from the files, or run: kubectl delete ${ref.kind.toLowerCase()} ${ref.name}`;
+}
