@@ -3,7 +3,7 @@ import type { Wave } from "../graph/waves.js";
 import { groupKind, type KubeObject, keyOf, type Ref, refOf } from "../objects/object.js";
 import type { PlannedObject, PlannedPrune } from "../plan/change.js";
 import type { Refusal } from "../rules/prerequisites.js";
-import type { Read, Transition } from "./effect.js";
+import { covers, placeOf, type Read, type Transition } from "./effect.js";
 
 /** What the cluster has told beyond the plan itself. */
 export interface Answers {
@@ -23,18 +23,17 @@ export interface EffectInput {
   readonly hooks: readonly KubeObject[];
 }
 
-const placeOf = (kind: string, namespace: string): string => `${kind}/${namespace}`;
-
 /** The cluster before and after a plan, as far as it has been read. */
 export class EffectContext {
   /** The objects that are created, deleted, or changed in a field. */
   readonly changed: readonly Transition[];
+  /** Every known object, whatever its kind. */
+  readonly all: readonly Transition[];
   readonly input: EffectInput;
   readonly refusals: Answers["refusals"];
   readonly #objects = new Map<string, Transition>();
   readonly #places: ReadonlyMap<string, readonly Transition[]>;
-  readonly #read = new Set<string>();
-  readonly #readWhole = new Set<string>();
+  readonly #reads: ReadonlyMap<string, readonly Read[]>;
 
   constructor(input: EffectInput, { lists, refusals }: Answers) {
     const stays = (key: string, live: KubeObject): void => {
@@ -43,11 +42,11 @@ export class EffectContext {
     };
     // A whole object takes the place of its metadata.
     const ordered = lists.toSorted((a, b) => Number(!a.read.metadataOnly) - Number(!b.read.metadataOnly));
-    for (const { read, items } of ordered) {
-      this.#read.add(placeOf(read.kind, read.namespace));
-      if (!read.metadataOnly) this.#readWhole.add(placeOf(read.kind, read.namespace));
-      for (const item of items) stays(keyOf(refOf(item)), item);
-    }
+    for (const item of ordered.flatMap(({ items }) => items)) stays(keyOf(refOf(item)), item);
+    this.#reads = groupBy(
+      lists.map(({ read }) => read),
+      placeOf,
+    );
     for (const [key, live] of input.live) stays(key, live);
     const changed: Transition[] = [];
     for (const planned of [...input.objects, ...input.prunes]) {
@@ -59,9 +58,10 @@ export class EffectContext {
       if (planned.action === "update" ? planned.fields.length > 0 : after !== before) changed.push(object);
     }
     this.changed = changed;
+    this.all = [...this.#objects.values()];
     this.input = input;
     this.refusals = refusals;
-    this.#places = groupBy(this.#objects.values(), ({ ref }) => placeOf(groupKind(ref), ref.namespace));
+    this.#places = groupBy(this.all, ({ ref }) => placeOf({ ...ref, kind: groupKind(ref) }));
   }
 
   get(ref: Ref): Transition | undefined {
@@ -70,12 +70,7 @@ export class EffectContext {
 
   /** The known objects of these kinds in a namespace. */
   within(namespace: string, ...kinds: readonly string[]): readonly Transition[] {
-    return kinds.flatMap((kind) => this.#places.get(placeOf(kind, namespace)) ?? []);
-  }
-
-  /** Every known object, whatever its kind. */
-  get all(): Transition[] {
-    return [...this.#objects.values()];
+    return kinds.flatMap((kind) => this.#places.get(placeOf({ kind, namespace })) ?? []);
   }
 
   changedOf(...kinds: readonly string[]): Transition[] {
@@ -92,9 +87,9 @@ export class EffectContext {
   }
 
   /** Whether `within` has everything that this list would give. */
-  knows({ kind, namespace, metadataOnly }: Read): boolean {
+  knows(read: Read): boolean {
     return (
-      this.isNew(namespace) || (metadataOnly ? this.#read : this.#readWhole).has(placeOf(kind, namespace))
+      this.isNew(read.namespace) || (this.#reads.get(placeOf(read)) ?? []).some((list) => covers(list, read))
     );
   }
 }

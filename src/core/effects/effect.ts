@@ -12,7 +12,23 @@ export interface Read {
   readonly kind: string;
   /** "" for a kind without namespaces. */
   readonly namespace: string;
+  /** The one object that is wanted. */
+  readonly name?: string;
   readonly metadataOnly?: boolean;
+  /** The stack's members may be left out, since the plan has read them. */
+  readonly others?: boolean;
+}
+
+export const placeOf = ({ kind, namespace }: Pick<Read, "kind" | "namespace">): string =>
+  `${kind}/${namespace}`;
+
+/** Whether one list of a kind and namespace has all that another would give. */
+export function covers(list: Read, wanted: Read): boolean {
+  return (
+    (list.name === undefined || list.name === wanted.name) &&
+    (!list.metadataOnly || wanted.metadataOnly === true) &&
+    (!list.others || wanted.others === true)
+  );
 }
 
 /** One object before and after the run. Either side is missing where the object does not exist. */

@@ -4,11 +4,21 @@ import type { Effect, EffectType } from "../plan/plan.js";
 import type { EffectContext } from "./context.js";
 import { downtime } from "./downtime.js";
 import type { EffectRule, Read } from "./effect.js";
+import { missingReference } from "./missing-reference.js";
+import { noBackend } from "./no-backend.js";
 import { podRefused } from "./pod-refused.js";
 import { restart } from "./restart.js";
+import { staleConfig } from "./stale-config.js";
 
 /** The gravest come first. */
-const RULES: readonly EffectRule[] = [podRefused, downtime, restart];
+const RULES: readonly EffectRule[] = [
+  podRefused,
+  missingReference,
+  noBackend,
+  downtime,
+  staleConfig,
+  restart,
+];
 
 /** The lists that are still to be read, each with the type of effect that calls for it. */
 export function readsFor(context: EffectContext): (Read & { readonly type: EffectType })[] {

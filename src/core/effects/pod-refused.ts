@@ -3,7 +3,7 @@ import { PART_OF } from "../objects/marks.js";
 import type { KubeObject } from "../objects/object.js";
 import { RBAC_GROUP } from "../rules/kinds.js";
 import { awaitsController, isBackendDown, isPolicyDenial, type Refusal } from "../rules/prerequisites.js";
-import { endsOldPodFirst, POD_MAKERS, podCountOf, podTemplateOf } from "../rules/rollouts.js";
+import { endsOldPodFirst, POD_MAKERS, podCountOf, templateIn } from "../rules/rollouts.js";
 import { amountOf } from "../rules/spelling.js";
 import { isAdmission } from "../rules/stages.js";
 import type { EffectContext } from "./context.js";
@@ -28,7 +28,7 @@ function mayFitQuota(workload: Transition, message: string, context: EffectConte
   const { before, after, ref } = workload;
   const shrinks = ({ before, after }: Transition): boolean => podCountOf(after) < podCountOf(before);
   const needs = (each: KubeObject | undefined): Json[] =>
-    listAt(podTemplateOf(each), "spec", "containers").map((container) => own(container, "resources") ?? null);
+    listAt(templateIn(each), "spec", "containers").map((container) => own(container, "resources") ?? null);
   const makesRoom = context
     .changedOf("Pod", ...POD_MAKERS)
     .filter((each) => each.ref.namespace === ref.namespace && each.before)

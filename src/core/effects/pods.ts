@@ -13,7 +13,7 @@ import {
   textAt,
 } from "../objects/json.js";
 import { type KubeObject, kindOf, type StringMap } from "../objects/object.js";
-import { DAEMON_SET, POD_MAKERS, podCountOf, podTemplateOf, wantsPods } from "../rules/rollouts.js";
+import { DAEMON_SET, POD_MAKERS, podCountOf, templateIn, wantsPods } from "../rules/rollouts.js";
 import type { EffectContext } from "./context.js";
 import type { Transition } from "./effect.js";
 import { changesTemplate } from "./restart.js";
@@ -45,7 +45,7 @@ function startsPods(workload: Transition): boolean {
 
 function trialPod(workload: Transition, context: EffectContext): TrialPod | [] {
   const { after, ref } = workload;
-  const template = podTemplateOf(after);
+  const template = templateIn(after);
   const stated = own(template, "spec");
   if (!after || !isObject(stated)) return [];
   const absent = LOOKUPS.filter(({ fields, group, kind, namespaced }) =>

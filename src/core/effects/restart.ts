@@ -1,25 +1,24 @@
-import { dig, equal, numberAt } from "../objects/json.js";
+import { equal, numberAt } from "../objects/json.js";
 import { kindOf } from "../objects/object.js";
 import { startsWith } from "../objects/path.js";
 import { isPrune } from "../plan/change.js";
+import { podTemplateOf } from "../rules/references.js";
 import {
   DAEMON_SET,
   isPaused,
   podCountOf,
   podsRolled,
-  podTemplateOf,
   SERVING_KINDS,
   strategyOf,
+  templateIn,
   wantsPods,
 } from "../rules/rollouts.js";
 import { type EffectRule, pods, type Transition } from "./effect.js";
 
-const TEMPLATE = ["spec", "template"];
-
 /** A prediction can differ in spelling alone, so the plan has to show a field of the template too. */
 export function changesTemplate({ before, after, planned }: Transition): boolean {
-  if (!planned || isPrune(planned) || equal(podTemplateOf(before), podTemplateOf(after))) return false;
-  const path = dig(after, "spec", "jobTemplate") ? ["spec", "jobTemplate"] : TEMPLATE;
+  if (!planned || isPrune(planned) || equal(templateIn(before), templateIn(after))) return false;
+  const path = (after && podTemplateOf(after)?.path) ?? [];
   return planned.fields.some(({ segments }) => startsWith(segments, path) || startsWith(path, segments));
 }
 

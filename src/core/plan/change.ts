@@ -2,6 +2,7 @@ import type { JsonObject } from "../objects/json.js";
 import type { Stack } from "../objects/marks.js";
 import type { KubeObject, ManagedFieldsEntry, Ref, Resource, Source } from "../objects/object.js";
 import type { Pattern } from "../objects/pattern.js";
+import { withRestartCount } from "../objects/restarts.js";
 import { secretsOf } from "../objects/secrecy.js";
 import { isRecordNamespace } from "../rules/namespaces.js";
 import type { Deferral, DeleteFirst } from "./deferral.js";
@@ -36,6 +37,8 @@ export interface Observed extends Desired {
   readonly autoscaler?: string;
   /** The object of this name that is being deleted, and has to go first. */
   readonly terminating?: KubeObject;
+  /** The count that is written into its pod template to replace its pods. `unplanned` puts it into the manifest. */
+  readonly restarts?: number;
   /** Why it cannot be read: the backend that serves or converts its kind is down. It may exist. */
   readonly unread?: { readonly status: number; readonly message: string };
 }
@@ -124,10 +127,11 @@ export function withLive(desired: Desired, live: KubeObject | undefined): Omit<O
 
 /** The object without anything that a plan has said of it, so that it can be planned again. */
 export function unplanned(object: Observed): Observed {
-  const { key, ref, resource, source, manifest, masked, ignored, nonMember, previous } = object;
-  const { live, adopting, autoscaler, terminating } = object;
+  const { key, ref, resource, source, masked, ignored, nonMember, previous } = object;
+  const { live, adopting, autoscaler, terminating, restarts } = object;
+  const manifest = restarts ? withRestartCount(object.manifest, restarts) : object.manifest;
   const desired = { key, ref, resource, source, manifest, masked, ignored, nonMember, previous };
-  return { ...withLive(desired, live), adopting, autoscaler, terminating };
+  return { ...withLive(desired, live), adopting, autoscaler, terminating, restarts };
 }
 
 /** The live object that the step deletes, if it deletes one. */

@@ -2,6 +2,7 @@ import { dig, entries, equal, type Json, own } from "../objects/json.js";
 import { type KubeObject, kindOf, type Resource } from "../objects/object.js";
 import { type Path, valueAt } from "../objects/path.js";
 import { matchesPath, type Pattern, parsePattern, valuesAt } from "../objects/pattern.js";
+import { RESTARTS } from "../objects/restarts.js";
 
 /** A field that survives where the manifest is silent, whoever wrote it. */
 interface CarryOver {
@@ -45,6 +46,7 @@ const CARRY_OVER: readonly CarryOver[] = [
   { paths: ["metadata.finalizers", "metadata.ownerReferences"] },
   // Removing the stamp would restart the pods once more.
   { paths: ['spec.template.metadata.annotations["kubectl.kubernetes.io/restartedAt"]'] },
+  { paths: [`spec.template.metadata.annotations["${RESTARTS}"]`], evenOurs: true },
   ...CA_BUNDLES,
   // The server keeps a node port only while the port's name stands.
   { kinds: ["Service"], paths: ["spec.ports[*].nodePort"], evenOurs: true },

@@ -1,7 +1,8 @@
 // What Kubernetes' own controllers do with the pods of a workload.
 
-import { dig, isObject, type Json, type JsonObject, numberAt, textAt } from "../objects/json.js";
+import { dig, type Json, numberAt, textAt } from "../objects/json.js";
 import { type KubeObject, kindOf } from "../objects/object.js";
+import { podTemplateOf } from "./references.js";
 
 export const DEPLOYMENT = "Deployment.apps";
 export const STATEFUL_SET = "StatefulSet.apps";
@@ -71,7 +72,7 @@ export function endsOldPodFirst(workload: KubeObject): boolean {
 /** Whether Reloader or Wave restarts the workload when this ConfigMap or Secret changes. */
 export function isReloadedFor(workload: KubeObject, config: KubeObject): boolean {
   const annotation = (key: string): string | undefined =>
-    workload.metadata.annotations?.[key] ?? textAt(podTemplateOf(workload), "metadata", "annotations", key);
+    workload.metadata.annotations?.[key] ?? textAt(templateIn(workload), "metadata", "annotations", key);
   const ofKind = `${config.kind.toLowerCase()}.reloader.stakater.com`;
   const always = ["reloader.stakater.com/auto", `${ofKind}/auto`, "wave.pusher.com/update-on-config-change"];
   return (
@@ -82,8 +83,6 @@ export function isReloadedFor(workload: KubeObject, config: KubeObject): boolean
   );
 }
 
-export function podTemplateOf(workload: KubeObject | undefined): JsonObject | undefined {
-  const template =
-    dig(workload, "spec", "jobTemplate", "spec", "template") ?? dig(workload, "spec", "template");
-  return isObject(template) ? template : undefined;
+export function templateIn(workload: KubeObject | undefined): Json | undefined {
+  return workload && podTemplateOf(workload)?.template;
 }

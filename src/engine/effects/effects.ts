@@ -4,12 +4,14 @@ import { effectsIn, readsFor } from "../../core/effects/effects.js";
 import { likelyPlan } from "../../core/effects/likely.js";
 import { isUnanswered } from "../../core/effects/pod-refused.js";
 import { trialPods } from "../../core/effects/pods.js";
+import { restartable } from "../../core/effects/stale-config.js";
 import { stringifyJson } from "../../core/objects/json.js";
 import { isWrite, type Observed, type PlannedObject, type PlannedPrune } from "../../core/plan/change.js";
 import type { Effect, EffectType } from "../../core/plan/plan.js";
 import type { Snapshot } from "../../core/plan/snapshot.js";
 import type { Observing } from "../observe/observe.js";
 import { Questions } from "./questions.js";
+import { withRestarts } from "./restarts.js";
 
 export interface FoundEffects {
   /** The plan's objects, with the restarts that `restartStale` adds. */
@@ -49,7 +51,13 @@ export function startEffects(
   return async (objects, prunes) => {
     const input = inputOf(objects, prunes);
     if (!input) return { objects, effects: [] };
-    const { known, unseen } = await ask(input, questions, context);
+    let { known, unseen } = await ask(input, questions, context);
+    if (context.options.restartStale && restartable(known).length > 0)
+      ({ known, unseen } = await ask(
+        { ...input, objects: await withRestarts(known, context) },
+        questions,
+        context,
+      ));
     for (const { type, what } of unseen) {
       if (context.options.failOn?.includes(type))
         context.session.warn({ message: `--fail-on ${type} may miss an effect: ${what}` });
@@ -58,7 +66,7 @@ export function startEffects(
       ...effect,
       reason: context.session.hide(effect.reason),
     }));
-    return { objects, effects };
+    return { objects: known.input.objects, effects };
   };
 }
 

@@ -2,14 +2,14 @@ import { ApiError, attempt } from "../../cluster/api-error.js";
 import { addressOf } from "../../cluster/client.js";
 import { mapPool } from "../../core/collections.js";
 import type { Answers } from "../../core/effects/context.js";
-import type { Read } from "../../core/effects/effect.js";
+import { covers, placeOf, type Read } from "../../core/effects/effect.js";
 import { isUnanswered } from "../../core/effects/pod-refused.js";
 import { alikePods, type TrialPod } from "../../core/effects/pods.js";
 import { equal } from "../../core/objects/json.js";
 import { PART_OF, RECORD_TYPE } from "../../core/objects/marks.js";
-import type { KubeObject } from "../../core/objects/object.js";
+import { type KubeObject, leadsElsewhere } from "../../core/objects/object.js";
 import type { Refusal } from "../../core/rules/prerequisites.js";
-import { ROLLING_KINDS } from "../../core/rules/rollouts.js";
+import { splitKind } from "../../core/rules/references.js";
 import type { Observing } from "../observe/observe.js";
 import { withoutSecrets } from "../problems.js";
 
@@ -19,10 +19,12 @@ const FIELD_SELECTORS: Readonly<Record<string, string>> = {
   Secret: `type!=helm.sh/release.v1,type!=${RECORD_TYPE}`,
 };
 
+type List = Answers["lists"][number];
+
 /** Asks the cluster what effects are judged by, each thing once. No refusal fails the plan. */
 export class Questions {
   readonly #context: Observing;
-  readonly #lists = new Map<string, Promise<Answers["lists"][number] | undefined>>();
+  readonly #lists = new Map<string, { read: Read; answer: Promise<List | undefined> }[]>();
   readonly #pods = new Map<string, Promise<{ sent: KubeObject; refusal: ApiError | undefined }>>();
 
   constructor(context: Observing) {
@@ -30,33 +32,27 @@ export class Questions {
   }
 
   /** Resolves to nothing if the list cannot be had. */
-  list(read: Read): Promise<Answers["lists"][number] | undefined> {
-    const key = (metadataOnly = false): string => `${read.kind}/${read.namespace}/${metadataOnly}`;
-    const pending = this.#lists.get(key()) ?? this.#lists.get(key(read.metadataOnly));
-    if (pending) return pending;
-    const started = this.#list(read);
-    this.#lists.set(key(read.metadataOnly), started);
-    return started;
+  list(read: Read): Promise<List | undefined> {
+    const started = this.#lists.get(placeOf(read)) ?? [];
+    const earlier = started.find((each) => covers(each.read, read));
+    const answer = earlier?.answer ?? this.#list(read);
+    if (!earlier) this.#lists.set(placeOf(read), [...started, { read, answer }]);
+    return answer;
   }
 
-  async #list(read: Read): Promise<Answers["lists"][number] | undefined> {
+  async #list(read: Read): Promise<List | undefined> {
     const { session, discovery, options, input, record } = this.#context;
-    const [kind = "", ...labels] = read.kind.split(".");
-    const group = labels.join(".");
-    const resource = discovery.preferred({ group, kind });
-    if (!resource) return discovery.isUnavailable(group) ? undefined : { read, items: [] };
-    // The members have been read already, unless the run leaves some of them aside.
-    const known = record?.secret && options.prune !== false && input.unselected.length === 0;
+    const { kind, namespace, name, metadataOnly, others } = read;
+    const resource = discovery.preferred(splitKind(kind));
+    if (!resource) return discovery.isUnavailable(splitKind(kind).group) ? undefined : { read, items: [] };
+    // A reference is whatever text a manifest has, and the server may never have checked it.
+    if (resource.namespaced && (!namespace || leadsElsewhere(namespace))) return undefined;
+    // A run that leaves members aside has not read them.
+    const hasMembers = record?.secret && options.prune !== false && input.unselected.length === 0;
+    const labelSelector = others && hasMembers ? `${PART_OF}!=${record.stack.id}` : undefined;
+    const fieldSelector = name ? `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}` : FIELD_SELECTORS[kind];
     const list = await attempt(
-      session.client.quiet().list(
-        { resource, namespace: read.namespace },
-        {
-          metadataOnly: read.metadataOnly,
-          fieldSelector: FIELD_SELECTORS[read.kind],
-          labelSelector:
-            known && ROLLING_KINDS.includes(read.kind) ? `${PART_OF}!=${record.stack.id}` : undefined,
-        },
-      ),
+      session.client.quiet().list({ resource, namespace }, { metadataOnly, fieldSelector, labelSelector }),
     );
     return list instanceof ApiError ? undefined : { read, items: list.items };
   }
