@@ -1,9 +1,8 @@
 import { predict } from "../fields/predict.js";
 import { entries, isList, isObject, type Json, own } from "../objects/json.js";
-import { holdsSecretValues } from "../objects/secrecy.js";
 import type { Observed, PlannedObject } from "../plan/change.js";
 import type { Planning } from "../plan/request.js";
-import { manifestDigest } from "../record/fingerprint.js";
+import { isUnchanged, manifestDigest } from "../record/fingerprint.js";
 import { expires } from "../rules/kinds.js";
 
 /** Whether the live value has all that is stated. It has defaults besides. */
@@ -23,9 +22,9 @@ export function likelyPlan(observed: readonly Observed[], { policy, entries }: P
     const { key, live, manifest } = each;
     const seen = entries.get(key)?.seen;
     const edited = seen && seen.manifest !== manifestDigest(each);
-    // The record's digest leaves sensitive values out.
-    const doubted = !seen || holdsSecretValues(manifest, each.masked);
-    const differs = live ? edited || (doubted && !hasStated(live, manifest)) : !seen || !expires(manifest);
+    const differs = live
+      ? edited || (!hasStated(live, manifest) && !isUnchanged(each, policy, seen))
+      : !seen || !expires(manifest);
     return differs
       ? predict(each, policy, verification)
       : { ...each, action: "unchanged", verification, fields: [], kept: [] };

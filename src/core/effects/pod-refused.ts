@@ -47,7 +47,11 @@ function mayFitQuota(workload: Transition, message: string, context: EffectConte
 }
 
 /** Whether the real pod may fare better, because of what the same plan changes. */
-function isExcused({ workload, altered }: TrialPod, refusal: Refusal, context: EffectContext): boolean {
+export function isExcused(
+  { workload, altered }: TrialPod,
+  refusal: Refusal,
+  context: EffectContext,
+): boolean {
   const { message } = refusal;
   const { namespace } = workload.ref;
   // What does not exist is for `missing-reference` to report.

@@ -10,7 +10,8 @@ import { isWrite, type Observed, type PlannedObject, type PlannedPrune } from ".
 import type { Effect, EffectType } from "../../core/plan/plan.js";
 import type { Snapshot } from "../../core/plan/snapshot.js";
 import type { Observing } from "../observe/observe.js";
-import { Questions } from "./questions.js";
+import { EffectLists } from "./lists.js";
+import { PodDryRuns } from "./pods.js";
 import { withRestarts } from "./restarts.js";
 
 export interface FoundEffects {
@@ -32,7 +33,7 @@ export function startEffects(
   context: Observing,
 ): Finish {
   if (context.request.withoutEffects) return async (objects) => ({ objects, effects: [] });
-  const questions = new Questions(context);
+  const questions = { reader: new EffectLists(context), pods: new PodDryRuns(context.session) };
   const hooks = context.input.hooks.map(({ stub }) => stub.object);
   const inputOf = (
     objects: readonly PlannedObject[],
@@ -73,7 +74,7 @@ export function startEffects(
 /** Reads until no effect calls for more. */
 async function ask(
   input: EffectInput,
-  questions: Questions,
+  { reader, pods }: { reader: EffectLists; pods: PodDryRuns },
   { session, options }: Observing,
 ): Promise<{ known: EffectContext; unseen: { type: EffectType; what: string }[] }> {
   const lists: Answers["lists"][number][] = [];
@@ -88,7 +89,7 @@ async function ask(
       .sort((a, b) => Number(Boolean(a.metadataOnly)) - Number(Boolean(b.metadataOnly)));
     if (reads.length === 0) return;
     await mapPool(reads, session.width, async (read) => {
-      const list = await questions.list(read);
+      const list = await reader.get(read);
       const where = read.namespace && ` in namespace ${read.namespace}`;
       if (!list) unseen.push({ type: read.type, what: `${read.kind} cannot be listed${where}` });
       else if (!lists.includes(list)) lists.push(list);
@@ -96,7 +97,10 @@ async function ask(
     await readAll(new EffectContext(input, { lists, refusals: new Map() }));
   };
   const trials = trialPods(planned);
-  const [refusals] = await Promise.all([questions.refusals(trials), readAll(planned)]);
+  const [refusals] = await Promise.all([
+    pods.refusals(options.dryRun === "client" ? [] : trials, planned),
+    readAll(planned),
+  ]);
   const unanswered = [...refusals.values()].find(isUnanswered)?.shown;
   if (unanswered) unseen.push({ type: "pod-refused", what: `a pod cannot be dry-run: ${unanswered}` });
   if (trials.length > 0 && options.dryRun === "client")
