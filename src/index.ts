@@ -24,7 +24,7 @@ export { type ErrorCode, type Problem, TrueupError } from "./core/errors.js";
 export type { Json, JsonObject } from "./core/objects/json.js";
 export type { Ref, Source } from "./core/objects/object.js";
 export type { Segment } from "./core/objects/path.js";
-export type { FieldOptions, FieldRule, PlanOptions } from "./core/plan/options.js";
+export type { CustomReadiness, FieldOptions, FieldRule, PlanOptions } from "./core/plan/options.js";
 export {
   type Action,
   type Block,

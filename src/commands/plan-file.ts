@@ -18,7 +18,9 @@ export function formatFor({
   const fields: readonly FieldChange[] = [...plan.changes, ...plan.kept].flatMap((each) => each.fields);
   const hasNewKey = fields.some(({ generated, redacted }) => generated || redacted);
   const aboutEffects = plan.effects.length > 0 || options.failOn || options.restartStale;
-  return hasNewKey || aboutEffects || options.regenerate || hidesValues(manifests) ? PLAN_FORMAT : 1;
+  return hasNewKey || aboutEffects || options.regenerate || options.readiness || hidesValues(manifests)
+    ? PLAN_FORMAT
+    : 1;
 }
 
 /** Where the manifests came from, to read secret values from there again. */
@@ -91,6 +93,7 @@ const shape = z.object({
     failOn: texts.optional(),
     ignore: rules,
     mask: rules,
+    readiness: z.array(z.looseObject({ kind: z.string() })).optional(),
   }),
   manifests: z.array(
     z.looseObject({

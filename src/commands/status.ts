@@ -10,7 +10,8 @@ import { identityOf } from "../core/plan/public-plan.js";
 import type { Request } from "../core/plan/request.js";
 import type { MemberStatus, Status } from "../core/plan/views.js";
 import { standingFailure } from "../core/record/record.js";
-import { healthOf } from "../core/rules/readiness.js";
+import { withCustomRules } from "../core/rules/readiness/custom.js";
+import { healthOf, type RuleOf } from "../core/rules/readiness.js";
 import type { Hooks } from "../engine/events.js";
 import { type PreparedPlan, prepare } from "../engine/plan.js";
 import { withoutSecrets } from "../engine/problems.js";
@@ -36,14 +37,19 @@ export async function status(connection: Connection, given: PlanOptions, hooks?:
   for (const { object } of leftAlone)
     session.warn({ message: `${describe(refOf(object))} is a member whose manifest is not known` });
 
-  const { plan, objects, prunes, sensitiveValues } = await driftOf(
-    { ...SYNC, options, manifests, leftAlone, storedMasks, withoutEffects: true },
-    session,
-  );
+  const {
+    options: { readiness },
+    plan,
+    objects,
+    prunes,
+    sensitiveValues,
+  } = await driftOf({ ...SYNC, options, manifests, leftAlone, storedMasks, withoutEffects: true }, session);
   // Drift is drift, whether or not a guard would stand in the way of undoing it.
   const changes = plan.changes.map((change) => ({ ...change, blockedBy: [] }));
   const summary = summarize(changes, plan.summary.unchanged);
-  const members = [...objects, ...prunes].map((step) => memberStatus(step, sensitiveValues));
+  const steps = [...objects, ...prunes];
+  const ruleOf = withCustomRules(readiness, steps);
+  const members = steps.map((step) => memberStatus(step, ruleOf, sensitiveValues));
   const failure = standingFailure(record.index) && ({ lastRunFailed: true } as const);
   return {
     ...plan,
@@ -77,7 +83,11 @@ async function driftOf(request: Request, session: Session): Promise<PreparedPlan
   }
 }
 
-function memberStatus(step: PlannedObject | PlannedPrune, values: SensitiveValues): MemberStatus {
+function memberStatus(
+  step: PlannedObject | PlannedPrune,
+  ruleOf: RuleOf,
+  values: SensitiveValues,
+): MemberStatus {
   const member = { ...identityOf(step), drifted: step.action !== "unchanged" };
   const live = step.live ?? (isPrune(step) ? undefined : step.terminating);
   if (!live) {
@@ -85,6 +95,6 @@ function memberStatus(step: PlannedObject | PlannedPrune, values: SensitiveValue
       ? { ...member, health: "missing", reason: "not in the cluster" }
       : { ...member, health: "ready", reason: "ran and expired" };
   }
-  const { state, reason } = healthOf(live);
+  const { state, reason } = healthOf(live, ruleOf);
   return { ...member, health: state, reason: hideInText(withoutSecrets(reason, step), values) };
 }

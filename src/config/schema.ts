@@ -7,6 +7,7 @@ import { parseStack } from "../core/objects/marks.js";
 import { checkPath } from "../core/objects/pattern.js";
 import { parseSelector } from "../core/objects/selector.js";
 import { EFFECT_TYPES } from "../core/plan/plan.js";
+import { parseWaitFor } from "../core/rules/readiness/wait-for.js";
 import { parseImageRule } from "../manifests/substitute/images.js";
 import { namesIn, VARIABLE_NAME } from "../manifests/substitute/references.js";
 import { parseDuration } from "./duration.js";
@@ -88,6 +89,23 @@ const fieldRules = z.array(
   }),
 );
 
+export const readinessRules = z
+  .array(
+    z
+      .strictObject({
+        kind: text.describe("As in --allow: Widget, widgets or Widget.example.com."),
+        ready: checkedBy(parseWaitFor)
+          .optional()
+          .describe("As kubectl wait --for: jsonpath={.status.phase}=Running."),
+        failed: checkedBy(parseWaitFor).optional().describe("As kubectl wait --for: condition=Broken."),
+      })
+      .refine(({ ready, failed }) => ready !== undefined || failed !== undefined, "it needs ready or failed"),
+  )
+  .refine(
+    (rules) => new Set(rules.map(({ kind }) => kind.toLowerCase())).size === rules.length,
+    "it has two rules for one kind",
+  );
+
 const settings = z
   .strictObject({
     stack: checkedBy((value) => parseStack(withSomeValues(value), "default")).describe(
@@ -127,6 +145,7 @@ const settings = z
     exact: z.boolean().describe("set also removes the fields of unknown managers."),
     wait: z.boolean().describe("Wait until every member is ready, and prune only then."),
     timeout: duration.describe("The limit on each wait, such as 90s or 5m."),
+    readiness: readinessRules.describe("When objects of a kind are ready, and when they have failed."),
     lockTimeout: duration.describe("How long to wait for another run of the stack."),
     concurrency: z.int().min(1).describe("The most requests in flight."),
     ignore: fieldRules.describe("Fields that are written on creation and left alone from then on."),

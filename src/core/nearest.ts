@@ -3,7 +3,8 @@ import { diffChars } from "diff";
 /** No name is longer, and comparing costs the square of the length. */
 const LONGEST = 64;
 
-function distance(a: string, b: string): number {
+/** How many characters have to be added and removed to get from one to the other. */
+export function distance(a: string, b: string): number {
   const parts = diffChars(a.slice(0, LONGEST), b.slice(0, LONGEST), { ignoreCase: true });
   return parts.reduce((sum, part) => sum + (part.added || part.removed ? part.count : 0), 0);
 }

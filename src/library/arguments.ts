@@ -3,7 +3,7 @@
 import { z } from "zod";
 import type { ConnectOptions } from "../cluster/options.js";
 import { faultsOf, withValidKeys } from "../config/issues.js";
-import { checkedBy, SOURCES } from "../config/schema.js";
+import { checkedBy, readinessRules, SOURCES } from "../config/schema.js";
 import { TrueupError } from "../core/errors.js";
 import type { Json } from "../core/objects/json.js";
 import { checkPath } from "../core/objects/pattern.js";
@@ -78,6 +78,7 @@ export const SHAPES = {
     ...{ failOn: z.array(z.enum(EFFECT_TYPES)), restartStale: flag },
     ...{ dryRun: z.enum(["server", "client"]), lockTimeoutMs: milliseconds },
     ...{ exact: flag, ignore: rules, mask: rules, regenerate: texts },
+    readiness: readinessRules,
     managers: z.strictObject({ people: texts, controllers: texts }).partial(),
   }),
   execute: optionsOf<ExecuteOptions>({

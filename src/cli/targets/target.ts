@@ -117,6 +117,7 @@ export function targetOf(
           ? unique([...(settings.failOn ?? []), ...(flags.failOn ?? [])])
           : undefined,
       restartStale: all.restartStale,
+      readiness: settings.readiness,
       regenerate: flags.regenerate,
       dryRun: flags.dryRun === "none" ? undefined : flags.dryRun,
     },
@@ -190,7 +191,7 @@ async function targetsFor(
     (configured) => !chosen.includes(configured) && orNothing(() => parseStack(configured.stack, "default")),
   );
   // A target that is planned states all of its rules, so one that is taken out of the file is forgotten.
-  const noRules = stackOnlyPicks ? {} : { ignore: [], mask: [], managers: {} };
+  const noRules = stackOnlyPicks ? {} : { ignore: [], mask: [], managers: {}, readiness: [] };
   return chosen.length > 0
     ? chosen.map((configured) => ({
         ...targetOf(invocation, flags, { config, configured: { ...noRules, ...configured } }),

@@ -21,6 +21,16 @@ export interface FieldOptions {
   readonly managers?: { readonly people?: readonly string[]; readonly controllers?: readonly string[] };
 }
 
+/** When objects of one kind are ready or have failed, as `kubectl wait --for` takes it. It needs one of the two. */
+export interface CustomReadiness {
+  /** As in a `FieldRule`. */
+  readonly kind: string;
+  /** Such as `jsonpath={.status.phase}=Running`. */
+  readonly ready?: string;
+  /** Such as `condition=Broken`. */
+  readonly failed?: string;
+}
+
 /** Everything but the manifests that decides what a plan holds. */
 export interface PlanOptions extends FieldOptions {
   /** `[NAMESPACE/]NAME`. Without it nothing is recorded or pruned. */
@@ -47,6 +57,8 @@ export interface PlanOptions extends FieldOptions {
   readonly regenerate?: readonly string[];
   /** `client` needs only read rights, and marks every change as unverified. */
   readonly dryRun?: "server" | "client";
+  /** For waits and for `status`. A stack remembers them for runs that leave them out. */
+  readonly readiness?: readonly CustomReadiness[];
   /** The UID of the `kube-system` namespace. Any other cluster is refused. */
   readonly cluster?: string;
 }

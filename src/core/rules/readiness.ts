@@ -1,5 +1,9 @@
 import { dig, entries, equal, listAt, numberAt, textAt } from "../objects/json.js";
 import { type KubeObject, kindOf } from "../objects/object.js";
+import { rollout } from "./readiness/argo-rollouts.js";
+import { postgresBackup, postgresCluster, postgresObject } from "./readiness/cloudnative-pg.js";
+import { compositeDefinition, crossplanePackage, reconciledHealth } from "./readiness/crossplane.js";
+import { gateway, gatewayClass, route } from "./readiness/gateway-api.js";
 import {
   conditionIf,
   conditionOf,
@@ -9,14 +13,16 @@ import {
   progressing,
   type ReadinessRule,
   ready,
+  UNSEEN,
   wordsOf,
 } from "./readiness/health.js";
 import { pod } from "./readiness/pods.js";
+import { monitoringConfig, monitoringWorkload } from "./readiness/prometheus-operator.js";
 import { daemonSet, deployment, job, replicaSet, statefulSet } from "./readiness/workloads.js";
 
 export type { Health };
 
-const UNSEEN = progressing("its controller has not seen the latest change yet");
+export type RuleOf = (object: KubeObject) => ReadinessRule;
 
 /** The conventions that kstatus set for kinds that it does not know. */
 const conventional: ReadinessRule = {
@@ -32,6 +38,8 @@ const conventional: ReadinessRule = {
       const inherited = !dated && start && equal(stalled, conditionOf(start, "Stalled"));
       return (inherited ? progressing : failed)(wordsOf(stalled));
     }
+    const reconciled = reconciledHealth(object);
+    if (reconciled) return reconciled;
     if (!readiness) return ready("exists");
     return textAt(readiness, "status") === "True" ? ready("ready") : progressing(wordsOf(readiness));
   },
@@ -93,6 +101,9 @@ const namespace: ReadinessRule = {
   ],
 };
 
+const rows = (group: string, kinds: string, rule: ReadinessRule): [string, ReadinessRule][] =>
+  kinds.split(" ").map((kind) => [`${kind}.${group}`, rule]);
+
 const RULES: ReadonlyMap<string, ReadinessRule> = new Map([
   ["Deployment.apps", deployment],
   ["StatefulSet.apps", statefulSet],
@@ -107,28 +118,48 @@ const RULES: ReadonlyMap<string, ReadinessRule> = new Map([
   ["PodDisruptionBudget.policy", { ...conventional, observed: true }],
   ["CustomResourceDefinition.apiextensions.k8s.io", definition],
   ["APIService.apiregistration.k8s.io", { check: (object) => once(object, "Available") }],
+  ["Rollout.argoproj.io", rollout],
+  ["GatewayClass.gateway.networking.k8s.io", gatewayClass],
+  ...rows("gateway.networking.k8s.io", "Gateway ListenerSet", gateway),
+  ...rows("gateway.networking.k8s.io", "HTTPRoute GRPCRoute TLSRoute TCPRoute UDPRoute", route),
+  ...rows("monitoring.coreos.com", "Prometheus PrometheusAgent Alertmanager ThanosRuler", monitoringWorkload),
+  ...rows(
+    "monitoring.coreos.com",
+    "ServiceMonitor PodMonitor Probe ScrapeConfig PrometheusRule AlertmanagerConfig",
+    monitoringConfig,
+  ),
+  ["Cluster.postgresql.cnpg.io", postgresCluster],
+  ["Backup.postgresql.cnpg.io", postgresBackup],
+  ...rows("postgresql.cnpg.io", "Database DatabaseRole Publication Subscription", postgresObject),
+  ...rows("pkg.crossplane.io", "Provider Configuration Function", crossplanePackage),
+  ["CompositeResourceDefinition.apiextensions.crossplane.io", compositeDefinition],
 ]);
 
 export function readinessRule(object: KubeObject): ReadinessRule {
   return RULES.get(kindOf(object)) ?? conventional;
 }
 
-export function healthOf(object: KubeObject): Health {
-  return healthDuring(object, {});
+export function healthOf(object: KubeObject, ruleOf?: RuleOf): Health {
+  return healthDuring(object, { ruleOf });
 }
 
 /** Health during a wait. `start` is the object when the wait began, which shows what conditions are left over. */
 export function healthDuring(
   object: KubeObject,
-  wait: { readonly start?: KubeObject; readonly betweenWaves?: boolean },
+  wait: {
+    readonly start?: KubeObject;
+    readonly rewritten?: boolean;
+    readonly betweenWaves?: boolean;
+    readonly ruleOf?: RuleOf;
+  },
 ): Health {
-  const rule = readinessRule(object);
+  const rule = (wait.ruleOf ?? readinessRule)(object);
   const outcome = rule.outcome?.(object);
   if (outcome) return outcome;
   if (object.metadata.deletionTimestamp) return failed("it is being deleted");
   const unobserved = rule.observed && !numberAt(object, "status", "observedGeneration");
-  if (unobserved || isStale(object.status, object)) return UNSEEN;
-  return (wait.betweenWaves && rule.betweenWaves?.(object)) || rule.check(object, wait.start);
+  if (!rule.checksGeneration && (unobserved || isStale(object.status, object))) return UNSEEN;
+  return (wait.betweenWaves && rule.betweenWaves?.(object)) || rule.check(object, wait.start, wait.rewritten);
 }
 
 /** What keeps a deleted object in the cluster. */

@@ -1,11 +1,24 @@
 import { type Problem, problemOf, TrueupError } from "../../core/errors.js";
 import { type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
 import { expires } from "../../core/rules/kinds.js";
+import { withCustomRules } from "../../core/rules/readiness/custom.js";
 import { healthOf } from "../../core/rules/readiness.js";
 import { withoutSecrets } from "../problems.js";
+import type { Judging } from "../wait/goals.js";
 import { waitUntilGone, waitUntilReady } from "../wait/wait.js";
 import type { WatchedObject } from "../wait/watcher.js";
 import type { Run } from "./run.js";
+
+function judgingIn({ prepared: { options, objects, outside }, planned }: Run): Judging {
+  const others = [...outside.values()].map(({ resource, object }) => ({ resource, ref: refOf(object) }));
+  return {
+    ruleOf: withCustomRules(options.readiness, [...objects, ...others]),
+    isRewritten(object) {
+      const before = planned.get(keyOf(refOf(object)))?.live?.metadata;
+      return before?.uid === object.metadata.uid && before?.generation !== object.metadata.generation;
+    },
+  };
+}
 
 /** Waits for the desired objects with these keys, or for those outside the input. */
 export async function untilReady(run: Run, keys: readonly string[], betweenWaves: boolean): Promise<void> {
@@ -20,6 +33,7 @@ export async function untilReady(run: Run, keys: readonly string[], betweenWaves
     waitUntilReady(run.session.client, objects, {
       timeoutMs,
       betweenWaves,
+      ...judgingIn(run),
       firstStatuses: run.firstStatuses,
       onProgress: (progress) => {
         const pending = new Set(progress.pending.map(({ ref }) => keyOf(ref)));

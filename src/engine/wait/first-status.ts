@@ -5,7 +5,7 @@ import { describe, type KubeObject, type Resource, refOf } from "../../core/obje
 import { isBuiltInGroup } from "../../core/rules/groups.js";
 import { hasWrittenStatus, promisesStatus } from "../../core/rules/readiness/first-status.js";
 import { failed, type Health, progressing, ready } from "../../core/rules/readiness/health.js";
-import { healthOf } from "../../core/rules/readiness.js";
+import { healthOf, type RuleOf, readinessRule } from "../../core/rules/readiness.js";
 import type { Session } from "../session.js";
 import type { Goal } from "./goals.js";
 import type { WatchedObject } from "./watcher.js";
@@ -44,7 +44,7 @@ export class FirstStatuses {
   }
 
   /** Those of the objects that would pass for ready only because no controller has looked at them yet. */
-  async owed(objects: readonly WatchedObject[]): Promise<WatchedObject[]> {
+  async owed(objects: readonly WatchedObject[], ruleOf: RuleOf = readinessRule): Promise<WatchedObject[]> {
     const { client, clock, width } = this.#session;
     const isNew = (object: KubeObject): boolean =>
       this.#isCreated(object) ||
@@ -53,7 +53,8 @@ export class FirstStatuses {
       ({ resource, object }) =>
         !isBuiltInGroup(resource.group) &&
         !hasWrittenStatus(object) &&
-        healthOf(object).state === "ready" &&
+        !ruleOf(object).owesNoStatus &&
+        healthOf(object, ruleOf).state === "ready" &&
         isNew(object),
     );
     const kinds = groupBy(blank, ({ resource }) => `${resource.apiVersion}/${resource.plural}`);

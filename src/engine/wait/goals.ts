@@ -2,7 +2,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "../../cluster/client.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import { failed, progressing, ready, wordsOf } from "../../core/rules/readiness/health.js";
-import { type Health, healthDuring, readinessRule, whyLingering } from "../../core/rules/readiness.js";
+import {
+  type Health,
+  healthDuring,
+  type RuleOf,
+  readinessRule,
+  whyLingering,
+} from "../../core/rules/readiness.js";
 import { diagnose } from "./diagnose.js";
 import { eventsOf, ifReadable } from "./evidence.js";
 import { lastState, type WatchedObject } from "./watcher.js";
@@ -39,11 +45,22 @@ export const gone: Goal = {
   absent: async () => ready("gone"),
 };
 
-export function readiness(betweenWaves: boolean | undefined): Goal {
+export interface Judging {
+  /** Later objects are not written yet, so nothing that needs one of them is waited for. */
+  readonly betweenWaves?: boolean;
+  /** The built-in rules unless given. */
+  readonly ruleOf?: RuleOf;
+  /** Whether this run has changed the object's spec, so that its status may be left over. */
+  readonly isRewritten?: (object: KubeObject) => boolean;
+}
+
+export function readiness({ betweenWaves, ruleOf = readinessRule, isRewritten }: Judging): Goal {
+  const judge = (object: KubeObject, start: KubeObject): Health =>
+    healthDuring(object, { start, betweenWaves, ruleOf, rewritten: isRewritten?.(start) });
   const classes = new Map<string, KubeObject | undefined>();
 
   async function bindsOnFirstUse(client: Client, object: KubeObject): Promise<boolean> {
-    const name = readinessRule(object).bindingClass?.(object);
+    const name = ruleOf(object).bindingClass?.(object);
     if (!name) return false;
     const address = { resource: STORAGE_CLASSES, namespace: "", name };
     const storageClass = classes.get(name) ?? (await ifReadable(client, client.get(address)));
@@ -54,9 +71,9 @@ export function readiness(betweenWaves: boolean | undefined): Goal {
 
   return {
     unmet: "is not ready",
-    atStart: (object) => healthDuring(object, { start: object, betweenWaves }),
+    atStart: (object) => judge(object, object),
     async present(client, object, start) {
-      const health = healthDuring(object, { start, betweenWaves });
+      const health = judge(object, start);
       const idle = health.state === "progressing" && (await bindsOnFirstUse(client, object));
       return idle ? ready("binds when a pod first uses it") : health;
     },

@@ -3,18 +3,16 @@ import { mapPool } from "../../core/collections.js";
 import { type Problem, problemOf, TrueupError } from "../../core/errors.js";
 import { refOf } from "../../core/objects/object.js";
 import { type FirstStatuses, firstStatus } from "./first-status.js";
-import { type Goal, gone, readiness } from "./goals.js";
+import { type Goal, gone, type Judging, readiness } from "./goals.js";
 import { type Progress, type WaitEntry, WaitState } from "./state.js";
 import { type WatchedObject, Watcher } from "./watcher.js";
 import { within } from "./within.js";
 
 export type { Progress, WatchedObject };
 
-export interface WaitOptions {
+export interface WaitOptions extends Judging {
   /** With 0, the objects are read once. */
   readonly timeoutMs: number;
-  /** Later objects are not written yet, so nothing that needs one of them is waited for. */
-  readonly betweenWaves?: boolean;
   /** With this, new custom resources get a while to report a first status. */
   readonly firstStatuses?: FirstStatuses;
   /** Called at the start, at most ten times a second after that, and at the end. Never if there is no wait. */
@@ -35,11 +33,11 @@ export async function waitUntilReady(
   const { timeoutMs, firstStatuses } = options;
   const deadline = performance.now() + timeoutMs;
   const left = (): number => Math.max(0, deadline - performance.now());
-  const goal = readiness(options.betweenWaves);
+  const goal = readiness(options);
   await waitFor(goal, client, objects, options, timeoutMs);
 
   // This comes second, because the controller that owes the status may be among the objects above.
-  const owed = (await firstStatuses?.owed(objects)) ?? [];
+  const owed = (await firstStatuses?.owed(objects, options.ruleOf)) ?? [];
   if (!firstStatuses || owed.length === 0) return;
   const [patience, time] = [firstStatuses.timeFor(owed), left()];
   const waitState = await watch(firstStatus, client, owed, options, Math.min(patience, time));

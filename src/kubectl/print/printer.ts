@@ -1,6 +1,8 @@
 // Objects as kubectl prints them, but for their secret values.
 
 import { TrueupError } from "../../core/errors.js";
+import { fillTemplate } from "../../core/jsonpath/evaluate.js";
+import { parseTemplate } from "../../core/jsonpath/parse.js";
 import { mapLeaves } from "../../core/objects/blank.js";
 import { goJson } from "../../core/objects/go-json.js";
 import { hideInJson, hideInObject } from "../../core/objects/hide-values.js";
@@ -11,8 +13,6 @@ import { secretsOf } from "../../core/objects/secrecy.js";
 import type { SensitiveValues } from "../../core/objects/sensitive-values.js";
 import { printable } from "../../render/escape.js";
 import { toYaml } from "../../render/yaml.js";
-import { fillTemplate } from "./jsonpath.js";
-import { parseTemplate } from "./jsonpath-parse.js";
 
 const MASK = "***";
 

@@ -43,6 +43,6 @@ test.each(["{.kind", "{end}", "{.spec.parts[9]}", "{.kind[0]}", "{.spec.parts[a]
   "%s fails, as in kubectl",
   async (template) => {
     expect((await printed(template)).code).toBe(1);
-    expect(() => ours(template)).toThrow("-o jsonpath");
+    expect(() => ours(template)).toThrow("jsonpath: ");
   },
 );

@@ -1,6 +1,7 @@
 // kubectl's JSONPath is a template language of its own, which no library for standard JSONPath reads.
-import { TrueupError } from "../../core/errors.js";
-import type { Json } from "../../core/objects/json.js";
+
+import { TrueupError } from "../errors.js";
+import type { Json } from "../objects/json.js";
 
 export type Step =
   | { readonly type: "literal"; readonly value: Json }
@@ -27,7 +28,7 @@ const TOKEN = new RegExp(
 const ESCAPES: Readonly<Record<string, string>> = { n: "\n", t: "\t", r: "\r" };
 
 function refuse(text: string): never {
-  throw new TrueupError("input", `-o jsonpath: cannot read ${text}`);
+  throw new TrueupError("input", `jsonpath: cannot read ${text}`);
 }
 
 function split(text: string, pattern: RegExp): RegExpExecArray[] {
@@ -70,7 +71,7 @@ function stepsOf(token: string): Step[] {
   return [{ type: "literal", value: /^[tf]/.test(token) ? token === "true" : Number(token) }];
 }
 
-function pathOf(text: string): Step[] {
+export function pathOf(text: string): Step[] {
   return split(text, TOKEN).flatMap(([token]) => stepsOf(token));
 }
 

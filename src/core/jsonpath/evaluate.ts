@@ -1,10 +1,10 @@
-import { TrueupError } from "../../core/errors.js";
-import { goJson, sortedEntries } from "../../core/objects/go-json.js";
-import { isList, type Json, own } from "../../core/objects/json.js";
-import type { Part, Step } from "./jsonpath-parse.js";
+import { TrueupError } from "../errors.js";
+import { goJson, sortedEntries } from "../objects/go-json.js";
+import { isList, type Json, own } from "../objects/json.js";
+import type { Part, Step } from "./parse.js";
 
 function fail(why: string): never {
-  throw new TrueupError("input", `-o jsonpath: ${why}`);
+  throw new TrueupError("input", `jsonpath: ${why}`);
 }
 
 function childrenOf(value: Json): readonly Json[] {
@@ -65,7 +65,8 @@ function select(value: Json, step: Exclude<Step, { type: "union" }>): readonly J
   }
 }
 
-function follow(start: readonly Json[], path: readonly Step[], strict: boolean): readonly Json[] {
+/** The values that a path finds. With `strict`, a missing key is an error. */
+export function follow(start: readonly Json[], path: readonly Step[], strict: boolean): readonly Json[] {
   return path.reduce((values, step) => {
     // kubectl takes each branch of a union through all the values before the next.
     if (step.type === "union") return step.paths.flatMap((branch) => follow(values, branch, strict));
