@@ -1,6 +1,6 @@
-import { ApiError, attempt } from "../cluster/api-error.js";
 import type { Client } from "../cluster/client.js";
-import { mapPool } from "../core/collections.js";
+import { listKinds } from "../cluster/listing.js";
+import { groupBy } from "../core/collections.js";
 import type { Problem } from "../core/errors.js";
 import { groupKind, keyOf, type Resource, refOf } from "../core/objects/object.js";
 import { matches, parseSelector } from "../core/objects/selector.js";
@@ -21,28 +21,17 @@ export async function findLabelled(
   namespaces: readonly string[],
   labelSelector: string,
 ): Promise<Labelled> {
-  const within = (namespace: string, namespaced: boolean) =>
-    resources.filter((each) => each.namespaced === namespaced).map((resource) => ({ resource, namespace }));
-  const places = [...namespaces.flatMap((namespace) => within(namespace, true)), ...within("", false)];
-
-  const quiet = client.quiet();
+  const options = { labelSelector: labelSelector || undefined };
+  const listing = await listKinds(client.quiet(), resources, namespaces, options);
   const selector = parseSelector(labelSelector);
-  const found = new Map<string, PruneCandidate>();
-  const refusals: Problem[] = [];
-  const lists = await mapPool(places, client.connection.concurrency, async (place) => ({
-    ...place,
-    answer: await attempt(quiet.list(place, { labelSelector: labelSelector || undefined })),
-  }));
-  for (const { resource, answer } of lists) {
-    if (answer instanceof ApiError) {
-      refusals.push({ message: `${groupKind(resource)} cannot be listed: ${answer.message}` });
-      continue;
-    }
-    // Some aggregated APIs ignore selectors, and two groups can serve one object.
-    for (const live of answer.items.filter(({ metadata }) => matches(selector, metadata.labels))) {
-      const key = keyOf(refOf(live));
-      if (!found.has(live.metadata.uid ?? key)) found.set(live.metadata.uid ?? key, { key, resource, live });
-    }
-  }
-  return { found: [...found.values()], refusals };
+  // Some aggregated APIs ignore selectors, and two groups can serve one object.
+  const found = listing.found
+    .filter(({ live }) => matches(selector, live.metadata.labels))
+    .map((each) => ({ ...each, key: keyOf(refOf(each.live)) }));
+  return {
+    found: [...groupBy(found, ({ key, live }) => live.metadata.uid ?? key).values()].map(([first]) => first),
+    refusals: listing.refused.map(({ resource, error }) => ({
+      message: `${groupKind(resource)} cannot be listed: ${error.message}`,
+    })),
+  };
 }

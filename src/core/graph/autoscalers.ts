@@ -1,11 +1,17 @@
 import { dig } from "../objects/json.js";
 import { ownersAt } from "../objects/managed-fields.js";
-import { describe, type KubeObject, keyOf, refOf } from "../objects/object.js";
+import { describe, groupKind, type KubeObject, keyOf, refOf } from "../objects/object.js";
 import type { Desired } from "../plan/change.js";
-import { isAutoscaler, scaleKey, targetOf } from "../rules/autoscalers.js";
 import { isScalable, REPLICAS, replicasIn } from "../rules/carry-over.js";
 import { isCustomGroup } from "../rules/kinds.js";
 import { classOf } from "../rules/managers.js";
+import { Graph } from "./graph.js";
+
+/** KEDA scales through an HPA, but not to or from zero, nor while it is paused. */
+export const AUTOSCALERS = [
+  { group: "autoscaling", kind: "HorizontalPodAutoscaler" },
+  { group: "keda.sh", kind: "ScaledObject" },
+];
 
 export interface Autoscalers {
   readonly items: readonly KubeObject[];
@@ -32,15 +38,16 @@ export function autoscalerFinder(
   const staying = items.filter(
     ({ metadata }) => ![metadata, ...(metadata.ownerReferences ?? [])].some(({ uid }) => deleted.has(uid)),
   );
-  const stated = input.map(({ manifest }) => manifest).filter(isAutoscaler);
+  const kinds = AUTOSCALERS.map(groupKind);
+  const stated = input.filter(({ ref }) => kinds.includes(groupKind(ref))).map(({ manifest }) => manifest);
   const byKey = new Map([...staying, ...stated].map((each) => [keyOf(refOf(each)), each]));
-  const byTarget = new Map([...byKey.values()].map((each) => [targetOf(each), describe(refOf(each))]));
+  const graph = new Graph([...byKey.values()]);
 
   return (desired, live) => {
     const count = replicasIn(live);
     if (!live || !statesReplicas(desired) || dig(desired.manifest, ...count) == null) return undefined;
-    const known = byTarget.get(scaleKey(desired.ref));
-    if (known || !unknown.includes(desired.ref.namespace)) return known;
+    const known = graph.targets(desired, "autoscaler").at(-1);
+    if (known || !unknown.includes(desired.ref.namespace)) return known && describe(refOf(known));
     // An HPA's scaling can leave the count without any owner.
     const owners = ownersAt(live, count);
     const scaled =

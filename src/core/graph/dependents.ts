@@ -1,15 +1,16 @@
-import { groupBy } from "../collections.js";
-import { markedStack, type Stack, stackText } from "../objects/marks.js";
-import type { KubeObject, OwnerReference } from "../objects/object.js";
+import { groupBy, unique } from "../collections.js";
+import { markedStack } from "../objects/marks.js";
+import { type KubeObject, keyOf, refOf } from "../objects/object.js";
 import { keepMarker } from "../rules/markers.js";
-import { handlesOf, holdersOf } from "./deleted-with.js";
-import type { Owners } from "./foreign-objects.js";
+import { impliedOwner, isNamespaceDefault } from "../rules/namespaces.js";
+import { Graph } from "./graph.js";
 
-export interface Dependents {
-  /** Those with a keep marker, and this stack's own members. */
-  readonly kept: readonly KubeObject[];
-  /** The members of other stacks. */
-  readonly foreign: readonly KubeObject[];
+/** By UID, what became of the owners of some objects, and of their owners. One that is absent could not be read. */
+export type Owners = ReadonlyMap<string, KubeObject | "gone">;
+
+export function ownerGraph(deleted: readonly KubeObject[], owners: Owners): Graph<KubeObject> {
+  const byUid = new Map([...owners, ...deleted.map((each) => [each.metadata.uid, each] as const)]);
+  return new Graph([...byUid.values()].filter((each) => each !== "gone"));
 }
 
 /** Whether anyone has asked for the object to stay: with a keep marker, or by keeping it in a stack. */
@@ -17,51 +18,54 @@ export function isProtected(object: KubeObject): boolean {
   return keepMarker(object) !== undefined || markedStack(object) !== undefined;
 }
 
-/**
- * Returns which of the `protectedObjects` would be deleted with a doomed object. The garbage collector
- * deletes a dependent once all of its owners are gone. An owner that could not be read may be one that goes.
- */
+/** Returns which of the `objects` go with a deleted one. An owner that could not be read may be one that goes. */
 export function dependentsAmong(
-  protectedObjects: readonly KubeObject[],
+  objects: readonly KubeObject[],
   deleted: readonly KubeObject[],
   owners: Owners,
-  stack: Stack | undefined,
-): (target: KubeObject) => Dependents {
-  const handles = new Set(deleted.flatMap(handlesOf));
-  const verdicts = new Map<KubeObject, readonly string[]>();
-
-  /** The handles of the doomed objects that take the owner along; nothing if the owner stays. */
-  const causesOfOwner = ({ uid }: OwnerReference): readonly string[] | undefined => {
-    const owner = owners.get(uid);
-    if (typeof owner !== "object") return [];
-    const handle = `uid:${uid}`;
-    const causes = [...(handles.has(handle) ? [handle] : []), ...causesOf(owner)];
-    return causes.length > 0 ? causes : undefined;
-  };
-  const causesOf = (object: KubeObject): readonly string[] => {
-    if (!verdicts.has(object)) {
-      // Objects that own each other keep each other.
-      verdicts.set(object, []);
-      const { ownerReferences = [] } = object.metadata;
-      const above = ownerReferences.map(causesOfOwner);
-      const collected = above.includes(undefined) ? [] : above.flatMap((causes) => causes ?? []);
-      const containers = holdersOf(object).filter((each) => !each.startsWith("uid:") && handles.has(each));
-      verdicts.set(object, [...new Set([...collected, ...containers])]);
-    }
-    return verdicts.get(object) ?? [];
-  };
-
-  const threats = groupBy(
-    protectedObjects
-      .filter(({ metadata }) => !metadata.deletionTimestamp && !handles.has(`uid:${metadata.uid}`))
-      .flatMap((object) => causesOf(object).map((handle) => ({ handle, object }))),
-    ({ handle }) => handle,
+): (target: KubeObject) => KubeObject[] {
+  const going = new Set(deleted.map(({ metadata }) => metadata.uid));
+  const causesOf = ownerGraph(deleted, owners).deletedWith(new Set(deleted), () => true);
+  return byCause(
+    objects.filter(({ metadata }) => !metadata.deletionTimestamp && !going.has(metadata.uid)),
+    (object) => causesOf(object) ?? [],
   );
-  const isKept = (object: KubeObject): boolean =>
-    keepMarker(object) !== undefined || (stack !== undefined && markedStack(object) === stackText(stack));
-  return (target) => {
-    const threatened = handlesOf(target).flatMap((handle) => threats.get(handle) ?? []);
-    const objects = [...new Map(threatened.map(({ object }) => [object.metadata.uid, object])).values()];
-    return { kept: objects.filter(isKept), foreign: objects.filter((each) => !isKept(each)) };
-  };
+}
+
+export function byCause(
+  objects: readonly KubeObject[],
+  causesOf: (object: KubeObject) => readonly KubeObject[],
+): (cause: KubeObject) => KubeObject[] {
+  const distinct = [...new Map(objects.map((each) => [each.metadata.uid, each])).values()];
+  const pairs = distinct.flatMap((object) => unique(causesOf(object)).map((cause) => ({ cause, object })));
+  const groups = groupBy(pairs, ({ cause }) => cause.metadata.uid);
+  return ({ metadata }) => (groups.get(metadata.uid) ?? []).map(({ object }) => object);
+}
+
+/**
+ * The objects in a Namespace or of a CRD that someone would miss: not those that we delete, not
+ * what they own, and not what a namespace makes for itself.
+ */
+export function foreignObjectsAmong(
+  contents: readonly KubeObject[],
+  deleted: readonly KubeObject[],
+  owners: Owners,
+  openShift: boolean,
+): KubeObject[] {
+  const going = new Set(deleted.map(({ metadata }) => metadata.uid));
+  const names = new Set([...contents, ...deleted].map((each) => keyOf(refOf(each))));
+  const collected = ownerGraph(deleted, owners).deletedWith(
+    new Set(deleted),
+    ({ uid }) => owners.has(uid),
+    [],
+  );
+  return contents.filter((object) => {
+    if (going.has(object.metadata.uid) || object.metadata.deletionTimestamp) return false;
+    const implied = impliedOwner(object, openShift);
+    const followsOwner = implied && names.has(keyOf(implied));
+    return (
+      markedStack(object) !== undefined ||
+      !(isNamespaceDefault(object, openShift) || followsOwner || collected(object))
+    );
+  });
 }

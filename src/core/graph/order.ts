@@ -1,10 +1,10 @@
 import { groupBy, unique } from "../collections.js";
-import { dig, entries, equal, own } from "../objects/json.js";
+import { dig, entries, own } from "../objects/json.js";
 import { keyOf } from "../objects/object.js";
 import { isWrite, type PlannedObject, type PlannedPrune, type PlannedWrite } from "../plan/change.js";
 import { isContainer, isCustomGroup } from "../rules/kinds.js";
-import { admissionTokens, backendsOf, providedBy } from "../rules/prerequisites.js";
-import { isAdmission, RANK, rankOf } from "../rules/stages.js";
+import { RANK, rankOf } from "../rules/stages.js";
+import { Graph } from "./graph.js";
 import { FIRST_WAVE, PLAIN, type Wave, wavesOf } from "./waves.js";
 
 /** Writes that run side by side. */
@@ -27,7 +27,9 @@ export function writeStages(steps: readonly PlannedObject[], waveByKey: Readonly
   if (writes.length === 0) return [];
   const byKey = new Map(steps.map((step) => [step.key, step]));
   const waveOf = ({ key }: PlannedObject): Wave => waveByKey.get(key) ?? PLAIN;
-  const admissionFor = admissionFinder(steps);
+  const graph = new Graph(steps);
+  const admissionFor = (step: PlannedObject): PlannedObject[] =>
+    graph.targets(step, ...(isCustomGroup(step.ref.group) ? ["admission" as const] : []), "api-service");
   const rank = (step: PlannedObject): number =>
     admissionFor(step).length > 0 ? RANK.admitted : rankOf(step.manifest);
 
@@ -54,7 +56,7 @@ export function writeStages(steps: readonly PlannedObject[], waveByKey: Readonly
     const passed = waves.findIndex(([first]) => waveOf(first).wave >= waveOf(stage[0]).wave);
     const admission = unique(stage.flatMap(admissionFor)).map((admitter) => [
       admitter,
-      ...workloadsBehind(admitter, steps),
+      ...workloadsBehind(admitter, graph),
     ]);
     const awaited = [
       ...waves.splice(0, Math.max(0, passed)),
@@ -65,34 +67,14 @@ export function writeStages(steps: readonly PlannedObject[], waveByKey: Readonly
   });
 }
 
-/** Returns the stack's own webhooks and APIServices that stand before a custom resource. */
-function admissionFinder(steps: readonly PlannedObject[]): (step: PlannedObject) => PlannedObject[] {
-  const offers = steps
-    .filter(({ manifest }) => isAdmission(manifest))
-    .flatMap((step) => providedBy(step.manifest).map((token) => ({ token, step })));
-  const byToken = groupBy(offers, ({ token }) => token);
-  return ({ resource }) => {
-    if (byToken.size === 0) return [];
-    const tokens = admissionTokens(resource).filter(
-      (token) => isCustomGroup(resource.group) || token.startsWith("group:"),
-    );
-    return tokens.flatMap((token) => byToken.get(token) ?? []).map(({ step }) => step);
-  };
-}
-
-function workloadsBehind(admitter: PlannedObject, steps: readonly PlannedObject[]): PlannedObject[] {
-  return backendsOf(admitter.manifest).flatMap((backend) => {
-    const key = keyOf({ group: "", kind: "Service", ...backend });
-    const selector = entries(
-      dig(steps.find((observed) => observed.key === key)?.manifest, "spec", "selector"),
-    );
-    if (selector.length === 0) return [];
-    return steps.filter(({ ref, manifest }) => {
+function workloadsBehind(admitter: PlannedObject, graph: Graph<PlannedObject>): PlannedObject[] {
+  return graph.targets(admitter, "reference").flatMap((service) =>
+    graph.targets(service, "selector").filter(({ ref, manifest }) => {
       const labels = dig(manifest, "spec", "template", "metadata", "labels");
-      const selected = selector.every(([name, value]) => equal(own(labels, name), value));
-      return selected && ref.group === "apps" && ref.namespace === backend.namespace;
-    });
-  });
+      const selector = entries(dig(service.manifest, "spec", "selector"));
+      return ref.group === "apps" && selector.every(([name, value]) => own(labels, name) === value);
+    }),
+  );
 }
 
 /**

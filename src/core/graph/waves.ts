@@ -1,7 +1,9 @@
 import type { Problem } from "../errors.js";
 import { DEPENDS_ON, WAVE } from "../objects/marks.js";
-import { describe, type KubeObject, keyOf, type Ref, refOf, type Source } from "../objects/object.js";
+import { describe, type KubeObject, type Ref, refOf, type Source } from "../objects/object.js";
 import { isContainer } from "../rules/kinds.js";
+import { dependenciesOf } from "../rules/relations.js";
+import { Graph } from "./graph.js";
 
 /** Where the annotations put an object: by wave, and within one after what it depends on. */
 export interface Wave {
@@ -25,77 +27,48 @@ interface Node {
 export const FIRST_WAVE = Number.MIN_SAFE_INTEGER;
 export const PLAIN: Wave = { wave: 0, depth: 0, dependsOn: [] };
 
-function stated({ manifest }: Node, complain: (message: string) => void): Wave {
-  const [waveText, dependsText] = [WAVE, DEPENDS_ON].map((key) =>
-    manifest.metadata.annotations?.[key]?.trim(),
+function stated(manifest: KubeObject, complain: (message: string) => void): Wave {
+  const text = manifest.metadata.annotations?.[WAVE]?.trim();
+  const dependsOn = dependenciesOf(manifest, (text) =>
+    complain(`${DEPENDS_ON} holds "${text}". Write GROUP/KIND/NAME or GROUP/namespaces/NAMESPACE/KIND/NAME.`),
   );
-  const dependsOn = (dependsText ? dependsText.split(",") : []).flatMap((text) => {
-    const [, group = "", namespace = "", kind, name] =
-      /^([^/]*)\/(?:namespaces\/([^/]+)\/)?([^/]+)\/([^/]+)$/.exec(text.trim()) ?? [];
-    if (kind && name) return { group, kind, namespace, name };
-    complain(
-      `${DEPENDS_ON} holds "${text.trim()}". Write GROUP/KIND/NAME or GROUP/namespaces/NAMESPACE/KIND/NAME.`,
-    );
-    return [];
-  });
-  if (waveText && /^[-+]?\d{1,9}$/.test(waveText)) return { wave: Number(waveText), depth: 0, dependsOn };
-  if (waveText) complain(`${WAVE} must be a whole number, not "${waveText}"`);
+  if (text && /^[-+]?\d{1,9}$/.test(text)) return { wave: Number(text), depth: 0, dependsOn };
+  if (text) complain(`${WAVE} must be a whole number, not "${text}"`);
   return { wave: isContainer(manifest) && dependsOn.length === 0 ? FIRST_WAVE : 0, depth: 0, dependsOn };
 }
 
 export function wavesOf(nodes: readonly Node[]): Waves {
   const problems: Problem[] = [];
-  const complainOf = (node: Node) => (message: string) =>
-    void problems.push({ message: `${describe(refOf(node.manifest))}: ${message}`, source: node.source });
-  const byKey = new Map(nodes.map((node) => [node.key, stated(node, complainOf(node))]));
-  const inside = (key: string): Ref[] =>
-    (byKey.get(key)?.dependsOn ?? []).filter((ref) => byKey.has(keyOf(ref)));
-
-  // Peels off objects whose dependencies are all placed. What remains is in a cycle, or behind one.
-  const open = new Map(nodes.map(({ key }) => [key, new Set(inside(key).map(keyOf))]));
-  const dependents = new Map<string, Node[]>();
-  for (const node of nodes) {
-    for (const key of open.get(node.key) ?? [])
-      dependents
-        .set(key, dependents.get(key) ?? [])
-        .get(key)
-        ?.push(node);
-  }
-  const placed = nodes.filter(({ key }) => open.get(key)?.size === 0);
+  const nameOf = (node: Node): string => describe(refOf(node.manifest));
+  const complain = (node: Node, message: string): void =>
+    void problems.push({ message: `${nameOf(node)}: ${message}`, source: node.source });
+  const byKey = new Map(
+    nodes.map((node) => [node.key, stated(node.manifest, (text) => complain(node, text))]),
+  );
+  const graph = new Graph(nodes);
+  const placed = new Set(graph.order("depends-on"));
   for (const node of placed) {
-    const { wave, depth } = byKey.get(node.key) ?? PLAIN;
-    for (const dependent of dependents.get(node.key) ?? []) {
-      const position = byKey.get(dependent.key) ?? PLAIN;
-      if (position.wave === wave)
-        byKey.set(dependent.key, { ...position, depth: Math.max(position.depth, depth + 1) });
-      if (position.wave < wave) {
-        const other = describe(refOf(node.manifest));
-        complainOf(dependent)(
-          `it is in wave ${position.wave} but depends on ${other} in wave ${wave}, which is a cycle`,
+    for (const target of graph.targets(node, "depends-on")) {
+      const [own = PLAIN, { wave, depth } = PLAIN] = [byKey.get(node.key), byKey.get(target.key)];
+      if (own.wave === wave) byKey.set(node.key, { ...own, depth: Math.max(own.depth, depth + 1) });
+      if (own.wave < wave)
+        complain(
+          node,
+          `it is in wave ${own.wave} but depends on ${nameOf(target)} in wave ${wave}, which is a cycle`,
         );
-      }
-      const waiting = open.get(dependent.key);
-      if (waiting?.delete(node.key) && waiting.size === 0) placed.push(dependent);
     }
   }
 
-  const stuck = nodes.find(({ key }) => open.get(key)?.size);
-  if (stuck) {
-    const next = (ref: Ref): Ref | undefined =>
-      inside(keyOf(ref)).find((each) => open.get(keyOf(ref))?.has(keyOf(each)));
-    complainOf(stuck)(
-      `${DEPENDS_ON} forms a cycle: ${cycleFrom(refOf(stuck.manifest), next).map(describe).join(" → ")}`,
-    );
+  const isStuck = (node: Node): boolean => !placed.has(node);
+  const trail = new Set(nodes.filter(isStuck).slice(0, 1));
+  for (const node of trail) {
+    const next = graph.targets(node, "depends-on").find(isStuck) ?? node;
+    if (trail.has(next)) {
+      const path = [...trail, next];
+      const cycle = path.slice(path.indexOf(next)).map(nameOf);
+      complain(path[0] ?? next, `${DEPENDS_ON} forms a cycle: ${cycle.join(" → ")}`);
+    }
+    trail.add(next);
   }
   return { byKey, problems };
-}
-
-function cycleFrom(start: Ref, next: (ref: Ref) => Ref | undefined): Ref[] {
-  const trail = new Map<string, Ref>();
-  let ref = start;
-  while (!trail.has(keyOf(ref))) {
-    trail.set(keyOf(ref), ref);
-    ref = next(ref) ?? start;
-  }
-  return [...[...trail.values()].slice([...trail.keys()].indexOf(keyOf(ref))), ref];
 }

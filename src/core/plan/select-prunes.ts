@@ -1,8 +1,7 @@
-import { groupBy } from "../collections.js";
 import { ruleMatcher } from "../fields/field-rules.js";
 import { handoverPatch } from "../fields/handover.js";
 import { identityOnly } from "../fields/last-applied.js";
-import { handlesOf, holdersOf } from "../graph/deleted-with.js";
+import { Graph, HOLDERS } from "../graph/graph.js";
 import { hasMarks, MEMBER, markedStack, PART_OF, stackText } from "../objects/marks.js";
 import { describe, type KubeObject, type Resource, refOf } from "../objects/object.js";
 import { secretsOf } from "../objects/secrecy.js";
@@ -139,10 +138,7 @@ export function sparingOwners(
 ): PlannedPrune[] {
   const going = prunes.filter(({ spared }) => !spared);
   if (going.length === 0) return [...prunes];
-  const byHandle = groupBy(
-    going.flatMap((prune) => handlesOf(prune.live).map((handle) => ({ handle, prune }))),
-    ({ handle }) => handle,
-  );
+  const graph = new Graph(going.map((prune) => ({ manifest: prune.live, prune })));
   const reasons = new Map<PlannedPrune, string>();
   const survivors = [...staying, ...prunes.filter(({ spared }) => spared).map(({ live }) => live)];
   const spare = (owner: PlannedPrune, survivor: KubeObject): void => {
@@ -154,10 +150,8 @@ export function sparingOwners(
     const [survivor] = kept.get(prune.live.metadata.uid ?? "") ?? [];
     if (survivor) spare(prune, survivor);
   }
-  for (const survivor of survivors) {
-    for (const { prune } of holdersOf(survivor).flatMap((handle) => byHandle.get(handle) ?? []))
-      spare(prune, survivor);
-  }
+  for (const survivor of survivors)
+    for (const { prune } of graph.targets(survivor, ...HOLDERS)) spare(prune, survivor);
   return prunes.map((prune) => (reasons.has(prune) ? leave(prune, reasons.get(prune), planning) : prune));
 }
 

@@ -1,9 +1,8 @@
 import { withLastApplied } from "../fields/with-last-applied.js";
 import { type Autoscalers, autoscalerFinder } from "../graph/autoscalers.js";
-import { handlesOf, holdersOf } from "../graph/deleted-with.js";
+import { Graph } from "../graph/graph.js";
 import { hasMarks } from "../objects/marks.js";
 import type { KubeObject } from "../objects/object.js";
-import { isContainer } from "../rules/kinds.js";
 import { deletedBy, type Observed, type PlannedPrune, withLive } from "./change.js";
 import type { Planning } from "./request.js";
 import type { PruneCandidate } from "./select-prunes.js";
@@ -56,10 +55,7 @@ export function observedIn(
 
 /** What is in a Namespace or of a CRD that is being deleted is as good as gone too. */
 function terminationTest(objects: readonly KubeObject[]): (object: KubeObject) => boolean {
-  const closing = new Set(
-    objects.filter((each) => each.metadata.deletionTimestamp && isContainer(each)).flatMap(handlesOf),
-  );
+  const closing = new Graph(objects.filter(({ metadata }) => metadata.deletionTimestamp));
   return (object) =>
-    Boolean(object.metadata.deletionTimestamp) ||
-    (closing.size > 0 && holdersOf(object).some((handle) => closing.has(handle)));
+    Boolean(object.metadata.deletionTimestamp) || closing.edges(object, "namespace", "crd").length > 0;
 }

@@ -6,6 +6,8 @@ export const PROJECT = { group: "project.openshift.io", kind: "Project" } as con
 export const NAMESPACES: readonly string[] = ["Namespace", groupKind(PROJECT)];
 export const CRD = "CustomResourceDefinition.apiextensions.k8s.io";
 export const API_SERVICE = "APIService.apiregistration.k8s.io";
+export const STORAGE_CLASS = "StorageClass.storage.k8s.io";
+export const QUOTAS = ["ResourceQuota", "LimitRange"];
 export const RBAC_GROUP = "rbac.authorization.k8s.io";
 
 /** Deleting one of these deletes everything in it. */

@@ -1,7 +1,8 @@
 // What an object names, from the API types of Kubernetes and of the Gateway API.
+
 import { dig, entries, isList, isObject, type Json, listAt, own, textAt } from "../objects/json.js";
 import { groupOf, type KubeObject, kindOf, type Ref } from "../objects/object.js";
-import { API_SERVICE, CRD, RBAC_GROUP } from "./kinds.js";
+import { API_SERVICE, CRD, RBAC_GROUP, STORAGE_CLASS } from "./kinds.js";
 
 export interface Reference {
   readonly to: Ref;
@@ -41,7 +42,7 @@ const under = (prefix: string, rows: readonly Row[]): Row[] =>
 const CLUSTER_SCOPED = {
   priority: "PriorityClass.scheduling.k8s.io",
   runtime: "RuntimeClass.node.k8s.io",
-  storage: "StorageClass.storage.k8s.io",
+  storage: STORAGE_CLASS,
   attributes: "VolumeAttributesClass.storage.k8s.io",
   driver: "CSIDriver.storage.k8s.io",
   volume: "PersistentVolume",
@@ -57,7 +58,7 @@ const UNNAMESPACED = new Set(Object.values(CLUSTER_SCOPED));
 
 // A claim can bind to a volume by a class name for which no StorageClass exists.
 const CLASSES = [
-  row("storageClassName", CLUSTER_SCOPED.storage, TOLERATED),
+  row("storageClassName", STORAGE_CLASS, TOLERATED),
   row("volumeAttributesClassName", CLUSTER_SCOPED.attributes),
 ];
 const CLAIM = [...CLASSES, row("volumeName", CLUSTER_SCOPED.volume)];
@@ -285,7 +286,7 @@ function spelledReferences(object: KubeObject, home: string): Reference[] {
       const account = object.metadata.annotations?.["kubernetes.io/service-account.name"];
       return isToken ? one("metadata.annotations", "ServiceAccount", account, home) : [];
     }
-    case CLUSTER_SCOPED.storage:
+    case STORAGE_CLASS:
       return entries(object.parameters)
         .filter(([key]) => /^csi\.storage\.k8s\.io\/.*secret-name$/.test(key))
         .flatMap(([key, name]) =>

@@ -6,7 +6,7 @@ import type { StackRecord } from "../../core/record/record.js";
 import { type FoundImpact, findImpact } from "../impact/impact.js";
 import { findUpdateFacts } from "../impact/updates.js";
 import type { Observing } from "../observe/observe.js";
-import { recreatesOverKept, riskyRecreates } from "./dependents.js";
+import { riskyRecreates } from "./dependents.js";
 import { dryRunAll } from "./dry-run.js";
 import { checkRecordRemoval, whyUnwritable } from "./record.js";
 import { checkRemovals } from "./removals.js";
@@ -46,17 +46,13 @@ export async function dryRunPlan(
     ...changes.flatMap((change) => deletedBy(change) ?? []),
     ...handedOn.map(({ live }) => live),
   ];
-  const [found, updates, risks, refusals] = await Promise.all([
+  const [found, updates, refusals] = await Promise.all([
     findImpact(deleted, { client, discovery, stack: policy.stack, deleted }),
     findUpdateFacts(changes, client, policy, record),
-    riskyRecreates(writes, selection, context),
     serverSide && changes.length > 0 ? checkRecord() : [],
     serverSide && checkRemovals(changes, session, problems),
     serverSide && request.after === "delete-record" && record && checkRecordRemoval(record, client, problems),
   ]);
-  problems.add("server", [
-    ...refusals,
-    ...(risks.length > 0 ? risks : recreatesOverKept(writes, found.kept)),
-  ]);
+  problems.add("server", [...refusals, ...(await riskyRecreates(writes, selection, found.kept, context))]);
   return { ...found, objects, updates };
 }

@@ -1,7 +1,7 @@
 import type { Discovery } from "../../cluster/discovery.js";
-import { groupBy, mapPool, unique } from "../../core/collections.js";
-import { handlesOf, holdersOf } from "../../core/graph/deleted-with.js";
-import type { Owners } from "../../core/graph/foreign-objects.js";
+import { mapPool, unique } from "../../core/collections.js";
+import { byCause, type Owners, ownerGraph } from "../../core/graph/dependents.js";
+import { HOLDERS } from "../../core/graph/graph.js";
 import type { DeleteImpact } from "../../core/guards/guard.js";
 import { describe, groupOf, type KubeObject, type OwnerReference, refOf } from "../../core/objects/object.js";
 import { DATA_KINDS, holdsData, mayOwnClaims } from "../../core/rules/storage.js";
@@ -39,19 +39,24 @@ export async function dataBehind(
     .flatMap(({ items }) => items)
     .filter(({ metadata }) => !named.has(metadata.uid));
   const owners = await ownersAbove(stores, context);
-  const lines = stores.map((store) => ({ store, line: lineOf(store, owners) }));
-  const threats = groupBy(
-    lines.flatMap(({ store, line }) => line.flatMap(holdersOf).map((handle) => ({ handle, store }))),
-    ({ handle }) => handle,
+  const graph = ownerGraph(deleted, owners);
+  const lineOf = (store: KubeObject): KubeObject[] => {
+    const line = new Set([store]);
+    for (const each of line) for (const owner of graph.targets(each, "owner")) line.add(owner);
+    return [...line];
+  };
+  const storesOf = byCause(stores, (store) =>
+    lineOf(store).flatMap((each) => graph.targets(each, ...HOLDERS)),
   );
-  const untraced = lines
-    .filter(({ line }) => line.flatMap(referencesOf).some((each) => isUnread(each, owners, discovery)))
-    .map(({ store }) => store);
+  const untraced = stores.filter((store) =>
+    lineOf(store).some(({ metadata }) =>
+      metadata.ownerReferences?.some((each) => isUnread(each, owners, discovery)),
+    ),
+  );
 
   const behind: StoredData["behind"] = (target) => {
     const reach = reachOf(target);
-    const threatened = handlesOf(target).flatMap((handle) => threats.get(handle) ?? []);
-    const data = unique(threatened.map(({ store }) => describe(refOf(store))));
+    const data = storesOf(target).map((store) => describe(refOf(store)));
     if (!mayOwnClaims(target) || holdsData(target)) return { data, unknownData: [] };
     const unread = untraced
       .filter((store) => !reach || reachOf(store) === reach)
@@ -62,19 +67,6 @@ export async function dataBehind(
     };
   };
   return { stores, owners, behind };
-}
-
-const referencesOf = ({ metadata }: KubeObject): readonly OwnerReference[] => metadata.ownerReferences ?? [];
-
-/** The object, its owners, and theirs. */
-function lineOf(object: KubeObject, owners: Owners): KubeObject[] {
-  const line = new Set([object]);
-  for (const each of line) {
-    for (const owner of referencesOf(each).map(({ uid }) => owners.get(uid))) {
-      if (typeof owner === "object") line.add(owner);
-    }
-  }
-  return [...line];
 }
 
 /** An owner of a kind that the cluster does not have leads nowhere. */

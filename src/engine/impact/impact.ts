@@ -1,15 +1,12 @@
 import { mapPool } from "../../core/collections.js";
-import { dependentsAmong, isProtected } from "../../core/graph/dependents.js";
-import { foreignObjectsAmong } from "../../core/graph/foreign-objects.js";
+import { dependentsAmong, foreignObjectsAmong, isProtected } from "../../core/graph/dependents.js";
 import type { DeleteImpact } from "../../core/guards/guard.js";
-import { markedStack } from "../../core/objects/marks.js";
+import { markedStack, stackText } from "../../core/objects/marks.js";
 import { describe, type KubeObject, refOf } from "../../core/objects/object.js";
 import { definesKind, isContainer, mayOwnAnyKind, PROJECT } from "../../core/rules/kinds.js";
 import { keepMarker } from "../../core/rules/markers.js";
-import { contentsOf } from "./contents.js";
 import { dataBehind } from "./data.js";
-import { withinReachOf } from "./dependents.js";
-import type { ImpactContext } from "./listing.js";
+import { contentsOf, type ImpactContext, withinReachOf } from "./listing.js";
 import { ownersAbove } from "./owners.js";
 
 /** Both maps are by the UID of the object that is deleted. */
@@ -19,7 +16,7 @@ export interface FoundImpact {
   readonly kept: ReadonlyMap<string, readonly KubeObject[]>;
 }
 
-/** Finds out what would go with each of `targets`, which are some or all of the doomed. */
+/** Finds out what would go with each of `targets`, which are some or all of the deleted. */
 export async function findImpact(
   targets: readonly KubeObject[],
   context: ImpactContext,
@@ -50,18 +47,21 @@ export async function findImpact(
     ...dependents,
     ...data.stores.filter(isProtected),
   ];
-  const dependentsOf = dependentsAmong(protectedObjects, deleted, owners, stack);
+  const dependentsOf = dependentsAmong(protectedObjects, deleted, owners);
+  const isKept = (each: KubeObject) => keepMarker(each) || (stack && markedStack(each) === stackText(stack));
   const impact = new Map<string, DeleteImpact>();
   const kept = new Map<string, readonly KubeObject[]>();
   for (const target of targets) {
     const { uid = "" } = target.metadata;
     const { items = [], unknown = [] } = inside.get(target) ?? {};
     const found = dependentsOf(target);
-    kept.set(uid, found.kept);
+    kept.set(uid, found.filter(isKept));
     impact.set(uid, {
       ...data.behind(target),
       foreign: items.filter((each) => foreignObjects.has(each)).map((each) => describe(refOf(each))),
-      dependents: found.foreign.map((each) => `${describe(refOf(each))} (stack ${markedStack(each)})`),
+      dependents: found
+        .filter((each) => !isKept(each))
+        .map((each) => `${describe(refOf(each))} (stack ${markedStack(each)})`),
       unknownContents: unknown,
       unknownDependents: customResourcesOf(target).length > 0 ? nearby.unknown : [],
     });

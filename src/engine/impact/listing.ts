@@ -1,10 +1,14 @@
-import { ApiError, attempt } from "../../cluster/api-error.js";
+import { ApiError } from "../../cluster/api-error.js";
 import type { Client } from "../../cluster/client.js";
 import { type Discovery, discoverVersion } from "../../cluster/discovery.js";
+import { itemsOf, listKinds } from "../../cluster/listing.js";
 import { mapPool, unique } from "../../core/collections.js";
-import type { Stack } from "../../core/objects/marks.js";
-import { groupKind, type KubeObject, type Resource } from "../../core/objects/object.js";
+import { textAt } from "../../core/objects/json.js";
+import { recordName, type Stack } from "../../core/objects/marks.js";
+import { groupKind, type KubeObject, kindOf, type Resource } from "../../core/objects/object.js";
+import { API_SERVICE, definedBy, definesKind } from "../../core/rules/kinds.js";
 import { TRANSIENT_KINDS } from "../../core/rules/namespaces.js";
+import { isPartOf } from "../../inventory/blobs.js";
 
 export interface ImpactContext {
   readonly client: Client;
@@ -14,41 +18,40 @@ export interface ImpactContext {
   readonly deleted: readonly KubeObject[];
 }
 
-export interface Listing {
+interface Contents {
   /** Only their metadata. */
   readonly items: readonly KubeObject[];
   /** What could not be listed. */
   readonly unknown: readonly string[];
-  /** The part of `unknown` that the user has no right to list. */
-  readonly forbidden: readonly string[];
 }
 
 /** The kinds that a namespace's deletion or the garbage collector removes, and that someone could miss. */
-export function contentKinds(discovery: Discovery): Resource[] {
+function contentKinds(discovery: Discovery): Resource[] {
   return discovery
     .all()
     .filter(({ verbs }) => verbs.includes("list") && verbs.includes("delete"))
     .filter((resource) => !TRANSIENT_KINDS.includes(groupKind(resource)));
 }
 
-/** In every namespace if `namespace` is "". */
+/** In every namespace if `namespace` is "". `forbidden` is the part of `unknown` that the user has no right to list. */
 export async function listAll(
   client: Client,
   resources: readonly Resource[],
   namespace: string,
-): Promise<Listing> {
+): Promise<Contents & { forbidden: string[] }> {
   const quiet = client.quiet();
-  const lists = await mapPool(resources, client.connection.concurrency, async (resource) => {
-    const list = await attempt(quiet.list({ resource, namespace }, { metadataOnly: true }));
-    if (!(list instanceof ApiError)) return list.items;
-    return list.status === 404 && (await isWithdrawn(quiet, resource)) ? [] : list;
-  });
-  const failed = resources.flatMap(({ group, plural }, index) => {
-    const list = lists[index];
-    return list instanceof ApiError ? { name: groupKind({ group, kind: plural }), status: list.status } : [];
-  });
+  const listing = await listKinds(quiet, resources, [namespace], { metadataOnly: true });
+  const failures = await mapPool(
+    listing.refused,
+    client.connection.concurrency,
+    async ({ resource, error: { status } }) =>
+      status === 404 && (await isWithdrawn(quiet, resource))
+        ? []
+        : { name: groupKind({ ...resource, kind: resource.plural }), status },
+  );
+  const failed = failures.flat();
   return {
-    items: lists.flatMap((list) => (list instanceof ApiError ? [] : list)),
+    items: itemsOf(listing),
     unknown: unique(failed.map(({ name }) => name)),
     forbidden: failed.filter(({ status }) => status === 403).map(({ name }) => name),
   };
@@ -60,4 +63,56 @@ async function isWithdrawn(client: Client, { apiVersion, plural }: Resource): Pr
   return served instanceof ApiError
     ? served.status === 404 && !served.fromGateway
     : served.every((each) => each.plural !== plural);
+}
+
+/** The objects in a Namespace or of a CRD, without the stack's own record. */
+export async function contentsOf(
+  container: KubeObject,
+  { client, discovery, stack, deleted }: ImpactContext,
+): Promise<Contents> {
+  if (definesKind(container)) {
+    const [resource] = definedBy(container);
+    return resource
+      ? listAll(client, [resource], "")
+      : { items: [], unknown: ["a kind with no served version"] };
+  }
+  const namespace = container.metadata.name;
+  const resources = contentKinds(discovery).filter(({ namespaced }) => namespaced);
+  const ours = deleted
+    .filter((each) => kindOf(each) === API_SERVICE)
+    .map((each) => `${textAt(each, "spec", "group")}/${textAt(each, "spec", "version")}`);
+  const { items, unknown } = await listAll(client, resources, namespace);
+  const isRecord = (each: KubeObject): boolean =>
+    stack?.namespace === namespace &&
+    (isPartOf(each, stack) || (kindOf(each) === "Secret" && each.metadata.name === recordName(stack.name)));
+  return {
+    items: items.filter((each) => !isRecord(each)),
+    unknown: [...unknown, ...discovery.unavailable.filter((each) => !ours.includes(each))],
+  };
+}
+
+const FEW_NAMESPACES = 3;
+/** Few users may list every kind. Operators put what cannot be made again into Secrets, so those must be seen. */
+const REQUIRED = "secrets";
+
+/**
+ * Everything that these objects could own, since the server has no index from an owner to its dependents.
+ * A namespaced object owns only in its namespace.
+ */
+export async function withinReachOf(
+  owners: readonly KubeObject[],
+  { client, discovery }: ImpactContext,
+): Promise<Contents> {
+  const namespaces = unique(owners.map(({ metadata }) => metadata.namespace ?? ""));
+  const everywhere = namespaces.includes("");
+  const kinds = contentKinds(discovery).filter(({ namespaced }) => namespaced || everywhere);
+  const wide = (everywhere || namespaces.length > FEW_NAMESPACES) && (await listAll(client, kinds, ""));
+  const listings =
+    wide && (everywhere || !wide.forbidden.includes(REQUIRED))
+      ? [wide]
+      : await mapPool(namespaces, 1, (namespace) => listAll(client, kinds, namespace));
+  const unknown = listings.flatMap(({ unknown, forbidden }) =>
+    unknown.filter((kind) => kind === REQUIRED || !forbidden.includes(kind)),
+  );
+  return { items: listings.flatMap(({ items }) => items), unknown: unique(unknown) };
 }

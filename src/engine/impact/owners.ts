@@ -1,6 +1,6 @@
 import { ApiError, attempt } from "../../cluster/api-error.js";
 import { mapPool } from "../../core/collections.js";
-import type { Owners } from "../../core/graph/foreign-objects.js";
+import type { Owners } from "../../core/graph/dependents.js";
 import { groupOf, type KubeObject, type OwnerReference } from "../../core/objects/object.js";
 import type { ImpactContext } from "./listing.js";
 

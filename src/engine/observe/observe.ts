@@ -11,7 +11,6 @@ import { findBySelector } from "../../inventory/label-selector.js";
 import type { Problems } from "../problems.js";
 import type { Session } from "../session.js";
 import type { WatchedObject } from "../wait/watcher.js";
-import { listAutoscalers } from "./autoscalers.js";
 import { sparingChartCrds } from "./chart-crds.js";
 import { recordedIds, type StackState } from "./read-stack.js";
 import type { ObjectId } from "./reader.js";
@@ -48,10 +47,7 @@ export async function observe(context: Observing): Promise<Observation> {
     ...dependencies,
   ];
   const scaled = input.desired.filter(statesReplicas).map(({ ref }) => ref.namespace);
-  const [found, autoscalers] = await Promise.all([
-    reader.find(ids),
-    listAutoscalers(reader, discovery, scaled),
-  ]);
+  const [found, autoscalers] = await Promise.all([reader.find(ids), reader.autoscalers(discovery, scaled)]);
 
   const live = new Map<string, KubeObject>();
   const unreadable = new Set<string>();

@@ -9,7 +9,6 @@ import { withRules } from "../../inventory/history.js";
 import { holderOf, lockedError } from "../../inventory/lock.js";
 import { readRecord } from "../../inventory/stack-record.js";
 import type { Session } from "../session.js";
-import { listAutoscalers } from "./autoscalers.js";
 import { type ObjectId, ObjectReader } from "./reader.js";
 
 const LOCK_POLL_MS = 500;
@@ -48,7 +47,7 @@ export async function readStack(
   // Most runs want what the last one did, so those reads start now. A failure is met again where it matters.
   const targets = options.selector ? [] : recordedIds(record, discovery);
   const scalable = targets.filter(({ resource }) => isScalable(resource)).map(({ ref }) => ref.namespace);
-  void Promise.allSettled([reader.find(targets), listAutoscalers(reader, discovery, scalable)]);
+  void Promise.allSettled([reader.find(targets), reader.autoscalers(discovery, scalable)]);
   return { discovery, record, reader };
 }
 

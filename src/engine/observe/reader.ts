@@ -1,6 +1,9 @@
-import { type ApiError, attempt, ifListable } from "../../cluster/api-error.js";
+import { type ApiError, attempt, ifListable, UNLISTABLE } from "../../cluster/api-error.js";
 import type { Address, Client, ListOptions } from "../../cluster/client.js";
-import { groupBy, mapPool } from "../../core/collections.js";
+import type { Discovery } from "../../cluster/discovery.js";
+import { itemsOf, type ListCache, type Listing, listKinds } from "../../cluster/listing.js";
+import { groupBy, mapPool, unique } from "../../core/collections.js";
+import { AUTOSCALERS, type Autoscalers } from "../../core/graph/autoscalers.js";
 import { PART_OF } from "../../core/objects/marks.js";
 import { type KubeObject, keyOf, type Ref, type Resource, refOf } from "../../core/objects/object.js";
 
@@ -30,7 +33,8 @@ function pick(targets: readonly ObjectId[], items: readonly KubeObject[], found:
 export class ObjectReader {
   readonly #client: Client;
   readonly #selector: string | undefined;
-  readonly #reads = new Map<string, Promise<readonly KubeObject[] | undefined>>();
+  readonly #gets = new Map<string, Promise<KubeObject | ApiError | undefined>>();
+  readonly #lists: ListCache = new Map();
 
   /** `stackId` is given when the stack has members, which can then be listed by their label. */
   constructor(client: Client, stackId: string | undefined) {
@@ -50,47 +54,37 @@ export class ObjectReader {
     return found;
   }
 
-  /** Every object of a kind in these namespaces. Those that may not be listed are returned as `unknown`. */
-  async all(
-    resource: Resource,
-    namespaces: readonly string[],
-    options: ListOptions = {},
-  ): Promise<{ items: KubeObject[]; unknown: string[] }> {
-    const list = (namespace: string) =>
-      this.#once({ resource, namespace }, JSON.stringify(options), async () => {
-        return (await ifListable(this.#client.list({ resource, namespace }, options)))?.items;
-      });
-    const everywhere = namespaces.length > FEW_NAMESPACES && (await list(""));
-    if (everywhere) return { items: [...everywhere], unknown: [] };
-    const lists = await mapPool(namespaces, this.#width, list);
-    return {
-      items: lists.flatMap((items) => items ?? []),
-      unknown: namespaces.filter((_, index) => !lists[index]),
+  /** Every object of a kind in these namespaces. A refusal that is not about rights or the kind is thrown. */
+  async all(resource: Resource, namespaces: readonly string[], options: ListOptions = {}): Promise<Listing> {
+    const list = async (where: readonly string[]): Promise<Listing> => {
+      const listing = await listKinds(this.#client, [resource], where, options, this.#lists);
+      for (const { error } of listing.refused) if (!UNLISTABLE.includes(error.status)) throw error;
+      return listing;
     };
+    const everywhere = namespaces.length > FEW_NAMESPACES && (await list([""]));
+    return everywhere && everywhere.refused.length === 0 ? everywhere : list(namespaces);
+  }
+
+  async autoscalers(discovery: Discovery, namespaces: readonly string[]): Promise<Autoscalers> {
+    const served = AUTOSCALERS.flatMap((kind) => discovery.preferred(kind) ?? []);
+    const lists = await Promise.all(served.map((kind) => this.all(kind, unique(namespaces).filter(Boolean))));
+    const refused = lists.map(({ refused }) => refused.map(({ namespace }) => namespace));
+    const unknown = unique(refused.flat());
+    const dark = unknown.filter((namespace) => refused.every((each) => each.includes(namespace)));
+    return { items: lists.flatMap(itemsOf), unknown, dark };
   }
 
   get #width(): number {
     return this.#client.connection.concurrency;
   }
 
-  #once(address: Address, how: string, read: () => Promise<readonly KubeObject[] | undefined>) {
-    const key = [
-      address.resource.apiVersion,
-      address.resource.kind,
-      address.namespace,
-      address.name,
-      how,
-    ].join(" ");
-    const pending = this.#reads.get(key) ?? read();
-    this.#reads.set(key, pending);
-    return pending;
-  }
-
   async #get({ ref, resource }: ObjectId, found: Found): Promise<void> {
-    const address = { resource, namespace: ref.namespace, name: ref.name };
-    const read = async () => [await this.#client.get(address)].filter((object) => object !== undefined);
-    const answer = await attempt(this.#once(address, "get", read));
-    const object = answer instanceof Error ? answer : answer?.[0];
+    const key = `${resource.apiVersion} ${keyOf(ref)}`;
+    const pending =
+      this.#gets.get(key) ??
+      attempt(this.#client.get({ resource, namespace: ref.namespace, name: ref.name }));
+    this.#gets.set(key, pending);
+    const object = await pending;
     if (object) found.set(keyOf(ref), object);
   }
 
@@ -100,8 +94,8 @@ export class ObjectReader {
     const [{ resource }] = group;
     const byNamespace = groupBy(group, ({ ref }) => ref.namespace);
     if (this.#selector) {
-      const { items } = await this.all(resource, [...byNamespace.keys()], { labelSelector: this.#selector });
-      pick(group, items, found);
+      const listing = await this.all(resource, [...byNamespace.keys()], { labelSelector: this.#selector });
+      pick(group, itemsOf(listing), found);
     }
     const left = await mapPool([...byNamespace], this.#width, ([namespace, targets]) =>
       this.#sift(

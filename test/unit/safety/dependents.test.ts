@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { dependentsAmong } from "../../../src/core/graph/dependents.js";
-import { foreignObjectsAmong } from "../../../src/core/graph/foreign-objects.js";
+import { dependentsAmong, foreignObjectsAmong } from "../../../src/core/graph/dependents.js";
 
 const object = (kind, name, metadata = {}, apiVersion = "v1") => ({
   apiVersion,
@@ -30,9 +29,7 @@ test.each([
     ["gone", "gone"],
   ]);
   const kept = owned("kept", references, { labels: { "trueup/keep": "true" } });
-  expect(dependentsAmong([kept], [deleted], owners, undefined)(deleted).kept).toEqual(
-    collected ? [kept] : [],
-  );
+  expect(dependentsAmong([kept], [deleted], owners)(deleted)).toEqual(collected ? [kept] : []);
 });
 
 test("what OpenShift puts in a namespace is no stranger there, and is one on any other cluster", () => {
