@@ -5,12 +5,17 @@ import type { PlannedObject, PlannedPrune } from "../plan/change.js";
 import type { Refusal } from "../rules/prerequisites.js";
 import { covers, placeOf, type Read, type Transition } from "./effect.js";
 
+export interface PodRefusal extends Refusal {
+  /** The message without the workload's sensitive values. */
+  readonly shown: string;
+}
+
 /** What the cluster has told beyond the plan itself. */
 export interface Answers {
   /** Only the lists that could be had. */
   readonly lists: readonly { readonly read: Read; readonly items: readonly KubeObject[] }[];
-  /** The refusal of a pod, by the key of its workload. `shown` is its message without sensitive values. */
-  readonly refusals: ReadonlyMap<string, Refusal & { readonly shown: string }>;
+  /** The refusal of a pod, by the key of its workload. */
+  readonly refusals: ReadonlyMap<string, PodRefusal>;
 }
 
 export interface EffectInput {

@@ -1,6 +1,6 @@
-import { predict } from "../fields/predict.js";
+import { creation, predict } from "../fields/predict.js";
 import { entries, isList, isObject, type Json, own } from "../objects/json.js";
-import type { Observed, PlannedObject } from "../plan/change.js";
+import { isWrite, type Observed, type PlannedWrite } from "../plan/change.js";
 import type { Planning } from "../plan/request.js";
 import { isUnchanged, manifestDigest } from "../record/fingerprint.js";
 import { expires } from "../rules/kinds.js";
@@ -12,21 +12,25 @@ function hasStated(live: Json | undefined, stated: Json): boolean {
   return stated === null || stated === live;
 }
 
+function mayChange(observed: Observed, { policy, entries }: Planning): boolean {
+  const { key, live, manifest, sensitive } = observed;
+  const seen = entries.get(key)?.seen;
+  if (!live) return !seen || !expires(manifest);
+  if (seen && seen.manifest !== manifestDigest(observed)) return true;
+  // The record's digest leaves sensitive values out.
+  if (sensitive.length === 0 && seen?.version?.endsWith(`:${live.metadata.resourceVersion}`)) return false;
+  return !hasStated(live, manifest) && !isUnchanged(observed, policy, seen);
+}
+
 /**
- * The plan as it will likely come out, so that the reads for its effects can start beside the dry-runs.
- * It errs towards "unchanged", since a run that changes nothing is to read nothing more.
+ * The writes that the plan is likely to have, so that the reads for their effects can start beside the dry-runs.
+ * It errs towards none, since a run that changes nothing is to read nothing more.
  */
-export function likelyPlan(observed: readonly Observed[], { policy, entries }: Planning): PlannedObject[] {
-  const verification = { by: "none" } as const;
-  return observed.map((each) => {
-    const { key, live, manifest } = each;
-    const seen = entries.get(key)?.seen;
-    const edited = seen && seen.manifest !== manifestDigest(each);
-    const differs = live
-      ? edited || (!hasStated(live, manifest) && !isUnchanged(each, policy, seen))
-      : !seen || !expires(manifest);
-    return differs
-      ? predict(each, policy, verification)
-      : { ...each, action: "unchanged", verification, fields: [], kept: [] };
-  });
+export function likelyWrites(observed: readonly Observed[], planning: Planning): PlannedWrite[] {
+  return observed
+    .filter((each) => mayChange(each, planning))
+    .map((each) =>
+      each.live ? predict(each, planning.policy, { by: "none" }) : creation(each, each.manifest),
+    )
+    .filter(isWrite);
 }

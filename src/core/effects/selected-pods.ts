@@ -64,7 +64,7 @@ export function servicesInDoubt(context: EffectContext): Transition[] {
   const [losers, servers] = [
     byLabel(losing, ({ before }) => podLabels(before)),
     byLabel(
-      context.all.filter(({ planned }) => planned),
+      context.all.filter(({ key, planned }) => planned || context.input.live.has(key)),
       ({ after }) => podLabels(after),
     ),
   ];

@@ -1,10 +1,15 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { mapPool } from "../../core/collections.js";
-import { type Answers, EffectContext, type EffectInput } from "../../core/effects/context.js";
+import {
+  type Answers,
+  EffectContext,
+  type EffectInput,
+  type PodRefusal,
+} from "../../core/effects/context.js";
 import { effectsIn, readsFor } from "../../core/effects/effects.js";
-import { likelyPlan } from "../../core/effects/likely.js";
+import { likelyWrites } from "../../core/effects/likely.js";
 import { isUnanswered } from "../../core/effects/pod-refused.js";
 import { trialPods } from "../../core/effects/pods.js";
-import { restartable } from "../../core/effects/stale-config.js";
 import { stringifyJson } from "../../core/objects/json.js";
 import { isWrite, type Observed, type PlannedObject, type PlannedPrune } from "../../core/plan/change.js";
 import type { Effect, EffectType } from "../../core/plan/plan.js";
@@ -22,6 +27,12 @@ export interface FoundEffects {
 
 type Finish = (objects: readonly PlannedObject[], prunes: readonly PlannedPrune[]) => Promise<FoundEffects>;
 
+interface Asked {
+  readonly known: EffectContext;
+  /** What the cluster would not tell, with the type of effect that may be missed for it. */
+  readonly unseen: readonly { readonly type: EffectType; readonly what: string }[];
+}
+
 /**
  * Starts the requests that the likely changes call for, so that they run beside the plan's dry-runs.
  * The function that it returns takes the real changes, asks what is left to ask, and gives their effects.
@@ -32,78 +43,71 @@ export function startEffects(
   { live }: Snapshot,
   context: Observing,
 ): Finish {
-  if (context.request.withoutEffects) return async (objects) => ({ objects, effects: [] });
-  const questions = { reader: new EffectLists(context), pods: new PodDryRuns(context.session) };
-  const hooks = context.input.hooks.map(({ stub }) => stub.object);
-  const inputOf = (
-    objects: readonly PlannedObject[],
-    prunes: readonly PlannedPrune[],
-  ): EffectInput | undefined =>
-    objects.some(isWrite) || prunes.length > 0
-      ? { objects, prunes, live, waves: context.waves.byKey, hooks }
-      : undefined;
-  const early = (async () => {
-    const input = inputOf(likelyPlan(observed, context), likelyPrunes);
-    if (input) await ask(input, questions, context);
-  })();
-  // A failure that matters comes up again, when the real changes call for the same request.
-  early.catch(() => {});
+  const { request, options, session, input, waves } = context;
+  if (request.withoutEffects) return async (objects) => ({ objects, effects: [] });
+  const [lists, pods] = [new EffectLists(context), new PodDryRuns(session)];
+  const fixed = { live, waves: waves.byKey, hooks: input.hooks.map(({ stub }) => stub.object) };
+  const askAbout = (objects: readonly PlannedObject[], prunes: readonly PlannedPrune[]): Promise<Asked> =>
+    ask({ ...fixed, objects, prunes }, lists, options.dryRun === "client" ? undefined : pods, session.width);
 
-  return async (objects, prunes) => {
-    const input = inputOf(objects, prunes);
-    if (!input) return { objects, effects: [] };
-    let { known, unseen } = await ask(input, questions, context);
-    if (context.options.restartStale && restartable(known).length > 0)
-      ({ known, unseen } = await ask(
-        { ...input, objects: await withRestarts(known, context) },
-        questions,
-        context,
-      ));
-    for (const { type, what } of unseen) {
-      if (context.options.failOn?.includes(type))
-        context.session.warn({ message: `--fail-on ${type} may miss an effect: ${what}` });
-    }
-    const effects = effectsIn(known).map((effect) => ({
-      ...effect,
-      reason: context.session.hide(effect.reason),
-    }));
-    return { objects: known.input.objects, effects };
+  let judged = false;
+  // The dry-runs leave first. A failure that matters comes up again, when the real changes call for the same request.
+  nextTurn()
+    .then(async () => {
+      if (judged) return;
+      const writes = likelyWrites(observed, context);
+      if (writes.length + likelyPrunes.length > 0) await askAbout(writes, likelyPrunes);
+    })
+    .catch(() => {});
+
+  return async (given, prunes) => {
+    judged = true;
+    if (prunes.length === 0 && !given.some(isWrite)) return { objects: given, effects: [] };
+    const first = await askAbout(given, prunes);
+    const objects = options.restartStale ? await withRestarts(first.known, context) : given;
+    const { known, unseen } = objects.every((each, index) => each === given[index])
+      ? first
+      : await askAbout(objects, prunes);
+    for (const { type, what } of unseen.filter(({ type }) => options.failOn?.includes(type)))
+      session.warn({ message: `--fail-on ${type} may miss an effect: ${what}` });
+    return {
+      objects,
+      effects: effectsIn(known).map((each) => ({ ...each, reason: session.hide(each.reason) })),
+    };
   };
 }
 
-/** Reads until no effect calls for more. */
+/** Dry-runs the pods, and reads until no effect calls for more. */
 async function ask(
   input: EffectInput,
-  { reader, pods }: { reader: EffectLists; pods: PodDryRuns },
-  { session, options }: Observing,
-): Promise<{ known: EffectContext; unseen: { type: EffectType; what: string }[] }> {
-  const lists: Answers["lists"][number][] = [];
-  const unseen: { type: EffectType; what: string }[] = [];
+  reader: EffectLists,
+  pods: PodDryRuns | undefined,
+  width: number,
+): Promise<Asked> {
+  const lists = new Set<Answers["lists"][number]>();
+  const refusals = new Map<string, PodRefusal>();
+  const unseen: Asked["unseen"][number][] = [];
   const asked = new Set<string>();
-  const planned = new EffectContext(input, { lists, refusals: new Map() });
-  const readAll = async (known: EffectContext): Promise<void> => {
-    // Whole objects come first, since they answer for their metadata too.
-    const reads = [...new Map(readsFor(known).map((read) => [stringifyJson(read), read]))]
-      .filter(([key]) => !asked.has(key) && asked.add(key))
-      .map(([, read]) => read)
-      .sort((a, b) => Number(Boolean(a.metadataOnly)) - Number(Boolean(b.metadataOnly)));
-    if (reads.length === 0) return;
-    await mapPool(reads, session.width, async (read) => {
+  const readAll = async (known: EffectContext): Promise<EffectContext> => {
+    const reads = readsFor(known).filter(
+      (read) => !asked.has(stringifyJson(read)) && asked.add(stringifyJson(read)),
+    );
+    if (reads.length === 0) return known;
+    await mapPool(reads, width, async (read) => {
       const list = await reader.get(read);
       const where = read.namespace && ` in namespace ${read.namespace}`;
-      if (!list) unseen.push({ type: read.type, what: `${read.kind} cannot be listed${where}` });
-      else if (!lists.includes(list)) lists.push(list);
+      if (list) lists.add(list);
+      else unseen.push({ type: read.type, what: `${read.kind} cannot be listed${where}` });
     });
-    await readAll(new EffectContext(input, { lists, refusals: new Map() }));
+    return readAll(new EffectContext(input, { lists: [...lists], refusals }));
   };
+  const planned = new EffectContext(input, { lists: [], refusals });
   const trials = trialPods(planned);
-  const [refusals] = await Promise.all([
-    pods.refusals(options.dryRun === "client" ? [] : trials, planned),
-    readAll(planned),
-  ]);
-  const unanswered = [...refusals.values()].find(isUnanswered)?.shown;
-  if (unanswered) unseen.push({ type: "pod-refused", what: `a pod cannot be dry-run: ${unanswered}` });
-  if (trials.length > 0 && options.dryRun === "client")
-    unseen.push({ type: "pod-refused", what: "the server was not asked" });
-  return { known: new EffectContext(input, { lists, refusals }), unseen };
+  const [refused, known] = await Promise.all([pods?.refusals(trials, planned), readAll(planned)]);
+  for (const [key, refusal] of refused ?? []) refusals.set(key, refusal);
+  const why = pods
+    ? [...refusals.values()].find(isUnanswered)?.shown
+    : trials.length > 0 && "the server was not asked";
+  if (why) unseen.push({ type: "pod-refused", what: `a pod cannot be dry-run: ${why}` });
+  return { known, unseen };
 }

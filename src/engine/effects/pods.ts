@@ -1,12 +1,11 @@
 import { ApiError } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
 import { mapPool } from "../../core/collections.js";
-import type { Answers, EffectContext } from "../../core/effects/context.js";
+import type { Answers, EffectContext, PodRefusal } from "../../core/effects/context.js";
 import { isExcused } from "../../core/effects/pod-refused.js";
 import { alikePods, type TrialPod } from "../../core/effects/pods.js";
 import { equal, stringifyJson, textAt } from "../../core/objects/json.js";
 import type { KubeObject } from "../../core/objects/object.js";
-import type { Refusal } from "../../core/rules/prerequisites.js";
 import { withoutSecrets } from "../problems.js";
 import type { Session } from "../session.js";
 
@@ -26,7 +25,7 @@ export class PodDryRuns {
   /** The refusals by the key of the workload. Each is the answer to that workload's very pod. */
   async refusals(trials: readonly TrialPod[], context: EffectContext): Promise<Answers["refusals"]> {
     const { width } = this.#session;
-    const found = new Map<string, Refusal & { shown: string }>();
+    const found = new Map<string, PodRefusal>();
     const ask = async (trial: TrialPod): Promise<ApiError | undefined> => {
       const refusal = await this.#answer(trial, context);
       const { key, ref, before, after, planned } = trial.workload;
