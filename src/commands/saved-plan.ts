@@ -79,6 +79,8 @@ export async function savePlan(prepared: PreparedPlan, origin: Origin): Promise<
       stack: plan.stack ?? undefined,
       mode: plan.mode,
       namespace: undefined,
+      // The Namespace that it added is among the manifests.
+      createNamespace: undefined,
       dryRun: undefined,
     },
     manifests: [

@@ -129,6 +129,7 @@ const settings = z
     recursive: z.boolean().describe("Whether subfolders are read."),
     mode: z.enum(["set", "merge"]).describe("The stack's last mode unless given, then set."),
     namespace: text.describe("As -n: where objects go. One that names another namespace is an error."),
+    createNamespace: z.boolean().describe("Create the default namespace if it is missing, as a member."),
     selector: checkedBy(parseSelector).describe("As -l: narrows the input and the prune."),
     kubeconfig: text.describe("A kubeconfig, relative to this file."),
     context: text.describe("The kubeconfig's context; the current one unless given."),

@@ -77,7 +77,7 @@ export const SHAPES = {
     ...{ prune: flag, allow: texts, maxDeletes: count, forceConflicts: flag, refresh: flag },
     ...{ failOn: z.array(z.enum(EFFECT_TYPES)), restartStale: flag },
     ...{ dryRun: z.enum(["server", "client"]), lockTimeoutMs: milliseconds },
-    ...{ exact: flag, ignore: rules, mask: rules, regenerate: texts },
+    ...{ exact: flag, ignore: rules, mask: rules, regenerate: texts, createNamespace: flag },
     readiness: readinessRules,
     managers: z.strictObject({ people: texts, controllers: texts }).partial(),
   }),

@@ -11,6 +11,7 @@ export const init: CommandSpec<InitFlags> = {
   flags: [
     ...SOURCE_FLAGS,
     ...STACK_FLAGS,
+    FLAG.createNamespace,
     FLAG.selector,
     FLAG.mode,
     new Option("--target <name>", "the target's name; the stack's unless given"),

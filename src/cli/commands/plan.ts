@@ -23,6 +23,7 @@ export const plan: CommandSpec<Flags & { readonly out?: string }> = {
     ...SUBSTITUTE_FLAGS,
     FLAG.enableExec,
     ...STACK_FLAGS,
+    FLAG.createNamespace,
     FLAG.selector,
     FLAG.mode,
     new Option("--out <file>", "save the plan for run; it holds no Secret value"),

@@ -18,6 +18,7 @@ function inMode(mode: Mode): Pick<CommandSpec, "name" | "flags" | "run"> {
       ...SOURCE_FLAGS,
       ...SUBSTITUTE_FLAGS,
       ...STACK_FLAGS,
+      FLAG.createNamespace,
       FLAG.noConfig,
       FLAG.selector,
       ...PLAN_FLAGS,

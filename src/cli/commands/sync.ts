@@ -23,6 +23,7 @@ export const sync: CommandSpec = {
     FLAG.noConfig,
     FLAG.parallel,
     ...STACK_FLAGS,
+    FLAG.createNamespace,
     FLAG.selector,
     FLAG.mode,
     ...PLAN_FLAGS,

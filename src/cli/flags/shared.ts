@@ -28,6 +28,10 @@ export const FLAG = {
   target: new Option("--target <target>", "the config's target to use"),
   stack: new Option("--stack <stack>", "the stack, as [NAMESPACE/]NAME"),
   namespace: new Option("-n, --namespace <namespace>", "the namespace of whatever names none"),
+  createNamespace: new Option(
+    "--create-namespace",
+    "create the default namespace if it is missing, as a member",
+  ),
   selector: new Option(
     "-l, --selector <selector>",
     "only objects with these labels, in the input and the prune",

@@ -56,6 +56,7 @@ export async function writeConfig(invocation: Invocation, flags: InitFlags): Pro
       mode,
     },
     ...{ namespace: target.options.namespace, selector, context: target.connect.context },
+    createNamespace: flags.createNamespace,
     cluster: flags.pin ? await pinOf(invocation, target) : undefined,
     ...{ prune, allow, maxDeletes, forceConflicts, exact, wait },
     ...{ failOn: flags.failOn, restartStale: flags.restartStale },

@@ -64,7 +64,8 @@ export class TargetRun {
   /** The options of a command that reads no manifests, so that those which pick from them are left out. */
   get stackOptions(): PlanOptions {
     const stack = this.plan.stack ?? undefined;
-    return { ...this.target.options, stack, namespace: undefined, selector: undefined, mode: undefined };
+    const unset = { namespace: undefined, createNamespace: undefined, selector: undefined, mode: undefined };
+    return { ...this.target.options, stack, ...unset };
   }
 
   /** Where charts that name no namespace are released. */

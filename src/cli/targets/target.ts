@@ -111,6 +111,7 @@ export function targetOf(
       ...{ stack, mode, selector, prune, maxDeletes, forceConflicts, refresh, cluster },
       ...{ exact, ignore, mask, managers },
       namespace: flags.namespace || settings.namespace,
+      createNamespace: all.createNamespace,
       allow: unique([...(settings.allow ?? []), ...(flags.allow ?? [])]),
       failOn:
         settings.failOn || flags.failOn

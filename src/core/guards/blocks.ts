@@ -3,6 +3,7 @@ import type { Problem } from "../errors.js";
 import { hasMarks } from "../objects/marks.js";
 import { describe, type Manifest } from "../objects/object.js";
 import { isPrune, type PlannedChange } from "../plan/change.js";
+import { isCreatedNamespace } from "../plan/created-namespace.js";
 import { newInDefaultNamespace } from "../plan/moves.js";
 import type { Block } from "../plan/plan.js";
 import type { Planning } from "../plan/request.js";
@@ -21,8 +22,10 @@ export function guardContextOf(
   const { stack } = policy;
   const { manifests, impact, updates } = found;
   const prunes = changes.filter(isPrune);
+  // No file states this Namespace, so it is no sign that the files are those of the stack.
+  const implied = input.desired.find(isCreatedNamespace)?.key;
   const members = stack
-    ? [...entries.keys()].filter((key) => isMember(key, snapshot, planning)).length
+    ? [...entries.keys()].filter((key) => key !== implied && isMember(key, snapshot, planning)).length
     : input.desired.filter(({ key }) => snapshot.live.has(key)).length + prunes.length;
   // Any other inventory is pruned by whatever the selector picks of whichever source gave something.
   const recorded = request.inventory.type === "stack";

@@ -18,6 +18,7 @@ import {
 import { matches, parseSelector } from "../objects/selector.js";
 import type { Desired } from "./change.js";
 import { withoutRepeatedCrds } from "./chart-crds.js";
+import { isCreatedNamespace } from "./created-namespace.js";
 import type { PlanOptions } from "./options.js";
 import { hookWarnings, type UnsyncedHook, unsyncedHook, untrackReasons } from "./unsynced-hooks.js";
 
@@ -100,7 +101,8 @@ export function resolveInput(
       continue;
     }
     const labels = Object.entries(each.object.metadata.labels ?? {}).filter(([, value]) => value !== null);
-    const picked = !leftAlone.has(each) && matches(selector, Object.fromEntries(labels));
+    const picked =
+      !leftAlone.has(each) && (isCreatedNamespace(each) || matches(selector, Object.fromEntries(labels)));
     try {
       const desired = resolve(each, picked);
       if (desired) input[picked ? "desired" : "unselected"].push(desired);

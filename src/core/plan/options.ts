@@ -39,6 +39,8 @@ export interface PlanOptions extends FieldOptions {
   readonly mode?: Mode;
   /** Where manifests without a namespace go. One that names another namespace is an error. */
   readonly namespace?: string;
+  /** Creates the default namespace if it is missing, as a member. One that exists is left alone. */
+  readonly createNamespace?: boolean;
   /** A label selector that narrows the input and the prune. */
   readonly selector?: string;
   /** `false` leaves members that the input lacks in the cluster and in the record. */
