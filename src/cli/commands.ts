@@ -10,6 +10,7 @@ import { init } from "./commands/init.js";
 import { list } from "./commands/list.js";
 import { owners } from "./commands/owners.js";
 import { plan } from "./commands/plan.js";
+import { rbac } from "./commands/rbac.js";
 import { rollback } from "./commands/rollback.js";
 import { run } from "./commands/run.js";
 import { merge, set } from "./commands/set.js";
@@ -35,6 +36,7 @@ export const COMMANDS: readonly CommandSpec[] = [
   apply,
   diff,
   init,
+  rbac,
   completion,
   complete,
 ];

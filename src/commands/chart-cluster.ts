@@ -11,11 +11,16 @@ import { recordWhenFree } from "../engine/observe/read-stack.js";
 import { Session, stackOf } from "../engine/session.js";
 import type { ChartCluster, Member, ServedApis } from "../manifests/sources/helm/cluster.js";
 
+export interface ChartHooks extends PlanHooks {
+  /** Hears each API path that a chart reads. */
+  readonly onLookup?: (path: string) => void;
+}
+
 /** Makes no request until a chart asks. With `lockTimeoutMs`, it first waits for a run that holds the stack's lock. */
 export function chartCluster(
   connection: Connection,
   options: Pick<PlanOptions, "stack" | "namespace" | "cluster">,
-  { signal, lockTimeoutMs }: PlanHooks = {},
+  { signal, lockTimeoutMs, onLookup }: ChartHooks = {},
 ): ChartCluster {
   // The plan reports on the lock and on deprecated kinds, so this session says nothing.
   const session = new Session(connection, { signal });
@@ -44,6 +49,7 @@ export function chartCluster(
         };
       })),
     read: (path) => {
+      onLookup?.(path);
       const answer = answers.get(path) ?? unless([404], client.read(path, isObject));
       answers.set(path, answer);
       return answer;

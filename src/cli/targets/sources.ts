@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import { downloadAgents } from "../../cluster/connect.js";
+import type { ChartHooks } from "../../commands/chart-cluster.js";
 import { stringifyJson } from "../../core/objects/json.js";
 import type { Manifest } from "../../core/objects/object.js";
-import type { PlanHooks } from "../../engine/events.js";
 import { commitOf, type ReadResult, readManifests } from "../../manifests/read.js";
 import type { ChartCluster } from "../../manifests/sources/helm/cluster.js";
 import { localPaths } from "./local-paths.js";
@@ -22,7 +22,7 @@ function localCommit(target: Target, env: NodeJS.ProcessEnv): Promise<string | u
 async function clusterFor(
   { connection, plan }: TargetRun,
   { options }: Target,
-  hooks: PlanHooks,
+  hooks: ChartHooks,
 ): Promise<ChartCluster | undefined> {
   const { chartCluster } = await import("../../commands/chart-cluster.js");
   return (
@@ -36,7 +36,7 @@ export function readSources(
   run: TargetRun,
   target: Target = run.target,
   reads: Reads = new Map(),
-  hooks: PlanHooks = { signal: run.invocation.signal },
+  hooks: ChartHooks = { signal: run.invocation.signal },
   flagUse?: FlagUse,
 ): Promise<readonly Manifest[]> {
   const { env, signal } = run.invocation;

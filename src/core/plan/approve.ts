@@ -4,6 +4,7 @@ import { predict } from "../fields/predict.js";
 import { equal, type Json } from "../objects/json.js";
 import { describe, type KubeObject, type Ref } from "../objects/object.js";
 import { startsWith } from "../objects/path.js";
+import { NOT_DRY_RUN } from "../rbac/plan-only.js";
 import { isWrite, type PlannedWrite } from "./change.js";
 import type { Change, Field, Identity, Plan } from "./plan.js";
 import { changeOf, keyOfChange } from "./public-plan.js";
@@ -52,14 +53,21 @@ export function staleProblem(object: Identity | Ref, why: string): Problem {
   return { message: `${describe(object)} has changed since the plan was made: ${why}. Plan again.` };
 }
 
+/** A plan-only account can only predict some changes. The server may fill in their details, or find nothing to change. */
+function bearsOut(predicted: Change, now: Change | undefined): boolean {
+  if (!now) return predicted.action === "update";
+  return compareToApproved(predicted, { ...now, unverified: undefined }).result !== "different";
+}
+
 /** How a plan that was made again differs from the one that was shown; nothing if it does not. */
 export function planDifferences(shown: Plan, now: Plan): Problem[] {
   const [before, after] = [shown, now].map(
     ({ changes }) => new Map(changes.map((change) => [keyOfChange(change), change])),
   );
   return [...new Map([...(before ?? []), ...(after ?? [])])].flatMap(([key, change]) => {
-    const comparison = compareToApproved(before?.get(key), after?.get(key));
-    if (comparison.result === "same") return [];
+    const [was, is] = [before?.get(key), after?.get(key)];
+    const comparison = compareToApproved(was, is);
+    if (comparison.result === "same" || (was?.unverified === NOT_DRY_RUN && bearsOut(was, is))) return [];
     return staleProblem(change, "why" in comparison ? comparison.why : "the server can now judge it");
   });
 }

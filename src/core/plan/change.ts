@@ -104,6 +104,8 @@ export interface PlannedPrune extends Staged {
   readonly reason: string;
   /** Something forbids deleting it or handing it on, so it only leaves the stack. */
   readonly spared?: true;
+  /** Why the server has not checked it. */
+  readonly unverified?: string;
   /** What `mask` rules pick in it. */
   readonly masked?: readonly Pattern[];
   /** The merge patch that untracks. There is none where the marks are no longer ours. */

@@ -34,7 +34,8 @@ export function keyOfChange({ apiVersion, kind, namespace = "", name }: Identity
 
 export function changeOf(step: PlannedChange, blockedBy: readonly Block[]): Change {
   const common = { action: step.action, ...identityOf(step), uid: step.live?.metadata.uid };
-  if (isPrune(step)) return compact({ ...common, reason: step.reason, fields: [], blockedBy });
+  if (isPrune(step))
+    return compact({ ...common, reason: step.reason, unverified: step.unverified, fields: [], blockedBy });
   const { verification, fields } = step;
   const reason = step.reason ?? (step.adopting ? "adopted" : undefined);
   return compact({

@@ -33,7 +33,7 @@ export function deleteChecker(client: Client): (resource: Resource, live: KubeOb
 }
 
 /** An APIService that cannot be read may be an aggregated API's. */
-async function isServedLocally(client: Client, { group, apiVersion }: Resource): Promise<boolean> {
+export async function isServedLocally(client: Client, { group, apiVersion }: Resource): Promise<boolean> {
   if (isBuiltInGroup(group)) return true;
   const name = apiVersion.split("/").reverse().join(".");
   const found = await attempt(client.get({ resource: API_SERVICES, namespace: "", name }));

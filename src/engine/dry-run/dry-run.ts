@@ -20,6 +20,7 @@ import { type Problems, problemWith } from "../problems.js";
 import type { Session } from "../session.js";
 import { expiredAmong } from "./expired.js";
 import { dryRunCreate, dryRunObject, statedFor } from "./object.js";
+import { isDeniedToPlanOnly, unverifiedChange } from "./plan-only.js";
 import { withPreviousManifests } from "./previous.js";
 import { checkCreatable } from "./recreate.js";
 
@@ -89,7 +90,10 @@ export async function dryRunAll(
         : dryRunObject(session.client, policy, observed),
     );
     session.progress("checking", ++done, asked.length);
-    return [observed, verdict];
+    return [
+      observed,
+      (await isDeniedToPlanOnly(session.client, verdict)) ? unverifiedChange(observed, policy) : verdict,
+    ];
   });
 
   const changing = providersAmong(

@@ -4,13 +4,17 @@ import { deletedBy, isPrune, type PlannedChange } from "../../core/plan/change.j
 import type { Problems } from "../problems.js";
 import type { Session } from "../session.js";
 import { deleteChecker } from "./delete.js";
+import { isDeniedToPlanOnly } from "./plan-only.js";
 
-/** Checks each delete and untrack, so that a missing right or a policy stops the run before it starts. */
+/**
+ * Checks each delete and untrack, so that a missing right or a policy stops the run before it starts.
+ * Resolves to the keys of those that a plan-only account may not check.
+ */
 export async function checkRemovals(
   steps: readonly PlannedChange[],
   session: Session,
   problems: Problems,
-): Promise<void> {
+): Promise<string[]> {
   const { client } = session;
   const removals = steps.flatMap((step) => {
     const live = isPrune(step) ? step.live : deletedBy(step);
@@ -18,10 +22,17 @@ export async function checkRemovals(
   });
   const checkDelete = deleteChecker(client);
   let done = 0;
+  const unchecked: string[] = [];
   await problems.each(removals, session.width, async ({ step, live }) => {
     const address = addressOf(step.resource, live);
-    if (step.action !== "untrack") await checkDelete(step.resource, live);
-    else if (step.patch) await unless([404], client.mergePatch(address, step.patch));
+    try {
+      if (step.action !== "untrack") await checkDelete(step.resource, live);
+      else if (step.patch) await unless([404], client.mergePatch(address, step.patch));
+    } catch (error) {
+      if (!(await isDeniedToPlanOnly(client, error))) throw error;
+      unchecked.push(step.key);
+    }
     session.progress("checking", ++done, removals.length);
   });
+  return unchecked;
 }

@@ -1,0 +1,64 @@
+import { Argument, Option } from "commander";
+import { TrueupError } from "../../core/errors.js";
+import type { CommandSpec } from "../command.js";
+import { CONNECTION_FLAGS } from "../flags/connection.js";
+import { FLAG, SOURCE_FLAGS, STACK_FLAGS, SUBSTITUTE_FLAGS } from "../flags/shared.js";
+import type { Flags } from "../flags/values.js";
+
+export const rbac: CommandSpec<Flags & { readonly name?: string; readonly planOnly?: boolean }> = {
+  name: "rbac",
+  summary: "Print a ServiceAccount with the smallest roles that a stack needs.",
+  details: "It writes nothing: an administrator reads the output and applies it.",
+  operands: [new Argument("[target]", "a target of the config")],
+  flags: [
+    new Option(
+      "--name <name>",
+      "the ServiceAccount, as [NAMESPACE/]NAME; in the stack's namespace unless given",
+    ),
+    new Option("--plan-only", "add a policy that refuses the account every request but a dry-run"),
+    ...SOURCE_FLAGS,
+    ...SUBSTITUTE_FLAGS,
+    FLAG.enableExec,
+    ...STACK_FLAGS,
+    FLAG.config,
+    FLAG.noConfig,
+    FLAG.verbose,
+    ...CONNECTION_FLAGS,
+  ],
+  examples: [
+    ["The account that deploys a folder", "rbac --name deploy -f k8s --stack shop/web"],
+    ["The account that plans a target for pull requests", "rbac prod --name plan --plan-only"],
+  ],
+  async run(invocation, flags, names) {
+    const { name, planOnly = false } = flags;
+    if (name === undefined) throw new TrueupError("input", "name the ServiceAccount with --name NAME");
+    const flow = await import("../targets/index.js");
+    const engine = await import("../../commands/rbac.js");
+    const { toYaml } = await import("../../render/yaml.js");
+    const target = flow.onlyTarget(await flow.selectTargets(invocation, flags, names), "name one of");
+    flow.needSources(invocation, target);
+    const runs = await flow.prepareAll(
+      invocation,
+      [target],
+      async (connection, hooks, run) => {
+        const lookups = new Set<string>();
+        const manifests = flow.readSources(run, target, new Map(), {
+          ...hooks,
+          onLookup: (path) => lookups.add(path),
+        });
+        const objects = await engine.rbac(
+          connection,
+          manifests,
+          target.options,
+          { name, planOnly, lookups },
+          hooks,
+        );
+        invocation.print(objects.map(toYaml).join("---\n").trimEnd());
+        return run.plan;
+      },
+      false,
+    );
+    flow.noteErrors(invocation, flow.targetPlans(runs));
+    return flow.exitCode(runs.map(({ plan }) => plan));
+  },
+};
