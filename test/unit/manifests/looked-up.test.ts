@@ -29,3 +29,16 @@ test("lists of Secrets count, but not other kinds, stored releases, or what ever
   const parts = secretValuesIn([secret("-----BEGIN CERTIFICATE-----\nglobal:\nAAAABBBBCCCC\n")]);
   expect(parts.filter((part) => ["-----BEGIN CERTIFICATE-----", "global:"].includes(part))).toEqual([]);
 });
+
+test("a short user name or port is not hidden, but a short password and a long user name are", () => {
+  const data = {
+    "admin-user": "admin",
+    DB_PORT: "5432",
+    tls: "true",
+    username: "long-name",
+    pw: "1234",
+    password_db: "abcd",
+  };
+  const encoded = Object.fromEntries(Object.entries(data).map(([key, value]) => [key, base64(value)]));
+  expect(secretValuesIn([secret("", { data: encoded })])).toEqual(["long-name", "1234", "abcd"]);
+});

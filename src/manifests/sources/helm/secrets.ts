@@ -8,6 +8,16 @@ import { RECORD_TYPE } from "../../../core/objects/marks.js";
 const BOOKKEEPING = [RECORD_TYPE, "helm.sh/release.v1"];
 /** A shorter part of a value, such as a line with one keyword, is more likely to be met by chance. */
 const SHORTEST_PART = 8;
+/** Under such a key, a short value such as `admin` or `5432` is no credential, and stands in many places by chance. */
+const ORDINARY_KEY =
+  /(user(name)?|login|host(name)?|port|database|db|name(space)?|type|scheme|protocol|region|mode|enabled)$/i;
+const CREDENTIAL_KEY = /pass(word|wd|phrase)|pwd|secret|token/i;
+
+function isOrdinary(key: string, encoded: string): boolean {
+  const value = Buffer.from(encoded, "base64").toString().trim();
+  const isShortSetting = value.length < SHORTEST_PART && ORDINARY_KEY.test(key) && !CREDENTIAL_KEY.test(key);
+  return isShortSetting || value === "true" || value === "false";
+}
 
 function secretsIn(answer: Json): readonly Json[] {
   if (textAt(answer, "apiVersion") !== "v1") return [];
@@ -49,7 +59,8 @@ function escapesOf(value: string): string[] {
 export function secretValuesIn(found: readonly Json[]): string[] {
   const encoded = unique(found)
     .flatMap(secretsIn)
-    .flatMap((secret) => entries(own(secret, "data")).map(([, value]) => String(value ?? "")));
+    .flatMap((secret) => entries(own(secret, "data")))
+    .flatMap(([key, value]) => (isOrdinary(key, String(value ?? "")) ? [] : String(value ?? "")));
   const plain = unique(encoded).map((value) => Buffer.from(value, "base64").toString());
   const texts = unique(plain.flatMap((value) => [value, value.trim(), ...partsOf(value)]));
   // The base64 of a value that is not text cannot be made again from its text.

@@ -25,6 +25,8 @@ export interface ResolvedChart extends HelmSource {
 
 /** Keys whose value must not show in the process list. */
 const CREDENTIAL = /(pass(word|wd|phrase|code)?|pwd|secret|token|pin|key)$/i;
+/** Keys whose values, at any depth, must not show there either. */
+const CREDENTIALS = /(passwords?|secrets?|tokens?|credentials?)$/i;
 /** From here on, a template prints a number from a values file with an exponent. */
 const EXPONENT_FROM = 1e6;
 /** What Helm's parser for `--set` takes. */
@@ -38,7 +40,7 @@ export function valuesOf(source: ResolvedChart, cwd: string): { args: string[]; 
   // Helm reads this flag as a line of CSV.
   const args = files.map((file) => `--values="${file.replaceAll('"', '""')}"`);
   if (!set && !fileValues) return { args, input: undefined };
-  const { values, assignments } = splitIntegers(set ?? {});
+  const { values, assignments } = splitIntegers(set ?? {}, source.sensitiveValues ?? []);
   // On stdin, inline values keep their types and stay out of the process list.
   args.push("--values=-", ...assignments.map((assignment) => `--set=${assignment}`));
   return { args, input: stringifyJson(mergeValues(fileValues ?? {}, values)) };
@@ -57,15 +59,22 @@ export function mergeValues(earlier: JsonObject, later: JsonObject): JsonObject 
  * Helm reads every number in a values file as a float, and only `--set` gives a template an integer.
  * A credential does not go there: it becomes text where a float would print otherwise.
  */
-function splitIntegers(set: JsonObject): { values: JsonObject; assignments: string[] } {
+function splitIntegers(
+  set: JsonObject,
+  sensitiveValues: readonly string[],
+): { values: JsonObject; assignments: string[] } {
   const assignments: string[] = [];
   const visit = (value: Json, path: readonly (string | number)[]): Json => {
     if (isList(value)) return value.map((item, index) => visit(item, [...path, index]));
     if (isObject(value))
       return Object.fromEntries(entries(value).map(([key, child]) => [key, visit(child, [...path, key])]));
     if (typeof value !== "bigint" && !Number.isSafeInteger(value)) return value;
-    if (CREDENTIAL.test(path.findLast((part) => typeof part === "string") ?? ""))
-      return Math.abs(Number(value)) < EXPONENT_FROM ? value : String(value);
+    const keys = path.filter((part) => typeof part === "string");
+    const isSensitive =
+      CREDENTIAL.test(keys.at(-1) ?? "") ||
+      keys.some((key) => CREDENTIALS.test(key)) ||
+      sensitiveValues.some((text) => text === String(value) || Number(text) === value);
+    if (isSensitive) return Math.abs(Number(value)) < EXPONENT_FROM ? value : String(value);
     const fits = path.every((part) => (typeof part === "string" ? part !== "" : part <= MAX_INDEX));
     if (fits && path.length <= MAX_DEPTH) assignments.push(`${setKey(path)}=${value}`);
     return value;
