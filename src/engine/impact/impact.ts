@@ -5,6 +5,7 @@ import { markedStack, stackText } from "../../core/objects/marks.js";
 import { describe, type KubeObject, refOf } from "../../core/objects/object.js";
 import { definesKind, isContainer, mayOwnAnyKind, PROJECT } from "../../core/rules/kinds.js";
 import { keepMarker } from "../../core/rules/markers.js";
+import { configurationNear } from "./configuration.js";
 import { dataBehind } from "./data.js";
 import { contentsOf, type ImpactContext, withinReachOf } from "./listing.js";
 import { ownersAbove } from "./owners.js";
@@ -23,21 +24,22 @@ export async function findImpact(
 ): Promise<FoundImpact> {
   const { discovery, deleted, stack } = context;
   const containers = targets.filter(isContainer);
-  const [contents, data] = await Promise.all([
+  const isPlain = (target: KubeObject): boolean => !isContainer(target) && !mayOwnAnyKind(target);
+  const [contents, data, configuration] = await Promise.all([
     mapPool(containers, 2, (container) => contentsOf(container, context)),
     dataBehind(targets, context),
+    configurationNear(targets.filter(isPlain), context),
   ]);
   const inside = new Map(containers.map((container, index) => [container, contents[index]]));
   const everything = contents.flatMap(({ items }) => items);
   const customResourcesOf = (target: KubeObject): readonly KubeObject[] =>
     definesKind(target) ? (inside.get(target)?.items ?? []) : [target].filter(mayOwnAnyKind);
   const nearby = await withinReachOf(targets.flatMap(customResourcesOf), context);
-  const dependents = nearby.items.filter(
-    (each) => each.metadata.ownerReferences?.length && isProtected(each),
-  );
+  const listed = [...nearby.items, ...configuration.items];
+  const dependents = listed.filter((each) => each.metadata.ownerReferences?.length && isProtected(each));
   const owners = new Map([
     ...data.owners,
-    ...(await ownersAbove([...everything, ...dependents], context, nearby.items)),
+    ...(await ownersAbove([...everything, ...dependents], context, listed)),
   ]);
 
   const openShift = discovery.preferred(PROJECT) !== undefined;
@@ -63,7 +65,8 @@ export async function findImpact(
         .filter((each) => !isKept(each))
         .map((each) => `${describe(refOf(each))} (stack ${markedStack(each)})`),
       unknownContents: unknown,
-      unknownDependents: customResourcesOf(target).length > 0 ? nearby.unknown : [],
+      unknownDependents:
+        customResourcesOf(target).length > 0 ? nearby.unknown : isPlain(target) ? configuration.unknown : [],
     });
   }
   return { impact, kept };

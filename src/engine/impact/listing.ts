@@ -18,7 +18,7 @@ export interface ImpactContext {
   readonly deleted: readonly KubeObject[];
 }
 
-interface Contents {
+export interface Contents {
   /** Only their metadata. */
   readonly items: readonly KubeObject[];
   /** What could not be listed. */

@@ -108,3 +108,16 @@ test.concurrent("a built-in kind is pruned without listing other kinds, and spar
     "owns PersistentVolumeClaim",
   );
 });
+
+test.concurrent("a built-in kind spares a kept Secret and another stack's ConfigMap that it owns", async () => {
+  const site = await Site.fresh();
+  const { namespace } = site;
+  await site.run([stays, configMap("a"), configMap("b"), configMap("c")]);
+  const below = async (name: string) => ({ namespace, ...ownedBy(await get(site.at(name))) });
+  await create(secret("kept", {}, { ...(await below("a")), ...keep }));
+  await new Site(namespace, "other").run([configMap("theirs")]);
+  await patch(site.at("theirs"), { metadata: await below("b") });
+  await create(secret("cache", {}, await below("c")));
+  const plan = await site.plan([stays]);
+  expect([actions(plan), blocks(plan)]).toEqual([["delete b", "delete c", "untrack a"], ["cascade b"]]);
+});
