@@ -6,11 +6,12 @@ import { discover } from "../cluster/discovery.js";
 import { mapPool } from "../core/collections.js";
 import { restoreHidden } from "../core/objects/hide-values.js";
 import { equal } from "../core/objects/json.js";
-import { describe, type KubeObject, refOf } from "../core/objects/object.js";
+import { describe, type KubeObject, kindOf, refOf } from "../core/objects/object.js";
 import type { Pattern } from "../core/objects/pattern.js";
 import { refill, withLiveFields } from "../core/objects/refill.js";
 import { sensitiveFieldsOf } from "../core/objects/sensitive-fields.js";
 import type { StoredManifest } from "../core/record/content.js";
+import { type CopiedValue, isWrittenSince, type KnownSecret, withOrigins } from "../core/record/origins.js";
 import { DEFAULT_MANAGER } from "../core/rules/managers.js";
 import type { Session } from "../engine/session.js";
 
@@ -18,7 +19,7 @@ async function withLive(
   manifests: readonly StoredManifest[],
   { client, width }: Session,
   needs: (stored: StoredManifest) => unknown,
-  restore: (stored: StoredManifest, live: KubeObject) => StoredManifest,
+  restore: (stored: StoredManifest, live: KubeObject | undefined) => StoredManifest,
 ): Promise<readonly StoredManifest[]> {
   if (!manifests.some(needs)) return manifests;
   const discovery = await discover(client);
@@ -26,7 +27,7 @@ async function withLive(
     const { object } = stored;
     const resource = needs(stored) ? discovery.exact(object.apiVersion, object.kind) : undefined;
     const live = resource && (await unless([403], client.get(addressOf(resource, object))));
-    return live ? restore(stored, live) : stored;
+    return resource ? restore(stored, live) : stored;
   });
 }
 
@@ -39,7 +40,9 @@ export function withLiveValues(
     manifests,
     session,
     ({ withheld }) => withheld,
-    ({ object, source, withheld = [], redacted }, live) => {
+    (stored, live) => {
+      if (!live) return stored;
+      const { object, source, withheld = [], redacted } = stored;
       const restored = redacted ? restoreHidden(object, live) : undefined;
       const whole = refill(restored?.object ?? object, live, withheld, DEFAULT_MANAGER);
       return { object: whole, source, sensitiveValues: restored?.sensitiveValues };
@@ -57,15 +60,60 @@ function lacksOnlyCopies({ object, withheld, redacted }: StoredManifest): boolea
   return withheld.every((pattern) => isCopy(pattern) || named.some((each) => equal(each, pattern)));
 }
 
-/** For `rollback`: an object that only holds a copy of a value goes back with today's, as its Secret keeps today's. */
-export function withLiveCopies(
+const SECRETS = { apiVersion: "v1", kind: "Secret", plural: "secrets", namespaced: true };
+
+const nameOf = ({ namespace, name }: { namespace?: string; name: string }): string => `${namespace}/${name}`;
+
+/** Finds the Secret that a copy came from: in the revision, or else live in the namespace of the copy. */
+async function originSecrets(
   manifests: readonly StoredManifest[],
+  time: string,
+  { client, width }: Session,
+): Promise<(origin: CopiedValue, holder: KubeObject) => KnownSecret | undefined> {
+  const kept = new Map(
+    manifests
+      .filter(({ object, withheld, unknown }) => kindOf(object) === "Secret" && !withheld && !unknown)
+      .map(({ object }) => [nameOf(object.metadata), { object, asItWas: true }]),
+  );
+  // History can be edited, and must not be able to carry a value into another namespace.
+  const isBeside = (origin: CopiedValue, holder: KubeObject): boolean =>
+    origin.namespace === holder.metadata.namespace;
+  const wanted = manifests.flatMap(({ object, copies = [] }) =>
+    copies
+      .flatMap(({ from }) => from)
+      .filter((origin) => isBeside(origin, object) && !kept.has(nameOf(origin))),
+  );
+  const byName = new Map(wanted.map((origin) => [nameOf(origin), origin]));
+  const read = new Map(
+    await mapPool([...byName], width, async ([key, { namespace, name }]) => {
+      const object = await unless([403], client.get({ resource: SECRETS, namespace, name }));
+      return [key, object && { object, asItWas: !isWrittenSince(object, time) }] as const;
+    }),
+  );
+  return (origin, holder) =>
+    kept.get(nameOf(origin)) ?? (isBeside(origin, holder) ? read.get(nameOf(origin)) : undefined);
+}
+
+/** For `rollback` to the revision of this `time`: a copy of a value goes back with today's, as its Secret keeps today's. */
+export async function withLiveCopies(
+  manifests: readonly StoredManifest[],
+  time: string,
   session: Session,
 ): Promise<readonly StoredManifest[]> {
+  const secretOf = await originSecrets(manifests, time, session);
   return withLive(manifests, session, lacksOnlyCopies, (stored, live) => {
-    const { source, withheld = [] } = stored;
-    const { object: restored, complete, sensitiveValues } = restoreHidden(stored.object, live);
-    const object = complete && withLiveFields(restored, live, withheld);
+    const { source, withheld = [], copies = [] } = stored;
+    const filled = withOrigins(stored.object, copies, live, (origin) => secretOf(origin, stored.object));
+    const {
+      apiVersion,
+      kind,
+      metadata: { name },
+    } = stored.object;
+    const restored = restoreHidden(filled.object, live ?? { apiVersion, kind, metadata: { name } });
+    if (!restored.complete) return stored;
+    const sensitiveValues = [...filled.sensitiveValues, ...restored.sensitiveValues];
+    const object =
+      withheld.length === 0 ? restored.object : live && withLiveFields(restored.object, live, withheld);
     if (!object) return stored;
     if (withheld.length > 0) {
       const why = "history keeps them only from the record's namespace";

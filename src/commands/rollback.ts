@@ -66,7 +66,7 @@ export async function planRollback(
 ): Promise<PreparedPlan> {
   const session = new Session(connection, hooks);
   const record = await existingRecord(session, given, hooks?.lockTimeoutMs);
-  const { revision, mode, content } = chosen(record, given.revision);
+  const { revision, mode, content, time } = chosen(record, given.revision);
   const [{ manifests: stored, options }, latest] = await interruptible(
     hooks,
     Promise.all([
@@ -78,8 +78,8 @@ export async function planRollback(
     const message = `a run ended without a revision, so this returns to revision ${revision}. Name one to go further back.`;
     session.warn({ message });
   }
-  await interruptible(hooks, checkRestorable(stored, given.selector, session));
-  const manifests = await interruptible(hooks, withLiveCopies(stored, session));
+  const manifests = await interruptible(hooks, withLiveCopies(stored, time, session));
+  await interruptible(hooks, checkRestorable(manifests, given.selector, session));
   const leftAlone = new Set(manifests.filter(({ withheld, unknown }) => withheld || unknown));
   for (const { object, withheld } of leftAlone) {
     const why = withheld

@@ -10,6 +10,7 @@ import { allRules, type FieldOptions } from "../plan/options.js";
 import type { PlannedRun } from "../plan/request.js";
 import { onlyCopiesFrom } from "./copies.js";
 import type { Entry } from "./fingerprint.js";
+import { type Copy, copyFinder } from "./origins.js";
 import type { StackRecord } from "./record.js";
 
 export interface StoredManifest extends Manifest {
@@ -17,6 +18,8 @@ export interface StoredManifest extends Manifest {
   readonly withheld?: readonly Pattern[];
   /** `(hidden)` stands for sensitive values in its other fields. `withheld` is then present, and may be empty. */
   readonly redacted?: true;
+  /** Which Secrets' keys the marks stand for, where that is known. */
+  readonly copies?: readonly Copy[];
   /** A member whose manifest is not known. Only its identity is stored. */
   readonly unknown?: true;
 }
@@ -55,10 +58,14 @@ function storedManifests(
   const secrets = objects
     .filter(({ ref, manifest }) => ref.namespace === recordNamespace && kindOf(manifest) === "Secret")
     .map(({ manifest }) => manifest);
+  const copiesOf = copyFinder(
+    objects.map(({ manifest }) => manifest),
+    recordNamespace,
+  );
   return objects.map((each) => {
     const hidden = each.ref.namespace !== recordNamespace && withoutSecretValues(each, sensitiveValues);
     if (hidden && !(hidden.withheld?.length === 0 && onlyCopiesFrom(secrets, each.manifest, sensitiveValues)))
-      return hidden;
+      return hidden.redacted ? { ...hidden, copies: copiesOf(hidden.object, each.manifest) } : hidden;
     const { pieces } = hideInObject(each.manifest, hidden ? sensitiveValues : named);
     return {
       object: each.manifest,
