@@ -82,6 +82,8 @@ export async function savePlan(prepared: PreparedPlan, origin: Origin): Promise<
       // The Namespace that it added is among the manifests.
       createNamespace: undefined,
       dryRun: undefined,
+      // An empty list is a key of version 2, which is needed only to make the stack forget its rules.
+      readiness: prepared.options.readiness ?? (record?.index.readiness && []),
     },
     manifests: [
       ...[...input.desired, ...input.unselected].map((desired) =>

@@ -3,13 +3,16 @@ import { isList, isObject, type Json, numberAt, own, textAt } from "../core/obje
 import { leadsElsewhere } from "../core/objects/object.js";
 import { parsePattern } from "../core/objects/pattern.js";
 import type { Blob, RecordIndex } from "../core/record/record.js";
+import { parseWaitFor } from "../core/rules/readiness/wait-for.js";
 
 export const RECORD_FORMAT = 2;
 export const FORMAT = "trueup/format";
 
 /** Version 2 only adds keys, so a record that has none of them stays one that the last release can use. */
-export function formatOf({ undone, revisions, rules, hidesValues }: RecordIndex): number {
-  return undone || revisions.some((each) => each.undone) || rules || hidesValues ? RECORD_FORMAT : 1;
+export function formatOf({ undone, revisions, rules, readiness, hidesValues }: RecordIndex): number {
+  return undone || revisions.some((each) => each.undone) || rules || readiness || hidesValues
+    ? RECORD_FORMAT
+    : 1;
 }
 
 const MAX_PARTS = 1000;
@@ -45,7 +48,13 @@ export function asIndex(value: Json): RecordIndex | undefined {
     isBlobOrAbsent(own(revision, "content"));
   const areRules = (rules: Json | undefined): boolean =>
     every(rules ?? [], (rule) => orNothing(() => parsePattern(textAt(rule, "path") ?? "")) !== undefined);
+  const isReadiness = (rule: Json): boolean =>
+    hasTexts(rule, ["kind"]) &&
+    [own(rule, "ready"), own(rule, "failed")].every(
+      (text) => text === undefined || orNothing(() => parseWaitFor(String(text))),
+    );
   const valid =
+    every(own(value, "readiness") ?? [], isReadiness) &&
     ["ignore", "mask"].every((key) => areRules(own(own(value, "rules"), key))) &&
     isMode(own(value, "mode")) &&
     every(own(value, "members"), isEntry) &&

@@ -2,7 +2,7 @@ import { creation, predict } from "../fields/predict.js";
 import { entries, isList, isObject, type Json, own } from "../objects/json.js";
 import { isWrite, type Observed, type PlannedWrite } from "../plan/change.js";
 import type { Planning } from "../plan/request.js";
-import { isUnchanged, manifestDigest } from "../record/fingerprint.js";
+import { isDigestOf, isUnchanged, manifestDigest } from "../record/fingerprint.js";
 import { expires } from "../rules/kinds.js";
 
 /** Whether the live value has all that is stated. It has defaults besides. */
@@ -16,7 +16,7 @@ function mayChange(observed: Observed, { policy, entries }: Planning): boolean {
   const { key, live, manifest, sensitive } = observed;
   const seen = entries.get(key)?.seen;
   if (!live) return !seen || !expires(manifest);
-  if (seen && seen.manifest !== manifestDigest(observed)) return true;
+  if (seen && !isDigestOf(seen.manifest, manifestDigest(observed), live)) return true;
   // The record's digest leaves sensitive values out.
   if (sensitive.length === 0 && seen?.version?.endsWith(`:${live.metadata.resourceVersion}`)) return false;
   return !hasStated(live, manifest) && !isUnchanged(observed, policy, seen);

@@ -10,7 +10,7 @@ import { secretsMatch, withhold } from "../objects/secrecy.js";
 import { type Observed, withLive } from "../plan/change.js";
 import { expires } from "../rules/kinds.js";
 
-/** What a run left behind in one member. No part of it is derived from a secret value. */
+/** What a run left behind in one member. No secret value can be guessed from it. */
 export interface Fingerprint {
   readonly manifest: string;
   /** The rules that the manifest was judged by. Absent once a later run has failed to change the member. */
@@ -52,6 +52,24 @@ export function manifestDigest(observed: Observed): string {
   const made = statedDigest(observed.manifest, observed.sensitive);
   manifestDigests.set(observed, made);
   return made;
+}
+
+/** Whether the record's digest is that of this manifest, as it is or salted with the live object's UID. */
+export function isDigestOf(
+  recorded: string | undefined,
+  stated: string,
+  live: KubeObject | undefined,
+): boolean {
+  return recorded === stated || (live !== undefined && recorded === digest([live.metadata.uid, stated]));
+}
+
+/**
+ * For a member that holds a copy of a value which history does not keep. Its plain digest would let the record's readers
+ * test guesses. The record has only the last 48 of the UID's 122 random bits, and those who have the rest can read the copy.
+ */
+export function salted(seen: Fingerprint, written: KubeObject): Fingerprint {
+  // An expired Job has no UID left to compare by.
+  return expires(written) ? seen : { ...seen, manifest: digest([written.metadata.uid, seen.manifest]) };
 }
 
 function rulesText({ ignored, masked, autoscaler }: Observed, { mode, exact, managers }: Policy): string {
@@ -116,7 +134,10 @@ export function fingerprint(
 }
 
 export function isSameManifest(observed: Observed, policy: Policy, seen: Fingerprint | undefined): boolean {
-  return seen?.rules === rulesText(observed, policy) && seen.manifest === manifestDigest(observed);
+  return (
+    seen?.rules === rulesText(observed, policy) &&
+    isDigestOf(seen.manifest, manifestDigest(observed), observed.live)
+  );
 }
 
 /** Whether the record proves that a dry-run would find nothing to change. */

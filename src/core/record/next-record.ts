@@ -1,13 +1,15 @@
 import { rulesBeside, rulesInForce } from "../fields/field-rules.js";
+import { hideInObject } from "../objects/hide-values.js";
 import { compact, equal, type Json } from "../objects/json.js";
 import { type KubeObject, keyOf } from "../objects/object.js";
+import { withhold } from "../objects/secrecy.js";
 import { isWrite } from "../plan/change.js";
 import { summarize } from "../plan/plan.js";
 import { keyOfChange } from "../plan/public-plan.js";
 import type { PlannedRun } from "../plan/request.js";
 import type { Revision } from "../plan/views.js";
 import { hidesValues, type RevisionContent } from "./content.js";
-import { type Entry, fingerprint, isSameManifest } from "./fingerprint.js";
+import { type Entry, fingerprint, isSameManifest, salted } from "./fingerprint.js";
 import {
   type Blob,
   type RecordIndex,
@@ -79,6 +81,7 @@ export function isOutdated(planned: PlannedRun, record: StackRecord): boolean {
   const hasSecrets = checked.some(({ sensitive }) => sensitive.length > 0);
   return (
     forgotten.size > 0 ||
+    !equal(options.readiness as Json | undefined, record.index.readiness as Json | undefined) ||
     (record.index.undone !== undefined && replacesUndoneInput(planned)) ||
     !equal(rulesAfter(planned, record) as Json, record.index.rules as Json) ||
     checked.some((each) => !isSameManifest(each, policy, entries.get(each.key)?.seen)) ||
@@ -127,10 +130,14 @@ function entriesAfter(
     if (result?.state !== "done" || (object.verification.by === "record" && !isUnfinished)) continue;
     const adoptedIn = object.action === "create" ? undefined : entries.get(key)?.adoptedIn;
     const settled = result.settled ? result.object : undefined;
+    const seen = fingerprint(object, planned.policy, settled);
+    const holdsCopy =
+      ref.namespace !== record.stack.namespace &&
+      hideInObject(withhold(object.manifest, object.sensitive), planned.sensitiveValues).pieces.length > 0;
     entries.set(key, {
       ...ref,
       adoptedIn,
-      seen: isUnfinished ? undefined : fingerprint(object, planned.policy, settled),
+      seen: isUnfinished ? undefined : holdsCopy && result.object ? salted(seen, result.object) : seen,
     });
   }
   for (const key of planned.forgotten) entries.delete(key);
@@ -173,6 +180,7 @@ export function nextRecord(
       unfinished: revision ? undefined : index.unfinished,
       undone: replacesUndoneInput(planned) ? undefined : index.undone,
       rules: rulesAfter(planned, record),
+      readiness: planned.options.readiness,
       hidesValues: (stored && hidesValues(stored.content.manifests)) || undefined,
     },
   };

@@ -1,6 +1,7 @@
 import type { FieldRules } from "../fields/field-rules.js";
 import type { Stack } from "../objects/marks.js";
 import type { KubeObject } from "../objects/object.js";
+import type { CustomReadiness } from "../plan/options.js";
 import type { Mode } from "../plan/plan.js";
 import type { Revision } from "../plan/views.js";
 import type { Entry } from "./fingerprint.js";
@@ -13,7 +14,7 @@ export interface StoredRevision extends Revision {
   readonly content?: Blob;
 }
 
-/** What the record holds. Nothing in it is derived from a secret value. */
+/** What the record holds. No secret value can be guessed from it. */
 export interface RecordIndex {
   readonly mode: Mode;
   readonly members: readonly Entry[];
@@ -25,6 +26,8 @@ export interface RecordIndex {
   readonly unfinished?: Pick<Revision, "rollbackTo">;
   /** They hold for every run that states no others. */
   readonly rules?: FieldRules;
+  /** The same for readiness. */
+  readonly readiness?: readonly CustomReadiness[];
   /** `current` tells of sensitive values outside sensitive fields, which the next plan has to hide. */
   readonly hidesValues?: true;
   /** A failed run was undone, and no run from files has followed. The blob tells that run's input from another. */

@@ -27,7 +27,7 @@ import { isChartCrd } from "../../core/plan/chart-crds.js";
 import type { PlanOptions } from "../../core/plan/options.js";
 import { unsyncedHook } from "../../core/plan/unsynced-hooks.js";
 import { manifestsByKey } from "../../core/record/content.js";
-import { type Entry, statedDigest } from "../../core/record/fingerprint.js";
+import { type Entry, isDigestOf, statedDigest } from "../../core/record/fingerprint.js";
 import { expires } from "../../core/rules/kinds.js";
 import { latestContent } from "../../inventory/history.js";
 import type { StackState } from "../observe/read-stack.js";
@@ -136,7 +136,8 @@ function overwritten({ live, entry, resource, ref, masked }: Observed, object: K
   const stated = normalize(object, resource, ref.namespace);
   const secrets = secretsOf([stated, live], masked);
   const isKnown =
-    entry?.seen?.manifest === statedDigest(stated, secrets) && secretsMatch(stated, live, secrets);
+    isDigestOf(entry?.seen?.manifest, statedDigest(stated, secrets), live) &&
+    secretsMatch(stated, live, secrets);
   return isKnown ? [] : unmatched({ ...stated, apiVersion: undefined, kind: undefined }, live);
 }
 

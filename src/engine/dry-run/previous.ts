@@ -4,7 +4,7 @@ import { entriesOf, ownsAtomicValue } from "../../core/objects/managed-fields.js
 import type { KubeObject } from "../../core/objects/object.js";
 import { type Observed, unplanned } from "../../core/plan/change.js";
 import { manifestsByKey } from "../../core/record/content.js";
-import { type Entry, manifestDigest } from "../../core/record/fingerprint.js";
+import { type Entry, isDigestOf, manifestDigest } from "../../core/record/fingerprint.js";
 import type { StackRecord } from "../../core/record/record.js";
 import { latestContent } from "../../inventory/history.js";
 import type { Session } from "../session.js";
@@ -41,7 +41,9 @@ export async function withPreviousManifests(
 
   const found = new Map<Observed, KubeObject>();
   const offer = (observed: Observed, manifest: KubeObject | undefined): void => {
-    if (!manifest || manifestDigest(unplanned({ ...observed, manifest })) !== written(observed)) return;
+    if (!manifest) return;
+    if (!isDigestOf(written(observed), manifestDigest(unplanned({ ...observed, manifest })), observed.live))
+      return;
     found.set(observed, manifest);
     missing.delete(observed);
   };

@@ -11,6 +11,7 @@ import { allRules } from "../../core/plan/options.js";
 import type { Request } from "../../core/plan/request.js";
 import { lastRevisionId, type StackRecord } from "../../core/record/record.js";
 import { DEFAULT_MANAGER } from "../../core/rules/managers.js";
+import { checkCustomKinds } from "../../core/rules/readiness/custom.js";
 import { applySetOf, withApplySetLabel } from "../../inventory/applyset.js";
 import { type SettledCharts, settleCharts } from "../charts/charts.js";
 import { Problems } from "../problems.js";
@@ -42,7 +43,14 @@ export async function resolveRequest(
   session.setSensitiveValues(sensitiveValuesOf(given, () => given.map(({ object }) => object)));
   const { ignore, managers, mask: stated } = rulesInForce(request.options, record?.index.rules);
   const mask = allRules(request.storedMasks, stated);
-  const options = { ...request.options, ignore, mask, managers };
+  const readiness = request.options.readiness ?? record?.index.readiness;
+  const options = {
+    ...request.options,
+    readiness: readiness?.length ? readiness : undefined,
+    ignore,
+    mask,
+    managers,
+  };
   const { exact, mode = record?.index.mode ?? "set" } = options;
   const manager = request.fields?.manager ?? DEFAULT_MANAGER;
   const policy: Policy = { ...request.fields, manager, mode, stack, exact, ignore, mask, managers };
@@ -58,6 +66,7 @@ export async function resolveRequest(
   const ofFiles = inputOf(charts.manifests);
   const created = options.createNamespace && (await namespaceToCreate(namespace, ofFiles, stackState));
   const resolved = created ? inputOf([created, ...charts.manifests]) : ofFiles;
+  checkCustomKinds(request.options.readiness, resolved.desired, (kind) => Boolean(discovery.named(kind)));
   const applySet = applySetOf(request, discovery);
   const input = applySet ? withApplySetLabel(resolved, applySet.id) : resolved;
   const waves = wavesOf(request.verbatim ? [] : input.desired);

@@ -6,10 +6,12 @@ import { expect, test } from "vitest";
 import { owners } from "../../../src/commands/owners.js";
 import { openPlan } from "../../../src/commands/saved-plan.js";
 import { status } from "../../../src/commands/status.js";
+import { SYNC } from "../../../src/commands/sync.js";
+import { prepare } from "../../../src/engine/plan.js";
 import { files, trueup } from "../../support/cli.js";
-import { freshNamespace, get, patch } from "../../support/cluster.js";
+import { freshNamespace, get, patch, remove } from "../../support/cluster.js";
 import { execute, plan, planRollback, resumePlan, savePlan } from "../../support/engine.js";
-import { configMap, failure, manifestsOf, Site, secret, unpacked, workload } from "./support.js";
+import { actions, configMap, failure, manifestsOf, Site, secret, unpacked, workload } from "./support.js";
 
 const [OLD, NEW] = ["first-pw-8xq", "second-pw-3zk"];
 const ANY = /first-pw|second-pw|Zmlyc3QtcHct|c2Vjb25kLXB3/;
@@ -88,6 +90,61 @@ test.concurrent("history keeps no copy of another namespace's Secret, and status
     url: `pg://${OLD}@db`,
     level: "info",
   });
+});
+
+test.concurrent("a copy goes back after the text around it changed, or its object was pruned", async () => {
+  const [site, namespace] = [await Site.fresh(), await freshNamespace()];
+  const version = (password, image, host, ...more) => [
+    secret("db", { user: "postgres", password }, { namespace }),
+    { ...configMap("app", "", { namespace }), data: { image, url: `pg://${password}@${host}` } },
+    ...more,
+  ];
+  const data = async (name) => (await get({ kind: "ConfigMap", namespace, name })).data;
+  const rollBack = async () =>
+    execute(
+      await planRollback(await site.connection(), { stack: site.stack, revision: 1, unattended: false }),
+    );
+  await site.run(version(OLD, "postgres:15", "one", configMap("gone", btoa(OLD), { namespace })));
+  await site.run(version(OLD, "timescale:2", "two"));
+  expect(await history(site)).not.toMatch(ANY);
+  const shown = await rollBack();
+  expect([shown.warnings.length, ANY.test(JSON.stringify(shown))]).toEqual([1, false]);
+  expect(await data("app")).toEqual({ image: "postgres:15", url: `pg://${OLD}@one` });
+  expect(await data("gone")).toEqual({ value: btoa(OLD) });
+
+  // The Secret is now younger than the revision, so only a text that holds a value today may get it.
+  await site.editIndex((index) => ({
+    ...index,
+    revisions: index.revisions.map((each) => ({ ...each, time: "2020-01-01T00:00:00Z" })),
+  }));
+  const kept = configMap("gone", btoa(NEW), { namespace });
+  await site.run(version(NEW, "timescale:2", "two", kept));
+  expect((await rollBack()).warnings.at(-1)?.message).toContain("/app is left as it is");
+  await site.run(version(NEW, "postgres:16", "two", kept));
+  await rollBack();
+  expect(await data("app")).toEqual({ image: "postgres:15", url: `pg://${NEW}@one` });
+});
+
+test.concurrent("the index gives no way to test a guess at a copy, and still proves it unchanged", async () => {
+  const [site, namespace] = [await Site.fresh(), await freshNamespace()];
+  const version = (copy) => [
+    secret("db", { a: OLD, b: NEW }, { namespace }),
+    configMap("app", copy, { namespace }),
+  ];
+  const digest = async () => (await site.index()).members.find(({ name }) => name === "app").seen.manifest;
+  await site.run(version(OLD));
+  const first = await digest();
+  await remove({ kind: "ConfigMap", namespace, name: "app" });
+  await site.run(version(OLD));
+  expect(await digest()).not.toBe(first);
+  const options = { stack: site.stack };
+  const again = await prepare(await site.connection(), {
+    ...SYNC,
+    manifests: manifestsOf(version(OLD)),
+    options,
+  });
+  expect(again.objects.map(({ verification }) => verification.by)).toEqual(["record", "record"]);
+  expect(actions(await site.plan(version(NEW)))).toEqual(["update app"]);
 });
 
 test.concurrent("values that a manifest names are hidden in every object, and in later commands", async () => {

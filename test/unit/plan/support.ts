@@ -64,7 +64,7 @@ export function desired(manifest) {
 
 /** A create, unless `more` says otherwise. */
 export function planned(manifest, more = {}) {
-  const observed = { ...desired(manifest), live: undefined, adopting: false };
+  const observed = { ...desired(manifest), live: undefined, sensitive: [], adopting: false };
   return {
     ...observed,
     action: "create",
