@@ -43,6 +43,19 @@ rules:
   - apiGroups: [apps]
     resources: [replicasets]
     verbs: [list]
+  # To show what a change does to the running system. Pods are only dry-run. Without these, a plan has fewer effects.
+  - apiGroups: [apps]
+    resources: [statefulsets, daemonsets]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

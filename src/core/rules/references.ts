@@ -16,7 +16,7 @@ export interface Reference {
   readonly optional: boolean;
   /** Kubernetes accepts its absence although it is used when present, as with a pull Secret. */
   readonly tolerated: boolean;
-  /** A container reads the value only when it starts: through `env`, `envFrom` or a `subPath` mount. */
+  /** A container reads the value only when it starts: through `env`, `envFrom`, a `subPath` or an init container's mount. */
   readonly atStart: boolean;
 }
 
@@ -244,12 +244,17 @@ function follow(root: Json | undefined, rows: readonly Row[], prefix: string, ho
   );
 }
 
-/** A file that is mounted by `subPath` is never updated. A `subPath` that names no key is no error. */
+/**
+ * A file that is mounted by `subPath` is never updated, and one that only init containers mount is never read again.
+ * A `subPath` that names no key is no error.
+ */
 function subPathReferences(spec: Json | undefined, prefix: string, home: string): Reference[] {
   const mounts = CONTAINERS.flatMap((list) => valuesAt(spec, `${list}.*.volumeMounts.*`));
+  const sidecars = listAt(spec, "initContainers").filter((each) => own(each, "restartPolicy") === "Always");
+  const lasting = valuesAt([...listAt(spec, "containers"), ...sidecars], "*.volumeMounts.*.name");
   return mounts.flatMap((mount) => {
     const subPath = textAt(mount, "subPath");
-    if (!subPath && !textAt(mount, "subPathExpr")) return [];
+    if (!subPath && !textAt(mount, "subPathExpr") && lasting.includes(own(mount, "name") ?? "")) return [];
     const volume = listAt(spec, "volumes").find((each) => textAt(each, "name") === textAt(mount, "name"));
     return MOUNTED.flatMap(({ path, kind }) =>
       valuesAt(volume, path).flatMap((source) => {

@@ -137,6 +137,17 @@ test("a mounted file is stale only if its source was immutable", () => {
   expect([restarted(true), restarted(false)]).toEqual([[web], []]);
 });
 
+test("a file that only an init container mounts is stale, and one that a sidecar mounts is not", () => {
+  const config = (value: string) => object("ConfigMap/c", {}, { data: { value } });
+  const stale = (restartPolicy?: string) => {
+    const initContainers = [{ name: "i", restartPolicy, volumeMounts: [{ name: "v" }] }];
+    const pod = { initContainers, volumes: [{ name: "v", configMap: { name: "c" } }] };
+    const web = unchanged(of("apps/v1", "Deployment/web", { template: template({}, pod) }));
+    return found([web, updated(config("1"), config("2"))]).length;
+  };
+  expect([stale(), stale("Always")]).toEqual([1, 0]);
+});
+
 test("pods that swap places in a quota are refused only if they cannot all fit", () => {
   const db = (cpu: string) =>
     of("apps/v1", "StatefulSet/db", {
