@@ -4,7 +4,7 @@ import { groupBy, unique } from "../collections.js";
 import { dig, entries, equal, isObject, type JsonObject, mapValues, own, textAt } from "../objects/json.js";
 import { groupKind, type KubeObject, type Ref } from "../objects/object.js";
 import { isForOperator, mayProvide } from "../rules/providers.js";
-import { CONTROLLER_LABELS, templateIn, wantsPods } from "../rules/rollouts.js";
+import { CONTROLLER_LABELS, SERVING_KINDS, templateIn, wantsPods } from "../rules/rollouts.js";
 import type { EffectContext } from "./context.js";
 import type { Read, Transition } from "./effect.js";
 
@@ -117,9 +117,11 @@ export function emptiedServices(context: EffectContext): Transition[] {
       is && { ...mapValues(labels, (value, key) => (own(was, key) === undefined ? value : undefined)), ...is }
     );
   };
+  // A Job or a CronJob may have no pod now, whatever its template says.
+  const serving = workloads.filter(({ ref }) => SERVING_KINDS.includes(groupKind(ref)));
   const later = new Map(pods.map((pod) => [pod, labelsAfter(pod)]));
   const [now, then] = [
-    byLabel([...pods, ...workloads], ({ before }) => podLabels(before)),
+    byLabel([...pods, ...serving], ({ before }) => podLabels(before)),
     byLabel(pods, (pod) => later.get(pod)),
   ];
   return services.filter((service) => {

@@ -116,6 +116,11 @@ test("a Service keeps its backend when an operator labels the pods, or a Rollout
   expect(found([plainService], { prunes: [pruned(workload("a"))], outside })).toHaveLength(1);
 });
 
+test("a Service does not lose the pods of a Job that has none", () => {
+  const service = unchanged(of("v1", "Service/web", { selector: { app: "web" } }));
+  expect(found([service], { prunes: [pruned(job("x"))] })).toEqual([]);
+});
+
 test("a DaemonSet restarts as many pods as it has nodes", () => {
   const agent = (image: string) => ({
     ...of("apps/v1", "DaemonSet/agent", { template: template({ image }) }),
