@@ -41,6 +41,7 @@ export {
   type ReportedError,
   RunError,
   type Summary,
+  type Undo,
 } from "./core/plan/plan.js";
 export type { ExecuteOptions, Hooks, Phase, PlanHooks, RunEvent } from "./engine/events.js";
 export type { ExecSource, GitSource, HelmSource, ManifestSource, PathSource } from "./manifests/source.js";

@@ -18,7 +18,12 @@ export function formatFor({
   const fields: readonly FieldChange[] = [...plan.changes, ...plan.kept].flatMap((each) => each.fields);
   const hasNewKey = fields.some(({ generated, redacted }) => generated || redacted);
   const aboutEffects = plan.effects.length > 0 || options.failOn || options.restartStale;
-  return hasNewKey || aboutEffects || options.regenerate || options.readiness || hidesValues(manifests)
+  return hasNewKey ||
+    aboutEffects ||
+    options.regenerate ||
+    options.rollbackOnFailure ||
+    options.readiness ||
+    hidesValues(manifests)
     ? PLAN_FORMAT
     : 1;
 }

@@ -28,6 +28,7 @@ import { ObjectReader } from "../engine/observe/reader.js";
 import { type PreparedPlan, prepare } from "../engine/plan.js";
 import { interruptible, Session, stackOf } from "../engine/session.js";
 import { type ClusterIdentity, formatFor, type Origin, planFileText, type SavedPlan } from "./plan-file.js";
+import { withRenders } from "./saved-renders.js";
 import { SYNC } from "./sync.js";
 
 export { openPlan, type SavedPlan } from "./plan-file.js";
@@ -82,6 +83,8 @@ export async function savePlan(prepared: PreparedPlan, origin: Origin): Promise<
       // The Namespace that it added is among the manifests.
       createNamespace: undefined,
       dryRun: undefined,
+      retry: undefined,
+      rollbackOnFailure: request.options.rollbackOnFailure || undefined,
       // An empty list is a key of version 2, which is needed only to make the stack forget its rules.
       readiness: prepared.options.readiness ?? (record?.index.readiness && []),
     },
@@ -109,9 +112,13 @@ export async function resumePlan(
       `the plan was made for another cluster (context ${saved.plan.context}) than context ${connection.context}`,
     );
   }
-  const manifests = saved.manifests.some(({ withheld }) => withheld)
-    ? withSecrets(saved, await asSaved(connection, saved, await reread(), hooks))
-    : saved.manifests;
+  const sources = async (): Promise<readonly Manifest[]> => asSaved(connection, saved, await reread(), hooks);
+  const read = saved.manifests.some(({ withheld }) => withheld) ? await sources() : undefined;
+  const manifests = await withRenders(
+    read ? withSecrets(saved, read) : saved.manifests,
+    saved,
+    read ?? sources,
+  );
   const prepared = await prepare(
     connection,
     { ...SYNC, options: saved.options, manifests, basedOn: { revision: saved.revision }, saved: saved.plan },

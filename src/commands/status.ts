@@ -50,7 +50,10 @@ export async function status(connection: Connection, given: PlanOptions, hooks?:
   const steps = [...objects, ...prunes];
   const ruleOf = withCustomRules(readiness, steps);
   const members = steps.map((step) => memberStatus(step, ruleOf, sensitiveValues));
-  const failure = standingFailure(record.index) && ({ lastRunFailed: true } as const);
+  const { undone, revisions } = record.index;
+  const failed =
+    standingFailure(record.index) ?? (revisions.at(-1)?.outcome === "failed" ? undone : undefined);
+  const failure = failed && ({ lastRunFailed: true } as const);
   return {
     ...plan,
     outcome: "planned",

@@ -22,7 +22,7 @@ export function planSync(
 ): Promise<PreparedPlan> {
   return prepare(
     connection,
-    { ...SYNC, options, manifests: Promise.resolve(manifests).then(withUnusedRenders) },
+    { ...SYNC, options, refusesUndone: true, manifests: Promise.resolve(manifests).then(withUnusedRenders) },
     hooks,
   );
 }

@@ -145,6 +145,7 @@ const settings = z
     forceConflicts: z.boolean().describe("merge takes the fields that other managers own."),
     exact: z.boolean().describe("set also removes the fields of unknown managers."),
     wait: z.boolean().describe("Wait until every member is ready, and prune only then."),
+    rollbackOnFailure: z.boolean().describe("Wait, and put back what a run changed if it fails."),
     timeout: duration.describe("The limit on each wait, such as 90s or 5m."),
     readiness: readinessRules.describe("When objects of a kind are ready, and when they have failed."),
     lockTimeout: duration.describe("How long to wait for another run of the stack."),

@@ -35,6 +35,8 @@ export interface PlanHooks extends Hooks {
 export interface ExecuteOptions extends Hooks {
   /** Waits until every member is ready, and prunes only then. */
   readonly wait?: boolean;
+  /** As the option of a plan, for a plan that was made without it. */
+  readonly rollbackOnFailure?: boolean;
   /** The limit on each wait: for readiness, a wave, or a deletion. Five minutes unless given. */
   readonly timeoutMs?: number;
   /**

@@ -8,6 +8,7 @@ import { blockedError } from "../core/plan/public-plan.js";
 import type { SchedulePhase } from "../core/plan/schedule.js";
 import { completesFailedRun, isOutdated } from "../core/record/next-record.js";
 import type { StackRecord } from "../core/record/record.js";
+import { undoesOnFailure } from "../core/undo/reach.js";
 import { updateParent } from "../inventory/applyset.js";
 import { latestContent } from "../inventory/history.js";
 import type { ExecuteOptions } from "./events.js";
@@ -16,12 +17,14 @@ import { Run } from "./execute/run.js";
 import { withLock } from "./execute/with-lock.js";
 import { endsStack, type PreparedPlan, prepare } from "./plan.js";
 import { interrupted } from "./session.js";
+import { undoingFailure } from "./undo/on-failure.js";
 
 const RETRY_MS = 200;
 
 /** Carries out a plan, and resolves to it with each change's state. Every expected failure is a `RunError`. */
-export async function execute(shown: PreparedPlan, options: ExecuteOptions = {}): Promise<Plan> {
-  let prepared = shown;
+export async function execute(shown: PreparedPlan, given: ExecuteOptions = {}): Promise<Plan> {
+  let prepared = given.rollbackOnFailure ? withRollbackOnFailure(shown) : shown;
+  const options = undoesOnFailure(prepared) ? { ...given, wait: true } : given;
   const deadline = performance.now() + (prepared.lockTimeoutMs ?? 0);
   try {
     checkRunnable(prepared);
@@ -44,8 +47,13 @@ export async function execute(shown: PreparedPlan, options: ExecuteOptions = {})
   }
 }
 
-function checkRunnable({ plan, request }: PreparedPlan): void {
-  const blocked = blockedError(plan.changes) ?? failOnError(plan, request.options);
+function withRollbackOnFailure(prepared: PreparedPlan): PreparedPlan {
+  const { request } = prepared;
+  return { ...prepared, request: { ...request, options: { ...request.options, rollbackOnFailure: true } } };
+}
+
+function checkRunnable({ plan, request, refusal }: PreparedPlan): void {
+  const blocked = refusal ?? blockedError(plan.changes) ?? failOnError(plan, request.options);
   if (blocked) throw blocked;
   if (request.options.dryRun)
     throw new TrueupError("input", "a plan that was made as a dry-run cannot be carried out");
@@ -60,6 +68,7 @@ async function planAgain(
   // The mode may have come from the record, which another run may have changed.
   const fixed = { ...request, options: { ...request.options, mode: plan.mode } };
   const now = await prepare(connection, fixed, { ...options, lockTimeoutMs }, plan.warnings);
+  if (now.refusal) throw new RunError(now.refusal, now.plan);
   const differences = planDifferences(plan, now.plan);
   // What runs beside the stack may have changed, and with it the effects of the same changes.
   const failing = failOnError(now.plan, request.options);
@@ -81,10 +90,10 @@ async function carryOut(prepared: PreparedPlan, options: ExecuteOptions): Promis
     await runPhases(run, schedule.beforeLock);
     madeForRecord = schedule.beforeLock;
     if (record && (await needsLock(run, record))) {
-      await withLock(run, record, (locked) => locked.run(run, schedule.locked));
+      await withLock(run, record, (locked) => undoingFailure(run, locked.run(run, schedule.locked), locked));
     } else {
       await updateParent(run.writer, prepared, "grow");
-      await runPhases(run, schedule.locked);
+      await undoingFailure(run, runPhases(run, schedule.locked));
       await updateParent(run.writer, prepared, "shrink");
     }
     await runPhases(run, schedule.afterLock);

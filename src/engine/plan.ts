@@ -1,25 +1,31 @@
 import type { Discovery } from "../cluster/discovery.js";
 import type { Connection } from "../cluster/transport.js";
 import { withEffects } from "../core/effects/fail-on.js";
-import type { Problem } from "../core/errors.js";
+import type { Problem, TrueupError } from "../core/errors.js";
 import { guardContextOf } from "../core/guards/blocks.js";
 import type { GuardContext } from "../core/guards/guard.js";
 import { isPrune, type Observed, recordNamespaceIn } from "../core/plan/change.js";
+import { atOldSizes } from "../core/plan/growth.js";
 import { hideInPlan } from "../core/plan/hide-in-plan.js";
+import { endedBy } from "../core/plan/plan.js";
 import { planOf, warningsAbout } from "../core/plan/public-plan.js";
 import type { PlannedRun, Request } from "../core/plan/request.js";
 import { changesIn, type Schedule, schedule } from "../core/plan/schedule.js";
 import { selectPrunes, sparingOwners } from "../core/plan/select-prunes.js";
 import { observedIn } from "../core/plan/snapshot.js";
 import type { StackRecord } from "../core/record/record.js";
+import { withIrreversible } from "../core/undo/reach.js";
 import type { Parent } from "../inventory/applyset.js";
+import { withGrowths } from "./dry-run/growth.js";
 import { dryRunPlan } from "./dry-run/plan.js";
 import { startEffects } from "./effects/effects.js";
 import type { PlanHooks } from "./events.js";
+import { observeGrowths } from "./observe/growth.js";
 import { observe } from "./observe/observe.js";
 import { resolveRequest } from "./observe/resolve.js";
 import { hideSensitiveValues } from "./observe/sensitive-values.js";
 import { interruptible, Session } from "./session.js";
+import { refusalAfterUndo } from "./undo/refusal.js";
 import type { WatchedObject } from "./wait/watcher.js";
 
 /** A plan with all that carrying it out takes. It holds Secret values. */
@@ -31,6 +37,8 @@ export interface PreparedPlan extends PlannedRun {
   readonly applySet: Parent | undefined;
   readonly guardContext: GuardContext;
   readonly schedule: Schedule;
+  /** Why the plan may not run although no guard blocks it. */
+  readonly refusal: TrueupError | undefined;
   /** What desired objects depend on outside the input, by key. */
   readonly outside: ReadonlyMap<string, WatchedObject>;
 }
@@ -65,8 +73,9 @@ async function pipeline(
   const { options, policy, input, entries, discovery, applySet, waves } = context;
 
   const snapshot = await observe(context);
-  const selection = selectPrunes(snapshot, context);
-  const observed = observedIn(snapshot, context, selection.prunes);
+  const pruning = selectPrunes(snapshot, context);
+  const observed = observedIn(snapshot, context, pruning.prunes);
+  const { growing, selection } = await observeGrowths(observed, pruning, context);
   const sensitiveValues = await hideSensitiveValues(context, manifests, snapshot, [
     ...observed,
     ...selection.prunes,
@@ -74,7 +83,13 @@ async function pipeline(
   const record = survivingRecord(context.record, observed);
 
   const findEffects = startEffects(observed, selection.prunes, snapshot, context);
-  const { objects: judged, impact, kept, updates } = await dryRunPlan(observed, selection, record, context);
+  const {
+    objects: asked,
+    impact,
+    kept,
+    updates,
+  } = await dryRunPlan(atOldSizes(observed, growing), selection, record, context);
+  const judged = await withGrowths(asked, growing, context);
   context.problems.throwIfAny();
 
   const remaining = sparingOwners(selection.prunes, [], context, kept);
@@ -87,10 +102,13 @@ async function pipeline(
     context: connection.context,
     warnings: session.warnings,
   });
+  const refusal = await refusalAfterUndo(context, objects, plan);
+  const shown = withEffects(withIrreversible(plan, scheduled, context), effects, options);
   return {
+    refusal,
     ...{ connection, lockTimeoutMs, discovery, record, applySet, options, policy, input, entries },
     ...{ manifests, sensitiveValues, objects, changes, guardContext },
-    plan: hideInPlan(annotate(withEffects(plan, effects, options)), sensitiveValues),
+    plan: hideInPlan(annotate(refusal ? endedBy(refusal, shown) : shown), sensitiveValues),
     request: { ...request, manifests: given },
     prunes: changes.filter(isPrune),
     forgotten: selection.forgotten,

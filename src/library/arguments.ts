@@ -78,12 +78,20 @@ export const SHAPES = {
     ...{ failOn: z.array(z.enum(EFFECT_TYPES)), restartStale: flag },
     ...{ dryRun: z.enum(["server", "client"]), lockTimeoutMs: milliseconds },
     ...{ exact: flag, ignore: rules, mask: rules, regenerate: texts, createNamespace: flag },
+    ...{ rollbackOnFailure: flag, retry: flag },
     readiness: readinessRules,
     managers: z.strictObject({ people: texts, controllers: texts }).partial(),
   }),
   execute: optionsOf<ExecuteOptions>({
     ...hooks,
-    ...{ wait: flag, timeoutMs: milliseconds, unattended: flag, holder: text, commit: text },
+    ...{
+      wait: flag,
+      rollbackOnFailure: flag,
+      timeoutMs: milliseconds,
+      unattended: flag,
+      holder: text,
+      commit: text,
+    },
   }),
 };
 

@@ -6,6 +6,7 @@ import { code, fenced, folded } from "./markup.js";
 import type { Row } from "./rows.js";
 import { remedy, unverifiedNote, verdict } from "./summary.js";
 import { paragraphs } from "./text.js";
+import { irreversibleSections, undoSections } from "./undo.js";
 import { count } from "./words.js";
 
 /** GitHub refuses a comment of more than 65,536 characters. The rest is for a workflow's own words. */
@@ -84,6 +85,8 @@ export async function planMarkdown(
     plan.effects.length > 0 && paragraphs("**Effects**", block("text", effectLines(plan.effects), left / 3)),
   );
   add(lift && paragraphs(lift.lead, fenced("sh", [lift.flags])));
+  for (const { heading, lines } of plan.undo ? undoSections(plan) : irreversibleSections(plan))
+    add(paragraphs(`**${heading}**`, block("text", lines, left / 5)));
   add(problems("Warnings", plan.warnings, left / 5));
   for (const { heading, rows } of keptSections(plan, now)) {
     const kept = block("text", rows.map(diffLine), left / 5);

@@ -2,6 +2,7 @@ import { unique } from "../core/collections.js";
 import { judgesWholePlan } from "../core/guards/allow.js";
 import { type Action, type Plan, type Summary, summarize } from "../core/plan/plan.js";
 import { shellWord } from "./escape.js";
+import { undoVerdict } from "./undo.js";
 import { capitalized, count } from "./words.js";
 
 const PAST: Readonly<Record<Action, string>> = {
@@ -57,6 +58,7 @@ export function wasStarted(plan: Plan): boolean {
 export function verdict(plan: Plan): string {
   const { outcome, changes, summary } = plan;
   const revision = plan.revision === undefined ? "" : ` Revision ${plan.revision}.`;
+  const undone = undoVerdict(plan);
   if (changes.length === 0) {
     const fine = outcome === "planned" || outcome === "applied";
     return fine ? `Up to date, ${plannedCounts(summary)}.` : `${capitalized(outcome)}. Nothing was changed.`;
@@ -66,13 +68,13 @@ export function verdict(plan: Plan): string {
   const done = changes.filter(({ state }) => state === "done");
   // As when a wait runs out: a bare "Failed: 3 created" would read as if the writes had failed.
   if (done.length === changes.length)
-    return `Failed after making every change: ${pastCounts(summary)}.${revision}`;
+    return `Failed after making every change: ${pastCounts(summary)}.${revision}${undone}`;
   const failed = changes.filter(({ state }) => state === "failed").length;
   const failures: Counts = [
     [failed, "failed"],
     [changes.length - done.length - failed, "not done"],
   ];
-  return `Failed: ${pastCounts(summarize(done, summary.unchanged), failures)}.${revision}`;
+  return `Failed: ${pastCounts(summarize(done, summary.unchanged), failures)}.${revision}${undone}`;
 }
 
 export function unverifiedNote({ changes }: Plan): string | undefined {

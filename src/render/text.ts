@@ -7,6 +7,7 @@ import { effectsText } from "./effects.js";
 import { printable } from "./escape.js";
 import { type Row, rowText, type Style } from "./rows.js";
 import { plannedCounts, remedy, title, unverifiedNote, verdict } from "./summary.js";
+import { irreversibleSections, type UndoSection, undoSections } from "./undo.js";
 
 export function paragraphs(...parts: readonly (string | undefined | false)[]): string {
   return parts.filter(Boolean).join("\n\n");
@@ -18,6 +19,10 @@ export function rowsText(rows: readonly Row[], style: Style): string {
 
 export function heading(text: string, style: Style): string {
   return picocolors.createColors(style.color).bold(printable(text));
+}
+
+function sectionText({ heading, lines }: UndoSection): string {
+  return [heading, ...lines.map((line) => `  ${printable(line)}`)].join("\n");
 }
 
 /** A plan before it runs. With `proceeding`, it does not say that nothing was changed. */
@@ -44,6 +49,7 @@ export async function planText(plan: Plan, style: Style, proceeding = false): Pr
     changes,
     kept,
     effectsText(plan, style),
+    ...irreversibleSections(plan).map(sectionText),
     ending.filter(Boolean).join("\n"),
   );
 }
@@ -58,7 +64,7 @@ export function resultText(plan: Plan): string {
     const changes = plan.changes.filter((change) => (change.state ?? "skipped") === state);
     return changes.length > 0 && [label, ...changes.map(item)].join("\n");
   });
-  return `\n${paragraphs(...lists, verdict(plan))}`;
+  return `\n${paragraphs(...lists, ...undoSections(plan).map(sectionText), verdict(plan))}`;
 }
 
 const LEVELS = { error: "red", stopped: "yellow", warning: "yellow" } as const;

@@ -8,6 +8,7 @@ import {
   SOURCE_FLAGS,
   STACK_FLAGS,
   SUBSTITUTE_FLAGS,
+  UNDO_FLAGS,
   unlisted,
   WAIT_FLAGS,
 } from "../flags/shared.js";
@@ -30,6 +31,7 @@ export const plan: CommandSpec<Flags & { readonly out?: string }> = {
     new Option("--detailed-exitcode", "exit with 2 when there are changes"),
     ...PLAN_FLAGS,
     FLAG.regenerate,
+    ...UNDO_FLAGS,
     FLAG.dryRun,
     FLAG.config,
     FLAG.noConfig,

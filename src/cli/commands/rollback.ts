@@ -15,6 +15,7 @@ export const rollback: CommandSpec = {
     FLAG.target,
     ...PLAN_FLAGS,
     ...RUN_FLAGS,
+    FLAG.rollbackOnFailure,
     ...OUTPUT_FLAGS,
     ...CONNECTION_FLAGS,
   ],
@@ -32,7 +33,7 @@ export const rollback: CommandSpec = {
       flags.target === undefined ? [] : [flags.target],
       true,
     );
-    const choice = { revision, unattended: flags.yes === true };
+    const choice = { revision, unattended: flags.yes === true, rollbackOnFailure: flags.rollbackOnFailure };
     return runTargets(
       invocation,
       [onlyTarget(targets, "give --target with one of")],

@@ -16,6 +16,7 @@ export const run: CommandSpec = {
     FLAG.enableExec,
     FLAG.dryRun,
     ...WAIT_FLAGS,
+    FLAG.rollbackOnFailure,
     FLAG.config,
     FLAG.target,
     ...unlisted(FLAG.yes),

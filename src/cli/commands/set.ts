@@ -9,6 +9,7 @@ import {
   SOURCE_FLAGS,
   STACK_FLAGS,
   SUBSTITUTE_FLAGS,
+  UNDO_FLAGS,
 } from "../flags/shared.js";
 
 function inMode(mode: Mode): Pick<CommandSpec, "name" | "flags" | "run"> {
@@ -23,6 +24,7 @@ function inMode(mode: Mode): Pick<CommandSpec, "name" | "flags" | "run"> {
       FLAG.selector,
       ...PLAN_FLAGS,
       ...RUN_FLAGS,
+      ...UNDO_FLAGS,
       ...OUTPUT_FLAGS,
       ...CONNECTION_FLAGS,
     ],

@@ -9,6 +9,7 @@ import {
   SOURCE_FLAGS,
   STACK_FLAGS,
   SUBSTITUTE_FLAGS,
+  UNDO_FLAGS,
 } from "../flags/shared.js";
 
 export const sync: CommandSpec = {
@@ -29,6 +30,7 @@ export const sync: CommandSpec = {
     ...PLAN_FLAGS,
     FLAG.regenerate,
     ...RUN_FLAGS,
+    ...UNDO_FLAGS,
     ...SOURCE_FLAGS,
     ...SUBSTITUTE_FLAGS,
     FLAG.enableExec,

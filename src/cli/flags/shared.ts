@@ -73,6 +73,11 @@ export const FLAG = {
     .preset("server"),
   yes: new Option("-y, --yes", "do not ask; this lifts no guard"),
   wait: new Option("--wait", "wait until every member is ready, and prune only then"),
+  rollbackOnFailure: new Option(
+    "--rollback-on-failure",
+    "wait, and put back what the run changed if it fails",
+  ),
+  retry: new Option("--retry", "run the input that the last undo took back"),
   timeout: new Option("--timeout <duration>", "the limit on each wait (default: 5m)").argParser(
     duration("--timeout"),
   ),
@@ -106,6 +111,7 @@ export const PLAN_FLAGS = [
 ];
 export const WAIT_FLAGS = [FLAG.wait, FLAG.timeout, FLAG.lockTimeout];
 export const RUN_FLAGS = [FLAG.dryRun, FLAG.yes, ...WAIT_FLAGS];
+export const UNDO_FLAGS = [FLAG.rollbackOnFailure, FLAG.retry];
 export const OUTPUT_FLAGS = [FLAG.output, FLAG.verbose];
 
 /** Flags that a command takes without offering them, so that one list of flags serves a whole script. */

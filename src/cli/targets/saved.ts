@@ -92,6 +92,8 @@ export async function resume(
     options: { ...saved.options, namespace: saved.binding.namespace },
   };
   const target = withSavedSubstitutes(stated, origin);
+  const rollbackOnFailure = flags.rollbackOnFailure ?? from?.configured.rollbackOnFailure;
+  const options = rollbackOnFailure ? { ...saved.options, rollbackOnFailure } : saved.options;
   const planner: Planner = async (connection, hooks, run) => {
     const reread = async (): ReturnType<typeof readSources> => {
       if (sources === origin.sources && sources.includes("-")) {
@@ -111,7 +113,7 @@ export async function resume(
       }
       return readSources(run);
     };
-    const resumed = await resumePlan(connection, saved, reread, hooks);
+    const resumed = await resumePlan(connection, { ...saved, options }, reread, hooks);
     run.commit = async () => origin.commit;
     return resumed;
   };

@@ -65,7 +65,7 @@ export class TargetRun {
   get stackOptions(): PlanOptions {
     const stack = this.plan.stack ?? undefined;
     const unset = { namespace: undefined, createNamespace: undefined, selector: undefined, mode: undefined };
-    return { ...this.target.options, stack, ...unset };
+    return { ...this.target.options, stack, ...unset, rollbackOnFailure: undefined };
   }
 
   /** Where charts that name no namespace are released. */

@@ -120,6 +120,8 @@ export function targetOf(
       restartStale: all.restartStale,
       readiness: settings.readiness,
       regenerate: flags.regenerate,
+      rollbackOnFailure: all.rollbackOnFailure,
+      retry: flags.retry,
       dryRun: flags.dryRun === "none" ? undefined : flags.dryRun,
     },
     wait: all.wait,

@@ -1,6 +1,7 @@
 import { equal, type Json, listAt, own } from "../objects/json.js";
 import { PART_OF } from "../objects/marks.js";
 import type { KubeObject } from "../objects/object.js";
+import { recreatesDependents } from "../plan/change.js";
 import { RBAC_GROUP } from "../rules/kinds.js";
 import { awaitsController, isBackendDown, isPolicyDenial, type Refusal } from "../rules/prerequisites.js";
 import { endsOldPodFirst, POD_MAKERS, podCountOf, templateIn } from "../rules/rollouts.js";
@@ -37,7 +38,7 @@ function mayFitQuota(workload: Transition, message: string, context: EffectConte
     after &&
     podsReplaced(workload) > 0 &&
     (podCountOf(after) <= podCountOf(before) || !equal(needs(before), needs(after))) &&
-    (workload.planned?.action === "recreate" || endsOldPodFirst(after));
+    (recreatesDependents(workload.planned) || endsOldPodFirst(after));
   // A CronJob's next pod starts at another time.
   if (!makesRoom && !swaps && ref.kind !== "CronJob") return false;
   const limits = amountsAfter("limited", message);

@@ -1,7 +1,7 @@
 import { equal, numberAt } from "../objects/json.js";
 import { kindOf } from "../objects/object.js";
 import { startsWith } from "../objects/path.js";
-import { isPrune } from "../plan/change.js";
+import { isPrune, recreatesDependents } from "../plan/change.js";
 import { podTemplateOf } from "../rules/references.js";
 import {
   DAEMON_SET,
@@ -26,7 +26,7 @@ export function changesTemplate({ before, after, planned }: Transition): boolean
 export function podsReplaced(workload: Transition): number {
   const { before, after, planned } = workload;
   if (!before || !after || !wantsPods(after)) return 0;
-  if (planned?.action === "recreate") return podCountOf(before);
+  if (recreatesDependents(planned)) return podCountOf(before);
   // A paused Deployment has kept back the changes that were made to its template.
   const resumed = isPaused(before) && (numberAt(before, "status", "updatedReplicas") ?? 0) === 0;
   return resumed || changesTemplate(workload) ? podsRolled(after, podsKept(workload)) : 0;
@@ -45,7 +45,7 @@ export const restart: EffectRule = {
       const [replaced, kept] = [podsReplaced(object), podsKept(object)];
       if (replaced === 0 || !object.after) return [];
       const amount = replaced < kept ? `${replaced} of ${pods(kept)}` : pods(replaced);
-      const how = object.planned?.action === "recreate" ? "all at once" : `by ${strategyOf(object.after)}`;
+      const how = recreatesDependents(object.planned) ? "all at once" : `by ${strategyOf(object.after)}`;
       return { object, reason: `${amount} ${replaced === 1 ? "is" : "are"} replaced ${how}` };
     }),
 };

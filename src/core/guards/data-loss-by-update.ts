@@ -1,4 +1,4 @@
-import { isPrune } from "../plan/change.js";
+import { isPrune, recreatesDependents } from "../plan/change.js";
 import { claimsScaledAway, endedRetention } from "../rules/storage.js";
 import { type Guard, listed, NAMED } from "./guard.js";
 import { foreignValues } from "./secret-values.js";
@@ -11,7 +11,7 @@ export const dataLossByUpdate: Guard = {
     const { live, after } = step;
     const values = foreignValues(step, policy, updates.lastManifests.get(step.key));
     if (values.length > 0) return `what someone else wrote would be lost: ${listed(values)}`;
-    if (step.action !== "update") return undefined;
+    if (recreatesDependents(step)) return undefined;
 
     const { names, count } = claimsScaledAway(live, after, NAMED);
     if (count > 0) return `scaling down would delete the data in ${listed(names, count)}`;

@@ -1,4 +1,4 @@
-import type { PlannedWrite } from "../plan/change.js";
+import { type PlannedWrite, recreatesDependents } from "../plan/change.js";
 import { isFinishedJob, runsOnCreation } from "../rules/kinds.js";
 import type { Guard } from "./guard.js";
 
@@ -17,7 +17,7 @@ export const recreate: Guard = {
     if (step.first?.returnsAfter) return undefined;
     if (rollbackTo !== undefined && runsOnCreation(step.after))
       return `the Job of revision ${rollbackTo} would run again`;
-    return step.action === "recreate" && !(step.live && isFinishedJob(step.live))
+    return recreatesDependents(step) && !(step.live && isFinishedJob(step.live))
       ? whyRecreated(step)
       : undefined;
   },

@@ -87,6 +87,10 @@ export interface PlannedWrite extends Planned, Staged {
   /** What the server's dry-run returned, or what we expect of it. */
   readonly after: KubeObject;
   readonly reason?: string;
+  /** The claims that grow before this StatefulSet's templates do. They are no members. */
+  readonly claims?: readonly PlannedWrite[];
+  /** The StatefulSet is made anew around the pods of this one, which keep running. */
+  readonly aroundPods?: KubeObject;
 }
 
 export interface Unchanged extends Planned {
@@ -136,9 +140,14 @@ export function unplanned(object: Observed): Observed {
   return { ...withLive(desired, live), adopting, autoscaler, terminating, restarts };
 }
 
-/** The live object that the step deletes, if it deletes one. */
+/** Whether the object is deleted together with what it owns, and created again. */
+export function recreatesDependents(step: PlannedChange | PlannedObject | undefined): boolean {
+  return step?.action === "recreate" && !step.aroundPods;
+}
+
+/** The live object that the step deletes with its dependents, if it deletes one. */
 export function deletedBy(step: PlannedChange): KubeObject | undefined {
-  return step.action === "delete" || step.action === "recreate" ? step.live : undefined;
+  return step.action === "delete" || recreatesDependents(step) ? step.live : undefined;
 }
 
 export function recordNamespaceIn<T extends Observed>(

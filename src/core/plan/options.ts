@@ -57,6 +57,10 @@ export interface PlanOptions extends FieldOptions {
   readonly refresh?: boolean;
   /** Objects of charts that get new generated values. Each is `KIND[.GROUP]/[NAMESPACE/]NAME`. */
   readonly regenerate?: readonly string[];
+  /** Waits for readiness, and puts back what the run changed if a write, a hook or the wait fails. */
+  readonly rollbackOnFailure?: boolean;
+  /** Runs the input that the last undo took back, which is refused otherwise. */
+  readonly retry?: boolean;
   /** `client` needs only read rights, and marks every change as unverified. */
   readonly dryRun?: "server" | "client";
   /** For waits and for `status`. A stack remembers them for runs that leave them out. */

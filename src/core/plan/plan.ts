@@ -60,6 +60,8 @@ export interface Change extends Identity {
   readonly reason?: string;
   /** Why the server could not judge this change yet. */
   readonly unverified?: string;
+  /** With `rollbackOnFailure`: why an undo would not take all of this change back. */
+  readonly irreversible?: string;
   readonly fields: readonly FieldChange[];
   readonly blockedBy: readonly Block[];
   /** Present once the plan has been carried out, in whole or in part. */
@@ -105,6 +107,15 @@ export interface Effect {
   readonly reason: string;
 }
 
+/** What a failed run put back. */
+export interface Undo {
+  readonly outcome: "applied" | "failed";
+  /** The undo's own writes and deletes, in order and without fields. */
+  readonly changes: readonly Change[];
+  /** The objects whose change stays, in whole or in part. */
+  readonly left: readonly (Identity & { readonly reason: string })[];
+}
+
 export type Summary = Readonly<Record<Action | "unchanged" | "blocked", number>>;
 
 export interface ReportedError extends Pick<Problem, "message" | "source"> {
@@ -134,6 +145,8 @@ export interface Plan {
   readonly summary: Summary;
   /** The revision that the run recorded. */
   readonly revision?: number;
+  /** Present once a failed run with `rollbackOnFailure` has begun to put its changes back. */
+  readonly undo?: Undo;
 }
 
 /** A run that did not finish. Its plan says which changes were made. */

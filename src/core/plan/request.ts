@@ -57,6 +57,8 @@ export interface Request {
   readonly retired?: readonly PlannedPrune[];
   /** Masks from history, which hold beside those of `options` and are not checked for slips. */
   readonly storedMasks?: readonly FieldRule[];
+  /** The input is refused if it is the one that the last undo took back. */
+  readonly refusesUndone?: true;
   /** The revision that the manifests come from. */
   readonly rollbackTo?: number;
   /** The saved plan that was reviewed. No other plan may take its place, and it alone knows the generated values. */

@@ -12,6 +12,7 @@ import {
   type PlannedWrite,
   recordNamespaceIn,
 } from "./change.js";
+import { withGrowthPhases } from "./growth.js";
 
 /** One operation, done to its objects side by side. A phase starts when the phase before it has ended. */
 export type SchedulePhase =
@@ -29,6 +30,8 @@ export type SchedulePhase =
     }
   /** Deletes or untracks, without waiting for finalizers. */
   | { readonly op: "prune"; readonly changes: readonly PlannedPrune[] }
+  /** The two steps in which a StatefulSet's volumes grow. */
+  | { readonly op: "grow-claims" | "recreate-around-pods"; readonly changes: readonly PlannedWrite[] }
   /** An undo puts objects back, stage by stage. */
   | { readonly op: "restore"; readonly stages: readonly (readonly PlannedRestore[])[] }
   | Wait;
@@ -74,7 +77,7 @@ export function schedule({ objects, prunes, waves, stack }: Scheduling): Schedul
   const keys = objects.map(({ key }) => key);
   const locked: SchedulePhase[] = [
     ...created.map((change) => ({ op: "mark-namespace", change }) as const),
-    ...writePhases(writeStages(objects, waves), created),
+    ...writePhases(writeStages(objects, waves), created).flatMap(withGrowthPhases),
     MERGED,
     { op: "wait", until: "ready", keys, ifAsked: true },
     ...pruneStages(prunes.filter((each) => !last.includes(each))).flatMap((stage) => [
@@ -139,6 +142,7 @@ function hasWork(phase: SchedulePhase): boolean {
 export function changesIn({ beforeLock, locked, afterLock }: Schedule): PlannedChange[] {
   return [...beforeLock, ...locked, ...afterLock].flatMap((phase): readonly PlannedChange[] => {
     if (phase.op === "create-namespace") return [phase.change];
+    if (phase.op === "grow-claims" || phase.op === "recreate-around-pods") return phase.changes;
     if (phase.op === "restore") return phase.stages.flat();
     return phase.op === "write" || phase.op === "prune" ? phase.changes : [];
   });

@@ -2,6 +2,7 @@ import { dig, listAt, own, textAt } from "../objects/json.js";
 import { type KubeObject, kindOf } from "../objects/object.js";
 import type { Pattern } from "../objects/pattern.js";
 import { REPLICAS } from "./carry-over.js";
+import { CLAIM_SIZE, hasClaimTemplates } from "./claim-templates.js";
 import { definesKind, isContainer } from "./kinds.js";
 import { claimsScaledAway, deletesItsClaims, endedRetention, holdsData } from "./storage.js";
 
@@ -11,7 +12,6 @@ export interface Irreversible {
   readonly stays?: readonly Pattern[];
 }
 
-const SIZE = ["spec", "resources", "requests", "storage"];
 const CAPACITY = ["spec", "capacity"];
 
 const storageVersion = (crd: KubeObject): string | undefined =>
@@ -23,7 +23,10 @@ const storageVersion = (crd: KubeObject): string | undefined =>
 const UPDATES: readonly ((before: KubeObject, after: KubeObject) => Irreversible | false)[] = [
   (before, after) =>
     kindOf(before) === "PersistentVolumeClaim" &&
-    dig(before, ...SIZE) !== dig(after, ...SIZE) && { reason: "a claim cannot shrink again", stays: [SIZE] },
+    dig(before, ...CLAIM_SIZE) !== dig(after, ...CLAIM_SIZE) && {
+      reason: "a claim cannot shrink again",
+      stays: [CLAIM_SIZE],
+    },
   (before, after) =>
     kindOf(before) === "PersistentVolume" &&
     dig(before, ...CAPACITY, "storage") !== dig(after, ...CAPACITY, "storage") && {
@@ -88,5 +91,5 @@ export function irreversibleCreate(object: KubeObject): Irreversible | undefined
 
 /** Whether creating the object brings claims into being, which outlast an undo. */
 export function bringsStorage(object: KubeObject): boolean {
-  return holdsData(object) || listAt(object, "spec", "volumeClaimTemplates").length > 0;
+  return holdsData(object) || hasClaimTemplates(object);
 }

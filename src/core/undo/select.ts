@@ -104,9 +104,10 @@ function undoUpdate(begun: Begun, versions: Written): Reversal {
     equal(reverted(versions, now, change.resource).object, contentOf(now, change.resource));
   if (refused) return { change };
   const { reason, stays } = irreversibleUpdate(before, written) ?? {};
-  const { overwritten } = reverted(versions, now, change.resource, stays);
+  const { object, overwritten } = reverted(versions, now, change.resource, stays);
   const left =
     reason ?? (overwritten ? "a field that somebody else has changed since keeps its value" : undefined);
+  if (equal(object, contentOf(now, change.resource))) return { change, left };
   return { change, undo: restore(begun, "update", versions, stays), left };
 }
 
@@ -122,16 +123,34 @@ function undoDelete(begun: Begun, before: KubeObject, policy: Policy): Reversal 
   return { change, undo, left: reason };
 }
 
+/** The old StatefulSet comes back as the new one came: around the pods. */
+function undoGrowth(begun: Begun, before: KubeObject): Reversal {
+  const { change, sent, now } = begun;
+  const live = now?.metadata.deletionTimestamp ? undefined : now;
+  if (!sent || live?.metadata.uid === before.metadata.uid) return { change };
+  const versions = { before, written: sent.written };
+  const { reason, stays } = irreversibleUpdate(before, sent.written) ?? {};
+  const body = reverted(versions, live ?? sent.written, change.resource, stays).object;
+  const undo = restore({ ...begun, now: live }, live ? "recreate" : "create", versions);
+  const terminating = live ? undefined : now;
+  return {
+    change,
+    undo: { ...undo, terminating, aroundPods: before, write: { ...undo.write, body } },
+    left: reason,
+  };
+}
+
 export function reversalOf(begun: Begun, planning: Planning): Reversal {
   const { change, sent } = begun;
-  if (change.action === "delete") return undoDelete(begun, change.live, planning.policy);
-  if (change.action === "untrack") {
+  if (isPrune(change)) {
+    if (change.action === "delete") return undoDelete(begun, change.live, planning.policy);
     if (!change.patch) return { change };
     return undoUpdate(begun, {
       before: change.live,
       written: rewriteAt(change.live, MARKS, () => undefined),
     });
   }
+  if (change.aroundPods) return undoGrowth(begun, change.aroundPods);
   if (!change.live) return undoCreate(begun, planning);
   if (!sent?.before) return { change };
   return change.action === "recreate"

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SchedulePhase, Wait } from "../../core/plan/schedule.js";
+import { growClaim, growStatefulSet } from "./growth.js";
 import { prune } from "./prune.js";
 import { recheck } from "./recheck.js";
 import { createRecordNamespace, markNamespace } from "./record-namespace.js";
@@ -40,6 +41,10 @@ function runPhase(run: Run, phase: SchedulePhase): Promise<void> {
       return run.each(phase.changes, (change) => write(run, change, !phase.provisional.has(change.key)));
     case "prune":
       return run.each(phase.changes, (change) => prune(run, change));
+    case "grow-claims":
+      return run.each(phase.changes, (change) => growClaim(run, change));
+    case "recreate-around-pods":
+      return run.each(phase.changes, (change) => growStatefulSet(run, change));
     case "restore":
       return restoreAll(run, phase.stages);
     case "wait":

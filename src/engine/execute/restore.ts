@@ -1,16 +1,17 @@
 // The writes of an undo.
 
-import { ApiError, attempt, unless } from "../../cluster/api-error.js";
+import { unless } from "../../cluster/api-error.js";
 import { addressOf, type Client, type DeleteOptions } from "../../cluster/client.js";
 import { retryOnConflict } from "../../cluster/conflict.js";
 import { mapPool } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
-import { entriesOf } from "../../core/objects/managed-fields.js";
 import { describe, type KubeObject } from "../../core/objects/object.js";
 import type { PlannedWrite } from "../../core/plan/change.js";
-import { reverted, revertedManagedFields, type Written } from "../../core/undo/revert.js";
+import { reverted } from "../../core/undo/revert.js";
 import type { PlannedRestore } from "../../core/undo/select.js";
 import { send } from "../send.js";
+import { createOnce, restoreManagers } from "./create-again.js";
+import { recreateAroundPods } from "./growth.js";
 import type { Run } from "./run.js";
 import { retryWhileSettling } from "./settling.js";
 import { untilGone } from "./waits.js";
@@ -39,6 +40,7 @@ export async function restoreAll(run: Run, stages: readonly (readonly PlannedRes
 }
 
 async function restore(run: Run, change: PlannedRestore): Promise<void> {
+  if (change.aroundPods) return recreateAroundPods(run, change, change.aroundPods);
   const object = await retryWhileSettling(run, () =>
     change.action === "update" ? revert(run, change) : createAgain(run, change),
   );
@@ -70,7 +72,7 @@ async function createAgain(run: Run, change: PlannedRestore): Promise<KubeObject
 }
 
 /** Deletes this very object, if it is still there, and waits until it is gone. */
-export async function deleteAndWait(
+async function deleteAndWait(
   run: Run,
   change: PlannedWrite,
   live: KubeObject,
@@ -82,41 +84,4 @@ export async function deleteAndWait(
   const terminating = deletionTimestamp ? live : await unless([404, 409], run.send(change, request));
   run.begin(change);
   if (terminating) await untilGone(run, [{ resource, object: terminating }]);
-}
-
-/** Creates an object under a manager's name. A name that is taken is our own request, whose answer was lost, or stale. */
-export async function createOnce(
-  run: Run,
-  change: PlannedWrite,
-  body: KubeObject,
-  manager: string,
-): Promise<KubeObject> {
-  const address = addressOf(change.resource, body);
-  const created = await attempt(run.send(change, (client) => client.with({ manager }).create(address, body)));
-  if (!(created instanceof ApiError)) return created;
-  // A Service's address is found to be taken before its name is.
-  const found = [409, 422].includes(created.status) && (await run.writer.get(address));
-  if (found && entriesOf(found).some((entry) => entry.manager === manager)) return found;
-  throw created;
-}
-
-/** A write makes its sender the manager of what it changes, so a second one gives the fields back. */
-export function restoreManagers(
-  run: Run,
-  change: PlannedWrite,
-  versions: Written,
-  object: KubeObject,
-  ours = [run.prepared.policy.manager],
-): Promise<KubeObject | undefined> {
-  const address = addressOf(change.resource, object);
-  return retryOnConflict<KubeObject | undefined, KubeObject | undefined>(
-    object,
-    async (now) => {
-      if (!now || now.metadata.uid !== object.metadata.uid) return undefined;
-      const managedFields = revertedManagedFields(versions, now, ours);
-      const metadata = { resourceVersion: now.metadata.resourceVersion, managedFields };
-      return run.send(change, (client) => client.mergePatch(address, { metadata }));
-    },
-    () => run.writer.get(address),
-  );
 }

@@ -13,7 +13,7 @@ import {
   type PlannedPrune,
 } from "../../core/plan/change.js";
 import { hideInChange } from "../../core/plan/hide-in-plan.js";
-import type { Change, Plan } from "../../core/plan/plan.js";
+import type { Change, Plan, Undo } from "../../core/plan/plan.js";
 import { changeOf, keyOfChange } from "../../core/plan/public-plan.js";
 import { awaitedIn, type SchedulePhase } from "../../core/plan/schedule.js";
 import type { Result } from "../../core/record/next-record.js";
@@ -55,6 +55,8 @@ export class Run {
   readonly sent = new Map<string, Sent>();
   /** The phase that is under way, or in which the run failed. */
   phase: SchedulePhase | undefined;
+  /** What was put back after the run failed. */
+  undo: Undo | undefined;
   /** Stops the writes by throwing. */
   checkLock: () => void = () => {};
   readonly #pending: Promise<void>[] = [];
@@ -205,6 +207,7 @@ export class Run {
       warnings: this.session.warnings,
       changes,
       ...(revision && { revision }),
+      ...(this.undo && { undo: this.undo }),
     };
   }
 }

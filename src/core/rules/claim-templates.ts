@@ -1,0 +1,48 @@
+import { dig, type Json, type JsonObject, listAt, textAt } from "../objects/json.js";
+import { type KubeObject, kindOf } from "../objects/object.js";
+import { rewriteAt } from "../objects/pattern.js";
+import { STATEFUL_SET } from "./rollouts.js";
+import { amountOf } from "./spelling.js";
+
+export const CLAIM_SIZE = ["spec", "resources", "requests", "storage"] as const;
+
+/** A claim template whose size two versions of a StatefulSet state differently. */
+export interface Resize {
+  readonly template: string;
+  readonly index: number;
+  readonly from: Json;
+  readonly to: Json;
+}
+
+const templatesOf = (set: KubeObject): readonly Json[] => listAt(set, "spec", "volumeClaimTemplates");
+
+export function hasClaimTemplates(object: KubeObject): boolean {
+  return kindOf(object) === STATEFUL_SET && templatesOf(object).length > 0;
+}
+
+export function isLarger(size: Json | undefined, than: Json | undefined): boolean {
+  return amountOf(size) > amountOf(than);
+}
+
+/** `index` is the template's place in `wanted`. A size that is no quantity is left for the server to refuse. */
+export function resizesBetween(old: KubeObject, wanted: KubeObject): Resize[] {
+  return templatesOf(wanted).flatMap((each, index) => {
+    const template = textAt(each, "metadata", "name") ?? "";
+    const earlier = templatesOf(old).find((other) => textAt(other, "metadata", "name") === template);
+    const [from = null, to = null] = [dig(earlier, ...CLAIM_SIZE), dig(each, ...CLAIM_SIZE)];
+    return isLarger(to, from) || isLarger(from, to) ? { template, index, from, to } : [];
+  });
+}
+
+export function withSizes(set: KubeObject, resizes: readonly Resize[], side: "from" | "to"): KubeObject {
+  const volumeClaimTemplates = templatesOf(set).map((template) => {
+    const resize = resizes.find((each) => each.template === textAt(template, "metadata", "name"));
+    return resize ? rewriteAt(template as JsonObject, [CLAIM_SIZE], () => resize[side]) : template;
+  });
+  return resizes.length > 0 ? { ...set, spec: { ...(set.spec as JsonObject), volumeClaimTemplates } } : set;
+}
+
+/** Whether the name is `prefix-ORDINAL`, as those of a StatefulSet's pods and claims are. */
+export function isNumbered({ metadata: { name } }: KubeObject, prefix: string): boolean {
+  return name.startsWith(`${prefix}-`) && /^(0|[1-9]\d*)$/.test(name.slice(prefix.length + 1));
+}

@@ -1,0 +1,78 @@
+import { mapPool } from "../../core/collections.js";
+import { dig, entries, own } from "../../core/objects/json.js";
+import { groupKind, type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
+import type { Observed, PlannedPrune } from "../../core/plan/change.js";
+import { type Growing, growingOf, isHalfRecreated, shrinkProblems } from "../../core/plan/growth.js";
+import type { Selection } from "../../core/plan/select-prunes.js";
+import { hasClaimTemplates, isNumbered } from "../../core/rules/claim-templates.js";
+import { STATEFUL_SET } from "../../core/rules/rollouts.js";
+import { readCopy } from "../../inventory/statefulset-copy.js";
+import type { Observing } from "./observe.js";
+
+const PODS = { group: "", kind: "Pod" };
+
+export interface Growths {
+  /** By key. */
+  readonly growing: ReadonlyMap<string, Growing>;
+  /** Its prunes include what an interrupted growth left behind, and no growth of this plan takes up. */
+  readonly selection: Selection;
+}
+
+/** Finds the StatefulSets that grow. A copy is looked for only where an interrupted growth may have left one. */
+export async function observeGrowths(
+  observed: readonly Observed[],
+  selection: Selection,
+  context: Observing,
+): Promise<Growths> {
+  const { session, request, record, entries, problems } = context;
+  const { prunes, forgotten } = selection;
+  if (request.verbatim) return { growing: new Map(), selection };
+  const { unfinished, revisions = [] } = record?.index ?? {};
+  const afterFailure = unfinished !== undefined || revisions.at(-1)?.outcome === "failed";
+  const sets = observed.filter(({ manifest }) => hasClaimTemplates(manifest));
+  const suspects = sets.filter(({ key, live }) =>
+    live ? afterFailure || isHalfRecreated(live) : !record || entries.has(key),
+  );
+  const leaving = [...forgotten, ...(afterFailure ? prunes.map(({ key }) => key) : [])]
+    .flatMap((key) => entries.get(key) ?? [])
+    .filter((entry) => groupKind(entry) === STATEFUL_SET);
+  const refs = [...suspects.map(({ ref }) => ref), ...leaving];
+  const copies = new Map(
+    await mapPool(
+      refs,
+      session.width,
+      async (ref) => [keyOf(ref), await readCopy(session.client, ref)] as const,
+    ),
+  );
+
+  const found = sets.flatMap((each) => growingOf(each, copies.get(each.key)?.object) ?? []);
+  const shrinking = found.flatMap(shrinkProblems);
+  if (shrinking.length > 0) problems.add("input", shrinking);
+  const growing = new Map(found.map((each) => [each.observed.key, each]));
+  const unused = [...copies].flatMap(([key, copy]) => (copy && !growing.has(key) ? { key, ...copy } : []));
+  const leftovers = await mapPool(unused, session.width, async ({ key, secret, object }) => [
+    ...(forgotten.has(key) ? await podsLeftBy(object, context) : []),
+    secret,
+  ]);
+  const removals = leftovers.flat().flatMap((live) => removalOf(live, context));
+  return { growing, selection: { ...selection, prunes: [...prunes, ...removals] } };
+}
+
+/** The pods that would have gone with the StatefulSet, had it been there to be pruned. */
+async function podsLeftBy(set: KubeObject, { session, discovery }: Observing): Promise<KubeObject[]> {
+  const resource = discovery.preferred(PODS);
+  const { name, namespace = "" } = set.metadata;
+  const labels = entries(dig(set, "spec", "template", "metadata", "labels"));
+  const pods = resource ? (await session.client.list({ resource, namespace })).items : [];
+  return pods
+    .filter((pod) => isNumbered(pod, name) && !pod.metadata.ownerReferences?.length)
+    .filter(({ metadata }) => labels.every(([key, value]) => own(metadata.labels, key) === value));
+}
+
+function removalOf(live: KubeObject, { discovery }: Observing): PlannedPrune | [] {
+  const ref = refOf(live);
+  const resource = discovery.preferred(ref);
+  return resource
+    ? { action: "delete", key: keyOf(ref), ref, resource, live, reason: "left by an interrupted growth" }
+    : [];
+}

@@ -1,0 +1,112 @@
+import { expect, test } from "vitest";
+import { eventually, get, patch } from "../../support/cluster.js";
+import { execute } from "../../support/engine.js";
+import { startProxy } from "../../support/proxy.js";
+import {
+  addClaim,
+  claimsOf,
+  database,
+  managersOf,
+  podsOf,
+  runningDatabase,
+  sizeOf,
+  storageClass,
+  untilAdopted,
+} from "./databases.js";
+import { actions, blocks, configMap, connectAs, failure } from "./support.js";
+
+test.concurrent.for(["set", "merge"] as const)("%s grows every claim, and no pod restarts", async (mode) => {
+  const policy = { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete" } };
+  const { site, className, set } = await runningDatabase(policy);
+  await addClaim(site, className, "data-db-7", "1Gi");
+  await addClaim(site, className, "data-db-8", "5Gi");
+  await addClaim(site, className, "data-db-old-0", "1Gi");
+  const [pods, claims, before] = [await podsOf(site), await claimsOf(site), await get(set)];
+
+  const next = database(className, "2Gi", { ...policy, minReadySeconds: 5 });
+  const planned = await site.plan([next], { mode });
+  expect(planned.changes.map(({ action, name }) => `${action} ${name}`)).toEqual([
+    ...["update data-db-0", "update data-db-1", "update data-db-7", "recreate db"],
+  ]);
+  expect(planned.changes[3].fields.map(({ path, after }) => [path, after])).toEqual([
+    ["spec.minReadySeconds", 5],
+    ["spec.volumeClaimTemplates[0].spec.resources.requests.storage", "2Gi"],
+  ]);
+  await execute(planned);
+
+  const after = await untilAdopted(site);
+  expect([sizeOf(after), after.spec.replicas, after.spec.template]).toEqual(["2Gi", 2, before.spec.template]);
+  expect(managersOf(after)).toEqual(managersOf(before));
+  expect(await podsOf(site)).toEqual(pods);
+  const grown = await claimsOf(site);
+  expect(grown.map(({ uid }) => uid)).toEqual(claims.map(({ uid }) => uid));
+  expect(grown.map(({ size }) => size)).toEqual(["2Gi", "2Gi", "2Gi", "5Gi", "1Gi"]);
+  expect([await site.members(), (await site.plan([next], { mode })).changes]).toEqual([["db"], []]);
+});
+
+test.concurrent("a smaller size and a class that cannot expand are errors, and a growth keeps its guards", async () => {
+  const policy = { persistentVolumeClaimRetentionPolicy: { whenScaled: "Delete" } };
+  const { site, className } = await runningDatabase(policy);
+  const sized = (size, spec = {}) => database(className, size, { ...policy, ...spec });
+  await expect(site.plan([sized("512Mi")], { allow: ["recreate"] })).rejects.toThrow(
+    "cannot shrink from 1Gi to 512Mi",
+  );
+  expect((await site.plan([sized("1024Mi")])).changes).toEqual([]);
+  expect(
+    (await site.plan([sized("2Gi")], { ignore: [{ path: "spec.volumeClaimTemplates" }] })).changes,
+  ).toEqual([]);
+  expect(blocks(await site.plan([sized("2Gi", { replicas: 1 })]))).toEqual(["data-loss db"]);
+  expect(blocks(await site.plan([sized("2Gi", { serviceName: "other" })]))).toEqual(["recreate db"]);
+
+  await patch(storageClass(className), { allowVolumeExpansion: false });
+  await eventually(() =>
+    expect(site.plan([sized("2Gi")])).rejects.toThrow(/data-db-0: .*must support resize/),
+  );
+  await site.run([sized("2Gi"), storageClass(className)]);
+  expect((await claimsOf(site)).map(({ size }) => size)).toEqual(["2Gi", "2Gi"]);
+});
+
+test.concurrent("an undo puts the old StatefulSet back around its pods, and names the claims that stay", async () => {
+  const { site, className, set } = await runningDatabase();
+  const [pods, before] = [await podsOf(site), await get(set)];
+  const options = { rollbackOnFailure: true };
+  const { plan } = await failure(site.run([database(className, "2Gi")], options, { timeoutMs: 1000 }));
+  expect(plan.changes.map(({ irreversible }) => irreversible)).toEqual([
+    ...Array(2).fill("a claim cannot shrink again"),
+    undefined,
+  ]);
+  expect([plan.undo.outcome, actions(plan.undo), plan.undo.left.length]).toEqual([
+    "applied",
+    ["recreate db"],
+    2,
+  ]);
+  const after = await untilAdopted(site);
+  expect([after.spec, managersOf(after), await podsOf(site)]).toEqual([
+    before.spec,
+    managersOf(before),
+    pods,
+  ]);
+  expect((await site.plan([database(className, "1Gi")])).changes).toEqual([]);
+});
+
+test.concurrent("the pods of a StatefulSet that a failed growth left deleted are pruned when it leaves the files", async ({
+  onTestFinished,
+}) => {
+  const { site, className } = await runningDatabase();
+  const refuse = ({ write, method, path }) =>
+    write && method === "POST" && path.endsWith("/statefulsets") ? { status: 403 } : "pass";
+  await failure(
+    site
+      .over(await connectAs(await startProxy(refuse, { onTestFinished })))
+      .run([database(className, "2Gi")]),
+  );
+  const [{ fields }] = (await site.plan([database(className, "2Gi")])).changes;
+  expect(fields.map(({ path }) => path).join()).toMatch(/spec.replicas.*reloaded.*storage/);
+  expect(actions(await site.run([configMap("a")]))).toEqual([
+    "create a",
+    "delete db-0",
+    "delete db-1",
+    "delete trueup-statefulset.db",
+  ]);
+  expect([await podsOf(site), (await claimsOf(site)).length]).toEqual([[], 2]);
+});

@@ -1,0 +1,313 @@
+// No kubelet runs, so a Deployment never gets ready, and a wait of 0 ms fails at once.
+import { gunzipSync } from "node:zlib";
+import { expect, test } from "vitest";
+import { chartCluster } from "../../../src/commands/chart-cluster.js";
+import { openPlan } from "../../../src/commands/saved-plan.js";
+import { status } from "../../../src/commands/status.js";
+import { readManifests } from "../../../src/manifests/read.js";
+import { planMarkdown } from "../../../src/render/markdown.js";
+import { files, toYaml, trueup } from "../../support/cli.js";
+import { create, freshNamespace, get, type Loose, patch, uniqueName } from "../../support/cluster.js";
+import { execute, plan, planRollback, resumePlan, savePlan } from "../../support/engine.js";
+import { isolated, withHelm } from "../../support/programs.js";
+import { startProxy } from "../../support/proxy.js";
+import { chartOf, facts } from "../charts/releases.js";
+import {
+  actions,
+  claim,
+  configMap,
+  connectAs,
+  customKind,
+  failure,
+  frozen,
+  namespaceNamed,
+  Site,
+  secret,
+  service,
+  workload,
+} from "./support.js";
+
+const UNDO = { rollbackOnFailure: true };
+const AT_ONCE = { timeoutMs: 0 };
+const stuck = (container = {}) => workload("Deployment", "web", {}, {}, container);
+const failing = (site: Site, objects, options = {}, more = {}) =>
+  failure(site.run(objects, { ...UNDO, ...options }, { ...AT_ONCE, ...more }));
+const left = ({ undo }: Loose) => Object.fromEntries(undo.left.map(({ name, reason }) => [name, reason]));
+
+/** All that a write can set, and who manages it. */
+function state({ metadata, status: _status, ...rest }: Loose) {
+  const { resourceVersion: _version, generation: _generation, managedFields = [], ...stable } = metadata;
+  return {
+    ...rest,
+    metadata: stable,
+    managers: managedFields.filter((each) => each.subresource !== "status"),
+  };
+}
+
+test.concurrent("a failed wait puts every kind of change back under one lock", async ({ onTestFinished }) => {
+  const [site, namespace] = [await Site.fresh(), await freshNamespace()];
+  const far = (password) => secret("far", { password }, { namespace });
+  const good = [
+    configMap("edited"),
+    frozen("frozen", "1"),
+    far("old-value"),
+    configMap("dropped"),
+    service("svc"),
+  ];
+  await site.run(good);
+  await patch(site.at("edited"), { data: { byHand: "x" } }, { manager: "kubectl-edit" });
+  const annotations = { "meta.helm.sh/release-name": "old" };
+  await create(configMap("adopted", "theirs", { namespace: site.namespace, annotations }), {
+    manager: "helm",
+  });
+  const watched = [
+    site.at("edited"),
+    site.at("adopted"),
+    site.at("dropped"),
+    site.at("svc", "Service"),
+    far(""),
+  ];
+  const states = () => Promise.all(watched.map(async (each) => state(await get(each))));
+  const [before, members] = [await states(), (await site.index()).members];
+
+  const proxy = await startProxy(undefined, { onTestFinished });
+  const bad = [
+    ...[configMap("edited", "2"), frozen("frozen", "2"), far("new-value"), configMap("adopted", "2")],
+    ...[service("svc", {}, { type: "NodePort" }), configMap("new"), stuck()],
+  ];
+  const error = await failing(site.over(await connectAs(proxy)), bad, { allow: ["recreate", "takeover"] });
+  expect(error).toMatchObject({
+    code: "not-ready",
+    plan: { outcome: "failed", undo: { outcome: "applied", left: [] } },
+  });
+  expect(actions(error.plan.undo)).toEqual([
+    ...["delete new", "delete web", "recreate frozen"],
+    ...["update adopted", "update edited", "update far", "update svc"],
+  ]);
+  expect(await states()).toEqual(before);
+  expect(await site.values()).toEqual({ edited: "1", frozen: "1", dropped: "1", adopted: "theirs" });
+  expect(await get(site.at("web", "Deployment"))).toBeUndefined();
+  expect((await site.index()).members).toEqual(members);
+  expect(JSON.stringify(error.plan)).not.toMatch(/old-value|new-value|b2xkLXZhbHVl|bmV3LXZhbHVl/);
+  expect(await planMarkdown(error.plan, 0)).toContain(`restore Secret ${namespace}/far`);
+
+  const locks = proxy.requests
+    .filter(({ write, path }) => write && path.endsWith("/trueup.s"))
+    .map(({ body }) => JSON.parse(JSON.parse(body).metadata.annotations["trueup/lock"])?.id);
+  expect([new Set(locks.slice(0, -1)).size, locks.at(-1)]).toEqual([1, undefined]);
+
+  const [connection, { stack }] = [await site.connection(), site];
+  const found = await status(connection, { stack });
+  expect(found).toMatchObject({
+    lastRunFailed: true,
+    last: { revision: 2, outcome: "failed", undone: true },
+  });
+  expect(actions(found)).toEqual(["update edited"]);
+  await site.run(good);
+  expect((await status(connection, { stack })).lastRunFailed).toBeUndefined();
+});
+
+test.concurrent("a first install is deleted again, except what a guard or marker protects", async () => {
+  const site = new Site(uniqueName("undo"));
+  const [emptied, holding] = [uniqueName("undo"), uniqueName("undo")];
+  const objects = [
+    ...[site.namespace, emptied, holding].map((name) => namespaceNamed(name)),
+    ...[configMap("a", "1", { namespace: emptied }), claim("data", { namespace: holding })],
+    ...[configMap("marked", "1", { annotations: { "trueup/keep": "true" } }), stuck()],
+  ];
+  const planned = await site.plan(objects, { ...UNDO, allow: ["data-loss"] });
+  expect(planned.changes.filter((each) => each.irreversible).map(({ name }) => name)).toEqual([
+    "marked",
+    "data",
+  ]);
+  // The namespace controller takes seconds, so the run is stopped once it waits for the namespace.
+  const error = await failure(execute(planned, { ...AT_ONCE, unattended: true }));
+  expect(left(error.plan)).toEqual({
+    [site.namespace]: "holds the stack's record",
+    [holding]: `still holds PersistentVolumeClaim ${holding}/data`,
+    data: "its stored data would be lost",
+    marked: "marked with trueup/keep",
+  });
+  expect(actions(error.plan.undo)).toEqual(["delete a", `delete ${emptied}`, "delete web"]);
+  expect((await get(namespaceNamed(emptied)))?.status.phase ?? "Terminating").toBe("Terminating");
+  expect(await site.members()).toEqual(expect.arrayContaining(["data", "marked", holding, site.namespace]));
+  expect(await site.members()).not.toContain("web");
+  const { members } = await status(await site.connection(), { stack: site.stack });
+  expect(members.map(({ name }) => name)).not.toContain("web");
+});
+
+test.concurrent("a refused write is undone without a stack, and what others wrote meanwhile stays", async ({
+  onTestFinished,
+}) => {
+  const site = await Site.fresh();
+  const options = { stack: undefined, namespace: site.namespace };
+  const pair = (x, y) => ({ ...configMap("a"), data: { x, y } });
+  await site.run([pair("1", "1")], options);
+  const proxy = await startProxy(
+    async ({ write, path }) => {
+      if (!write || !path.endsWith("/svc")) return "pass";
+      await patch(site.at("a"), { data: { y: "theirs", z: "theirs" } }, { manager: "operator" });
+      await create(service("svc", { namespace: site.namespace }));
+      return { status: 403, body: { kind: "Status", message: "denied" } };
+    },
+    { onTestFinished },
+  );
+  const error = await failing(site.over(await connectAs(proxy)), [pair("2", "2"), service("svc")], options);
+  expect(error.message).toContain("denied");
+  const { data, metadata } = await get(site.at("a"));
+  expect(data).toEqual({ x: "1", y: "theirs", z: "theirs" });
+  expect(metadata.managedFields.map(({ manager, operation }) => `${manager} ${operation}`).sort()).toEqual([
+    "operator Update",
+    "trueup Apply",
+  ]);
+  expect(left(error.plan)).toEqual({ a: expect.stringContaining("somebody else") });
+  expect(await get(site.at("svc", "Service"))).toBeDefined();
+  await expect(site.plan([pair("2", "2")], { ...options, retry: true })).rejects.toThrow(
+    "--retry needs a stack",
+  );
+});
+
+test.concurrent("an object that cannot be restored stops the undo's deletes, and not its other restores", async ({
+  onTestFinished,
+}) => {
+  const site = await Site.fresh();
+  await site.run([configMap("a"), service("svc")]);
+  const refuse = ({ write, path, body }) =>
+    write && path.endsWith("/a") && body.includes('"value":"1"') ? { status: 403 } : "pass";
+  const over = site.over(await connectAs(await startProxy(refuse, { onTestFinished })));
+  const bad = [configMap("a", "2"), service("svc", { labels: { new: "1" } }), stuck()];
+  const error = await failing(over, bad);
+  expect(error.message).toMatch(/web is not ready.*the undo failed: ConfigMap/s);
+  expect(error.plan.undo.changes.map(({ name, state }) => `${name} ${state}`)).toEqual([
+    "a failed",
+    "svc done",
+    "web skipped",
+  ]);
+  expect(await site.members()).toEqual(["a", "svc", "web"]);
+  expect((await site.plan(bad)).errors[0].message).toContain("its undo did not finish");
+  await execute(await planRollback(await site.connection(), { stack: site.stack, unattended: false }));
+  expect([await site.values(), await site.members()]).toEqual([{ a: "1" }, ["a", "svc"]]);
+  expect((await site.plan(bad)).outcome).toBe("stopped");
+});
+
+test.concurrent("nothing is undone after an interrupt, a failed prune or the loss of the lock", async ({
+  onTestFinished,
+}) => {
+  const cases = {
+    interrupt: (_site, abort) => abort.abort(),
+    prune: () => {},
+    lock: (site) => {
+      const lock = JSON.stringify({ id: "other", holder: "other", expires: new Date(Date.now() + 9000) });
+      return patch(site.record, { metadata: { annotations: { "trueup/lock": lock } } });
+    },
+  };
+  for (const [name, strike] of Object.entries(cases)) {
+    const [site, abort] = [await Site.fresh(), new AbortController()];
+    await site.run([configMap("a"), configMap("b")]);
+    const hook = ({ write, method, path }) => {
+      if (write && method === "DELETE" && path.endsWith("/b")) return { status: 403 };
+      return write && path.endsWith("/web") ? { after: async () => strike(site, abort) } : "pass";
+    };
+    const over = site.over(await connectAs(await startProxy(hook, { onTestFinished })));
+    const objects = [configMap("a", "2"), ...(name === "prune" ? [] : [stuck()])];
+    const { plan: ended } = await failing(over, objects, {}, { signal: abort.signal });
+    expect([name, ended.outcome, await site.values()]).toEqual([name, "failed", { a: "2", b: "1" }]);
+    expect((await site.lock())?.id).toBe(name === "lock" ? "other" : undefined);
+  }
+});
+
+test.concurrent("a CRD's new storage version is named before the run, and stays", async () => {
+  const [site, { crd }] = [await Site.fresh(), customKind()];
+  await site.run([crd]);
+  const [v1] = crd.spec.versions;
+  const next = {
+    ...crd,
+    spec: {
+      ...crd.spec,
+      versions: [
+        { ...v1, storage: false },
+        { ...v1, name: "v2" },
+      ],
+    },
+  };
+  const error = await failing(site, [next, stuck()]);
+  expect(error.plan.changes[0].irreversible).toBe("objects may be stored in v2 from then on");
+  expect(error.plan.undo).toMatchObject({ outcome: "applied", left: [{ name: crd.metadata.name }] });
+  expect((await get(crd)).spec.versions).toHaveLength(2);
+  await site.delete();
+});
+
+test.concurrent("the input is refused until it changes, be it only in a Secret's value", async () => {
+  const [site, namespace] = [await Site.fresh(), await freshNamespace()];
+  const input = (near, far) => [secret("near", { near }), secret("far", { far }, { namespace })];
+  await site.run(input("a", "a"));
+  const bad = [...input("b", "far-away-value"), stuck()];
+  await failing(site, bad);
+  const outcomeOf = async (objects, options = {}) => (await site.plan(objects, options)).outcome;
+  await expect(site.run(bad)).rejects.toMatchObject({ code: "blocked", plan: { outcome: "stopped" } });
+  expect(await outcomeOf(bad.toReversed())).toBe("stopped");
+  expect(await outcomeOf(bad, { retry: true })).toBe("planned");
+  expect(await outcomeOf([...input("c", "far-away-value"), stuck()])).toBe("planned");
+  expect(await outcomeOf([...input("b", "c"), stuck()])).toBe("planned");
+
+  const stored = (await site.secrets()).flatMap(({ data }) => data.part ?? data.index ?? []);
+  expect(stored.map((each) => gunzipSync(Buffer.from(each, "base64"))).join()).not.toContain(
+    btoa("far-away-value"),
+  );
+  expect((await site.index()).undone).toEqual({ revision: 2, input: { id: expect.any(String), parts: 1 } });
+
+  await site.run(input("a", "a"));
+  expect([(await site.index()).undone, await outcomeOf(bad)]).toEqual([undefined, "planned"]);
+  expect(await site.secrets()).toHaveLength(5);
+});
+
+test.concurrent("a chart's generated values do not make its input a new one, and its settings do", async () => {
+  const site = await Site.fresh();
+  const { stack, namespace } = site;
+  const generated = {
+    url: 'printf "db://u:%s@%s/x" (randAlphaNum 16) .Values.host',
+    key: ".Values.key | default (randAscii 20)",
+  };
+  const helm = chartOf({
+    "values.yaml": { host: "a" },
+    "templates/secret.yaml": facts("db", generated)
+      .replace("ConfigMap", "Secret")
+      .replace("\ndata:", "\nstringData:"),
+    "templates/stamp.yaml": facts("stamp", { id: "uuidv4", at: "now | unixEpoch" }),
+    "templates/web.yaml": toYaml([stuck()]),
+  });
+  const connection = await site.connection();
+  const env = { ...isolated().env, ...withHelm(4) };
+  const read = async (set = {}) => {
+    const options = { cwd: helm, env, namespace, cluster: chartCluster(connection, { stack }) };
+    return (await readManifests([{ helm, release: "app", set }], options)).manifests;
+  };
+  const planned = (set = {}) => plan(connection, read(set), { stack, ...UNDO });
+  const saved = openPlan(await savePlan(await planned(), { sources: [{ helm, release: "app" }] }), "plan");
+  await failure(execute(await resumePlan(connection, saved, read), { ...AT_ONCE, unattended: true }));
+  expect(await get(site.at("db", "Secret"))).toBeUndefined();
+  const plans = await Promise.all([{}, { host: "b" }, { key: "chosen" }].map(planned));
+  expect(plans.map(({ outcome }) => outcome)).toEqual(["stopped", "planned", "planned"]);
+});
+
+test.concurrent("sync exits with 1 and says what was undone, then with 3, and runs again with --retry", async () => {
+  const site = await Site.fresh();
+  await site.run([configMap("a")]);
+  const target = { stack: site.stack, sources: ["all.yaml"], rollbackOnFailure: true, timeout: "0s" };
+  const cwd = files({
+    "all.yaml": [configMap("a", "2"), claim("data"), stuck()],
+    "trueup.yaml": { version: 1, targets: { app: target } },
+  });
+  const first = await trueup(["sync", "--yes"], { cwd });
+  expect([first.code, first.stderr]).toEqual([1, expect.stringContaining("web is not ready")]);
+  expect(first.stdout.replaceAll(site.namespace, "ns")).toMatch(
+    /Cannot be undone if the run fails:\n {2}create PersistentVolumeClaim ns\/data.*Undone:\n {2}restore ConfigMap ns\/a\n {2}delete Deployment ns\/web\n\nNot undone:\n {2}PersistentVolumeClaim ns\/data/s,
+  );
+  const second = await trueup(["sync", "--yes"], { cwd });
+  expect([second.code, second.stderr]).toEqual([
+    3,
+    expect.stringContaining("failed in revision 2, and was undone"),
+  ]);
+  const third = await trueup(["sync", "--yes", "--retry", "-o", "json"], { cwd });
+  expect([third.code, third.json.targets[0].revision, await site.values()]).toEqual([1, 3, { a: "1" }]);
+});
