@@ -5,6 +5,7 @@ import { markedStack, stackText } from "../../core/objects/marks.js";
 import { describe, type KubeObject, refOf } from "../../core/objects/object.js";
 import { definesKind, isContainer, mayOwnAnyKind, PROJECT } from "../../core/rules/kinds.js";
 import { keepMarker } from "../../core/rules/markers.js";
+import { mayOwnClaims } from "../../core/rules/storage.js";
 import { configurationNear } from "./configuration.js";
 import { dataBehind } from "./data.js";
 import { contentsOf, type ImpactContext, withinReachOf } from "./listing.js";
@@ -66,7 +67,11 @@ export async function findImpact(
         .map((each) => `${describe(refOf(each))} (stack ${markedStack(each)})`),
       unknownContents: unknown,
       unknownDependents:
-        customResourcesOf(target).length > 0 ? nearby.unknown : isPlain(target) ? configuration.unknown : [],
+        customResourcesOf(target).length > 0
+          ? nearby.unknown
+          : isPlain(target) && mayOwnClaims(target)
+            ? configuration.unknown
+            : [],
     });
   }
   return { impact, kept };

@@ -82,6 +82,12 @@ test.each([
   ["    timeout: soon", '"soon" is not a duration'],
   ["    allow: [dataloss]", '"dataloss" is not a guard'],
   ["    selector: a in b", "invalid label selector"],
+  ["    readiness: [{kind: W, ready: Running}]", "write condition=TYPE[=STATUS] or jsonpath="],
+  ["    readiness: [{kind: W}]", "needs ready or failed"],
+  [
+    "    readiness: [{kind: W, ready: condition=A}, {kind: w, failed: condition=B}]",
+    "two rules for one kind",
+  ],
   ["    mask: [{path: a..b}]", "is not a field path"],
   ["  2024: {stack: c, sources: [d]}", "is not a target name"],
   ["  other: {sources: [d]}", ":7: targets.other needs a stack"],
