@@ -3,6 +3,7 @@ import type { Client } from "../cluster/client.js";
 import type { Connection } from "../cluster/transport.js";
 import { groupBy, mapPool, unique } from "../core/collections.js";
 import { TrueupError } from "../core/errors.js";
+import { listAt, stringifyJson } from "../core/objects/json.js";
 import { describe, groupKind, type KubeObject, keyOf, type Manifest, refOf } from "../core/objects/object.js";
 import { SENSITIVE_FIELDS } from "../core/objects/sensitive-fields.js";
 import { isCreatedNamespace } from "../core/plan/created-namespace.js";
@@ -10,15 +11,17 @@ import type { PlanOptions } from "../core/plan/options.js";
 import { type Account, mayDryRun, POLICIES, planOnlyPolicy, policyName } from "../core/rbac/plan-only.js";
 import {
   escalationRights,
+  homeRights,
   lookupRights,
   objectRights,
   PIN_RIGHT,
   type Right,
-  recordRights,
+  referenceRights,
   type StackObject,
 } from "../core/rbac/rights.js";
 import { rolesFor } from "../core/rbac/roles.js";
-import { definedBy, RBAC_GROUP } from "../core/rules/kinds.js";
+import { definedBy } from "../core/rules/kinds.js";
+import { referencesOf } from "../core/rules/references.js";
 import { holdsData, mayOwnClaims } from "../core/rules/storage.js";
 import { isServedLocally } from "../engine/dry-run/delete.js";
 import type { Hooks } from "../engine/events.js";
@@ -53,12 +56,14 @@ export async function rbac(
     const { context } = await resolveRequest(session, { ...SYNC, options, manifests }, undefined);
     const objects = await stackObjects(context);
     context.problems.throwIfAny();
-    const escalation = escalationRights(planOnly ? [] : rbacObjects(objects, session));
+    const quotable = objects.map(({ object }) => object).filter((object) => isQuotable(object, session));
+    const escalation = escalationRights(planOnly ? [] : quotable);
     const rights = [
-      recordRights(stack, planOnly),
+      ...homeRights(stack, planOnly),
       ...(options.cluster === undefined ? [] : [PIN_RIGHT]),
       ...[...lookups].flatMap(lookupRights),
       ...(await claimOwnerRights(objects, context)),
+      ...referenceRights(quotable, stack, (kind) => context.discovery.preferred(kind)),
       ...escalation.rights,
       ...(planOnly
         ? await planOnlyRights(objects, account, context)
@@ -135,16 +140,15 @@ async function claimOwnerRights(
   });
 }
 
-/** The stack's roles and bindings, whose content is copied into the output. */
-function rbacObjects(objects: readonly StackObject[], session: Session): KubeObject[] {
-  return objects.flatMap(({ resource, object }) => {
-    if (resource.group !== RBAC_GROUP) return [];
-    const paths = object.metadata.annotations?.[SENSITIVE_FIELDS] ?? "";
-    if (!/^(?:rules|roleRef)/m.test(paths)) return [object];
-    const message = `${describe(refOf(object))} has sensitive values, so the rights that it grants are not printed. The account must hold them to write it.`;
-    session.warn({ message });
-    return [];
-  });
+/** The rules of roles, and the names that objects refer to, are copied into the output. A sensitive value must not be. */
+function isQuotable(object: KubeObject, session: Session): boolean {
+  const names = referencesOf(object).flatMap(({ to }) => [to.name, to.namespace]);
+  const rules = listAt(object, "rules").map((rule) => stringifyJson(rule));
+  const marked = /^(?:rules|roleRef)/m.test(object.metadata.annotations?.[SENSITIVE_FIELDS] ?? "");
+  if (!marked && [...names, ...rules].every((text) => session.hide(text) === text)) return true;
+  const message = `the rights that ${describe(refOf(object))} takes for its rules and references are left out, since those hold sensitive values`;
+  session.warn({ message });
+  return false;
 }
 
 /** The account may write only where the policy is sure to be asked, which an aggregated API need not do. */

@@ -1,11 +1,23 @@
 // What an account must be allowed for one stack. A request that trueup makes has its row here.
 
+import { groupBy } from "../collections.js";
+import { CONFIG_KINDS } from "../effects/config.js";
 import { dig, type JsonObject, listAt, textAt } from "../objects/json.js";
 import type { Stack } from "../objects/marks.js";
-import { groupKind, type KubeObject, kindOf, type Resource, refOf } from "../objects/object.js";
+import {
+  groupKind,
+  type KubeObject,
+  keyOf,
+  kindOf,
+  type Ref,
+  type Resource,
+  refOf,
+} from "../objects/object.js";
 import { isScalable } from "../rules/carry-over.js";
 import { definedBy, isNamespace, mayOwnAnyKind, RBAC_GROUP } from "../rules/kinds.js";
+import { SECRET_MAKER_KINDS } from "../rules/providers.js";
 import { healthOf, readinessRule } from "../rules/readiness.js";
+import { referencesOf, splitKind } from "../rules/references.js";
 import { POD_MAKERS } from "../rules/rollouts.js";
 import { mayOwnClaims } from "../rules/storage.js";
 
@@ -29,10 +41,16 @@ interface Row {
   readonly applies: (each: StackObject) => boolean;
   /** In the object's namespace, as `RESOURCE[.GROUP]`. */
   readonly resources: readonly string[];
+  readonly name?: string;
   readonly verbs: readonly string[];
   /** Only a run that writes makes the request. */
   readonly notInPlans?: true;
 }
+
+const isOf =
+  (...kinds: string[]) =>
+  ({ object }: StackObject): boolean =>
+    kinds.includes(kindOf(object));
 
 /** A Namespace holds the account's own Role, so deleting one is blocked whatever the account may list. */
 const mayTakeData = ({ object }: StackObject): boolean => mayOwnClaims(object) && !isNamespace(refOf(object));
@@ -64,10 +82,11 @@ const ROWS: readonly Row[] = [
     ],
     verbs: ["list"],
   },
-  // Whether a kept Secret goes with a deleted custom resource. All of a cluster's Secrets are too much to grant for it.
+  // Whether a kept Secret or ConfigMap goes with it. A mere Role or Service in kube-system, or a cluster-wide
+  // object, is no reason to grant the Secrets there.
   {
-    applies: ({ resource, object }) => resource.namespaced && mayOwnAnyKind(object),
-    resources: ["secrets"],
+    applies: (each) => each.resource.namespaced && mayTakeData(each),
+    resources: ["secrets", "configmaps"],
     verbs: ["list"],
   },
   // Whether an autoscaler sets the replica count.
@@ -77,17 +96,30 @@ const ROWS: readonly Row[] = [
     verbs: ["list"],
   },
   // Whether admission would refuse a workload's pods, which only a dry-run of one shows.
-  { applies: ({ object }) => POD_MAKERS.includes(kindOf(object)), resources: ["pods"], verbs: ["create"] },
+  { applies: isOf(...POD_MAKERS), resources: ["pods"], verbs: ["create"] },
+  { applies: isOf(...POD_MAKERS), resources: ["serviceaccounts"], name: "default", verbs: ["get"] },
+  // Which workloads would keep running with old config.
+  {
+    applies: isOf(...CONFIG_KINDS),
+    resources: ["deployments.apps", "statefulsets.apps", "daemonsets.apps"],
+    verbs: ["list"],
+  },
+  // Which Services and routes would be left without a backend.
+  { applies: isOf("Service", "Pod", ...POD_MAKERS), resources: ["services", "pods"], verbs: ["list"] },
+  {
+    applies: isOf("Service"),
+    resources: [
+      "ingresses.networking.k8s.io",
+      ...["http", "grpc", "tls", "tcp", "udp"].map(
+        (protocol) => `${protocol}routes.gateway.networking.k8s.io`,
+      ),
+    ],
+    verbs: ["list"],
+  },
   // Why a wait does not end.
   {
     applies: (each) => each.resource.namespaced && takesTime(each),
     resources: ["events"],
-    verbs: ["list"],
-    notInPlans: true,
-  },
-  {
-    applies: ({ object }) => Boolean(readinessRule(object).pods ?? readinessRule(object).isCurrentSet),
-    resources: ["pods"],
     verbs: ["list"],
     notInPlans: true,
   },
@@ -106,9 +138,12 @@ function rightTo(verbs: readonly string[], groupResource: string, namespace: str
 
 const resourceText = ({ group, plural }: Resource): string => groupKind({ group, kind: plural });
 
-/** The record, its lock and its history. A plan only dry-runs a write of the record. */
-export function recordRights({ namespace }: Stack, planOnly: boolean): Right {
-  return rightTo(["get", "create", "patch", ...(planOnly ? [] : ["list", "delete"])], "secrets", namespace);
+/** The record with its lock and history, and what a pruned member could own. A plan only dry-runs a write of the record. */
+export function homeRights({ namespace }: Stack, planOnly: boolean): Right[] {
+  return [
+    rightTo(["get", "list", "create", "patch", ...(planOnly ? [] : ["delete"])], "secrets", namespace),
+    rightTo(["list"], "configmaps", namespace),
+  ];
 }
 
 /** A pin is the UID of this namespace. */
@@ -129,10 +164,42 @@ export function objectRights(each: StackObject, may: { write: boolean; planOnly:
   return [
     rightTo(named, own, namespace, resource.namespaced ? undefined : name),
     rightTo(unnamed, own, namespace),
-    ...rows.flatMap(({ resources, verbs }) => resources.map((other) => rightTo(verbs, other, namespace))),
+    ...rows.flatMap((row) => row.resources.map((other) => rightTo(row.verbs, other, namespace, row.name))),
     // What a CRD's deletion, or a narrower schema, would take along.
     ...definedBy(object).map((defined) => rightTo(["list"], resourceText(defined), "")),
   ];
+}
+
+/**
+ * What shows whether the objects that the stack names, and does not hold, exist. One name of a kind is listed by
+ * that name. This alone is no reason to read the Secrets of another namespace than the stack's.
+ */
+export function referenceRights(
+  objects: readonly KubeObject[],
+  stack: Stack,
+  served: (kind: Pick<Ref, "group" | "kind">) => Resource | undefined,
+): Right[] {
+  const own = new Set(objects.map((object) => keyOf(refOf(object))));
+  const outside = objects
+    .flatMap((object) => referencesOf(object))
+    .filter(({ to, optional, tolerated }) => !optional && !tolerated && !own.has(keyOf(to)))
+    .map(({ to }) => to)
+    .filter((to) => groupKind(to) !== "Secret" || to.namespace === stack.namespace);
+  const listOf = (kind: string, namespace: string, name?: string): Right[] => {
+    const resource = served(splitKind(kind));
+    if (!resource || (resource.namespaced && !namespace)) return [];
+    return [rightTo(["list"], resourceText(resource), resource.namespaced ? namespace : "", name)];
+  };
+  return [...groupBy(outside, (to) => `${groupKind(to)} ${to.namespace}`).values()].flatMap(
+    ([to, ...rest]) => [
+      ...listOf(
+        groupKind(to),
+        to.namespace,
+        rest.every(({ name }) => name === to.name) ? to.name : undefined,
+      ),
+      ...(groupKind(to) === "Secret" ? SECRET_MAKER_KINDS.flatMap((kind) => listOf(kind, to.namespace)) : []),
+    ],
+  );
 }
 
 const API_PATH = /^\/(?:api|apis\/([^/]+))\/[^/]+(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?$/;
@@ -167,12 +234,14 @@ export function escalationRights(objects: readonly KubeObject[]): { rights: Righ
   const roles = objects.filter(isRole);
   const plain = roles.filter((role) => !isAggregated(role));
   const stated = new Set(plain.map(({ metadata }) => `${metadata.namespace ?? ""}/${metadata.name}`));
-  const binds = objects.flatMap((binding) => {
-    const [kind, name] = ["kind", "name"].map((key) => textAt(binding, "roleRef", key));
-    const { namespace = "" } = binding.metadata;
-    const isHeld = stated.has(`${kind === "Role" ? namespace : ""}/${name}`);
-    return name && !isHeld ? rightTo(["bind"], rolesOfKind(kind), namespace, name) : [];
-  });
+  const binds = objects
+    .filter((object) => refOf(object).group === RBAC_GROUP)
+    .flatMap((binding) => {
+      const [kind, name] = ["kind", "name"].map((key) => textAt(binding, "roleRef", key));
+      const { namespace = "" } = binding.metadata;
+      const isHeld = stated.has(`${kind === "Role" ? namespace : ""}/${name}`);
+      return name && !isHeld ? rightTo(["bind"], rolesOfKind(kind), namespace, name) : [];
+    });
   const escalates = roles
     .filter(isAggregated)
     .map(({ kind, metadata }) => rightTo(["escalate"], rolesOfKind(kind), "", metadata.name));
