@@ -10,52 +10,48 @@ kind: Role
 metadata:
   name: trueup
   namespace: shop
+# From: trueup rbac --name trueup -R -f k8s --stack shop/web, with ConfigMaps, Services and Deployments in k8s.
 rules:
-  # The stack's record, lock and history.
-  - apiGroups: [""]
-    resources: [secrets]
-    verbs: [get, list, create, patch, delete]
-  # The kinds in your repository. Keep a kind here until its last object has been pruned.
   - apiGroups: [""]
     resources: [configmaps, services]
     verbs: [get, list, create, update, patch, delete]
+  - apiGroups: [""]
+    resources: [events, persistentvolumeclaims]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, create]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, create, patch, delete]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [default]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [daemonsets, replicasets, statefulsets]
+    verbs: [list]
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch, create, update, patch, delete]
-  # To see that no stored data goes with a pruned workload. Without these, the prune is blocked.
-  - apiGroups: [""]
-    resources: [persistentvolumeclaims]
-    verbs: [list]
-  - apiGroups: [snapshot.storage.k8s.io, groupsnapshot.storage.k8s.io]
-    resources: [volumesnapshots, volumegroupsnapshots]
-    verbs: [list]
-  # To leave an autoscaler's replica count alone.
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
+    verbs: [list]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [grpcroutes, httproutes, tcproutes, tlsroutes, udproutes]
+    verbs: [list]
+  - apiGroups: [groupsnapshot.storage.k8s.io]
+    resources: [volumegroupsnapshots]
     verbs: [list]
   - apiGroups: [keda.sh]
     resources: [scaledobjects]
     verbs: [list]
-  # To say why a rollout is stuck.
-  - apiGroups: [""]
-    resources: [events, pods]
-    verbs: [list]
-  - apiGroups: [apps]
-    resources: [replicasets]
-    verbs: [list]
-  # To show what a change does to the running system. Pods are only dry-run. Without these, a plan has fewer effects.
-  - apiGroups: [apps]
-    resources: [statefulsets, daemonsets]
-    verbs: [list]
   - apiGroups: [networking.k8s.io]
     resources: [ingresses]
     verbs: [list]
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [create]
-  - apiGroups: [""]
-    resources: [serviceaccounts]
-    verbs: [get]
+  - apiGroups: [snapshot.storage.k8s.io]
+    resources: [volumesnapshots]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -1,7 +1,9 @@
 # Plans on a pull request, and carries out that very plan when it is merged. It needs:
 #   - this file as .github/workflows/trueup.yml, and your manifests in k8s/
 #   - in place of OWNER/trueup, the repository that has trueup's releases
-#   - the environments "plan" and "production", each with a secret KUBECONFIG
+#   - the environments "plan" and "production", each with a secret KUBECONFIG, for these two accounts:
+#       trueup rbac --name plan --plan-only -R -f k8s --stack shop/web
+#       trueup rbac --name deploy -R -f k8s --stack shop/web
 name: trueup
 
 on:
@@ -19,7 +21,7 @@ jobs:
     # A fork gets no secrets.
     if: github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name == github.repository
     runs-on: ubuntu-24.04
-    # A server dry-run takes the rights to write, so give this environment required reviewers.
+    # Its account cannot write, but it can read the namespace's Secrets.
     environment: plan
     concurrency:
       group: trueup-plan-${{ github.event.pull_request.number }}

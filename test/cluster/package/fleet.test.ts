@@ -81,11 +81,11 @@ async function installExample() {
   await eventually(() => kubectl(["auth", "can-i", "get", "secrets", "-n", namespace, "--as", name]));
   const kubeconfig = kubeconfigFor(access, namespace);
   const account = { ...access, name, kubeconfig, auditStart: auditPosition(plane()) };
-  return { namespace, account, rules: byKind.Role.rules, command: pod.containers[0].command };
+  return { namespace, account, byKind, command: pod.containers[0].command };
 }
 
 test("the CronJob's command follows a git repository with its Role, which has no right to spare", async () => {
-  const { namespace, account, rules, command } = await installExample();
+  const { namespace, account, byKind, command } = await installExample();
   const [program, ...args] = command;
   expect(program).toBe("trueup");
 
@@ -113,6 +113,11 @@ test("the CronJob's command follows a git repository with its Role, which has no
   await push(shop(1));
   expect(await tick()).toMatchObject(CLEAN);
   expect(await names("Deployment")).toEqual(["a", "b", "c"]);
+  const printed = await trueup(
+    ["rbac", "--name", "trueup", "-R", "-f", "k8s", "--stack", `${namespace}/web`],
+    { cwd: repository },
+  );
+  expect(loadAll(printed.stdout)).toEqual([byKind.ServiceAccount, byKind.Role, byKind.RoleBinding]);
 
   const commit = await push(shop(2));
   expect(await tick()).toMatchObject(CLEAN);
@@ -150,7 +155,7 @@ test("the CronJob's command follows a git repository with its Role, which has no
       code === 201 && `create ${resource}`,
     ]),
   );
-  const builtIn = rules.filter(({ apiGroups }: Loose) => !apiGroups[0].includes("."));
+  const builtIn = byKind.Role.rules.filter(({ apiGroups }: Loose) => !apiGroups[0].includes("."));
   const granted = builtIn.flatMap(({ verbs, resources }: Loose) =>
     verbs.flatMap((verb: string) => resources.map((resource: string) => `${verb} ${resource}`)),
   );

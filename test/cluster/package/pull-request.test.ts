@@ -1,15 +1,17 @@
 import { appendFileSync, copyFileSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { load } from "js-yaml";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { fromRoot } from "../../../tools/paths.js";
-import { files } from "../../support/cli.js";
-import { freshNamespace, get, plane } from "../../support/cluster.js";
+import { files, trueup } from "../../support/cli.js";
+import { freshNamespace, get } from "../../support/cluster.js";
 import type { Loose } from "../../support/objects.js";
+import { install } from "../rbac/support.js";
 import { startGitHub, useAction } from "./runner.js";
 import { configMap, secret } from "./support.js";
 
-const { jobs } = load(readFileSync(fromRoot("examples/pull-request/trueup.yml"), "utf8")) as Loose;
+const example = readFileSync(fromRoot("examples/pull-request/trueup.yml"), "utf8");
+const { jobs } = load(example) as Loose;
 
 /** The inputs that a job of the example gives to the action. */
 function inputsOf(job: string, namespace: string) {
@@ -21,10 +23,17 @@ test("the example workflow's plan becomes a comment, and runs in another checkou
   const [namespace, github] = [await freshNamespace(), await startGitHub()];
   const checkout = () => files({ "k8s/all.yaml": [configMap("web"), secret("db", "not-for-comments")] });
   const [proposed, merged] = [checkout(), checkout()];
+  const [planner, deployer] = await Promise.all(
+    [...example.matchAll(/trueup (rbac .*)/g)].map(async ([, command]) => {
+      const args = command.replace("shop/", `${namespace}/`).split(" ");
+      return install((await trueup(args, { cwd: proposed })).stdout, onTestFinished);
+    }),
+  );
 
   const plan = await useAction(inputsOf("plan", namespace), {
     github,
     workspace: proposed,
+    as: planner,
     pullRequest: true,
   });
   expect(plan.code, plan.log).toBe(0);
@@ -37,14 +46,14 @@ test("the example workflow's plan becomes a comment, and runs in another checkou
   ]) {
     expect(text).toContain("2 to create");
     expect(text).not.toContain("not-for-comments");
-    expect(text).not.toContain(plane().credentials.token);
+    expect(text).not.toContain(planner.credentials.token);
   }
   expect(readdirSync(plan.temporary, { recursive: true }).join()).not.toContain("kubeconfig");
   expect(await get({ kind: "ConfigMap", namespace, name: "web" })).toBeUndefined();
 
   const artifact = jobs.plan.steps.at(-1).with.path;
   copyFileSync(join(proposed, artifact), join(merged, artifact));
-  const run = () => useAction(inputsOf("run", namespace), { github, workspace: merged });
+  const run = () => useAction(inputsOf("run", namespace), { github, workspace: merged, as: deployer });
   expect(await run()).toMatchObject({ code: 0 });
   expect((await get({ kind: "Secret", namespace, name: "db" })).data.password).toBe(btoa("not-for-comments"));
   const stale = await run();

@@ -60,15 +60,20 @@ interface Job {
   readonly github: { readonly url: string };
   readonly workspace: string;
   readonly pullRequest?: boolean;
+  /** Whose kubeconfig the secret holds. */
+  readonly as?: { readonly kubeconfig: string };
 }
 
 /** One use of the action, with the inputs that a step's `with` holds. */
-export async function useAction(given: Record<string, string>, { github, workspace, pullRequest }: Job) {
+export async function useAction(
+  given: Record<string, string>,
+  { github, workspace, pullRequest, as = plane() }: Job,
+) {
   const temporary = files({ path: "", summary: "" });
   const event = pullRequest ? { pull_request: { number: 7 } } : {};
   const contexts = {
     github: { token: TOKEN, action_repository: "makers/trueup", workflow: "trueup", job: "job", event },
-    secrets: { KUBECONFIG: readFileSync(plane().kubeconfig, "utf8") },
+    secrets: { KUBECONFIG: readFileSync(as.kubeconfig, "utf8") },
     inputs: {},
     steps: {},
   };
