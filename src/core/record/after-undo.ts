@@ -81,6 +81,7 @@ export function recordAfterUndo(
     current: stored?.blob ?? before.current,
     hidesValues: stored ? hidesValues(stored.content.manifests) || undefined : before.hidesValues,
     unfinished: before.unfinished,
+    readiness: before.members.length > 0 ? before.readiness : failed.readiness,
     rules,
     undone: undoneBy(failure),
   };

@@ -1,9 +1,18 @@
 import { describe, expect, test } from "vitest";
 import { mapPool } from "../../../src/core/collections.js";
 import type { Plan } from "../../../src/core/plan/plan.js";
-import { create, get, type Loose, patch } from "../../support/cluster.js";
+import { create, get, type Loose, patch, remove } from "../../support/cluster.js";
 import { type ProxiedRequest, startProxy, type Verdict } from "../../support/proxy.js";
-import { configMap, connectAs, frozen, isMarked, Site } from "./support.js";
+import {
+  claimsOf,
+  database,
+  managersOf,
+  podsOf,
+  runningDatabase,
+  sizeOf,
+  untilAdopted,
+} from "./databases.js";
+import { configMap, connectAs, frozen, isMarked, Site, workload } from "./support.js";
 
 const first = [
   configMap("updated"),
@@ -31,14 +40,16 @@ const killAfter = ({ kill }: Means): Verdict => ({ after: kill });
 
 /** Strikes each write of the scenario in turn, each time in a new stack, and returns the writes that there were. */
 async function sweep(
-  before: readonly Loose[],
+  before: readonly Loose[] | ((site: Site) => Promise<void>),
   scenario: (victim: Victim) => Promise<Plan>,
   strike: (means: Means) => Verdict,
   check: (site: Site, outcome: Plan | Error) => Promise<void>,
+  isStruck = (_writes: readonly ProxiedRequest[], _index: number) => true,
 ): Promise<ProxiedRequest[]> {
   const round = async (target: number): Promise<ProxiedRequest[]> => {
     const site = await Site.fresh();
-    if (before.length > 0) await site.run(before);
+    if (typeof before === "function") await before(site);
+    else if (before.length > 0) await site.run(before);
     const foreign = await create(configMap("foreign", "theirs", { namespace: site.namespace }));
     const abort = new AbortController();
     const writes: ProxiedRequest[] = [];
@@ -61,7 +72,11 @@ async function sweep(
     return writes;
   };
   const writes = await round(-1);
-  await mapPool([...writes.keys()], 4, round);
+  await mapPool(
+    [...writes.keys()].filter((index) => isStruck(writes, index)),
+    4,
+    round,
+  );
   return writes;
 }
 
@@ -130,6 +145,79 @@ describe.for([
       },
     );
     expect(kindsOf(writes)).toEqual(["DELETE history", "DELETE pruned", "DELETE record", "PATCH record"]);
+  });
+});
+
+// With one request at a time, to die before a write is to die after the one before it.
+describe("a run that dies after any write of", () => {
+  test("an undo leaves no orphan, and loses no adopted object", async () => {
+    const scenario = async ({ site }: Victim) => {
+      await create(configMap("adopted", "theirs", { namespace: site.namespace }));
+      const objects = [...second, configMap("adopted", "2"), workload("Deployment", "stuck")];
+      return site.run(objects, { allow, rollbackOnFailure: true }, { timeoutMs: 0 });
+    };
+    const check = async (site: Site): Promise<void> => {
+      // An adopted object is a member until it is restored, and a member may be pruned.
+      const adopted = await get(site.at("adopted"));
+      expect(adopted.data.value).toBe(isMarked(adopted) ? "2" : "theirs");
+      if (!isMarked(adopted)) await remove(adopted);
+      await recoversFromDeath(site);
+      expect(await get(site.at("stuck", "Deployment"))).toBeUndefined();
+    };
+    const isUndo = (writes: readonly ProxiedRequest[], index: number): boolean =>
+      index > writes.findLastIndex(({ method, path }) => method === "PATCH" && path.endsWith("/stuck"));
+    const writes = await sweep(first, scenario, killAfter, check, isUndo);
+    expect(kindsOf(writes.filter((_, index) => isUndo(writes, index)))).toEqual([
+      ...["DELETE created", "DELETE recreated", "DELETE stuck"],
+      ...["PATCH adopted", "PATCH record", "PATCH recreated", "PATCH updated"],
+      ...["POST history", "POST recreated", "PUT adopted", "PUT updated"],
+    ]);
+  });
+
+  test("a growth restarts no pod and loses no claim", async () => {
+    const running = new Map<string, Loose>();
+    const prepare = async (site: Site): Promise<void> => {
+      const { className, set } = await runningDatabase({}, site);
+      running.set(site.stack, {
+        className,
+        old: await get(set),
+        pods: await podsOf(site),
+        claims: await claimsOf(site),
+      });
+    };
+    const grow = (site: Site) => site.run([database(running.get(site.stack).className, "2Gi")]);
+    const writes = await sweep(
+      prepare,
+      ({ site }) => grow(site),
+      killAfter,
+      async (site) => {
+        const { old, pods, claims } = running.get(site.stack);
+        await site.ageLock();
+        await grow(site);
+        const now = await untilAdopted(site);
+        expect([sizeOf(now), now.spec.template, managersOf(now)]).toEqual([
+          "2Gi",
+          old.spec.template,
+          managersOf(old),
+        ]);
+        expect([await podsOf(site), await claimsOf(site)]).toEqual([
+          pods,
+          claims.map((each) => ({ ...each, size: "2Gi" })),
+        ]);
+        expect(await get(site.at("trueup-statefulset.db", "Secret"))).toBeUndefined();
+      },
+    );
+    expect(kindsOf(writes)).toEqual([
+      ...[
+        "DELETE db",
+        "DELETE history",
+        "DELETE trueup-statefulset.db",
+        "PATCH data-db-0",
+        "PATCH data-db-1",
+        "PATCH db",
+      ],
+      ...["PATCH record", "PATCH trueup-statefulset.db", "POST db", "POST history"],
+    ]);
   });
 });
 

@@ -35,7 +35,9 @@ export async function addClaim({ namespace }: Site, className: string, name: str
   };
   await create({ apiVersion: "v1", kind: "PersistentVolume", metadata: { name: volumeName }, spec });
   const made = await create(claim(name, { namespace }, { ...claimSpec(className, storage), volumeName }));
-  await eventually(async () => (await get(made)).status.phase === "Bound");
+  // A controller that saw the claim before the volume looks again only after 15 seconds, or when the claim changes.
+  const nudge = () => patch(made, { metadata: { annotations: { nudge: uniqueName() } } });
+  await eventually(async () => (await nudge()).status.phase === "Bound");
 }
 
 export async function podsOf({ namespace }: Site) {
