@@ -7,7 +7,7 @@ import { keyOf, refOf } from "../core/objects/object.js";
 import type { PlanOptions } from "../core/plan/options.js";
 import type { Request } from "../core/plan/request.js";
 import { lastRevisionId } from "../core/record/record.js";
-import { KUBECTL_MANAGER } from "../core/rules/kubectl.js";
+import { KUBECTL_MANAGER } from "../core/rules/managers.js";
 import type { PlanHooks } from "../engine/events.js";
 import { type PreparedPlan, prepare } from "../engine/plan.js";
 import { interruptible, Session } from "../engine/session.js";
@@ -67,7 +67,14 @@ async function requestOf(session: Session, options: EjectOptions, hooks: PlanHoo
     after: "delete-record",
     guards: new Map([[takeover, "warn"]]),
     // kubectl's server-side mode inherits the fields of whoever wrote the last-applied annotation.
-    fields: { kubectl: "server-side", manager: KUBECTL_MANAGER.clientSide },
+    fields: {
+      mode: "merge",
+      manager: KUBECTL_MANAGER.clientSide,
+      predecessors: [],
+      atomicValues: "replace",
+      sparesStackFields: true,
+      writesOwnership: true,
+    },
     basedOn: { revision: lastRevisionId(record) },
   };
 }

@@ -26,7 +26,7 @@ import {
 } from "../core/objects/object.js";
 import type { Input } from "../core/plan/desired.js";
 import type { Request } from "../core/plan/request.js";
-import { KUBECTL_MANAGER, PLAIN_PARENTS } from "../core/rules/kubectl.js";
+import { KUBECTL_MANAGER } from "../core/rules/managers.js";
 import { findLabelled, type Labelled } from "./labelled.js";
 
 export const PARENT_ANNOTATIONS = [TOOLING, KINDS, RESOURCES, NAMESPACES];
@@ -56,7 +56,8 @@ export function parentOf(text: string, home: string, discovery: Discovery): Pare
   return { resource, namespace, name, id: applySetId(name, namespace, resource.kind, resource.group) };
 }
 
-export const isPlain = ({ resource }: Parent): boolean => PLAIN_PARENTS.includes(groupKind(resource));
+export const isPlain = ({ resource }: Parent): boolean =>
+  ["Secret", "ConfigMap"].includes(groupKind(resource));
 
 /** Throws unless kubectl would take this object, or its absence, as the parent. */
 export function checkParent(parent: Parent, live: KubeObject | undefined): void {

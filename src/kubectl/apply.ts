@@ -1,7 +1,6 @@
 import { addressOf } from "../cluster/client.js";
 import type { Connection } from "../cluster/transport.js";
 import { mapPool } from "../core/collections.js";
-import type { FieldPolicy } from "../core/fields/policy.js";
 import { dataLossByUpdate } from "../core/guards/data-loss-by-update.js";
 import type { GuardSettings } from "../core/guards/guard.js";
 import { massDelete } from "../core/guards/mass-delete.js";
@@ -11,11 +10,12 @@ import { LAST_APPLIED } from "../core/objects/marks.js";
 import { describe, type KubeObject, type Manifest } from "../core/objects/object.js";
 import type { PlanOptions } from "../core/plan/options.js";
 import type { Inventory, Request } from "../core/plan/request.js";
-import { KUBECTL_MANAGER, pruneKinds } from "../core/rules/kubectl.js";
 import type { Hooks, PlanHooks } from "../engine/events.js";
 import { type PreparedPlan, prepare } from "../engine/plan.js";
 import { Session } from "../engine/session.js";
 import { updateParent } from "../inventory/applyset.js";
+import { fieldPolicyOf } from "./field-policy.js";
+import { pruneKinds } from "./prune-kinds.js";
 
 /** What kubectl's flags ask for. */
 export interface Applying {
@@ -38,20 +38,6 @@ const GUARD_SETTINGS: GuardSettings = new Map([
   [recreateFinishedJob, "block"],
 ]);
 
-function lastAppliedPolicy({
-  side,
-  manager,
-  writes,
-  comparing,
-}: Applying): FieldPolicy["lastApplied"] | "leave" {
-  if (writes?.subresource) return "leave";
-  if (side === "client-side") return comparing ? "leave" : "write";
-  if (manager === KUBECTL_MANAGER.serverSide) return undefined;
-  if (!manager) return "renew";
-  // A named manager may state only a part of the object. The annotation goes with the client-side apply that it ends.
-  return comparing ? "leave" : "take-over";
-}
-
 function inventoryOf({ prune }: Applying): Inventory {
   if (!prune) return { type: "none" };
   if ("applySet" in prune) return { type: "applyset", parent: prune.applySet };
@@ -66,8 +52,9 @@ export async function prepareApply(
   hooks: PlanHooks,
 ): Promise<PreparedPlan> {
   const { options, side, manager, writes, deletes, comparing } = applying;
-  const lastApplied = lastAppliedPolicy(applying);
-  const leaves = lastApplied === "leave";
+  const fields = fieldPolicyOf(side === "server-side", manager);
+  // `diff` leaves out the annotation that a client-side apply would write, or a named manager remove.
+  const leaves = writes?.subresource || (comparing && fields.lastApplied && fields.lastApplied !== "renew");
   const request: Request = {
     manifests,
     options: {
@@ -80,9 +67,8 @@ export async function prepareApply(
     after: "keep-record",
     guards: GUARD_SETTINGS,
     fields: {
-      kubectl: side,
-      manager,
-      lastApplied: leaves ? undefined : lastApplied,
+      ...fields,
+      lastApplied: leaves ? undefined : fields.lastApplied,
       keepsEqualLastApplied: comparing,
     },
     writes,

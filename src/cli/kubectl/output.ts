@@ -4,10 +4,10 @@ import { groupOf, type KubeObject, keyOf, withMetadata } from "../../core/object
 import { sensitiveValuesOf } from "../../core/objects/sensitive-values.js";
 import { isWrite, type PlannedObject, type PlannedPrune } from "../../core/plan/change.js";
 import type { Plan } from "../../core/plan/plan.js";
-import { pruneKinds } from "../../core/rules/kubectl.js";
 import type { PreparedPlan } from "../../engine/plan.js";
 import { type Applying, readBack } from "../../kubectl/apply.js";
 import { type Printer, printerFor, resourceName, shown } from "../../kubectl/print/printer.js";
+import { pruneKinds } from "../../kubectl/prune-kinds.js";
 import { printableLines } from "../../render/escape.js";
 import type { Invocation } from "../invocation.js";
 import type { KubectlFlags } from "./flags.js";

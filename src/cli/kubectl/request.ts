@@ -3,7 +3,7 @@
 import { TrueupError } from "../../core/errors.js";
 import { describe } from "../../core/objects/object.js";
 import type { Block, Plan } from "../../core/plan/plan.js";
-import { KUBECTL_MANAGER } from "../../core/rules/kubectl.js";
+import { KUBECTL_MANAGER } from "../../core/rules/managers.js";
 import { type Applying, prepareApply } from "../../kubectl/apply.js";
 import { flagForShell } from "../../render/summary.js";
 import type { Invocation } from "../invocation.js";

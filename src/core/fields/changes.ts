@@ -13,32 +13,19 @@ import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
 import { type Path, pathText, startsWith, valueAt } from "../objects/path.js";
 import { matchesPath, type Pattern, rewriteAt, valuesAt } from "../objects/pattern.js";
 import { secretsOf } from "../objects/secrecy.js";
-import type { Desired } from "../plan/change.js";
 import type { Field, FieldChange } from "../plan/plan.js";
 import { allocatedIn, CONTROLLER_ANNOTATIONS } from "../rules/carry-over.js";
 import { classOf } from "../rules/managers.js";
 import { sparesAdditions } from "./atomic.js";
-import { LAST_APPLIED_PATH, MARKS } from "./decide.js";
-import { isNamedManager, type OurManagers } from "./managers.js";
-import type { Policy } from "./policy.js";
+import { MARKS } from "./decide.js";
+import { LAST_APPLIED_PATH } from "./last-applied.js";
+import type { Ownership } from "./managers.js";
 
 const UNSEEN = [...MARKS, ...CONTROLLER_ANNOTATIONS.map((key) => ["metadata", "annotations", key])];
 
-export interface Comparison {
-  readonly desired: Desired;
-  readonly live: KubeObject;
-  readonly after: KubeObject;
-  readonly ourManagers: OurManagers;
-  readonly policy: Policy;
-}
-
-export function changesBetween({
-  desired,
-  live,
-  after,
-}: Pick<Comparison, "desired" | "live" | "after">): Difference[] {
+export function changesBetween({ observed, live }: Ownership, after: KubeObject): Difference[] {
   const side = (object: KubeObject) => ({
-    value: { ...contentOf(object, desired.resource), apiVersion: undefined },
+    value: { ...contentOf(object, observed.resource), apiVersion: undefined },
     shares: sharesOf(object),
   });
   return differences(side(live), side(after));
@@ -47,18 +34,19 @@ export function changesBetween({
 /** What people see of the differences: no marks, no secret value, no made-up allocation. */
 export function fieldChanges(
   found: readonly Difference[],
-  comparison: Comparison,
+  ownership: Ownership,
+  result: KubeObject,
   volatileFields: readonly Difference[] = [],
 ): FieldChange[] {
-  const { desired, live, after, policy } = comparison;
-  const unseen = policy.kubectl ? [...UNSEEN, LAST_APPLIED_PATH] : UNSEEN;
-  const secrecy = secrecyOf([desired.manifest, live, after], desired.masked);
+  const { observed, live, policy } = ownership;
+  const unseen = policy.usesLastApplied ? [...UNSEEN, LAST_APPLIED_PATH] : UNSEEN;
+  const secrecy = secrecyOf([observed.manifest, live, result], observed.masked);
   const fields = found
     .filter(({ path }) => !unseen.some((pattern) => matchesPath(pattern, path)))
     .map((difference): FieldChange => {
       const { path, before, after, reordered } = difference;
       const assigned = volatileFields.includes(difference) || undefined;
-      const whose = assigned ? { assigned } : attribution(difference, comparison);
+      const whose = assigned ? { assigned } : attribution(difference, ownership, result);
       const visible = startsWith(path, LAST_APPLIED_PATH) ? path : secrecy(path);
       if (!visible) {
         const field = {
@@ -69,7 +57,7 @@ export function fieldChanges(
           reordered,
           ...whose,
         };
-        return withoutAllocations(field, comparison);
+        return withoutAllocations(field, ownership);
       }
       const whole = visible.length === path.length;
       const effect =
@@ -108,28 +96,25 @@ export function distinct<T extends Field & { conflict?: true }>(fields: readonly
   return [...byPath.values()];
 }
 
-function attribution(difference: Difference, comparison: Comparison): Partial<FieldChange> {
+function attribution(difference: Difference, ownership: Ownership, after: KubeObject): Partial<FieldChange> {
   const { path, before, owners } = difference;
-  const { desired, live, after, ourManagers, policy } = comparison;
-  const { isForeign } = ourManagers;
-  if (
-    policy.kubectl !== "server-side" &&
-    owners.every(isForeign) &&
-    sparesAdditions(difference, live, ourManagers.previous)
-  )
+  const { observed, live, policy, isForeign, clientSide } = ownership;
+  if (policy.atomicValues !== "replace" && owners.every(isForeign) && sparesAdditions(difference, ownership))
     return {};
   const successor = (entry: ManagedFieldsEntry) => entriesOf(after).find((each) => sameEntry(each, entry));
   // An entry at another API version names its fields differently, so only its shrinking shows.
   const lostElsewhere = (entry: ManagedFieldsEntry): boolean =>
     entry.apiVersion !== live.apiVersion && !equal(entry.fieldsV1, successor(entry)?.fieldsV1);
-  // The server sees no conflict between `data` and `stringData`, and so neither does kubectl.
+  // The server sees no conflict between `data` and `stringData`.
   const loses = (entry: ManagedFieldsEntry): boolean =>
     reach(successor(entry), path) < reach(entry, path) ||
-    (ownsStringData(entry) && before !== undefined && !policy.kubectl);
-  // Under a manager's name kubectl applies before it takes over, so a changed value still conflicts.
+    (ownsStringData(entry) && before !== undefined && policy.protectsSecretValues === true);
   const isOverwritten = (entry: ManagedFieldsEntry): boolean => {
-    const depth = isNamedManager(policy) && ourManagers.clientSide.includes(entry) && ownedDepth(entry, path);
-    if (!depth || valueAt(desired.manifest, path.slice(0, depth)) === undefined) return false;
+    const depth =
+      policy.endsClientSideApply === "after-conflicts" &&
+      clientSide.includes(entry) &&
+      ownedDepth(entry, path);
+    if (!depth || valueAt(observed.manifest, path.slice(0, depth)) === undefined) return false;
     return before !== undefined || loses(entry);
   };
   const loser =
@@ -144,12 +129,12 @@ function attribution(difference: Difference, comparison: Comparison): Partial<Fi
   return other ? { manager: other.manager, time: other.time } : {};
 }
 
-function withoutAllocations(field: FieldChange, { desired, live }: Comparison): FieldChange {
+function withoutAllocations(field: FieldChange, { observed, live }: Ownership): FieldChange {
   const patterns = allocatedIn(live).filter((pattern) =>
     matchesPath(pattern.slice(0, field.segments.length), field.segments),
   );
   if (patterns.length === 0 || field.after === undefined || field.reordered) return field;
-  const real = [live, desired.manifest].flatMap((object) => valuesAt(object, allocatedIn(live))).flat();
+  const real = [live, observed.manifest].flatMap((object) => valuesAt(object, allocatedIn(live))).flat();
   const isMadeUp = (value: Json): boolean => (isList(value) ? value.some(isMadeUp) : !real.includes(value));
   const inner = patterns.map((pattern) => ["after", ...pattern.slice(field.segments.length)]);
   const { after } = rewriteAt({ after: field.after }, inner, (value) =>

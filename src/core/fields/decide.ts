@@ -1,106 +1,115 @@
 import { equal, isList, type Json } from "../objects/json.js";
 import { renamedIn } from "../objects/managed-fields.js";
-import { LAST_APPLIED, MEMBER, markedStack, PART_OF } from "../objects/marks.js";
-import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
+import { MEMBER, markedStack, PART_OF } from "../objects/marks.js";
+import type { KubeObject } from "../objects/object.js";
 import { child, type Path, startsWith, valueAt } from "../objects/path.js";
 import { matchesPath, type Pattern, rewriteByKey, valuesAt } from "../objects/pattern.js";
-import type { Observed } from "../plan/change.js";
 import { allocatedIn, carryOverFor } from "../rules/carry-over.js";
 import { classOf, KUBECTL_CLIENT_SIDE } from "../rules/managers.js";
 import { isSafeguard, isToolMarker } from "../rules/markers.js";
 import { isAddition, isDroppedFromAtomic, isInAtomicList } from "./atomic.js";
-import { lastApplied } from "./last-applied.js";
+import { LAST_APPLIED_PATH, lastApplied } from "./last-applied.js";
 import type { LiveOnlyField } from "./live-only.js";
-import type { OurManagers } from "./managers.js";
-import type { Policy } from "./policy.js";
+import type { Ownership } from "./managers.js";
 
 /**
  * What becomes of a field that the manifest lacks.
- * - `pin`: it stays, whatever happens.
- * - `keep`: it is someone else's, and stays unless the new object is invalid with it.
- * - `report`: the same, and the plan lists it: its manager is unknown, or the file used to state it too.
- * - `doubt`: nobody owns it. It is a default or the work of admission, and the server is asked.
+ * - `keep`: it stays unless the object is invalid with it, where `always-keep` is an error.
+ * - `report`: the same, and the plan lists it.
+ * - `ask-server`: nobody owns it, so it is a default or the work of admission.
  */
 export type FieldDecision = "drop" | "always-keep" | "keep" | "report" | "ask-server";
+
+export interface DecidedField extends LiveOnlyField {
+  readonly decision: FieldDecision;
+  readonly rule: string;
+}
 
 export const MARKS: readonly Pattern[] = [
   ["metadata", "labels", PART_OF],
   ["metadata", "annotations", MEMBER],
 ];
-export const LAST_APPLIED_PATH = ["metadata", "annotations", LAST_APPLIED];
 
-/** Returns the judge of one live object's leftovers. */
-export function fieldDecider(
-  { ignored, resource, manifest, adopting }: Observed,
-  live: KubeObject,
-  ourManagers: OurManagers,
-  policy: Policy,
-): (liveOnlyField: LiveOnlyField) => FieldDecision {
+/** Returns what decides the live-only fields of one object. The first rule with an answer holds. */
+export function fieldDecider(ownership: Ownership): (field: LiveOnlyField) => DecidedField {
+  const { observed, live, policy, isOurs, isForeign } = ownership;
+  const { ignored, resource, manifest, adopting } = observed;
+  const { atomicValues, threeWayMerge, sparesStackFields } = policy;
+  const merging = policy.mode === "merge";
   const withoutIgnored = ignored.length > 0 && rewriteByKey(live, ignored, () => null, live);
   const carriesOver = carryOverFor(live, resource);
-  const readsLastApplied = policy.kubectl
-    ? policy.kubectl === "client-side" || ourManagers.succeeding || ourManagers.clientSide.length > 0
-    : ourManagers.succeeding;
-  const previous = readsLastApplied ? lastApplied(live) : undefined;
-  // What seems to have no owner may be theirs.
+  const annotation =
+    threeWayMerge || ownership.succeeding || ownership.clientSide.length > 0 ? lastApplied(live) : undefined;
+  // A manager that wrote through another API version may own a field under its old name.
   const renamed = renamedIn(live);
   const inStack = markedStack(live) !== undefined;
   const allocated = allocatedIn(live);
   const requested = valuesAt(manifest, allocated);
-  const versions = { live, manifest: manifest, previous: ourManagers.previous };
 
-  /** A write replaces an atomic value, and what another manager has added to it is the one exception. */
-  const isReplaced = (liveOnlyField: LiveOnlyField): boolean => {
-    if (!liveOnlyField.replaced) return false;
-    // kubectl's patch merges every map by key, and replaces a list that has no key.
-    if (policy.kubectl) return policy.kubectl === "server-side" || isInAtomicList(liveOnlyField);
-    return !liveOnlyField.owners.every(ourManagers.isForeign) || !isAddition(liveOnlyField, versions);
-  };
-
-  return (liveOnlyField) => {
-    const { path } = liveOnlyField;
-    const left = withoutIgnored && valueAt(withoutIgnored, path);
-    if (left === undefined || (left === null && liveOnlyField.value !== null)) return "always-keep";
-    if (isReplaced(liveOnlyField) || startsWith(path, LAST_APPLIED_PATH)) return "drop";
-    // Only a run without a stack finds these left over, and it has no business with them.
-    if (MARKS.some((mark) => matchesPath(mark, path)) && (inStack || !policy.kubectl)) return "always-keep";
-    if (adopting && isToolMarker(path)) return "drop";
-    // The file gives this port's number to another port.
-    if (requested.includes(liveOnlyField.value) && allocated.some((each) => matchesPath(each, path)))
-      return "drop";
-
-    const stated = previous !== undefined && states(previous, liveOnlyField);
+  const factsOf = (field: LiveOnlyField) => {
+    const stated = annotation !== undefined && states(annotation, field);
     // Client-side apply owns the defaults of its first write too. Its annotation tells them apart.
-    const isDefault = (entry: ManagedFieldsEntry): boolean =>
-      previous !== undefined && !stated && KUBECTL_CLIENT_SIDE.includes(entry.manager ?? "");
-    const owners = (liveOnlyField.owners.length > 0 ? liveOnlyField.owners : renamed).filter(
+    const isDefault = ({ manager = "" }) =>
+      annotation !== undefined && !stated && KUBECTL_CLIENT_SIDE.includes(manager);
+    const owners = (field.owners.length > 0 ? field.owners : renamed).filter(
       (entry) => !isDefault(entry) && classOf(entry) !== "nobody",
     );
-    const onlyOurs = owners.length > 0 && owners.every(({ manager }) => manager === policy.manager);
-    if (carriesOver(path, onlyOurs)) return "always-keep";
-    if (stated && (owners.length === 0 || policy.kubectl === "client-side")) return "drop";
-    if (
-      !policy.kubectl &&
-      owners.every(ourManagers.isForeign) &&
-      isDroppedFromAtomic(liveOnlyField, versions)
-    )
-      return "drop";
+    const others = owners.filter((entry) => !isOurs(entry));
+    const wasOurs = others.length < owners.length;
+    const isShared = wasOurs && others.some(({ subresource }) => !subresource);
+    const stays: FieldDecision = isShared && policy.reportsSharedFields ? "report" : "keep";
+    const classes = others.map((entry) => classOf(entry, policy.managers));
+    return { field, path: field.path, stated, owners, unowned: owners.length === 0, classes, wasOurs, stays };
+  };
 
-    const wasOurs = owners.some(ourManagers.isOurs);
-    const isShared = wasOurs && owners.some((entry) => !ourManagers.isOurs(entry) && !entry.subresource);
-    const stays = isShared && policy.mode === "merge" && !policy.kubectl ? "report" : "keep";
-    const others = owners
-      .filter((entry) => !ourManagers.isOurs(entry))
-      .map((entry) => classOf(entry, policy.managers));
-    if (others.includes("controller")) return stays;
-    if (isNulled(manifest, path)) return owners.length > 0 || policy.mode === "merge" ? "drop" : "ask-server";
-    if (owners.length === 0) return "ask-server";
-    // Without its annotation, client-side apply knows of nothing that it stated.
-    if (policy.kubectl === "client-side" && previous === undefined) return "keep";
-    // A stack's fields bear our name too, but kubectl would find them another manager's.
-    if (policy.kubectl && inStack) return "keep";
-    if (others.length > 0 && (policy.mode === "merge" || isSafeguard(path))) return stays;
-    return others.includes("unknown") && !policy.exact && !wasOurs ? "report" : "drop";
+  const rules = Object.entries<(facts: ReturnType<typeof factsOf>) => FieldDecision | false | undefined>({
+    ignored: ({ field, path }) => {
+      const left = withoutIgnored && valueAt(withoutIgnored, path);
+      return (left === undefined || (left === null && field.value !== null)) && "always-keep";
+    },
+    inReplacedValue: ({ field }) => {
+      if (!field.replaced) return false;
+      if (atomicValues === "merge-maps") return isInAtomicList(field) && "drop";
+      return (
+        (atomicValues === "replace" || !field.owners.every(isForeign) || !isAddition(field, ownership)) &&
+        "drop"
+      );
+    },
+    lastApplied: ({ path }) => startsWith(path, LAST_APPLIED_PATH) && "drop",
+    // Only a run without a stack lacks the marks in its manifest.
+    stackMark: ({ path }) =>
+      (inStack || !sparesStackFields) && MARKS.some((mark) => matchesPath(mark, path)) && "always-keep",
+    toolMarker: ({ path }) => adopting && isToolMarker(path) && "drop",
+    // The file gives this port's number to another port.
+    reallocated: ({ field, path }) =>
+      requested.includes(field.value) && allocated.some((each) => matchesPath(each, path)) && "drop",
+    carriedOver: ({ path, owners, unowned }) =>
+      carriesOver(path, !unowned && owners.every(({ manager }) => manager === policy.manager)) &&
+      "always-keep",
+    inLastApplied: ({ stated, unowned }) => stated && (unowned || threeWayMerge) && "drop",
+    droppedFromAtomic: ({ field, owners }) =>
+      atomicValues === "keep-additions" &&
+      owners.every(isForeign) &&
+      isDroppedFromAtomic(field, ownership) &&
+      "drop",
+    controller: ({ classes, stays }) => classes.includes("controller") && stays,
+    nulled: ({ path, unowned }) => (merging || !unowned) && isNulled(manifest, path) && "drop",
+    unowned: ({ unowned }) => unowned && "ask-server",
+    noLastApplied: () => threeWayMerge && annotation === undefined && "keep",
+    stackField: () => sparesStackFields && inStack && "keep",
+    otherManager: ({ classes, stays }) => merging && classes.length > 0 && stays,
+    safeguard: ({ path, classes, stays }) => classes.length > 0 && isSafeguard(path) && stays,
+    unknownManager: ({ classes, wasOurs }) =>
+      classes.includes("unknown") && !policy.exact && !wasOurs && "report",
+  });
+
+  return (field) => {
+    const facts = factsOf(field);
+    for (const [rule, decide] of rules) {
+      const decision = decide(facts);
+      if (decision) return { ...field, decision, rule };
+    }
+    return { ...field, decision: "drop", rule: "notInManifest" };
   };
 }
 

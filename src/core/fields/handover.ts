@@ -2,7 +2,7 @@ import type { JsonObject } from "../objects/json.js";
 import { entriesOf } from "../objects/managed-fields.js";
 import { LAST_APPLIED, MEMBER, PART_OF } from "../objects/marks.js";
 import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
-import { KUBECTL_MANAGER } from "../rules/kubectl.js";
+import { DEFAULT_MANAGER, KUBECTL_MANAGER } from "../rules/managers.js";
 import { lastAppliedText } from "./last-applied.js";
 
 /**
@@ -13,10 +13,9 @@ export function handoverPatch(
   live: KubeObject,
   stated: KubeObject,
   id: string | null,
-  manager: string,
 ): { metadata: JsonObject } {
   const isOurs = (entry: ManagedFieldsEntry): boolean =>
-    entry.manager === manager && entry.operation === "Apply";
+    entry.manager === DEFAULT_MANAGER && entry.operation === "Apply";
   const successor = { manager: KUBECTL_MANAGER.clientSide, operation: "Update" };
   const managedFields = entriesOf(live).some(isOurs)
     ? entriesOf(live)

@@ -7,6 +7,8 @@ import { LAST_APPLIED } from "../objects/marks.js";
 import { type KubeObject, withMetadata } from "../objects/object.js";
 import { type Pattern, rewriteAt } from "../objects/pattern.js";
 
+export const LAST_APPLIED_PATH = ["metadata", "annotations", LAST_APPLIED];
+
 /** The server's limit on all the annotations of one object, keys included. */
 const MAX_ANNOTATION_BYTES = 256 * 1024;
 
@@ -20,13 +22,10 @@ function keysOnly(value: Json): Json {
   return isList(value) ? [] : value === null ? null : "";
 }
 
-/** Who writes the annotation: kubectl, or after a server-side apply the server. */
-type Side = "client-side" | "server-side";
-
-function annotationText(object: KubeObject, side: Side): string {
+function annotationText(object: KubeObject, byServer?: boolean): string {
   const { [LAST_APPLIED]: _, ...rest } = object.metadata.annotations ?? {};
   // kubectl always adds the map, and the server only keeps one that the file has.
-  const annotations = side === "client-side" || object.metadata.annotations ? rest : undefined;
+  const annotations = !byServer || object.metadata.annotations ? rest : undefined;
   return `${goJson(withMetadata(object, { annotations }))}\n`;
 }
 
@@ -35,35 +34,33 @@ export function lastAppliedText(
   stated: KubeObject,
   secrets: readonly Pattern[],
   host: KubeObject,
-  side: Side = "client-side",
+  byServer?: boolean,
 ): string {
-  const text = annotationText(rewriteAt(stated, secrets, keysOnly), side);
+  const text = annotationText(rewriteAt(stated, secrets, keysOnly), byServer);
   const all = { ...host.metadata.annotations, [LAST_APPLIED]: text };
   const size = Buffer.byteLength(entries(all).flat().join(""));
-  return size <= MAX_ANNOTATION_BYTES ? text : annotationText(identityOnly(stated), side);
+  return size <= MAX_ANNOTATION_BYTES ? text : annotationText(identityOnly(stated), byServer);
 }
+
+const parsedAnnotation = ({ metadata }: KubeObject) =>
+  orNothing(() => parseJson(metadata.annotations?.[LAST_APPLIED] ?? ""));
 
 /** Whether the live annotation states the same, but for who wrote it and for secret values. */
 export function isLastApplied(stated: KubeObject, secrets: readonly Pattern[], live: KubeObject): boolean {
-  const previous = orNothing(() => parseJson(live.metadata.annotations?.[LAST_APPLIED] ?? ""));
+  const previous = parsedAnnotation(live);
   if (!isObject(own(previous, "metadata"))) return false;
-  const text = (object: KubeObject): string =>
-    annotationText(rewriteAt(object, secrets, keysOnly), "client-side");
+  const text = (object: KubeObject): string => annotationText(rewriteAt(object, secrets, keysOnly));
   return text(previous as KubeObject) === text(stated);
 }
 
 /** What the annotation states, with `stringData` among `data` as it is in the live object. */
 export function lastApplied(live: KubeObject): Json | undefined {
-  try {
-    const previous = parseJson(live.metadata.annotations?.[LAST_APPLIED] ?? "");
-    const [data = {}, stringData] = [own(previous, "data"), own(previous, "stringData")];
-    if (!isObject(previous)) return undefined;
-    return isObject(stringData) && isObject(data)
-      ? { ...previous, data: { ...data, ...stringData } }
-      : previous;
-  } catch {
-    return undefined;
-  }
+  const previous = parsedAnnotation(live);
+  const [data = {}, stringData] = [own(previous, "data"), own(previous, "stringData")];
+  if (!isObject(previous)) return undefined;
+  return isObject(stringData) && isObject(data)
+    ? { ...previous, data: { ...data, ...stringData } }
+    : previous;
 }
 
 /** Whether the object has the annotation, and not a controller's copy of another object's. */

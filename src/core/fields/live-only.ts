@@ -36,13 +36,10 @@ export interface LiveOnlyField {
   readonly emptied?: true;
 }
 
-interface Place {
-  readonly path: Path;
+interface Place extends Pick<LiveOnlyField, "path" | "replaced" | "emptied"> {
   readonly shares: readonly Share[];
   readonly root: Path | undefined;
-  readonly replaced: boolean;
-  readonly emptied?: true;
-  readonly keep: (liveOnlyField: LiveOnlyField) => boolean;
+  readonly keep: (field: LiveOnlyField) => boolean;
   readonly previous: Json | undefined;
 }
 
@@ -53,14 +50,14 @@ const METADATA_LISTS: Readonly<Record<string, readonly string[] | "set">> = {
 };
 
 /**
- * The manifest, with those of the live object's leftovers that `keep` chooses, each in its place.
+ * The manifest, with those of the live-only fields that `keep` chooses, each in its place.
  * `previous` is the manifest that was written last, which tells what has been added to an atomic list.
  */
 export function carry(
   live: KubeObject,
   shares: readonly Share[],
   desired: KubeObject,
-  keep: (liveOnlyField: LiveOnlyField) => boolean,
+  keep: (field: LiveOnlyField) => boolean,
   previous?: Json,
 ): KubeObject {
   const top = { path: [], shares, root: undefined, replaced: false, keep, previous };
@@ -126,7 +123,7 @@ function carryList(
   return live.map((item, index) => carryValue(item, desired[index], enter(place, index)) ?? null);
 }
 
-/** An atomic list that the manifest lacks. Where it has only gained items since it was stated, each has its own fate. */
+/** An atomic list that the manifest lacks. Where it has only gained items since it was stated, each item is decided by itself. */
 function carryDropped(live: readonly Json[], place: Place): Json | undefined {
   const stated = isWhole(place.shares) ? valueAt(place.previous, place.path) : undefined;
   if (!isList(stated) || stated.length === 0 || !positionsOf(stated, live)) return offer(live, place);

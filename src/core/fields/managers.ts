@@ -11,33 +11,29 @@ import {
 import { LAST_APPLIED, markedStack } from "../objects/marks.js";
 import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
 import type { Observed } from "../plan/change.js";
-import { KUBECTL_MANAGER } from "../rules/kubectl.js";
-import { classOf, DEFAULT_MANAGER, isApplier, KUBECTL_CLIENT_SIDE } from "../rules/managers.js";
-import { lastApplied } from "./last-applied.js";
+import { classOf, DEFAULT_MANAGER, isApplier, KUBECTL_MANAGER } from "../rules/managers.js";
+import { LAST_APPLIED_PATH, lastApplied } from "./last-applied.js";
 import type { Policy } from "./policy.js";
 
-/** Whose fields count as ours in one live object. */
-export interface OurManagers {
+/** A live object beside its manifest, and whose fields in it count as ours. */
+export interface Ownership {
+  readonly observed: Observed;
+  readonly live: KubeObject;
+  readonly policy: Policy;
   /** We have never applied it, or it is joining the stack. */
   readonly succeeding: boolean;
   /** Our own entries, and those of the applier that we succeed. */
   isOurs(entry: ManagedFieldsEntry): boolean;
   /** The entries of anyone else whom the server can name. */
   isForeign(entry: ManagedFieldsEntry): boolean;
-  /** The entries of the client-side apply that `apply --server-side` takes over from. */
+  /** The entries of the client-side apply that we end. */
   readonly clientSide: readonly ManagedFieldsEntry[];
   /** The manifest that was written last, where that is known. */
   readonly previous: Json | undefined;
 }
 
-const ANNOTATION = ["metadata", "annotations", LAST_APPLIED];
-
 const ownsLastApplied = (entry: ManagedFieldsEntry): boolean =>
-  !entry.subresource && reach(entry, ANNOTATION) === ANNOTATION.length;
-
-export function isNamedManager({ kubectl, manager }: Policy): boolean {
-  return kubectl === "server-side" && ![DEFAULT_MANAGER, KUBECTL_MANAGER.serverSide].includes(manager);
-}
+  !entry.subresource && reach(entry, LAST_APPLIED_PATH) === LAST_APPLIED_PATH.length;
 
 /** Whether a move to server-side apply has left the last-applied annotation in place, for going back. */
 export function hasSavedLastApplied(live: KubeObject): boolean {
@@ -50,9 +46,9 @@ export function hasSavedLastApplied(live: KubeObject): boolean {
  * kubectl knows a client-side apply, under any name, as the update that wrote the last-applied annotation.
  * trueup's own is listed as an apply.
  */
-export function clientSideEntries(live: KubeObject, { kubectl, manager }: Policy): ManagedFieldsEntry[] {
-  if (kubectl !== "server-side" || markedStack(live)) return [];
-  const own = hasSavedLastApplied(live) ? [] : [DEFAULT_MANAGER, manager];
+export function clientSideEntries(live: KubeObject, policy: Policy): ManagedFieldsEntry[] {
+  if (!policy.endsClientSideApply || markedStack(live)) return [];
+  const own = hasSavedLastApplied(live) ? [] : [DEFAULT_MANAGER, policy.manager];
   return entriesOf(live)
     .filter(ownsLastApplied)
     .filter((entry) => entry.operation === "Update" || own.includes(entry.manager ?? ""));
@@ -62,28 +58,21 @@ export function isOurApply(entry: ManagedFieldsEntry, { manager }: Policy): bool
   return entry.manager === manager && entry.operation === "Apply" && !entry.subresource;
 }
 
-export function ourManagersIn(live: KubeObject, observed: Observed, policy: Policy): OurManagers {
-  const { adopting } = observed;
+export function ownershipOf(observed: Observed, live: KubeObject, policy: Policy): Ownership {
   const { subresource } = observed.resource;
-  const succeeding = adopting || !entriesOf(live).some((entry) => isOurApply(entry, policy));
+  const succeeding = observed.adopting || !entriesOf(live).some((entry) => isOurApply(entry, policy));
   const clientSide = subresource || observed.nonMember ? [] : clientSideEntries(live, policy);
-  const succeeds = (entry: ManagedFieldsEntry): boolean => {
-    if (!policy.kubectl) return succeeding && isApplier(entry);
-    if (clientSide.some((each) => sameEntry(each, entry))) return true;
-    // A script that names its own manager means it to own fields beside other server-side appliers.
-    if (isNamedManager(policy)) return false;
-    const names =
-      policy.kubectl === "server-side" ? [...KUBECTL_CLIENT_SIDE, "kubectl"] : KUBECTL_CLIENT_SIDE;
-    return names.includes(entry.manager ?? "") && isApplier(entry);
-  };
   const isOurs = (entry: ManagedFieldsEntry): boolean =>
-    (entry.manager === policy.manager && entry.subresource === subresource) || succeeds(entry);
+    (entry.manager === policy.manager && entry.subresource === subresource) ||
+    clientSide.some((each) => sameEntry(each, entry)) ||
+    (isApplier(entry) && (policy.predecessors?.includes(entry.manager ?? "") ?? succeeding));
   const isForeign = (entry: ManagedFieldsEntry): boolean => !isOurs(entry) && classOf(entry) !== "nobody";
-  const previous = observed.previous ?? (succeeding || policy.kubectl ? lastApplied(live) : undefined);
-  return { succeeding, isOurs, isForeign, clientSide, previous };
+  const previous =
+    observed.previous ?? (succeeding || policy.usesLastApplied ? lastApplied(live) : undefined);
+  return { observed, live, policy, succeeding, isOurs, isForeign, clientSide, previous };
 }
 
-/** The keys that the claim changes and that someone sent as `stringData`, as a field set. The server leaves them theirs. */
+/** The keys that we change and that someone sent as `stringData`, as a field set. The server leaves them theirs. */
 export function takenKeys(live: KubeObject, applied: KubeObject): JsonObject | undefined {
   const holders = entriesOf(live).filter(ownsStringData);
   if (holders.length === 0) return undefined;
@@ -95,23 +84,18 @@ export function takenKeys(live: KubeObject, applied: KubeObject): JsonObject | u
 }
 
 /** Whether fields of ours would be listed outside our Apply entry, where server-side apply could not remove them. */
-export function needsManagedFieldsMerge(
-  live: KubeObject,
-  applied: KubeObject,
-  { isOurs }: OurManagers,
-  policy: Policy,
-): boolean {
+export function needsManagedFieldsMerge({ live, isOurs, policy }: Ownership, applied: KubeObject): boolean {
   return (
     takenKeys(live, applied) !== undefined ||
-    (policy.kubectl === "server-side" && applied.metadata.annotations?.[LAST_APPLIED] !== undefined) ||
+    (policy.endsClientSideApply && applied.metadata.annotations?.[LAST_APPLIED] !== undefined) ||
     entriesOf(live).some((entry) => isOurs(entry) && (!isOurApply(entry, policy) || ownsStringData(entry)))
   );
 }
 
 /** kubectl's own entry for an annotation that outlives client-side apply. It shows that the move has been made. */
-function savedLastApplied(ours: ManagedFieldsEntry, { kubectl }: Policy): ManagedFieldsEntry[] {
-  if (kubectl !== "server-side" || !ownsLastApplied(ours)) return [];
-  const fieldsV1 = fieldSetAlong(ours.fieldsV1 ?? {}, ANNOTATION);
+function savedLastApplied(ours: ManagedFieldsEntry, policy: Policy): ManagedFieldsEntry[] {
+  if (!policy.endsClientSideApply || !ownsLastApplied(ours)) return [];
+  const fieldsV1 = fieldSetAlong(ours.fieldsV1 ?? {}, LAST_APPLIED_PATH);
   return [{ ...ours, manager: KUBECTL_MANAGER.lastApplied, fieldsV1 }];
 }
 
@@ -142,8 +126,7 @@ export function givenBack(
  */
 export function mergedManagedFields(
   applied: KubeObject,
-  { isOurs }: OurManagers,
-  policy: Policy,
+  { isOurs, policy }: Ownership,
   taken: JsonObject = {},
 ): ManagedFieldsEntry[] {
   const ours = entriesOf(applied).find((entry) => isOurApply(entry, policy));

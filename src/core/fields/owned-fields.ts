@@ -1,5 +1,5 @@
 import { contentOf } from "../objects/content.js";
-import { compact, entries, isList, isObject, type Json } from "../objects/json.js";
+import { compact, entries, equal, isList, isObject, type Json, mapValues } from "../objects/json.js";
 import { byKey, keyFieldsOf } from "../objects/lists.js";
 import {
   descend,
@@ -9,37 +9,44 @@ import {
   sharesOf,
   sharesOfSetItem,
 } from "../objects/managed-fields.js";
-import type { KubeObject } from "../objects/object.js";
-import { type Path, pathText, startsWith } from "../objects/path.js";
+import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
+import { type Path, pathText, type Segment, startsWith } from "../objects/path.js";
 import type { Pattern } from "../objects/pattern.js";
 import type { OwnedField } from "../plan/views.js";
 import { secrecyOf } from "./changes.js";
-import { LAST_APPLIED_PATH } from "./decide.js";
+import { LAST_APPLIED_PATH } from "./last-applied.js";
 
-interface Leaf {
-  readonly path: Path;
-  readonly value: Json;
-  readonly shares: readonly Share[];
-}
+export type Choice = (path: Path, owners: readonly ManagedFieldsEntry[], value: Json) => boolean;
 
-function leavesOf({ path, value, shares }: Leaf): Leaf[] {
-  const keys = listKeys(shares);
-  if (isObject(value) && entries(value).length > 0) {
-    return entries(value).flatMap(([key, item]) =>
-      leavesOf({ path: [...path, key], value: item, shares: descend(shares, key) }),
-    );
-  }
-  if (!isList(value) || !keys || value.length === 0) return [{ path, value, shares }];
-  if (keys === "set")
-    return value.map((item, index) => ({
-      path: [...path, index],
-      value: item,
-      shares: sharesOfSetItem(shares, item),
-    }));
-  if (!keyFieldsOf(keys, [value])) return [{ path, value, shares }];
-  return [...byKey(value, keys).values()].flatMap(({ segment, value: item }) =>
-    leavesOf({ path: [...path, segment], value: item, shares: descend(shares, segment) }),
-  );
+/** The chosen part of an object, as finely as managedFields divide its lists, and its maps unless `isLeaf`. */
+export function chosenPart(
+  object: Json,
+  top: readonly Share[],
+  choose: Choice,
+  isLeaf?: (shares: readonly Share[]) => boolean,
+): Json | undefined {
+  const partOf = (value: Json, shares: readonly Share[], path: Path): Json | undefined => {
+    const keys = isList(value) && value.length > 0 && listKeys(shares);
+    const enter = (child: Json, segment: Segment) =>
+      partOf(child, descend(shares, segment), [...path, segment]);
+    if (isObject(value) && entries(value).length > 0 && !isLeaf?.(shares)) {
+      const part = mapValues(value, enter);
+      return entries(part).length > 0 ? part : undefined;
+    }
+    if (!keys || (keys !== "set" && !keyFieldsOf(keys, [value])))
+      return choose(path, ownersOf(shares), value) ? value : undefined;
+    const items =
+      keys === "set"
+        ? value.filter((item, index) =>
+            choose([...path, index], ownersOf(sharesOfSetItem(shares, item)), item),
+          )
+        : [...byKey(value, keys).values()].flatMap(({ segment, value: item }): Json[] => {
+            const part = enter(item, segment);
+            return isObject(part) && isObject(segment) ? [{ ...segment, ...part }] : [];
+          });
+    return items.length > 0 ? items : undefined;
+  };
+  return partOf(object, top, []);
 }
 
 /** Each field of a live object, status included, once for each of its managers. */
@@ -47,20 +54,22 @@ export function ownedFields(live: KubeObject, masked: readonly Pattern[]): Owned
   const { apiVersion: _version, kind: _kind, metadata, ...rest } = contentOf(live, { subresources: [] });
   const value = { metadata: { ...metadata, name: undefined, namespace: undefined }, ...rest };
   const secrecy = secrecyOf([live], masked);
-  const fields = leavesOf({ path: [], value, shares: sharesOf(live) })
-    .filter(({ path }) => path.length > 1 || path[0] !== "metadata")
-    .flatMap((leaf) => {
-      const visible = startsWith(leaf.path, LAST_APPLIED_PATH) ? leaf.path : secrecy(leaf.path);
-      const segments = visible ?? leaf.path;
-      const field = {
-        path: pathText(segments),
-        segments,
-        ...(visible ? { sensitive: true as const } : { value: leaf.value }),
-      };
-      const owners = ownersOf(leaf.shares);
-      return owners.length === 0
-        ? field
-        : owners.map(({ manager, time }) => compact({ ...field, manager, time }));
-    });
-  return [...new Map(fields.map((field: OwnedField) => [`${field.manager} ${field.path}`, field])).values()];
+  const fields = new Map<string, OwnedField>();
+  chosenPart(value, sharesOf(live), (path, owners, leaf) => {
+    if (equal(path, ["metadata"])) return false;
+    const visible = startsWith(path, LAST_APPLIED_PATH) ? path : secrecy(path);
+    const segments = visible ?? path;
+    const field = {
+      path: pathText(segments),
+      segments,
+      ...(visible ? { sensitive: true as const } : { value: leaf }),
+    };
+    for (const owner of owners.length > 0 ? owners : [undefined])
+      fields.set(
+        `${owner?.manager} ${field.path}`,
+        compact({ ...field, manager: owner?.manager, time: owner?.time }),
+      );
+    return false;
+  });
+  return [...fields.values()];
 }

@@ -1,3 +1,4 @@
+import type { Difference } from "../objects/diff.js";
 import { equal } from "../objects/json.js";
 import { entriesOf } from "../objects/managed-fields.js";
 import { type KubeObject, type ManagedFieldsEntry, withMetadata } from "../objects/object.js";
@@ -13,9 +14,10 @@ import {
 import { classOf } from "../rules/managers.js";
 import { atomicValuesOfOthers } from "./atomic.js";
 import { changesBetween, fieldChanges } from "./changes.js";
+import type { DecidedField } from "./decide.js";
 import { isOurApply } from "./managers.js";
 import type { Policy } from "./policy.js";
-import { applyConfiguration, type DecidedField, keptFields, type Proposal, propose } from "./propose.js";
+import { applyConfiguration, keptFields, type Proposal, propose } from "./propose.js";
 import { respellingsIn } from "./respelling.js";
 import { isVolatile } from "./volatile.js";
 
@@ -34,68 +36,55 @@ export function creation(observed: Observed, stated: KubeObject): PlannedWrite {
   };
 }
 
+/** A write, what the server makes of it, and the live-only fields that it keeps. */
 export interface Outcome {
-  readonly live: KubeObject;
   readonly write: Write;
   readonly after: KubeObject;
   readonly carried: readonly DecidedField[];
-  /** The server's answer to the same dry-run once more. */
-  readonly again?: KubeObject;
-  /** `after` is our guess, and not the server's answer. */
-  readonly guessed?: true;
 }
 
-/** The step that takes the live object to `after`. A change of ownership or of a stamp alone is none. */
+/** The change that `found` amounts to. `again` is the answer to a second dry-run: volatile fields alone are no change. */
 export function updateOf(
-  observed: Observed,
-  policy: Policy,
-  { ourManagers, applied }: Proposal,
-  outcome: Outcome,
+  proposal: Proposal,
+  { write, after, carried }: Outcome,
+  found: readonly Difference[],
+  again?: KubeObject,
 ): PlannedObject {
-  const { live, write, after, carried, again, guessed } = outcome;
-  const comparison = { desired: observed, live, after, ourManagers, policy };
-  const isRespelling = guessed && respellingsIn(live);
-  const found = changesBetween(comparison).filter((each) => !isRespelling?.(each));
+  const { observed, live, policy, applied } = proposal;
   const volatileFields = found.filter((each) => again && isVolatile(each, applied, again));
-  const kept = keptFields(carried, ourManagers, policy);
+  const kept = keptFields(carried, proposal);
   const ours = (object: KubeObject) => entriesOf(object).find((entry) => isOurApply(entry, policy))?.fieldsV1;
-  // Scripts rely on a server-side apply of an equal value to make it shared, and to end client-side apply.
-  const claims =
-    ourManagers.clientSide.length > 0 ||
-    (policy.kubectl === "server-side" && write.method === "apply" && !equal(ours(live), ours(after)));
-  if (found.length === volatileFields.length && !observed.adopting && !claims)
+  const changesOwner =
+    proposal.clientSide.length > 0 ||
+    (policy.writesOwnership && write.method === "apply" && !equal(ours(live), ours(after)));
+  if (found.length === volatileFields.length && !observed.adopting && !changesOwner)
     return { ...observed, action: "unchanged", verification: BY_SERVER, fields: [], kept };
   return {
     ...observed,
     action: "update",
     verification: BY_SERVER,
-    write: { ...write, leftToOthers: atomicValuesOfOthers(carried, ourManagers) },
+    write: { ...write, leftToOthers: atomicValuesOfOthers(carried, proposal) },
     after,
-    fields: fieldChanges(found, comparison, volatileFields),
+    fields: fieldChanges(found, proposal, after, volatileFields),
     kept,
   };
 }
 
-/** The step as far as it can be told without the server, which would add defaults and normalise values. */
+/** The change as far as it can be told without the server, which would add defaults and normalise values. */
 export function predict(observed: Observed, policy: Policy, verification: Verification): PlannedObject {
   const { live } = observed;
   const stated = applyConfiguration(observed, policy, live);
   if (!live) return { ...creation(observed, stated), verification };
   const proposal = propose(observed, live, stated, policy);
-  const carried = proposal.liveOnlyFields.filter(({ decision }) => decision !== "drop");
-  const body = proposal.bodyWith(carried);
-  const write = { method: "replace", body, applied: proposal.applied } as const;
-  const step = updateOf(observed, policy, proposal, {
-    live,
-    write,
-    after: withMetadata(body, { managedFields: [] }),
-    carried,
-    guessed: true,
-  });
-  return { ...step, verification };
+  const carried = proposal.liveOnly.filter(({ decision }) => decision !== "drop");
+  const write = proposal.replacement(carried);
+  const after = withMetadata(write.body, { managedFields: [] });
+  const isRespelling = respellingsIn(live);
+  const found = changesBetween(proposal, after).filter((each) => !isRespelling(each));
+  return { ...updateOf(proposal, { write, after, carried }, found), verification };
 }
 
-/** The step for an object that the record shows to be unchanged. The plan still lists what is kept in it. */
+/** The change for an object that the record shows to be unchanged. The plan still lists what is kept in it. */
 export function unchangedByRecord(observed: Observed, policy: Policy): Unchanged {
   const { live } = observed;
   const mayKeep = (entry: ManagedFieldsEntry): boolean =>
@@ -105,6 +94,6 @@ export function unchangedByRecord(observed: Observed, policy: Policy): Unchanged
     live &&
     entriesOf(live).some(mayKeep) &&
     propose(observed, live, applyConfiguration(observed, policy, live), policy);
-  const kept = proposal ? keptFields(proposal.liveOnlyFields, proposal.ourManagers, policy) : [];
+  const kept = proposal ? keptFields(proposal.liveOnly, proposal) : [];
   return { ...observed, action: "unchanged", verification: { by: "record" }, fields: [], kept };
 }

@@ -6,29 +6,24 @@ import { withoutNulls } from "../objects/normalize.js";
 import type { KubeObject } from "../objects/object.js";
 import { type Path, pathText, valueAt } from "../objects/path.js";
 import { rewriteAt, rewriteByKey } from "../objects/pattern.js";
-import type { Desired, Observed } from "../plan/change.js";
+import type { Desired, Observed, Write } from "../plan/change.js";
 import type { Field } from "../plan/plan.js";
 import { blanksIn, isBlank, replicasIn } from "../rules/carry-over.js";
 import { classOf } from "../rules/managers.js";
-import { type FieldDecision, fieldDecider } from "./decide.js";
+import { type DecidedField, fieldDecider } from "./decide.js";
 import { carry, type LiveOnlyField } from "./live-only.js";
-import { isOurApply, needsManagedFieldsMerge, type OurManagers, ourManagersIn } from "./managers.js";
+import { isOurApply, needsManagedFieldsMerge, type Ownership, ownershipOf } from "./managers.js";
 import type { Policy } from "./policy.js";
 
-export interface DecidedField extends LiveOnlyField {
-  readonly decision: FieldDecision;
-}
-
 /** What we would like an existing object to become, before the server has been asked. */
-export interface Proposal {
+export interface Proposal extends Ownership {
   /** The fields that we state. */
   readonly applied: KubeObject;
-  readonly liveOnlyFields: readonly DecidedField[];
-  readonly ourManagers: OurManagers;
-  /** Server-side apply would give each leftover its fate by itself. */
+  readonly liveOnly: readonly DecidedField[];
+  /** Server-side apply alone would keep and remove the live-only fields as decided. */
   readonly appliable: boolean;
-  /** The whole object to put: the claim with these leftovers. */
-  bodyWith(carried: readonly LiveOnlyField[]): KubeObject;
+  /** The PUT of our fields together with these. */
+  replacement(carried: readonly LiveOnlyField[]): Write;
 }
 
 export const pathKey = (path: Path): string => stringifyJson(path);
@@ -43,7 +38,7 @@ export function applyConfiguration(
   return stack && !nonMember ? marked(object, stack) : object;
 }
 
-/** The statement without the fields that are left to others once they exist. */
+/** The manifest without the fields that are left to others once they exist. */
 export function withoutYieldedFields(
   stated: KubeObject,
   { ignored, autoscaler }: Observed,
@@ -61,22 +56,14 @@ export function withoutYieldedFields(
 
 export function propose(observed: Observed, live: KubeObject, stated: KubeObject, policy: Policy): Proposal {
   const applied = withoutYieldedFields(stated, observed, live);
-  const ourManagers = ourManagersIn(live, observed, policy);
-  const decide = fieldDecider(observed, live, ourManagers, policy);
+  const ownership = ownershipOf(observed, live, policy);
   const [content, shares] = [contentOf(live, observed.resource), sharesOf(live)];
+  const carrying = (keep: (field: LiveOnlyField) => boolean) =>
+    carry(content, shares, applied, keep, ownership.previous);
 
-  const judged: DecidedField[] = [];
-  carry(
-    content,
-    shares,
-    applied,
-    (liveOnlyField) => {
-      judged.push({ ...liveOnlyField, decision: decide(liveOnlyField) });
-      return false;
-    },
-    ourManagers.previous,
-  );
-  const liveOnlyFields = droppingAliases(judged);
+  const found: LiveOnlyField[] = [];
+  carrying((field) => !found.push(field));
+  const liveOnly = droppingAliases(found.map(fieldDecider(ownership)));
 
   const goesByItself = ({ owners, replaced }: LiveOnlyField): boolean =>
     replaced || (owners.length > 0 && owners.every((entry) => isOurApply(entry, policy)));
@@ -84,53 +71,46 @@ export function propose(observed: Observed, live: KubeObject, stated: KubeObject
   const takesItsMap = ({ decision, replaced, root }: DecidedField): boolean =>
     decision === "drop" && !replaced && equal(valueAt(applied, root.slice(0, -1)), {});
   const appliable =
-    !needsManagedFieldsMerge(live, applied, ourManagers, policy) &&
-    (policy.kubectl !== undefined || !liveOnlyFields.some(takesItsMap)) &&
-    liveOnlyFields.every((each) => (each.decision === "drop") === goesByItself(each)) &&
-    stranded(liveOnlyFields).length === 0;
+    !needsManagedFieldsMerge(ownership, applied) &&
+    !(policy.keepsEmptyMaps && liveOnly.some(takesItsMap)) &&
+    liveOnly.every((each) => (each.decision === "drop") === goesByItself(each)) &&
+    stranded(liveOnly).length === 0;
 
-  const bodyWith = (carried: readonly LiveOnlyField[]): KubeObject => {
+  const replacement = (carried: readonly LiveOnlyField[]): Write => {
     const keys = new Set(carried.map(({ path }) => pathKey(path)));
-    return keys.size === 0
-      ? applied
-      : carry(content, shares, applied, ({ path }) => keys.has(pathKey(path)), ourManagers.previous);
+    const body = keys.size === 0 ? applied : carrying(({ path }) => keys.has(pathKey(path)));
+    return { method: "replace", body, applied };
   };
-  return { applied, liveOnlyFields, ourManagers, appliable, bodyWith };
+  return { ...ownership, applied, liveOnly, appliable, replacement };
 }
 
 /** What nobody owns in a map or list that loses a field. Server-side apply would remove all of it. */
-export function stranded(liveOnlyFields: readonly DecidedField[]): DecidedField[] {
+export function stranded(liveOnly: readonly DecidedField[]): DecidedField[] {
   const emptied = new Set(
-    liveOnlyFields.filter(({ decision }) => decision === "drop").map(({ root }) => pathKey(root)),
+    liveOnly.filter(({ decision }) => decision === "drop").map(({ root }) => pathKey(root)),
   );
-  return liveOnlyFields.filter(
+  return liveOnly.filter(
     ({ decision, owners, root }) =>
       (decision === "ask-server" || (decision === "always-keep" && owners.length === 0)) &&
       emptied.has(pathKey(root)),
   );
 }
 
-/** The server fills some fields from a twin (`serviceAccountName` from `serviceAccount`), which has to go too. */
-function droppingAliases(liveOnlyFields: readonly DecidedField[]): readonly DecidedField[] {
+/** The server fills some fields from an alias (`serviceAccountName` from `serviceAccount`), which has to go too. */
+function droppingAliases(liveOnly: readonly DecidedField[]): readonly DecidedField[] {
   const echo = ({ path, value }: LiveOnlyField): string => pathKey([...path.slice(0, -1), String(value)]);
-  const isTwin = ({ path, value }: LiveOnlyField): boolean =>
+  const mayBeAlias = ({ path, value }: LiveOnlyField): boolean =>
     typeof value === "string" && path.length > 1 && path[0] === "spec";
-  const dropped = new Set(
-    liveOnlyFields.filter((each) => each.decision === "drop" && isTwin(each)).map(echo),
-  );
-  if (dropped.size === 0) return liveOnlyFields;
-  return liveOnlyFields.map((each) =>
-    each.decision === "ask-server" && isTwin(each) && dropped.has(echo(each))
-      ? { ...each, decision: "drop" }
+  const dropped = new Set(liveOnly.filter((each) => each.decision === "drop" && mayBeAlias(each)).map(echo));
+  if (dropped.size === 0) return liveOnly;
+  return liveOnly.map((each) =>
+    each.decision === "ask-server" && mayBeAlias(each) && dropped.has(echo(each))
+      ? { ...each, decision: "drop", rule: "alias" }
       : each,
   );
 }
 
-export function keptFields(
-  carried: readonly DecidedField[],
-  { isOurs }: OurManagers,
-  policy: Policy,
-): Field[] {
+export function keptFields(carried: readonly DecidedField[], { isOurs, policy }: Ownership): Field[] {
   return carried
     .filter(({ decision }) => decision === "report")
     .map(({ path, owners }) => {

@@ -16,8 +16,8 @@ function mayState(value: Json | undefined, [segment, ...rest]: Path): boolean {
 }
 
 /** Whether the new value comes from the server or its admission, and not from us. */
-export function isUnstated({ path, after }: Difference, claim: KubeObject): boolean {
-  return after !== undefined && !mayState(claim, path);
+export function isUnstated({ path, after }: Difference, applied: KubeObject): boolean {
+  return after !== undefined && !mayState(applied, path);
 }
 
 /**
@@ -25,9 +25,9 @@ export function isUnstated({ path, after }: Difference, claim: KubeObject): bool
  * `again` is the answer to the same dry-run once more. That alone misses a clock that has not
  * ticked, and a note of who wrote last.
  */
-export function isVolatile(difference: Difference, claim: KubeObject, again: KubeObject): boolean {
+export function isVolatile(difference: Difference, applied: KubeObject, again: KubeObject): boolean {
   const { path, before, after, owners, reordered } = difference;
-  if (reordered || !isUnstated(difference, claim)) return false;
+  if (reordered || !isUnstated(difference, applied)) return false;
   if (!equal(valueAt(again, path), after)) return true;
   const renewed = before !== undefined && path.at(-2) === "annotations";
   return owners.length === 0 && (renewed || (typeof after !== "object" && CLOCK.test(`${after}`)));

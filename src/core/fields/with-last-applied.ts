@@ -2,8 +2,7 @@ import { LAST_APPLIED } from "../objects/marks.js";
 import { type KubeObject, withMetadata } from "../objects/object.js";
 import { secretsOf } from "../objects/secrecy.js";
 import type { Desired } from "../plan/change.js";
-import { LAST_APPLIED_PATH } from "./decide.js";
-import { isLastApplied, lastAppliedText } from "./last-applied.js";
+import { isLastApplied, LAST_APPLIED_PATH, lastAppliedText } from "./last-applied.js";
 import { clientSideEntries, hasSavedLastApplied } from "./managers.js";
 import type { Policy } from "./policy.js";
 
@@ -27,7 +26,7 @@ export function withLastApplied(
   const host = withMetadata(manifest, { annotations: { ...live?.metadata.annotations, ...annotations } });
   const secrets = secretsOf([manifest, live]);
   const isSame = policy.keepsEqualLastApplied && live && isLastApplied(stated, secrets, live);
-  const text = (isSame && existing) || lastAppliedText(stated, secrets, host, policy.kubectl);
+  const text = (isSame && existing) || lastAppliedText(stated, secrets, host, policy.lastApplied === "renew");
   return {
     ...desired,
     manifest: withMetadata(manifest, { annotations: { ...annotations, [LAST_APPLIED]: text } }),

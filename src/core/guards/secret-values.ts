@@ -8,8 +8,8 @@ import type { PlannedWrite } from "../plan/change.js";
 import { classOf } from "../rules/managers.js";
 
 /** The keys of a Secret whose value the step overwrites or removes. A conflict needs consent of its own. */
-export function replacedKeys({ live, after, fields }: PlannedWrite, { kubectl }: Policy): string[] {
-  if (!live || kubectl || kindOf(live) !== "Secret") return [];
+export function replacedKeys({ live, after, fields }: PlannedWrite, policy: Policy): string[] {
+  if (!live || !policy.protectsSecretValues || kindOf(live) !== "Secret") return [];
   const conflicts = fields.filter(({ conflict }) => conflict);
   return entries(live.data)
     .filter(([key, value]) => value && value !== own(after.data, key))

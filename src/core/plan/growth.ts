@@ -122,21 +122,23 @@ export function expandingClass(
 /** The create of a StatefulSet that is gone, with what others had set in it: without those, its pods would be replaced. */
 export function resumed(create: PlannedWrite, saved: KubeObject, policy: Policy): PlannedWrite {
   const proposal = propose(create, saved, create.write.applied, policy);
-  const carried = proposal.liveOnlyFields.filter(({ decision }) => decision !== "drop");
-  const after = proposal.bodyWith(carried);
-  const comparison = { desired: create, live: saved, after, ourManagers: proposal.ourManagers, policy };
+  const carried = proposal.liveOnly.filter(({ decision }) => decision !== "drop");
+  const after = proposal.replacement(carried).body;
   const isCarried = ({ path }: Difference): boolean =>
     carried.some(
       (each) =>
         each.decision !== "ask-server" && (startsWith(path, each.path) || startsWith(each.path, path)),
     );
   // The copy is not in the files, so the plan shows what is taken from it.
-  const found = changesBetween({
-    desired: create,
-    live: withMetadata(create.after, { managedFields: [] }),
+  const found = changesBetween(
+    { ...proposal, live: withMetadata(create.after, { managedFields: [] }) },
     after,
-  });
-  const fields = fieldChanges(found.filter(isCarried), { ...comparison, policy: { ...policy, mode: "set" } });
+  );
+  const fields = fieldChanges(
+    found.filter(isCarried),
+    { ...proposal, policy: { ...policy, mode: "set" } },
+    after,
+  );
   return { ...create, after, fields, write: { ...create.write, applied: proposal.applied } };
 }
 

@@ -7,7 +7,6 @@ import { describe, type KubeObject, type Resource, refOf } from "../objects/obje
 import { secretsOf } from "../objects/secrecy.js";
 import { matches, parseSelector } from "../objects/selector.js";
 import { isContainer, isSystemNamespace } from "../rules/kinds.js";
-import { DEFAULT_MANAGER } from "../rules/managers.js";
 import { keepMarker, otherToolOn } from "../rules/markers.js";
 import { isRecordNamespace } from "../rules/namespaces.js";
 import type { PlannedPrune } from "./change.js";
@@ -97,7 +96,7 @@ function leave(
   // History cannot say whether a key came from `data` or `stringData`, and a wrong guess has kubectl empty the Secret.
   const stated = manifest && secretsOf([manifest, live], masked).length === 0 ? manifest : identityOnly(live);
   // kubectl would not spare an object of its ApplySet, so a spared object does not join.
-  const patch = handoverPatch(live, stated, whyToSpare ? null : leaving.applySetId, DEFAULT_MANAGER);
+  const patch = handoverPatch(live, stated, whyToSpare ? null : leaving.applySetId);
   return whyToSpare
     ? { ...spared, reason: `left out of the ApplySet: ${whyToSpare}`, patch }
     : { ...object, action, reason, patch };

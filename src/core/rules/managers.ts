@@ -42,7 +42,14 @@ const CONTROLLERS = [
   "k3s",
 ];
 
-export const KUBECTL_CLIENT_SIDE = ["kubectl-client-side-apply", "kubectl-last-applied"];
+export const KUBECTL_MANAGER = {
+  clientSide: "kubectl-client-side-apply",
+  /** An apply under this name has the server fill the last-applied annotation, with Secret values too. */
+  serverSide: "kubectl",
+  lastApplied: "kubectl-last-applied",
+  applySet: "kubectl-applyset",
+};
+export const KUBECTL_CLIENT_SIDE = [KUBECTL_MANAGER.clientSide, KUBECTL_MANAGER.lastApplied];
 
 /** Tools that write whole objects. Adoption makes their fields ours. */
 const APPLIERS = [

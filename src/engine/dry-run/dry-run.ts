@@ -1,13 +1,10 @@
 import { ApiError, attempt } from "../../cluster/api-error.js";
 import type { Client } from "../../cluster/client.js";
 import { groupBy, mapPool, unique } from "../../core/collections.js";
-import type { Policy } from "../../core/fields/policy.js";
 import { creation, predict, unchangedByRecord } from "../../core/fields/predict.js";
 import { describe, withMetadata } from "../../core/objects/object.js";
 import { isWrite, type Observed, type PlannedObject, type PlannedWrite } from "../../core/plan/change.js";
-import type { PlanOptions } from "../../core/plan/options.js";
-import { type Entry, isUnchanged } from "../../core/record/fingerprint.js";
-import type { StackRecord } from "../../core/record/record.js";
+import { isUnchanged } from "../../core/record/fingerprint.js";
 import { definesKind, isNamespace } from "../../core/rules/kinds.js";
 import {
   isPolicyDenial,
@@ -16,23 +13,17 @@ import {
   needsOf,
   providedBy,
 } from "../../core/rules/prerequisites.js";
-import { type Problems, problemWith } from "../problems.js";
-import type { Session } from "../session.js";
+import type { Observing } from "../observe/observe.js";
+import { problemWith } from "../problems.js";
 import { expiredAmong } from "./expired.js";
 import { dryRunCreate, dryRunObject, statedFor } from "./object.js";
 import { isDeniedToPlanOnly, unverifiedChange } from "./plan-only.js";
 import { withPreviousManifests } from "./previous.js";
 import { checkCreatable } from "./recreate.js";
 
-export interface DryRunContext {
-  readonly session: Session;
-  readonly policy: Policy;
-  readonly options: PlanOptions;
-  readonly entries: ReadonlyMap<string, Entry>;
-  readonly record: StackRecord | undefined;
+export interface DryRunContext extends Observing {
   /** A namespace that exists, in which to check objects whose own does not. */
   readonly existingNamespace: string;
-  readonly problems: Problems;
   /** Called before the first dry-run, if there is one. */
   readonly onAsking: () => void;
 }
@@ -47,7 +38,7 @@ function providersAmong(observations: readonly Observed[]): Providers {
   return groupBy(offers, ({ token }) => token);
 }
 
-/** The subject's needs that one of the providers meets. */
+/** The object's needs that one of the providers meets. */
 function needsMet(each: Observed, providers: Providers): { need: Need; provider: Observed }[] {
   if (providers.size === 0) return [];
   return needsOf(each.manifest, each.resource).flatMap((need) =>
@@ -57,7 +48,7 @@ function needsMet(each: Observed, providers: Providers): { need: Need; provider:
   );
 }
 
-/** A step for each subject, from the record where that is sound and else from the server. Refusals become problems. */
+/** A change for each object, from the record where that is sound and else from the server. Refusals become problems. */
 export async function dryRunAll(
   given: readonly Observed[],
   context: DryRunContext,
@@ -65,15 +56,15 @@ export async function dryRunAll(
   const observations = await withPreviousManifests(given, context);
   const { session, policy, options, entries } = context;
   const seen = ({ key }: Observed) => entries.get(key)?.seen;
-  const expired = await expiredAmong(observations, entries, context.record, session);
-  const doubted = new Set(
+  const expired = await expiredAmong(observations, context);
+  const mayChange = new Set(
     observations.filter(
       (each) => !expired.has(each) && (options.refresh || !isUnchanged(each, policy, seen(each))),
     ),
   );
-  const shifting = providersAmong([...doubted]);
+  const shifting = providersAmong([...mayChange]);
   const asked = observations.filter(
-    (each) => doubted.has(each) || (each.live && needsMet(each, shifting).some(({ need }) => need.shapes)),
+    (each) => mayChange.has(each) || (each.live && needsMet(each, shifting).some(({ need }) => need.shapes)),
   );
 
   const missing = new Set(
@@ -83,9 +74,8 @@ export async function dryRunAll(
   let done = 0;
   const verdicts = await mapPool(asked, session.width, async (observed): Promise<[Observed, Verdict]> => {
     if (options.dryRun === "client") return [observed, predict(observed, policy, { by: "none" })];
-    const homeless = missing.has(observed.ref.namespace);
     const verdict = await attempt(
-      homeless
+      missing.has(observed.ref.namespace)
         ? dryRunElsewhere(session.client, observed, context)
         : dryRunObject(session.client, policy, observed),
     );
@@ -159,7 +149,7 @@ async function dryRunElsewhere(
 ): Promise<PlannedWrite> {
   const step = creation(observed, await statedFor(client, policy, observed, existingNamespace));
   const body = withMetadata(step.write.body, { namespace: existingNamespace });
-  // The stand-in's warnings would be about its own rules.
+  // Warnings would be about the other namespace's rules.
   const quiet = client.quiet();
   const answer = await attempt(dryRunCreate(quiet, policy, { ...step, write: { ...step.write, body } }));
   if (!(answer instanceof ApiError)) {

@@ -3,17 +3,14 @@ import { describe } from "../../core/objects/object.js";
 import type { Observed } from "../../core/plan/change.js";
 import { manifestsByKey } from "../../core/record/content.js";
 import { type Entry, manifestDigest } from "../../core/record/fingerprint.js";
-import type { StackRecord } from "../../core/record/record.js";
 import { expires } from "../../core/rules/kinds.js";
 import { latestContent } from "../../inventory/history.js";
-import type { Session } from "../session.js";
+import type { Observing } from "../observe/observe.js";
 
 /** The Jobs that have run just as they are stated, and that their TTL has removed since. */
 export async function expiredAmong(
   observations: readonly Observed[],
-  entries: ReadonlyMap<string, Entry>,
-  record: StackRecord | undefined,
-  session: Session,
+  { session, entries, record }: Pick<Observing, "session" | "entries" | "record">,
 ): Promise<Set<Observed>> {
   const seen = ({ key }: Observed): Entry["seen"] => entries.get(key)?.seen;
   const expired = observations.filter(

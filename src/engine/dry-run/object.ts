@@ -4,7 +4,7 @@ import { retryOnConflict } from "../../cluster/conflict.js";
 import { changesBetween } from "../../core/fields/changes.js";
 import type { Policy } from "../../core/fields/policy.js";
 import { creation, type Outcome, updateOf } from "../../core/fields/predict.js";
-import { applyConfiguration, propose } from "../../core/fields/propose.js";
+import { applyConfiguration, type Proposal, propose } from "../../core/fields/propose.js";
 import { isUnstated } from "../../core/fields/volatile.js";
 import { hasMarks } from "../../core/objects/marks.js";
 import { hasNulls } from "../../core/objects/normalize.js";
@@ -13,7 +13,7 @@ import { type Observed, type PlannedObject, type PlannedWrite, unplanned } from 
 import { send } from "../send.js";
 import { freshCopy, withoutUnstored } from "./probe.js";
 import { checkCreatable, dryRunRecreate, silentRefusal } from "./recreate.js";
-import { findReplacement, type Update } from "./replace.js";
+import { findReplacement } from "./replace.js";
 
 /** The desired object beside the live one as it is now. */
 export async function reread(client: Client, policy: Policy, observed: Observed): Promise<Observed> {
@@ -61,8 +61,8 @@ export async function statedFor(
 }
 
 /** Client-side apply accepts a list with a key twice and, if told to, an unknown field. Server-side apply does not. */
-function onlyApplyRefuses({ message }: ApiError, { kubectl }: Policy): boolean {
-  return kubectl === "client-side" && /duplicate entries for key|field not declared in schema/.test(message);
+function onlyApplyRefuses({ message }: ApiError, policy: Policy): boolean | undefined {
+  return policy.threeWayMerge && /duplicate entries for key|field not declared in schema/.test(message);
 }
 
 export async function dryRunCreate(
@@ -79,56 +79,38 @@ export async function dryRunCreate(
 async function dryRunOnce(client: Client, policy: Policy, observed: Observed): Promise<PlannedObject> {
   const { live, terminating } = observed;
   const stated = await statedFor(client, policy, observed);
-  if (!live) {
-    const step = creation(observed, stated);
-    if (!terminating) return dryRunCreate(client, policy, step);
-    await checkCreatable(client, observed, stated, terminating);
-    return step;
-  }
-  return dryRunChange(client, policy, observed, live, stated);
+  if (live) return dryRunChange(client, propose(observed, live, stated, policy), stated);
+  const step = creation(observed, stated);
+  if (!terminating) return dryRunCreate(client, policy, step);
+  await checkCreatable(client, observed, stated, terminating);
+  return step;
 }
 
-async function dryRunChange(
-  client: Client,
-  policy: Policy,
-  observed: Observed,
-  live: KubeObject,
-  stated: KubeObject,
-): Promise<PlannedObject> {
-  const { resource } = observed;
-  const proposal = propose(observed, live, stated, policy);
-  const outcome = await dryRunUpdate(client, policy, { resource, live, proposal });
+async function dryRunChange(client: Client, proposal: Proposal, stated: KubeObject): Promise<PlannedObject> {
+  const { observed, live, policy } = proposal;
+  const answer = (await dryRunApply(client, proposal)) ?? (await findReplacement(client, proposal));
+  const outcome = answer instanceof ApiError ? answer : (silentRefusal(proposal, answer.after) ?? answer);
   if (outcome instanceof ApiError) {
-    const lean = await withoutUnstored(client, resource, stated, live);
+    const lean = await withoutUnstored(client, observed.resource, stated, live);
     return lean
-      ? dryRunChange(client, policy, observed, live, lean)
-      : dryRunRecreate(client, policy, { observed, live, stated, proposal, refusal: outcome });
+      ? dryRunChange(client, propose(observed, live, lean, policy), lean)
+      : dryRunRecreate(client, proposal, stated, outcome);
   }
-  const { write, after } = outcome;
-  const surprising = changesBetween({ desired: observed, live, after }).some((each) =>
-    isUnstated(each, proposal.applied),
-  );
-  const again = surprising ? await send(client, resource, write, live) : undefined;
-  return updateOf(observed, policy, proposal, { ...outcome, again });
+  const found = changesBetween(proposal, outcome.after);
+  const surprising = found.some((each) => isUnstated(each, proposal.applied));
+  const again = surprising ? await send(client, observed.resource, outcome.write, live) : undefined;
+  return updateOf(proposal, outcome, found, again);
 }
 
-/** The write that updates the object in place, or the refusal that may mean a recreate. */
-async function dryRunUpdate(client: Client, policy: Policy, update: Update): Promise<Outcome | ApiError> {
-  const { resource, live, proposal } = update;
-  const { applied } = proposal;
-  if (resource.subresource || (policy.mode === "merge" && proposal.appliable)) {
-    const write = { method: "apply", body: applied, applied } as const;
-    const after = await attempt(send(client, resource, write, live));
-    const carried = proposal.liveOnlyFields.filter(({ decision }) => decision === "report");
-    if (!(after instanceof ApiError))
-      return silentRefusal(proposal, after) ?? { live, write, after, carried };
-    if (resource.subresource || (after.status !== 422 && !onlyApplyRefuses(after, policy))) throw after;
-  }
-
-  const found = await findReplacement({ client, ...update }, policy.mode);
-  if (found instanceof ApiError) return found;
-  const { body, after, carried } = found;
-  return (
-    silentRefusal(proposal, after) ?? { live, write: { method: "replace", body, applied }, after, carried }
-  );
+/** A server-side apply, where that gives the right object and the server accepts it. */
+async function dryRunApply(client: Client, proposal: Proposal): Promise<Outcome | undefined> {
+  const { observed, live, policy, applied } = proposal;
+  const { resource } = observed;
+  if (!resource.subresource && !(policy.mode === "merge" && proposal.appliable)) return undefined;
+  const write = { method: "apply", body: applied, applied } as const;
+  const after = await attempt(send(client, resource, write, live));
+  if (!(after instanceof ApiError))
+    return { write, after, carried: proposal.liveOnly.filter(({ decision }) => decision === "report") };
+  if (resource.subresource || (after.status !== 422 && !onlyApplyRefuses(after, policy))) throw after;
+  return undefined;
 }

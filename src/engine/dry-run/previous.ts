@@ -4,17 +4,9 @@ import { entriesOf, ownsAtomicValue } from "../../core/objects/managed-fields.js
 import type { KubeObject } from "../../core/objects/object.js";
 import { type Observed, unplanned } from "../../core/plan/change.js";
 import { manifestsByKey } from "../../core/record/content.js";
-import { type Entry, isDigestOf, manifestDigest } from "../../core/record/fingerprint.js";
-import type { StackRecord } from "../../core/record/record.js";
+import { isDigestOf, manifestDigest } from "../../core/record/fingerprint.js";
 import { latestContent } from "../../inventory/history.js";
-import type { Session } from "../session.js";
-
-interface History {
-  readonly session: Session;
-  readonly policy: Policy;
-  readonly entries: ReadonlyMap<string, Entry>;
-  readonly record: StackRecord | undefined;
-}
+import type { Observing } from "../observe/observe.js";
 
 function hasForeignAtomicValue({ live }: Observed, { manager }: Policy): boolean {
   return (
@@ -26,12 +18,12 @@ function hasForeignAtomicValue({ live }: Observed, { manager }: Policy): boolean
 }
 
 /**
- * The subjects, each with the manifest that was last written to it where that matters: whoever adds to
+ * The objects, each with the manifest that was last written to it where that matters: whoever adds to
  * an atomic map or list owns all of it, so managedFields no longer say which part was the file's.
  */
 export async function withPreviousManifests(
   observations: readonly Observed[],
-  { session, policy, entries, record }: History,
+  { session, policy, entries, record }: Pick<Observing, "session" | "policy" | "entries" | "record">,
 ): Promise<readonly Observed[]> {
   const written = ({ key }: Observed): string | undefined => entries.get(key)?.seen?.manifest;
   const missing = new Set(

@@ -5,7 +5,7 @@ import { type KubeObject, type Resource, withMetadata } from "../../core/objects
 import { rewriteAt } from "../../core/objects/pattern.js";
 import { allocatedIn, heldBy } from "../../core/rules/carry-over.js";
 
-/** The manifest without the pinned addresses that the live object holds, which no second object could get. */
+/** The manifest without the addresses that the live object holds, which no second object could get. */
 export function withoutHeld(object: KubeObject, live: KubeObject | undefined): KubeObject {
   if (!live) return object;
   const held = heldBy(live);

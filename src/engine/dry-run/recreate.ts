@@ -3,12 +3,12 @@ import { addressOf, type Client } from "../../cluster/client.js";
 import { unique } from "../../core/collections.js";
 import { changesBetween, fieldChanges } from "../../core/fields/changes.js";
 import { carry } from "../../core/fields/live-only.js";
-import type { Policy } from "../../core/fields/policy.js";
+import { creation } from "../../core/fields/predict.js";
 import type { Proposal } from "../../core/fields/propose.js";
 import { describe, type KubeObject, type Resource, refOf } from "../../core/objects/object.js";
 import { pathText, valueAt } from "../../core/objects/path.js";
 import { matchesPath, rewriteAt } from "../../core/objects/pattern.js";
-import { BY_SERVER, type Observed, type PlannedWrite } from "../../core/plan/change.js";
+import type { Observed, PlannedWrite } from "../../core/plan/change.js";
 import { heldBy, isForGood, isScalable, replicasIn } from "../../core/rules/carry-over.js";
 import { isContainer } from "../../core/rules/kinds.js";
 import { classOf } from "../../core/rules/managers.js";
@@ -16,14 +16,6 @@ import { keepMarker } from "../../core/rules/markers.js";
 import { isPolicyDenial } from "../../core/rules/prerequisites.js";
 import { withoutSecrets } from "../problems.js";
 import { freshCopy, withoutHeld } from "./probe.js";
-
-export interface Refused {
-  readonly observed: Observed;
-  readonly live: KubeObject;
-  readonly stated: KubeObject;
-  readonly proposal: Proposal;
-  readonly refusal: ApiError;
-}
 
 /** Whether the server would create this object if the name were free. Throws why not. */
 export async function checkCreatable(
@@ -43,8 +35,8 @@ function invalid(field: string, why: string): ApiError {
 }
 
 /** The server can accept an update, and put back a value that the file has dropped. */
-export function silentRefusal({ liveOnlyFields }: Proposal, after: KubeObject): ApiError | undefined {
-  const stuck = liveOnlyFields.find(({ decision, path }) => decision === "drop" && isForGood(after, path));
+export function silentRefusal({ liveOnly }: Proposal, after: KubeObject): ApiError | undefined {
+  const stuck = liveOnly.find(({ decision, path }) => decision === "drop" && isForGood(after, path));
   return stuck && invalid(pathText(stuck.path), "field is immutable");
 }
 
@@ -67,12 +59,14 @@ async function checkAllocations(
 /** An update that the server refuses is a recreate only if the new object is valid. Otherwise this throws. */
 export async function dryRunRecreate(
   client: Client,
-  policy: Policy,
-  { observed, live, stated, proposal, refusal }: Refused,
+  proposal: Proposal,
+  stated: KubeObject,
+  refusal: ApiError,
 ): Promise<PlannedWrite> {
+  const { observed, live, policy } = proposal;
   // A policy that forbids a change does not mean to have the object deleted instead.
   if (isPolicyDenial(refusal)) throw refusal;
-  const body = withLiveReplicas(observed, live, stated, proposal);
+  const body = withLiveReplicas(proposal, stated);
   await checkCreatable(client, observed, body, live);
   await checkAllocations(client, observed.resource, body, live);
   const marker = keepMarker(live) ?? keepMarker(stated);
@@ -81,17 +75,11 @@ export async function dryRunRecreate(
     throw refusal;
   }
 
-  const unowned = proposal.liveOnlyFields.filter(({ decision }) => decision === "ask-server");
-  const after = (await freshCopy(client, observed.resource, body, live)) ?? proposal.bodyWith(unowned);
-  const comparison = {
-    desired: observed,
-    live,
-    after,
-    ourManagers: proposal.ourManagers,
-    policy: { ...policy, mode: "set" },
-  } as const;
+  const unowned = proposal.liveOnly.filter(({ decision }) => decision === "ask-server");
+  const after =
+    (await freshCopy(client, observed.resource, body, live)) ?? proposal.replacement(unowned).body;
   // What the cluster generates differs in any new object, and is not what the reader changed.
-  const meant = changesBetween(comparison).filter(
+  const meant = changesBetween(proposal, after).filter(
     ({ path, owners }) =>
       valueAt(body, path) !== undefined || owners.some((entry) => classOf(entry) !== "controller"),
   );
@@ -99,32 +87,20 @@ export async function dryRunRecreate(
     (field) => field && field !== "<nil>",
   );
   const reason = `${withoutSecrets(fixed.join(", "), observed) || "a field"} cannot be changed`;
-  const write = { method: "apply", body, applied: body } as const;
   return {
-    ...observed,
+    ...creation(observed, body),
     action: "recreate",
-    verification: BY_SERVER,
-    write,
     after,
     reason,
-    fields: fieldChanges(meant, comparison),
-    kept: [],
+    // A new object takes no field from a manager, so nothing is a conflict.
+    fields: fieldChanges(meant, { ...proposal, policy: { ...policy, mode: "set" } }, after),
   };
 }
 
 /** A new object starts at the file's count, or at 1. That would scale down what an autoscaler or a person has set. */
-function withLiveReplicas(
-  { resource }: Observed,
-  live: KubeObject,
-  stated: KubeObject,
-  { applied }: Proposal,
-): KubeObject {
+function withLiveReplicas({ observed, live, applied }: Proposal, stated: KubeObject): KubeObject {
   const count = replicasIn(live);
-  if (!isScalable(resource) || valueAt(applied, count) !== undefined) return stated;
-  return carry(
-    live,
-    [],
-    rewriteAt(stated, [count], () => undefined),
-    ({ path }) => matchesPath(count, path),
-  );
+  if (!isScalable(observed.resource) || valueAt(applied, count) !== undefined) return stated;
+  const without = rewriteAt(stated, [count], () => undefined);
+  return carry(live, [], without, ({ path }) => matchesPath(count, path));
 }

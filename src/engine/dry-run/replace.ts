@@ -1,103 +1,72 @@
 import { ApiError, attempt } from "../../cluster/api-error.js";
 import type { Client } from "../../cluster/client.js";
 import { groupBy } from "../../core/collections.js";
-import type { FieldDecision } from "../../core/fields/decide.js";
-import { type DecidedField, type Proposal, pathKey, stranded } from "../../core/fields/propose.js";
+import type { DecidedField, FieldDecision } from "../../core/fields/decide.js";
+import type { Outcome } from "../../core/fields/predict.js";
+import { type Proposal, pathKey, stranded } from "../../core/fields/propose.js";
 import { equal } from "../../core/objects/json.js";
-import type { KubeObject, Resource } from "../../core/objects/object.js";
+import type { KubeObject } from "../../core/objects/object.js";
 import { valueAt } from "../../core/objects/path.js";
-import type { Mode } from "../../core/plan/plan.js";
 import { send } from "../send.js";
 import { freshCopy } from "./probe.js";
 
-/** A whole object that the server accepts in place of the live one. */
-export interface Replacement {
-  readonly body: KubeObject;
-  readonly after: KubeObject;
-  readonly carried: readonly DecidedField[];
-}
-
-export interface Update {
-  readonly resource: Resource;
-  readonly live: KubeObject;
-  readonly proposal: Proposal;
-}
-
-interface Context extends Update {
-  readonly client: Client;
-}
-
-async function put(
-  { client, resource, live, proposal }: Context,
-  carried: readonly DecidedField[],
-): Promise<Replacement | ApiError> {
-  const body = proposal.bodyWith(carried);
-  const after = await attempt(send(client, resource, { method: "replace", body }, live));
-  if (after instanceof ApiError && after.status !== 422) throw after;
-  return after instanceof ApiError ? after : { body, after, carried };
-}
-
 /**
- * Finds what to carry over by asking the server, which alone knows its defaults and unions.
- * Returns its refusal when no choice is valid: the change is then either invalid or immutable.
+ * Finds the live-only fields that a PUT carries over by asking the server, which alone knows its defaults
+ * and unions. Returns its refusal when no choice is valid: the change is then either invalid or immutable.
  */
-export async function findReplacement(context: Context, mode: Mode): Promise<Replacement | ApiError> {
-  const having = (...decisions: FieldDecision[]): DecidedField[] =>
-    context.proposal.liveOnlyFields.filter(({ decision }) => decisions.includes(decision));
+export async function findReplacement(client: Client, proposal: Proposal): Promise<Outcome | ApiError> {
+  const { observed, live, liveOnly, policy } = proposal;
+  const having = (...decisions: FieldDecision[]) =>
+    liveOnly.filter(({ decision }) => decisions.includes(decision));
   const [kept, unowned] = [having("always-keep", "keep", "report"), having("ask-server")];
-  const adrift = new Set(stranded(context.proposal.liveOnlyFields));
-  const bystanders = mode === "merge" ? unowned.filter((each) => !adrift.has(each) && !each.emptied) : [];
+
+  const put = async (carried: readonly DecidedField[]): Promise<Outcome | ApiError> => {
+    const write = proposal.replacement(carried);
+    const after = await attempt(send(client, observed.resource, write, live));
+    if (after instanceof ApiError && after.status !== 422) throw after;
+    return after instanceof ApiError ? after : { write, after, carried };
+  };
+  const adding = async (found: Outcome, more: readonly DecidedField[]): Promise<Outcome> => {
+    const outcome = more.length > 0 ? await put([...found.carried, ...more]) : found;
+    return outcome instanceof ApiError ? found : outcome;
+  };
 
   // Unowned fields are left out so that the server sets its defaults afresh. Some kinds refuse to lose them.
-  const choices = [bystanders, [], unowned].filter(
+  const emptied = new Set(stranded(liveOnly));
+  const untouched =
+    policy.mode === "merge" ? unowned.filter((each) => !emptied.has(each) && !each.emptied) : [];
+  const choices = [untouched, [], unowned].filter(
     (each, index, all) => all.findIndex(({ length }) => length === each.length) === index,
   );
   let refusal: ApiError | undefined;
   for (const choice of choices) {
-    const outcome = await put(context, [...kept, ...choice]);
-    if (!(outcome instanceof ApiError))
-      return withAdmitted(
-        context,
-        outcome,
-        unowned.filter((each) => !choice.includes(each)),
-      );
-    refusal = outcome;
+    const found = await put([...kept, ...choice]);
+    if (!(found instanceof ApiError)) {
+      const leftOut = unowned.filter((each) => !choice.includes(each));
+      return adding(found, await admittedAmong(leftOut, found.after, client, proposal));
+    }
+    refusal = found;
   }
-  return (
-    (await withoutBlockers(context, having("always-keep"), having("keep", "report"))) ?? (refusal as ApiError)
-  );
-}
 
-/** Puts back the unowned fields that a fresh create would have too: admission that acts only on a create made them. */
-async function withAdmitted(
-  context: Context,
-  found: Replacement,
-  unowned: readonly DecidedField[],
-): Promise<Replacement> {
-  const lost = unowned.filter(({ path, value }) => !equal(valueAt(found.after, path), value));
-  if (lost.length === 0) return found;
-  const fresh = await freshCopy(context.client, context.resource, context.proposal.applied, context.live);
-  const admitted = lost.filter(
-    ({ path }) =>
-      valueAt(fresh, path) !== undefined && !equal(valueAt(fresh, path), valueAt(found.after, path)),
-  );
-  const outcome = admitted.length > 0 && (await put(context, [...found.carried, ...admitted]));
-  return outcome && !(outcome instanceof ApiError) ? outcome : found;
-}
-
-/** Someone else's field can rule ours out, as one probe type does another. Keeps all that do not. */
-async function withoutBlockers(
-  context: Context,
-  pinned: readonly DecidedField[],
-  foreign: readonly DecidedField[],
-): Promise<Replacement | undefined> {
-  const suspects = foreign.filter(({ path }) => path[0] !== "metadata");
-  if (suspects.length === 0) return undefined;
-  let best = await put(context, [...pinned, ...foreign.filter(({ path }) => path[0] === "metadata")]);
-  if (best instanceof ApiError) return undefined;
-  for (const group of groupBy(suspects, ({ root }) => pathKey(root)).values()) {
-    const outcome: Replacement | ApiError = await put(context, [...best.carried, ...group]);
-    if (!(outcome instanceof ApiError)) best = outcome;
-  }
+  // Another manager's field can rule ours out, as one probe type does another. All that do not are kept.
+  const suspects = new Set(having("keep", "report").filter(({ path }) => path[0] !== "metadata"));
+  let best = suspects.size > 0 && (await put(kept.filter((each) => !suspects.has(each))));
+  if (!best || best instanceof ApiError) return refusal as ApiError;
+  for (const group of groupBy([...suspects], ({ root }) => pathKey(root)).values())
+    best = await adding(best, group);
   return best;
+}
+
+/** The fields that `after` has lost and a fresh create would have: admission that acts only on a create made them. */
+async function admittedAmong(
+  unowned: readonly DecidedField[],
+  after: KubeObject,
+  client: Client,
+  { observed, applied, live }: Proposal,
+): Promise<DecidedField[]> {
+  const lost = unowned.filter(({ path, value }) => !equal(valueAt(after, path), value));
+  const fresh = lost.length > 0 ? await freshCopy(client, observed.resource, applied, live) : undefined;
+  return lost.filter(
+    ({ path }) => valueAt(fresh, path) !== undefined && !equal(valueAt(fresh, path), valueAt(after, path)),
+  );
 }

@@ -1,7 +1,7 @@
 import { hasStatus } from "../../cluster/api-error.js";
 import { addressOf } from "../../cluster/client.js";
 import { retryOnConflict } from "../../cluster/conflict.js";
-import { givenBack, mergedManagedFields, ourManagersIn, takenKeys } from "../../core/fields/managers.js";
+import { givenBack, mergedManagedFields, ownershipOf, takenKeys } from "../../core/fields/managers.js";
 import { equal } from "../../core/objects/json.js";
 import { markedStack } from "../../core/objects/marks.js";
 import { type KubeObject, withMetadata } from "../../core/objects/object.js";
@@ -21,11 +21,11 @@ export async function mergeManagedFields(
   replaced: KubeObject,
 ): Promise<Omit<Result, "state">> {
   const { policy } = run.prepared;
-  // `apply` may state only a part of a member, and merging would leave the stack's other fields without an owner.
-  if (policy.kubectl && markedStack(replaced)) return { object: replaced, settled: false };
+  // The manifest may state only a part of a member, and merging would leave the stack's other fields without an owner.
+  if (policy.sparesStackFields && markedStack(replaced)) return { object: replaced, settled: false };
 
   const address = addressOf(step.resource, replaced);
-  const ourManagers = ourManagersIn(step.live ?? replaced, step, policy);
+  const ownership = ownershipOf(step, step.live ?? replaced, policy);
   const applied = withMetadata(step.write.applied, { uid: replaced.metadata.uid });
   const taken = step.live && takenKeys(step.live, applied);
   const dryRunClient = run.writer.with({ writable: false });
@@ -33,7 +33,7 @@ export async function mergeManagedFields(
   const merge = async (): Promise<KubeObject> => {
     // Only the server can tell which field set the manifest stands for.
     const answer = await dryRunClient.apply(address, applied, true);
-    const merged = mergedManagedFields(answer, ourManagers, policy, taken);
+    const merged = mergedManagedFields(answer, ownership, taken);
     const managedFields = givenBack(merged, step.write.leftToOthers ?? [], policy);
     const { resourceVersion } = answer.metadata;
     return run.writer.mergePatch(address, { metadata: { resourceVersion, managedFields } });

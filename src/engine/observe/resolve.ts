@@ -1,6 +1,6 @@
 import { TrueupError } from "../../core/errors.js";
 import { rulesInForce } from "../../core/fields/field-rules.js";
-import type { Policy } from "../../core/fields/policy.js";
+import { MERGE, type Policy, SET } from "../../core/fields/policy.js";
 import { wavesOf } from "../../core/graph/waves.js";
 import { parseAllowance } from "../../core/guards/allow.js";
 import { stackText } from "../../core/objects/marks.js";
@@ -10,7 +10,6 @@ import { type Input, resolveInput } from "../../core/plan/desired.js";
 import { allRules } from "../../core/plan/options.js";
 import type { Request } from "../../core/plan/request.js";
 import { lastRevisionId, type StackRecord } from "../../core/record/record.js";
-import { DEFAULT_MANAGER } from "../../core/rules/managers.js";
 import { checkCustomKinds } from "../../core/rules/readiness/custom.js";
 import { applySetOf, withApplySetLabel } from "../../inventory/applyset.js";
 import { type SettledCharts, settleCharts } from "../charts/charts.js";
@@ -52,8 +51,8 @@ export async function resolveRequest(
     managers,
   };
   const { exact, mode = record?.index.mode ?? "set" } = options;
-  const manager = request.fields?.manager ?? DEFAULT_MANAGER;
-  const policy: Policy = { ...request.fields, manager, mode, stack, exact, ignore, mask, managers };
+  const fields = request.fields ?? (mode === "set" ? SET : MERGE);
+  const policy: Policy = { ...fields, stack, exact, ignore, mask, managers };
   if (given.length === 0) checkEmptyInput(request, record, session);
   checkNotOvertaken(request, record);
 

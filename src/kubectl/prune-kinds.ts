@@ -18,17 +18,6 @@ const DEFAULT_PRUNE_KINDS = [
   "core/v1/PersistentVolume",
 ];
 
-/** The kinds of ApplySet parent that kubectl makes by itself. Any other is someone's own object. */
-export const PLAIN_PARENTS = ["Secret", "ConfigMap"];
-
-export const KUBECTL_MANAGER = {
-  clientSide: "kubectl-client-side-apply",
-  /** An apply under this name has the server fill the last-applied annotation, with Secret values too. */
-  serverSide: "kubectl",
-  lastApplied: "kubectl-last-applied",
-  applySet: "kubectl-applyset",
-} as const;
-
 export function pruneKinds(allowlist: readonly string[] = []): readonly string[] {
   return allowlist.length > 0 ? allowlist : DEFAULT_PRUNE_KINDS;
 }
