@@ -85,6 +85,7 @@ async function pipeline(
   const findEffects = startEffects(observed, selection.prunes, snapshot, context);
   const {
     objects: asked,
+    prunes,
     impact,
     kept,
     updates,
@@ -92,7 +93,7 @@ async function pipeline(
   const judged = await withGrowths(asked, growing, context);
   context.problems.throwIfAny();
 
-  const remaining = sparingOwners(selection.prunes, [], context, kept);
+  const remaining = sparingOwners(prunes, [], context, kept);
   const { objects, effects } = await findEffects(judged, remaining);
   const scheduled = schedule({ objects, prunes: remaining, waves: waves.byKey, stack: policy.stack });
   const changes = changesIn(scheduled);

@@ -1,7 +1,14 @@
 import type { Problem } from "../../core/errors.js";
 import type { UpdateFacts } from "../../core/guards/guard.js";
-import { deletedBy, isWrite, type Observed, type PlannedObject } from "../../core/plan/change.js";
+import {
+  deletedBy,
+  isWrite,
+  type Observed,
+  type PlannedObject,
+  type PlannedPrune,
+} from "../../core/plan/change.js";
 import type { Selection } from "../../core/plan/select-prunes.js";
+import { NOT_DRY_RUN } from "../../core/rbac/plan-only.js";
 import type { StackRecord } from "../../core/record/record.js";
 import { type FoundImpact, findImpact } from "../impact/impact.js";
 import { findUpdateFacts } from "../impact/updates.js";
@@ -13,6 +20,7 @@ import { checkRemovals } from "./removals.js";
 
 interface DryRunPlan extends FoundImpact {
   readonly objects: readonly PlannedObject[];
+  readonly prunes: readonly PlannedPrune[];
   readonly updates: UpdateFacts;
 }
 
@@ -46,13 +54,17 @@ export async function dryRunPlan(
     ...changes.flatMap((change) => deletedBy(change) ?? []),
     ...handedOn.map(({ live }) => live),
   ];
-  const [found, updates, refusals] = await Promise.all([
+  const [found, updates, refusals, unchecked] = await Promise.all([
     findImpact(deleted, { client, discovery, stack: policy.stack, deleted }),
     findUpdateFacts(changes, client, policy, record),
     serverSide && changes.length > 0 ? checkRecord() : [],
-    serverSide && checkRemovals(changes, session, problems),
+    serverSide ? checkRemovals(changes, session, problems) : [],
     serverSide && request.after === "delete-record" && record && checkRecordRemoval(record, client, problems),
   ]);
   problems.add("server", [...refusals, ...(await riskyRecreates(writes, selection, found.kept, context))]);
-  return { ...found, objects, updates };
+  const unverified = new Set<string>(unchecked);
+  const prunes = selection.prunes.map((prune) =>
+    unverified.has(prune.key) ? { ...prune, unverified: NOT_DRY_RUN } : prune,
+  );
+  return { ...found, objects, prunes, updates };
 }
