@@ -5,13 +5,14 @@ import type { Address, Client } from "../cluster/client.js";
 import { orNothing, TrueupError } from "../core/errors.js";
 import { numberAt, own, textAt } from "../core/objects/json.js";
 import { describe, type KubeObject, keyOf, type Ref, refOf } from "../core/objects/object.js";
+import { copyName } from "../core/rules/claim-templates.js";
 import { pack, SECRETS, unpack } from "./blobs.js";
 
 const TYPE = "trueup/statefulset";
 const FORMAT_VERSION = 2;
 
 export function copyAddress({ namespace, name }: Ref): Address {
-  return { resource: SECRETS, namespace, name: `trueup-statefulset.${name}` };
+  return { resource: SECRETS, namespace, name: copyName(name) };
 }
 
 /** A Secret's type cannot change, so this never overwrites a Secret of somebody else. */

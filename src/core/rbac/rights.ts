@@ -14,6 +14,7 @@ import {
   refOf,
 } from "../objects/object.js";
 import { isScalable } from "../rules/carry-over.js";
+import { copyName, hasClaimTemplates } from "../rules/claim-templates.js";
 import { definedBy, isNamespace, mayOwnAnyKind, RBAC_GROUP } from "../rules/kinds.js";
 import { SECRET_MAKER_KINDS } from "../rules/providers.js";
 import { healthOf, readinessRule } from "../rules/readiness.js";
@@ -41,7 +42,7 @@ interface Row {
   readonly applies: (each: StackObject) => boolean;
   /** In the object's namespace, as `RESOURCE[.GROUP]`. */
   readonly resources: readonly string[];
-  readonly name?: string;
+  readonly name?: (each: StackObject) => string;
   readonly verbs: readonly string[];
   /** Only a run that writes makes the request. */
   readonly notInPlans?: true;
@@ -51,6 +52,8 @@ const isOf =
   (...kinds: string[]) =>
   ({ object }: StackObject): boolean =>
     kinds.includes(kindOf(object));
+
+const canGrow = ({ object }: StackObject): boolean => hasClaimTemplates(object);
 
 /** A Namespace holds the account's own Role, so deleting one is blocked whatever the account may list. */
 const mayTakeData = ({ object }: StackObject): boolean => mayOwnClaims(object) && !isNamespace(refOf(object));
@@ -97,7 +100,7 @@ const ROWS: readonly Row[] = [
   },
   // Whether admission would refuse a workload's pods, which only a dry-run of one shows.
   { applies: isOf(...POD_MAKERS), resources: ["pods"], verbs: ["create"] },
-  { applies: isOf(...POD_MAKERS), resources: ["serviceaccounts"], name: "default", verbs: ["get"] },
+  { applies: isOf(...POD_MAKERS), resources: ["serviceaccounts"], name: () => "default", verbs: ["get"] },
   // Which workloads would keep running with old config.
   {
     applies: isOf(...CONFIG_KINDS),
@@ -116,6 +119,15 @@ const ROWS: readonly Row[] = [
     ],
     verbs: ["list"],
   },
+  // Growing a StatefulSet's claims, with a copy of it in a Secret, and pruning the pods that an interrupted growth left.
+  { applies: canGrow, resources: ["persistentvolumeclaims"], verbs: ["get", "patch"] },
+  {
+    applies: canGrow,
+    resources: ["secrets"],
+    name: ({ object }) => copyName(object.metadata.name),
+    verbs: ["get", "create", "patch", "delete"],
+  },
+  { applies: canGrow, resources: ["pods"], verbs: ["get", "delete"] },
   // Why a wait does not end.
   {
     applies: (each) => each.resource.namespaced && takesTime(each),
@@ -164,7 +176,9 @@ export function objectRights(each: StackObject, may: { write: boolean; planOnly:
   return [
     rightTo(named, own, namespace, resource.namespaced ? undefined : name),
     rightTo(unnamed, own, namespace),
-    ...rows.flatMap((row) => row.resources.map((other) => rightTo(row.verbs, other, namespace, row.name))),
+    ...rows.flatMap((row) =>
+      row.resources.map((other) => rightTo(row.verbs, other, namespace, row.name?.(each))),
+    ),
     // What a CRD's deletion, or a narrower schema, would take along.
     ...definedBy(object).map((defined) => rightTo(["list"], resourceText(defined), "")),
   ];

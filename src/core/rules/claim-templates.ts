@@ -16,6 +16,11 @@ export interface Resize {
 
 const templatesOf = (set: KubeObject): readonly Json[] => listAt(set, "spec", "volumeClaimTemplates");
 
+/** The Secret that holds a copy of a StatefulSet while it is recreated around its pods. */
+export function copyName(name: string): string {
+  return `trueup-statefulset.${name}`;
+}
+
 export function hasClaimTemplates(object: KubeObject): boolean {
   return kindOf(object) === STATEFUL_SET && templatesOf(object).length > 0;
 }
