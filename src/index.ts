@@ -33,6 +33,7 @@ export {
   type EffectType,
   type Field,
   type FieldChange,
+  type Held,
   type Hook,
   type Identity,
   type Kept,
@@ -102,9 +103,9 @@ export async function plan(
   objects: readonly object[],
   options: PlanOptions & PlanHooks = {},
 ): Promise<Plan> {
-  const { signal, onEvent, lockTimeoutMs, ...rest } = checked("options", options, SHAPES.plan);
+  const { signal, onEvent, lockTimeoutMs, wait, ...rest } = checked("options", options, SHAPES.plan);
   const transport = transportOf(connection);
-  const hooks = { signal, onEvent, lockTimeoutMs };
+  const hooks = { signal, onEvent, lockTimeoutMs, wait };
   const manifests = withChartsRenderedFor(
     transport,
     checked("objects", objects, SHAPES.objects),
@@ -119,8 +120,10 @@ export async function planDelete(
   connection: Connection,
   options: PlanOptions & PlanHooks & { readonly stack: string },
 ): Promise<Plan> {
-  const { signal, onEvent, lockTimeoutMs, ...rest } = checked("options", options, SHAPES.plan);
-  return publicPlan(await planRemoval(transportOf(connection), rest, { signal, onEvent, lockTimeoutMs }));
+  const { signal, onEvent, lockTimeoutMs, wait, ...rest } = checked("options", options, SHAPES.plan);
+  return publicPlan(
+    await planRemoval(transportOf(connection), rest, { signal, onEvent, lockTimeoutMs, wait }),
+  );
 }
 
 /**

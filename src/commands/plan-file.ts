@@ -1,6 +1,8 @@
 import { hash } from "node:crypto";
 import { z } from "zod";
 import { orNothing, TrueupError } from "../core/errors.js";
+import { parseAllowance } from "../core/guards/allow.js";
+import { inUse } from "../core/guards/in-use.js";
 import { isObject, numberAt, parseJson, stringifyJson } from "../core/objects/json.js";
 import type { PlanOptions } from "../core/plan/options.js";
 import type { FieldChange, Plan } from "../core/plan/plan.js";
@@ -16,7 +18,9 @@ export function formatFor({
   manifests,
 }: Omit<SavedPlan, "formatVersion">): SavedPlan["formatVersion"] {
   const fields: readonly FieldChange[] = [...plan.changes, ...plan.kept].flatMap((each) => each.fields);
-  const hasNewKey = fields.some(({ generated, redacted }) => generated || redacted);
+  const aboutHolds =
+    plan.held.length > 0 || options.allow?.some((text) => parseAllowance(text).guard === inUse.name);
+  const hasNewKey = aboutHolds || fields.some(({ generated, redacted }) => generated || redacted);
   const aboutEffects = plan.effects.length > 0 || options.failOn || options.restartStale;
   return hasNewKey ||
     aboutEffects ||

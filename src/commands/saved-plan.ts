@@ -124,7 +124,11 @@ export async function resumePlan(
     { ...SYNC, options: saved.options, manifests, basedOn: { revision: saved.revision }, saved: saved.plan },
     hooks,
   );
-  const differences = planDifferences(saved.plan, prepared.plan);
+  const differences = planDifferences(
+    { ...saved.plan, held: saved.plan.held ?? [] },
+    prepared.plan,
+    hooks?.wait,
+  );
   if (differences.length > 0) throw new TrueupError("stale", differences);
   return prepared;
 }

@@ -30,6 +30,8 @@ export interface PlanHooks extends Hooks {
    * plan regardless, with a warning. `execute` waits as long again.
    */
   readonly lockTimeoutMs?: number;
+  /** Plans the prunes of what only the old pods of a rollout use. `execute` then waits, as with its own `wait`. */
+  readonly wait?: boolean;
 }
 
 export interface ExecuteOptions extends Hooks {

@@ -76,7 +76,7 @@ export const SHAPES = {
     ...{ stack: text, mode: z.enum(["set", "merge"]), namespace: text, selector: text, cluster: text },
     ...{ prune: flag, allow: texts, maxDeletes: count, forceConflicts: flag, refresh: flag },
     ...{ failOn: z.array(z.enum(EFFECT_TYPES)), restartStale: flag },
-    ...{ dryRun: z.enum(["server", "client"]), lockTimeoutMs: milliseconds },
+    ...{ dryRun: z.enum(["server", "client"]), lockTimeoutMs: milliseconds, wait: flag },
     ...{ exact: flag, ignore: rules, mask: rules, regenerate: texts, createNamespace: flag },
     ...{ rollbackOnFailure: flag, retry: flag },
     readiness: readinessRules,

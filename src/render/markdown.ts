@@ -2,6 +2,7 @@ import { type Problem, problemText } from "../core/errors.js";
 import type { Change, Plan } from "../core/plan/plan.js";
 import { detailRows, headRow, keptSections } from "./changes.js";
 import { effectLines } from "./effects.js";
+import { HELD_HEADING, heldRows } from "./held.js";
 import { code, fenced, folded } from "./markup.js";
 import type { Row } from "./rows.js";
 import { remedy, unverifiedNote, verdict } from "./summary.js";
@@ -87,6 +88,10 @@ export async function planMarkdown(
   add(lift && paragraphs(lift.lead, fenced("sh", [lift.flags])));
   for (const { heading, lines } of plan.undo ? undoSections(plan) : irreversibleSections(plan))
     add(paragraphs(`**${heading}**`, block("text", lines, left / 5)));
+  add(
+    plan.held.length > 0 &&
+      paragraphs(`**${HELD_HEADING}**`, block("text", heldRows(plan).map(diffLine), left / 5)),
+  );
   add(problems("Warnings", plan.warnings, left / 5));
   for (const { heading, rows } of keptSections(plan, now)) {
     const kept = block("text", rows.map(diffLine), left / 5);
@@ -110,7 +115,9 @@ export async function targetsMarkdown(
 ): Promise<string> {
   const lines = plans.map((plan) => `${plan.target}: ${verdict(plan)}`);
   const overview = block("text", lines, COMMENT_BYTES / 2);
-  const notable = plans.filter((plan) => plan.changes.length + plan.errors.length + plan.warnings.length > 0);
+  const notable = plans.filter(
+    (plan) => plan.changes.length + plan.held.length + plan.errors.length + plan.warnings.length > 0,
+  );
   const room = (COMMENT_BYTES - Buffer.byteLength(overview)) / notable.length;
   const sections = notable.map((plan) => planMarkdown(plan, now, { target: plan.target, room }));
   const shown = room > 2 * CLOSING_BYTES ? await Promise.all(sections) : [];

@@ -8,7 +8,7 @@ import { code } from "./markup.js";
 import type { Style } from "./rows.js";
 import { title } from "./summary.js";
 import { type Table, tableMarkdown, tableText } from "./table.js";
-import { heading, paragraphs, rowsText } from "./text.js";
+import { heading, heldText, paragraphs, rowsText } from "./text.js";
 import { shortCommit } from "./views.js";
 import { ago, count } from "./words.js";
 
@@ -56,6 +56,7 @@ export async function statusText(status: Status, style: Style): Promise<string> 
     `${heading(title(status), style)}\n${lastRun(status, style.now, printable)}`,
     status.members.length > 0 && tableText(membersTable(status), style),
     drift && `${DRIFT_HEADING}\n${drift}`,
+    heldText(status, style),
     totals(status),
   );
 }

@@ -5,6 +5,7 @@ import type { Change, Plan } from "../core/plan/plan.js";
 import { changeRows, keptSections } from "./changes.js";
 import { effectsText } from "./effects.js";
 import { printable } from "./escape.js";
+import { HELD_HEADING, heldRows } from "./held.js";
 import { type Row, rowText, type Style } from "./rows.js";
 import { plannedCounts, remedy, title, unverifiedNote, verdict } from "./summary.js";
 import { irreversibleSections, type UndoSection, undoSections } from "./undo.js";
@@ -25,10 +26,15 @@ function sectionText({ heading, lines }: UndoSection): string {
   return [heading, ...lines.map((line) => `  ${printable(line)}`)].join("\n");
 }
 
+export function heldText(plan: Plan, style: Style): string | false {
+  return plan.held.length > 0 && `${HELD_HEADING}\n${rowsText(heldRows(plan), style)}`;
+}
+
 /** A plan before it runs. With `proceeding`, it does not say that nothing was changed. */
 export async function planText(plan: Plan, style: Style, proceeding = false): Promise<string> {
   const kept = paragraphs(
     ...keptSections(plan, style.now).map((each) => `${each.heading}\n${rowsText(each.rows, style)}`),
+    heldText(plan, style),
   );
   if (plan.changes.length === 0) {
     const upToDate = ` ${plan.stack ? "is" : "are"} up to date: ${plannedCounts(plan.summary)}.`;

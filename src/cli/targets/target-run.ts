@@ -85,7 +85,11 @@ export class TargetRun {
       }
       if (this.target.heedsPins) await checkPins(this.invocation, this.target, connection);
       const lockTimeoutMs = writes ? this.target.lockTimeoutMs : undefined;
-      const planned = await planner(connection, { ...this.#hooks(), lockTimeoutMs }, this);
+      const planned = await planner(
+        connection,
+        { ...this.#hooks(), lockTimeoutMs, wait: writes && this.target.wait },
+        this,
+      );
       if (!("schedule" in planned)) return planned;
       this.prepared = planned;
       return planned.plan;

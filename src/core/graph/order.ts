@@ -78,14 +78,25 @@ function workloadsBehind(admitter: PlannedObject, graph: Graph<PlannedObject>): 
 }
 
 /**
- * The reverse of the writes. Every custom resource goes early, while the operator that its
- * finalizer waits for still runs.
+ * The reverse of the writes, and each object after those that name it. Every custom resource goes early,
+ * while the operator that its finalizer waits for still runs.
  */
 export function pruneStages(prunes: readonly PlannedPrune[]): PlannedPrune[][] {
   const { byKey } = wavesOf(prunes.map(({ key, live }) => ({ key, manifest: live })));
-  return inOrder(prunes, ({ key, live, resource, action }) => {
+  const stages = inOrder(prunes, ({ key, live, resource, action }) => {
     const { wave, depth } = byKey.get(key) ?? PLAIN;
     const rank = isCustomGroup(resource.group) && !isContainer(live) ? RANK.admitted : rankOf(live);
     return action === "untrack" ? [0] : [1, Number(rank === RANK.containers), -wave, -depth, -rank];
   });
+  // A target that would not go after its user moves to just behind it, and so stays ahead of the next stage.
+  const stageOf = new Map(
+    stages.flatMap((stage, index) => stage.map(({ live }) => [live, index * prunes.length] as const)),
+  );
+  const isOrdered = ({ action, live }: PlannedPrune): boolean => action === "delete" && !isContainer(live);
+  const graph = new Graph(prunes.filter(isOrdered).map(({ live }) => live));
+  for (const user of graph.order("reference").reverse()) {
+    for (const target of graph.targets(user, "reference"))
+      stageOf.set(target, Math.max(stageOf.get(target) ?? 0, (stageOf.get(user) ?? 0) + 1));
+  }
+  return inOrder(stages.flat(), ({ live }) => [stageOf.get(live) ?? 0]);
 }

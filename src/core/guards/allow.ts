@@ -9,6 +9,7 @@ import { deleteFirst, unverified } from "./delete-first.js";
 import { empty } from "./empty.js";
 import type { Guard } from "./guard.js";
 import { history } from "./history.js";
+import { inUse } from "./in-use.js";
 import { massDelete } from "./mass-delete.js";
 import { recreate, recreateFinishedJob } from "./recreate.js";
 import { takeover } from "./takeover.js";
@@ -19,6 +20,7 @@ export const GUARDS: readonly Guard[] = [
   dataLoss,
   dataLossByUpdate,
   cascade,
+  inUse,
   recreate,
   recreateFinishedJob,
   deleteFirst,

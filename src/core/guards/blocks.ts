@@ -4,6 +4,7 @@ import { hasMarks } from "../objects/marks.js";
 import { describe, type Manifest } from "../objects/object.js";
 import { isPrune, type PlannedChange } from "../plan/change.js";
 import { isCreatedNamespace } from "../plan/created-namespace.js";
+import type { Holds } from "../plan/holds.js";
 import { newInDefaultNamespace } from "../plan/moves.js";
 import type { Block } from "../plan/plan.js";
 import type { Planning } from "../plan/request.js";
@@ -16,11 +17,14 @@ export function guardContextOf(
   planning: Planning,
   snapshot: Snapshot,
   changes: readonly PlannedChange[],
-  found: Pick<GuardContext, "impact" | "updates"> & { readonly manifests: readonly Manifest[] },
+  found: Pick<GuardContext, "impact" | "updates"> & {
+    readonly manifests: readonly Manifest[];
+    readonly holds?: Holds;
+  },
 ): GuardContext {
   const { request, options, policy, input, entries } = planning;
   const { stack } = policy;
-  const { manifests, impact, updates } = found;
+  const { manifests, impact, updates, holds } = found;
   const prunes = changes.filter(isPrune);
   // No file states this Namespace, so it is no sign that the files are those of the stack.
   const implied = input.desired.find(isCreatedNamespace)?.key;
@@ -35,13 +39,17 @@ export function guardContextOf(
     policy,
     impact,
     updates,
+    users: holds?.users ?? new Map(),
     allowances: allowancesOf(options.allow ?? [], changes),
     emptyInput: recorded ? manifests.length === input.hooks.length : input.desired.length === 0,
     emptySources: recorded
       ? unique(manifests.map((each) => each.emptySources)).flatMap((names) => names ?? [])
       : [],
     members,
-    survivors: members - prunes.filter(({ live }) => stack && hasMarks(live, stack)).length,
+    survivors:
+      members -
+      (holds?.held.length ?? 0) -
+      prunes.filter(({ live }) => stack && hasMarks(live, stack)).length,
     deletes: prunes.filter(({ action }) => action === "delete").length,
     newInDefaultNamespace:
       prunes.length > 0 ? newInDefaultNamespace(input, entries, options.namespace) : new Map(),

@@ -1,5 +1,5 @@
 import type { Policy } from "../fields/policy.js";
-import type { Manifest } from "../objects/object.js";
+import type { KubeObject, Manifest } from "../objects/object.js";
 import type { PlannedChange } from "../plan/change.js";
 import type { PlanOptions } from "../plan/options.js";
 import type { Request } from "../plan/request.js";
@@ -43,12 +43,14 @@ export interface GuardContext {
   /** How many members the stack has now, and how many of them the plan deletes. */
   readonly members: number;
   readonly deletes: number;
-  /** How many of the members are neither deleted nor untracked. */
+  /** How many of the members are neither deleted, held nor untracked. */
   readonly survivors: number;
   readonly newInDefaultNamespace: ReadonlyMap<string, string>;
   /** By the UID of the object that is deleted. */
   readonly impact: ReadonlyMap<string, DeleteImpact>;
   readonly updates: UpdateFacts;
+  /** What stays and uses an object that is deleted with its stack, by the key of that object. */
+  readonly users: ReadonlyMap<string, readonly KubeObject[]>;
 }
 
 export interface Guard {

@@ -59,12 +59,17 @@ function bearsOut(predicted: Change, now: Change | undefined): boolean {
   return compareToApproved(predicted, { ...now, unverified: undefined }).result !== "different";
 }
 
-/** How a plan that was made again differs from the one that was shown; nothing if it does not. */
-export function planDifferences(shown: Plan, now: Plan): Problem[] {
+/**
+ * How a plan that was made again differs from the one that was shown; nothing if it does not. A run that `waits`
+ * may prune what was shown as held.
+ */
+export function planDifferences(shown: Plan, now: Plan, waits = false): Problem[] {
+  const held = new Set(waits ? shown.held.map(keyOfChange) : []);
   const [before, after] = [shown, now].map(
     ({ changes }) => new Map(changes.map((change) => [keyOfChange(change), change])),
   );
   return [...new Map([...(before ?? []), ...(after ?? [])])].flatMap(([key, change]) => {
+    if (held.has(key) && change.action === "delete") return [];
     const [was, is] = [before?.get(key), after?.get(key)];
     const comparison = compareToApproved(was, is);
     if (comparison.result === "same" || (was?.unverified === NOT_DRY_RUN && bearsOut(was, is))) return [];

@@ -116,6 +116,11 @@ export interface Undo {
   readonly left: readonly (Identity & { readonly reason: string })[];
 }
 
+/** A member that has left the files and is not pruned yet, because something that stays uses it. */
+export interface Held extends Identity {
+  readonly usedBy: readonly Identity[];
+}
+
 export type Summary = Readonly<Record<Action | "unchanged" | "blocked", number>>;
 
 export interface ReportedError extends Pick<Problem, "message" | "source"> {
@@ -139,6 +144,7 @@ export interface Plan {
   /** The hooks that the run starts, in order. `SyncFail` hooks come last, and run only after a failure. */
   readonly hooks: readonly Hook[];
   readonly kept: readonly Kept[];
+  readonly held: readonly Held[];
   /** The gravest types come first. */
   readonly effects: readonly Effect[];
   /** A blocked change counts as `blocked` and not under its action. */
@@ -179,6 +185,14 @@ export function summarize(changes: readonly Change[], unchanged: number): Summar
 }
 
 export function emptyPlan(about: Pick<Plan, "stack" | "mode" | "context">): Plan {
-  const nothing = { errors: [], warnings: [], changes: [], hooks: [], kept: [], summary: summarize([], 0) };
+  const nothing = {
+    errors: [],
+    warnings: [],
+    changes: [],
+    hooks: [],
+    kept: [],
+    held: [],
+    summary: summarize([], 0),
+  };
   return { formatVersion: 1, ...about, outcome: "planned", ...nothing, effects: [] };
 }

@@ -59,6 +59,8 @@ export interface Request {
   readonly storedMasks?: readonly FieldRule[];
   /** The input is refused if it is the one that the last undo took back. */
   readonly refusesUndone?: true;
+  /** The run waits for its rollouts, so it can prune what only their old pods use. */
+  readonly waits?: true;
   /** The revision that the manifests come from. */
   readonly rollbackTo?: number;
   /** The saved plan that was reviewed. No other plan may take its place, and it alone knows the generated values. */

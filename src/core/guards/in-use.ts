@@ -1,0 +1,11 @@
+import { describe, refOf } from "../objects/object.js";
+import { type Guard, listed } from "./guard.js";
+
+/** A sync holds a member that is in use. A stack that is deleted has no record left to hold one in. */
+export const inUse: Guard = {
+  name: "in-use",
+  check({ key }, { users }) {
+    const names = users.get(key)?.map((user) => describe(refOf(user)));
+    return names && `it is used by ${listed(names)}`;
+  },
+};
