@@ -2,7 +2,7 @@ import { Argument, Option } from "commander";
 import { TrueupError } from "../../core/errors.js";
 import type { CommandSpec } from "../command.js";
 import { CONNECTION_FLAGS } from "../flags/connection.js";
-import { FLAG, SOURCE_FLAGS, STACK_FLAGS, SUBSTITUTE_FLAGS } from "../flags/shared.js";
+import { FLAG, SOURCE_FLAGS, STACK_FLAGS } from "../flags/shared.js";
 import type { Flags } from "../flags/values.js";
 
 export const rbac: CommandSpec<Flags & { readonly name?: string; readonly planOnly?: boolean }> = {
@@ -17,7 +17,7 @@ export const rbac: CommandSpec<Flags & { readonly name?: string; readonly planOn
     ),
     new Option("--plan-only", "add a policy that refuses the account every request but a dry-run"),
     ...SOURCE_FLAGS,
-    ...SUBSTITUTE_FLAGS,
+    FLAG.var,
     FLAG.enableExec,
     ...STACK_FLAGS,
     FLAG.config,
@@ -34,6 +34,7 @@ export const rbac: CommandSpec<Flags & { readonly name?: string; readonly planOn
     if (name === undefined) throw new TrueupError("input", "name the ServiceAccount with --name NAME");
     const flow = await import("../targets/index.js");
     const engine = await import("../../commands/rbac.js");
+    const { FlagUse } = await import("../targets/variables.js");
     const { toYaml } = await import("../../render/yaml.js");
     const target = flow.onlyTarget(await flow.selectTargets(invocation, flags, names), "name one of");
     flow.needSources(invocation, target);
@@ -42,10 +43,8 @@ export const rbac: CommandSpec<Flags & { readonly name?: string; readonly planOn
       [target],
       async (connection, hooks, run) => {
         const lookups = new Set<string>();
-        const manifests = flow.readSources(run, target, new Map(), {
-          ...hooks,
-          onLookup: (path) => lookups.add(path),
-        });
+        const listening = { ...hooks, onLookup: (path: string) => lookups.add(path) };
+        const manifests = flow.readSources(run, target, new Map(), listening, new FlagUse());
         const objects = await engine.rbac(
           connection,
           manifests,

@@ -1,9 +1,11 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "vitest";
+import { openPlan } from "../../../src/commands/saved-plan.js";
 import { fromRoot } from "../../../tools/paths.js";
 import { files, trueup } from "../../support/cli.js";
 import { auditedRequests, get, patch, uniqueName } from "../../support/cluster.js";
+import { execute, resumePlan, savePlan } from "../../support/engine.js";
 import { actions, blocks, configMap, failure, isMarked, namespaceNamed, Site } from "../safety/support.js";
 import { install } from "./support.js";
 
@@ -77,7 +79,9 @@ test.concurrent("a created namespace stays a member, and lifts no guard", async 
   const labelled = { labels: { tier: "web" } };
   const objects = [configMap("a", "1", labelled), configMap("b", "1", labelled)];
   expect(actions(await site.plan([], CREATE))).toEqual([]);
-  await site.run(objects, { ...CREATE, selector: "tier=web" });
+  const planned = await site.plan(objects, { ...CREATE, selector: "tier=web" });
+  const saved = openPlan(await savePlan(planned, { sources: [] }), "plan");
+  await execute(await resumePlan(await site.connection(), saved), { unattended: true });
   expect(await site.members()).toEqual(["a", "b", site.namespace]);
   expect(actions(await site.plan(objects, CREATE))).toEqual([]);
   expect(blocks(await site.plan([configMap("other")], CREATE))).toEqual(["mass-delete a", "mass-delete b"]);
