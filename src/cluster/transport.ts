@@ -51,5 +51,7 @@ export interface Connection {
   send(request: HttpRequest): Promise<HttpResponse>;
   /** Streams the lines of a watch. It takes no concurrency slot, is retried only until it starts, and throws unless 200. */
   lines(request: HttpRequest): AsyncIterable<string>;
+  /** Says that about this many requests will soon be sent side by side, so that their sockets can be opened now. */
+  expect(requests: number): void;
   close(): void;
 }

@@ -126,6 +126,10 @@ export class HttpConnection implements Connection {
     }
   }
 
+  expect(requests: number): void {
+    if (!this.#closed.signal.aborted) this.#server.router.expect(Math.min(requests, this.concurrency));
+  }
+
   close(): void {
     this.#closed.abort(connectionError(this, "the connection is closed"));
   }

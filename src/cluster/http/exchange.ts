@@ -1,6 +1,7 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from "node:http";
 import { gunzipSync } from "node:zlib";
 import type { Route } from "./route.js";
+import { isConnectedSpare } from "./spare-sockets.js";
 
 export interface Outgoing {
   readonly method: string;
@@ -114,7 +115,8 @@ export function exchange(route: Route, outgoing: Outgoing): Promise<Answer | Fai
       // A TLS socket ignores the agent's noDelay, and its first request would wait a round trip for an ACK.
       socket.setNoDelay(true);
       // A handshake can be slow, and `beforeSend` must have the last word.
-      if (route.options.secureContext) socket.once("secureConnect", send);
+      if (isConnectedSpare(socket)) send();
+      else if (route.options.secureContext) socket.once("secureConnect", send);
       else if (socket.connecting) socket.once("connect", send);
       else send();
     });

@@ -12,6 +12,7 @@ import { connectionError, type Endpoint } from "../kubeconfig/endpoint.js";
 import { readPem } from "../kubeconfig/pem.js";
 import { standingHeaders } from "./headers.js";
 import { hostOf, type ProxyChoice, portOf } from "./proxy.js";
+import { SpareSockets } from "./spare-sockets.js";
 
 /** Everything that it takes to send a request as the user. */
 export interface Route {
@@ -69,6 +70,8 @@ export class Router {
   readonly #headers: http.OutgoingHttpHeaders;
   readonly #closed: AbortSignal;
   readonly #agents: http.Agent[] = [];
+  #spares: SpareSockets | undefined;
+  #expected = 0;
   #route: Route | undefined;
   #stale = false;
   #pending: Promise<Route> | undefined;
@@ -86,6 +89,7 @@ export class Router {
     this.#closed = closed;
     closed.addEventListener("abort", () => {
       for (const agent of this.#agents) agent.destroy();
+      this.#spares?.destroy();
     });
   }
 
@@ -123,6 +127,13 @@ export class Router {
   dropIdleSockets(): void {
     const idle = this.#agents.flatMap((agent) => Object.values(agent.freeSockets).flat());
     for (const socket of idle) socket?.destroy();
+    this.#spares?.destroy();
+  }
+
+  /** Opens sockets until there are this many, now or with the first request. A proxy's agent opens none ahead. */
+  expect(sockets: number): void {
+    if (this.#spares) this.#spares.expect(sockets);
+    else this.#expected = sockets;
   }
 
   async #build(): Promise<Route> {
@@ -153,6 +164,9 @@ export class Router {
     // Bun and newer versions of Node reuse no socket whose name check came with the request alone.
     if (secure) (agent as https.Agent).options.checkServerIdentity = tls.checkServerIdentity;
     this.#agents.push(agent);
+    this.#spares?.destroy();
+    this.#spares = secure && !this.#proxy ? new SpareSockets(agent as https.Agent) : undefined;
+    this.#spares?.expect(this.#expected);
     // The server sends up to 256 KB of warnings in headers.
     return {
       ...tls,
