@@ -6,7 +6,7 @@ import type { Options } from "./options.js";
 import { type Result, report } from "./report.js";
 import { floor, onFreshServer, runOn } from "./site.js";
 import { settle, verify } from "./verify.js";
-import { type App, apps, appsAfter, OPERATIONS, writeChart } from "./workload.js";
+import { type App, apps, appsAfter, neighbours, OPERATIONS, writeChart } from "./workload.js";
 
 interface Setting {
   readonly objects: number;
@@ -27,6 +27,10 @@ function trial(
     await send(plane, "POST", "/api/v1/namespaces", { body: { metadata: { name: namespace } } });
     const foreign = apps("foreign", setting.foreign);
     if (foreign.length > 0) await runOn(direct, floor(direct, [creates(foreign, namespace)]));
+    if (options.crowded) {
+      const rounds = neighbours().map((objects) => creates([objects], namespace));
+      await runOn(direct, floor(direct, rounds));
+    }
 
     const chart = join(plane.directory, "chart");
     let before: readonly App[] = [];
@@ -69,6 +73,7 @@ export async function compare(tools: readonly Tool[], options: Options, programs
     const { objects, foreign, latency } = setting;
     const facts = [
       `${objects} objects${foreign > 0 ? ` among ${foreign} others` : ""} (change 10, prune ${objects / 2})`,
+      ...(options.crowded ? ["among 5,000 pods and 2,000 Secrets"] : []),
       `${latency} ms round trip`,
       `${options.controllerManager ? "with" : "no"} controller manager`,
       `median of ${trials}`,

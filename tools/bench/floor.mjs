@@ -1,10 +1,10 @@
 // The least that a Node program can do: send prepared requests, 32 at a time, and parse the answers.
-// Its argument is a JSON file with a server, rounds of requests, and perhaps YAML files to parse.
+// Its argument is a JSON file with a server and rounds of requests.
 import { readFileSync } from "node:fs";
 import { Agent, request } from "node:https";
 
 const WIDTH = 32;
-const { server, ca, token, rounds, files = [] } = JSON.parse(readFileSync(process.argv[2], "utf8"));
+const { server, ca, token, rounds } = JSON.parse(readFileSync(process.argv[2], "utf8"));
 const agent = new Agent({ keepAlive: true, ca });
 const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
 
@@ -24,10 +24,6 @@ function send({ method, path, body }) {
   });
 }
 
-if (files.length > 0) {
-  const { loadAll } = await import("js-yaml");
-  for (const file of files) loadAll(readFileSync(file, "utf8"));
-}
 for (const round of rounds) {
   const queue = round.values();
   const worker = async () => {

@@ -8,7 +8,7 @@ import { compare } from "./compare.js";
 import { TOOLS } from "./contenders.js";
 import { fleet } from "./fleet.js";
 import { parseOptions } from "./options.js";
-import { replan } from "./replan.js";
+import { project } from "./project.js";
 import { startup } from "./startup.js";
 
 async function printVersion(name: string, file: string, ...args: string[]): Promise<void> {
@@ -22,14 +22,14 @@ await main(async () => {
   console.log(
     `${availableParallelism()} cores of ${cpus()[0]?.model}, ${process.platform}, Node ${process.versions.node}`,
   );
-  if (options.executable && (options.replan || options.targets))
-    throw new Error("With --replan or --targets, give the executable as --command.");
+  if (options.executable && options.targets)
+    throw new Error("With --targets, give the executable as --command.");
+  if (options.values && !options.project) throw new Error("--values needs --project.");
   if (options.startup) return startup(options);
 
   const folder = await programsFolder([...PLANE_PACKAGES, "helm"]);
   await printVersion("Kubernetes and kubectl", join(folder, "kube-apiserver"), "--version");
   await printVersion("etcd", join(folder, "etcd"), "--version");
-  if (options.replan) return replan(options.replan, options);
   if (options.targets) return fleet(options.targets, options);
 
   const kapp = which("kapp");
@@ -50,5 +50,5 @@ await main(async () => {
   for (const peer of ["helm", "kapp"] as const) {
     if (tools.includes(peer)) await printVersion(peer, programs[peer], "version");
   }
-  await compare(tools, options, programs);
+  await (options.project ? project(options.project, options, programs) : compare(tools, options, programs));
 });

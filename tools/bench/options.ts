@@ -13,7 +13,9 @@ export interface Options {
   readonly trials?: number;
   readonly controllerManager?: boolean;
   readonly startup?: boolean;
-  readonly replan?: string;
+  readonly crowded?: boolean;
+  readonly project?: string;
+  readonly values?: string;
   readonly targets?: readonly number[];
   readonly namespace: string;
   readonly command: string;
@@ -55,18 +57,16 @@ export function parseOptions(): Options {
     .option("--latencies <list>", "round trips in ms", listOf(whole(0)), [0, 30])
     .option("--objects <list>", "sizes of the stack", listOf(whole(10, 10)), [1000])
     .option("--foreign <list>", "numbers of other objects in the stack's namespace", listOf(whole(0, 5)), [0])
-    .option(
-      "--trials <n>",
-      "runs behind each median (default: 3; 7 with --replan; 31 with --startup)",
-      whole(1),
-    )
+    .option("--trials <n>", "runs behind each median (default: 3; 31 with --startup)", whole(1))
+    .option("--crowded", "put 5,000 pods and 2,000 Secrets of other people into the stack's namespace")
     .option("--controller-manager", "run the controllers, and let them write status between operations")
     .option("--startup", "instead, time commands that do nothing beside bare node")
     .option(
-      "--replan <folder>",
-      "instead, time an empty plan of a folder beside parsing it and listing its objects",
+      "--project <folder>",
+      "instead, time a folder of manifests beside kapp, or a chart beside Helm",
       path,
     )
+    .option("--values <file>", "the values of the --project chart", path)
     .option("--targets <list>", "instead, time one `trueup sync` of this many targets", listOf(whole(1)))
     .option("--namespace <name>", "the stack's namespace", "bench")
     .option(

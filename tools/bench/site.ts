@@ -35,13 +35,9 @@ export async function onFreshServer<T>(
   }
 }
 
-export function floor(
-  { plane, server }: Route,
-  rounds: readonly (readonly FloorRequest[])[],
-  files?: readonly string[],
-): Invocation {
+export function floor({ plane, server }: Route, rounds: readonly (readonly FloorRequest[])[]): Invocation {
   const job = join(plane.directory, "floor.json");
-  writeFileSync(job, JSON.stringify({ server, ca: plane.ca, token: plane.credentials.token, rounds, files }));
+  writeFileSync(job, JSON.stringify({ server, ca: plane.ca, token: plane.credentials.token, rounds }));
   return { file: process.execPath, args: [fromRoot("tools/bench/floor.mjs"), job] };
 }
 

@@ -87,3 +87,27 @@ export function writeChart(chart: string, wanted: readonly App[]): void {
     writeFileSync(join(chart, "templates", `app-${index}.yaml`), documents.join("---\n"));
   }
 }
+
+/** What other people keep in a busy namespace: 2,000 Secrets, and 5,000 pods that read them. */
+export function neighbours(): App[] {
+  const secret = (index: number): string => `neighbour-${index % 2000}`;
+  const account = { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "neighbour" } };
+  const secrets = Array.from({ length: 2000 }, (_, index) => ({
+    apiVersion: "v1",
+    kind: "Secret",
+    metadata: { name: secret(index) },
+    data: { TOKEN: btoa(secret(index)) },
+  }));
+  const pods = Array.from({ length: 5000 }, (_, index) => ({
+    apiVersion: "v1",
+    kind: "Pod",
+    metadata: { name: `neighbour-${index}`, labels: { app: secret(index) } },
+    spec: {
+      serviceAccountName: "neighbour",
+      containers: [
+        { name: "app", image: "example.com/app:1.0", envFrom: [{ secretRef: { name: secret(index) } }] },
+      ],
+    },
+  }));
+  return [[account, ...secrets], pods];
+}
