@@ -1,5 +1,7 @@
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { createServer } from "node:http";
+import { connect as connectTo, createServer as createRelay, type Socket } from "node:net";
+import { pipeline } from "node:stream";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { type ConnectOptions, connect, type RequestLog } from "../../src/cluster/connect.js";
 import { listen } from "../../tools/control-plane/loopback.js";
@@ -8,6 +10,7 @@ import {
   eventually,
   freshNamespace,
   get,
+  kubeconfigFor,
   type Loose,
   plane,
   uniqueName,
@@ -289,4 +292,25 @@ describe("a watch", () => {
     const lines = connection.lines({ method: "GET", path, query: { watch: "true" } });
     await expect(lines[Symbol.asyncIterator]().next()).rejects.toMatchObject({ status: 403 });
   });
+});
+
+test("sockets are opened ahead of the requests that are expected, and are the ones that get used", async () => {
+  const accepted: Socket[] = [];
+  const { port } = new URL(plane().server);
+  const relay = createRelay((client) => {
+    accepted.push(client);
+    pipeline(client, connectTo(Number(port), "127.0.0.1"), client, () => {});
+  });
+  const server = `https://127.0.0.1:${await listen(relay)}`;
+  const connection = await open({ kubeconfig: kubeconfigFor({ ...plane(), server }), concurrency: 4 });
+  connection.expect(3);
+  await connection.send(VERSION);
+  await eventually(() => accepted.length === 3);
+  await many(3, () => connection.send(VERSION));
+  expect(accepted).toHaveLength(3);
+  connection.expect(100);
+  await eventually(() => accepted.length === 4);
+  connection.close();
+  await eventually(() => accepted.every(({ destroyed }) => destroyed));
+  relay.close();
 });

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import type { Policy } from "../fields/policy.js";
 import { applyConfiguration, withoutYieldedFields } from "../fields/propose.js";
 import { contentOf } from "../objects/content.js";
-import { entries, isList, isObject, type Json, mapValues, stringifyJson } from "../objects/json.js";
+import { entries, equal, isList, isObject, type Json, mapValues, stringifyJson } from "../objects/json.js";
 import { descend, entriesOf, ownersOf, sharesOf } from "../objects/managed-fields.js";
 import { type KubeObject, type Ref, type Resource, withMetadata } from "../objects/object.js";
 import type { Pattern } from "../objects/pattern.js";
@@ -44,13 +44,13 @@ export function statedDigest(manifest: KubeObject, secrets: readonly Pattern[]):
   return digest(expires(manifest) ? sorted(open) : open);
 }
 
-const manifestDigests = new WeakMap<Observed, string>();
+const manifestDigests = new WeakMap<KubeObject, { readonly sensitive: Json; readonly digest: string }>();
 
-export function manifestDigest(observed: Observed): string {
-  const known = manifestDigests.get(observed);
-  if (known) return known;
-  const made = statedDigest(observed.manifest, observed.sensitive);
-  manifestDigests.set(observed, made);
+export function manifestDigest({ manifest, sensitive }: Pick<Observed, "manifest" | "sensitive">): string {
+  const known = manifestDigests.get(manifest);
+  if (known && equal(known.sensitive, sensitive)) return known.digest;
+  const made = statedDigest(manifest, sensitive);
+  manifestDigests.set(manifest, { sensitive, digest: made });
   return made;
 }
 

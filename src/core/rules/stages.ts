@@ -19,15 +19,12 @@ const KINDS: readonly (readonly [number, readonly string[]])[] = [
       `Role.${RBAC_GROUP}`,
       `ClusterRole.${RBAC_GROUP}`,
       "ConfigMap",
+      "Secret",
       "PersistentVolume",
       "NetworkPolicy.networking.k8s.io",
     ],
   ],
-  // The token controller deletes a token Secret whose account does not exist yet.
-  [
-    RANK.bindings,
-    [`RoleBinding.${RBAC_GROUP}`, `ClusterRoleBinding.${RBAC_GROUP}`, "Secret", "PersistentVolumeClaim"],
-  ],
+  [RANK.bindings, [`RoleBinding.${RBAC_GROUP}`, `ClusterRoleBinding.${RBAC_GROUP}`, "PersistentVolumeClaim"]],
 ];
 
 const RANKS = new Map(KINDS.flatMap(([rank, kinds]) => kinds.map((kind) => [kind, rank] as const)));
@@ -39,5 +36,8 @@ export function isAdmission(object: KubeObject): boolean {
 }
 
 export function rankOf(object: KubeObject): number {
+  // The token controller deletes a token Secret whose account does not exist yet.
+  if (kindOf(object) === "Secret" && object.type === "kubernetes.io/service-account-token")
+    return RANK.bindings;
   return isAdmission(object) ? RANK.admission : (RANKS.get(kindOf(object)) ?? RANK.rest);
 }

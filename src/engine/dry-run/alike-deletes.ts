@@ -23,42 +23,50 @@ const RULES_REVIEWS = {
   namespaced: false,
 };
 
+/** Where there are many deletes: those that follow the first of their kind in their namespace. */
+export function repeatedDeletes(changes: readonly PlannedChange[]): Set<PlannedChange> {
+  const deletes = changes.filter(({ action, ref }) => action === "delete" && ref.namespace);
+  const repeats = [...groupBy(deletes, ({ ref }) => ref.namespace).values()]
+    .map((inNamespace) =>
+      [...groupBy(inNamespace, ({ ref }) => groupKind(ref)).values()].flatMap((alike) => alike.slice(1)),
+    )
+    .filter(({ length }) => length >= MIN_IN_NAMESPACE)
+    .flat();
+  return new Set(repeats.length >= MIN_DELETES ? repeats : []);
+}
+
 /**
- * The deletes that need no dry-run of their own, because that of the first of their kind and namespace proves
- * the same: no webhook or policy looks at such deletes, and the right to delete does not go by name.
+ * The repeats that need no dry-run of their own, because that of the first proves the same: no webhook or
+ * policy looks at such deletes, and the right to delete does not go by name.
  */
-export async function provenByAnother(
-  prunes: readonly PlannedChange[],
+export async function provenByFirst(
+  repeats: ReadonlySet<PlannedChange>,
   client: Client,
   discovery: Discovery,
 ): Promise<Set<PlannedChange>> {
-  const deletes = prunes.filter(({ action, ref }) => action === "delete" && ref.namespace);
-  const crowded = [...groupBy(deletes, ({ ref }) => ref.namespace)].filter(
-    ([, all]) => all.length >= MIN_IN_NAMESPACE,
-  );
-  if (deletes.length < MIN_DELETES || crowded.length === 0) return new Set();
-
+  if (repeats.size === 0) return new Set();
   const quiet = client.quiet();
   const { apiVersion, kind } = RULES_REVIEWS;
-  const [admission, reviews] = await Promise.all([
+  const [admission, permitted] = await Promise.all([
     admissionObjects(quiet, discovery),
-    mapPool(crowded, client.connection.concurrency, ([namespace]) =>
-      attempt(
-        quiet.create({ resource: RULES_REVIEWS, namespace: "" }, { apiVersion, kind, spec: { namespace } }),
-      ),
+    mapPool(
+      [...groupBy(repeats, ({ ref }) => ref.namespace)],
+      client.connection.concurrency,
+      async ([namespace, deletes]) => {
+        const address = { resource: RULES_REVIEWS, namespace: "" };
+        const review = await attempt(quiet.create(address, { apiVersion, kind, spec: { namespace } }));
+        const kinds = [...groupBy(deletes, ({ ref }) => groupKind(ref)).values()];
+        return kinds.filter(
+          ([{ resource }]) => !(review instanceof ApiError) && mayDeleteAnyName(review, resource),
+        );
+      },
     ),
   ]);
   return new Set(
-    crowded.flatMap(([, inNamespace], index) => {
-      const review = reviews[index];
-      if (!admission || !review || review instanceof ApiError) return [];
-      return [...groupBy(inNamespace, ({ ref }) => groupKind(ref)).values()].flatMap(
-        ([{ resource }, ...others]) =>
-          mayDeleteAnyName(review, resource) && !admission.some((each) => admitsDeletesOf(each, resource))
-            ? others
-            : [],
-      );
-    }),
+    permitted
+      .flat()
+      .filter(([{ resource }]) => admission?.every((each) => !admitsDeletesOf(each, resource)))
+      .flat(),
   );
 }
 

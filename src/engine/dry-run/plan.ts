@@ -58,7 +58,7 @@ export async function dryRunPlan(
     findImpact(deleted, { client, discovery, stack: policy.stack, deleted }),
     findUpdateFacts(changes, client, policy, record),
     serverSide && changes.length > 0 ? checkRecord() : [],
-    serverSide ? checkRemovals(changes, session, problems) : [],
+    serverSide ? checkRemovals(changes, context) : [],
     serverSide && request.after === "delete-record" && record && checkRecordRemoval(record, client, problems),
   ]);
   problems.add("server", [...refusals, ...(await riskyRecreates(writes, selection, found.kept, context))]);

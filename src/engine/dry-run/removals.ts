@@ -1,8 +1,8 @@
 import { unless } from "../../cluster/api-error.js";
 import { addressOf } from "../../cluster/client.js";
 import { deletedBy, isPrune, type PlannedChange } from "../../core/plan/change.js";
-import type { Problems } from "../problems.js";
-import type { Session } from "../session.js";
+import type { Observing } from "../observe/observe.js";
+import { provenByFirst, repeatedDeletes } from "./alike-deletes.js";
 import { deleteChecker } from "./delete.js";
 import { isDeniedToPlanOnly } from "./plan-only.js";
 
@@ -12,8 +12,7 @@ import { isDeniedToPlanOnly } from "./plan-only.js";
  */
 export async function checkRemovals(
   steps: readonly PlannedChange[],
-  session: Session,
-  problems: Problems,
+  { session, discovery, problems }: Pick<Observing, "session" | "discovery" | "problems">,
 ): Promise<string[]> {
   const { client } = session;
   const removals = steps.flatMap((step) => {
@@ -23,7 +22,7 @@ export async function checkRemovals(
   const checkDelete = deleteChecker(client);
   let done = 0;
   const unchecked: string[] = [];
-  await problems.each(removals, session.width, async ({ step, live }) => {
+  const check = async ({ step, live }: (typeof removals)[number]): Promise<void> => {
     const address = addressOf(step.resource, live);
     try {
       if (step.action !== "untrack") await checkDelete(step.resource, live);
@@ -33,6 +32,18 @@ export async function checkRemovals(
       unchecked.push(step.key);
     }
     session.progress("checking", ++done, removals.length);
-  });
+  };
+  const checkAll = (isDue: (step: PlannedChange) => boolean): Promise<unknown> =>
+    problems.each(
+      removals.filter(({ step }) => isDue(step)),
+      session.width,
+      check,
+    );
+  const repeats = repeatedDeletes(removals.map(({ step }) => step));
+  const [proven] = await Promise.all([
+    provenByFirst(repeats, client, discovery),
+    checkAll((step) => !repeats.has(step)),
+  ]);
+  await checkAll((step) => repeats.has(step) && !proven.has(step));
   return unchecked;
 }

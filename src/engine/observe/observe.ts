@@ -12,7 +12,7 @@ import type { Problems } from "../problems.js";
 import type { Session } from "../session.js";
 import type { WatchedObject } from "../wait/watcher.js";
 import { sparingChartCrds } from "./chart-crds.js";
-import { recordedIds, type StackState } from "./read-stack.js";
+import { expectDryRuns, recordedIds, type StackState } from "./read-stack.js";
 import type { ObjectId } from "./reader.js";
 
 export interface Observing extends StackState, Planning {
@@ -47,7 +47,9 @@ export async function observe(context: Observing): Promise<Observation> {
     ...dependencies,
   ];
   const scaled = input.desired.filter(statesReplicas).map(({ ref }) => ref.namespace);
-  const [found, autoscalers] = await Promise.all([reader.find(ids), reader.autoscalers(discovery, scaled)]);
+  const reads = Promise.all([reader.find(ids), reader.autoscalers(discovery, scaled)]);
+  expectDryRuns(session, context);
+  const [found, autoscalers] = await reads;
 
   const live = new Map<string, KubeObject>();
   const unreadable = new Set<string>();

@@ -2,7 +2,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Discovery, discover } from "../../cluster/discovery.js";
 import { checkCluster } from "../../cluster/identity.js";
 import { type Stack, stackText } from "../../core/objects/marks.js";
+import { withLive } from "../../core/plan/change.js";
 import type { PlanOptions } from "../../core/plan/options.js";
+import type { Planning } from "../../core/plan/request.js";
+import { manifestDigest } from "../../core/record/fingerprint.js";
 import type { StackRecord } from "../../core/record/record.js";
 import { isScalable } from "../../core/rules/carry-over.js";
 import { withRules } from "../../inventory/history.js";
@@ -12,6 +15,8 @@ import type { Session } from "../session.js";
 import { type ObjectId, ObjectReader } from "./reader.js";
 
 const LOCK_POLL_MS = 500;
+/** About as many lists as a stack has kinds follow the first requests. */
+const FIRST_READS = 8;
 
 /** What can be learnt before the manifests are known. */
 export interface StackState {
@@ -35,6 +40,7 @@ export async function readStack(
   lockTimeoutMs: number | undefined,
 ): Promise<StackState> {
   const { client } = session;
+  client.connection.expect(FIRST_READS);
   const pinned = options.cluster === undefined ? undefined : checkCluster(client, options.cluster);
   const discovered = discover(client);
   const read = stack && Promise.resolve(pinned).then(() => recordWhenFree(session, stack, lockTimeoutMs));
@@ -72,4 +78,14 @@ export async function recordWhenFree(
     session.progress("locked", 0, 1, `held by ${holder}`);
     await sleep(Math.min(left, LOCK_POLL_MS), undefined, { signal: session.client.signal });
   }
+}
+
+/** Opens the sockets for the likely dry-runs while the live objects are still being read. */
+export function expectDryRuns({ client }: Session, { input, entries }: Planning): void {
+  const edited = input.desired.filter(
+    (each) => entries.get(each.key)?.seen?.manifest !== manifestDigest(withLive(each, undefined)),
+  );
+  const likely = edited.length + Math.max(0, entries.size - input.desired.length - input.unselected.length);
+  // An update can take two dry-runs, and other checks run beside them.
+  if (likely > 0) client.connection.expect(FIRST_READS + 2 * likely);
 }

@@ -28,7 +28,7 @@ const CRD = object(
 );
 
 test("writes go from what is needed to what needs it, and deletes come last and in reverse", () => {
-  const ids = ["Deployment/a", "Secret/a", "ConfigMap/a", "ServiceAccount/a"];
+  const ids = ["Deployment/a", "RoleBinding/a", "ConfigMap/a", "ServiceAccount/a"];
   const prunes = ["ConfigMap/old", "Deployment/old", "Widget/old"].map((id) => pruned(object(id)));
   expect(
     run(
@@ -37,7 +37,7 @@ test("writes go from what is needed to what needs it, and deletes come last and 
     ),
   ).toEqual([
     "write ConfigMap/a ServiceAccount/a",
-    "write Secret/a",
+    "write RoleBinding/a",
     "write Deployment/a",
     "--wait",
     ...["Widget/old", "Deployment/old", "ConfigMap/old"].flatMap((id) => [`prune ${id}`, "gone"]),
@@ -66,8 +66,8 @@ test("an unverified change is verified as soon as its CRD is served, before anyt
 });
 
 test("a write is provisional only while something that bears on it is still to be written", () => {
-  const [secret, quota] = [object("Secret/s"), object("ResourceQuota/q")];
-  const objects = [planned(quota, { needs: [key(secret)] }), planned(secret, { needs: [key(quota)] })];
+  const [binding, quota] = [object("RoleBinding/s"), object("ResourceQuota/q")];
+  const objects = [planned(quota, { needs: [key(binding)] }), planned(binding, { needs: [key(quota)] })];
   const writes = scheduled(objects).locked.filter(({ op }) => op === "write");
   expect(writes.map(({ provisional }) => [...provisional])).toEqual([[key(quota)], []]);
 });
@@ -119,4 +119,10 @@ test("each change is made once, after a second look if it destroys anything, and
     }
   };
   fc.assert(fc.property(fc.array(item, { maxLength: 12 }), holds), { seed: 13, numRuns: 200 });
+});
+
+test("a token Secret follows its account, and any other Secret goes beside it", () => {
+  const token = object("Secret/token", {}, { type: "kubernetes.io/service-account-token" });
+  const objects = [token, object("Secret/plain"), object("ServiceAccount/a")].map((each) => planned(each));
+  expect(run(objects)).toEqual(["write Secret/plain ServiceAccount/a", "write Secret/token", "--wait"]);
 });

@@ -1,0 +1,74 @@
+// A plan with many deletes dry-runs only one of each kind, where that proves as much as a dry-run of each.
+import { expect, test } from "vitest";
+import {
+  create,
+  eventually,
+  grant,
+  limitedUser,
+  remove,
+  uniqueName,
+  usePrivatePlane,
+} from "../../support/cluster.js";
+import { startProxy } from "../../support/proxy.js";
+import { configMap, connectAs, failure, Site } from "./support.js";
+
+// Another test's webhook would make every plan dry-run each delete.
+usePrivatePlane({ controllerManager: false });
+
+const OBJECTS = Array.from({ length: 41 }, (_, index) => configMap(`m${index}`));
+const ADMISSION = "admissionregistration.k8s.io";
+const READ_ADMISSION = [{ apiGroups: [ADMISSION], resources: ["*"], verbs: ["list"] }];
+const pruneOf = (site) => site.plan(OBJECTS.slice(0, 1), { allow: ["mass-delete"] });
+
+async function filled() {
+  const site = await Site.fresh();
+  await site.run(OBJECTS);
+  return site;
+}
+
+test("one dry-run stands for the rest, unless webhooks and policies cannot be listed", async () => {
+  const site = await filled();
+  const proxy = await startProxy();
+  const dryRuns = async () => {
+    proxy.requests.length = 0;
+    expect((await pruneOf(site.over(await connectAs(proxy)))).summary.delete).toBe(40);
+    return proxy.requests.filter(({ method }) => method === "DELETE").length;
+  };
+  expect(await dryRuns()).toBe(1);
+  proxy.hook = ({ path }) => (path.includes(ADMISSION) ? { status: 403 } : "pass");
+  expect(await dryRuns()).toBe(40);
+});
+
+test("a right that goes by name is checked for each object", async () => {
+  const site = await filled();
+  const all = { apiGroups: [""], resources: ["configmaps", "secrets"] };
+  const named = OBJECTS.map(({ metadata }) => metadata.name).filter((name) => name !== "m30");
+  const user = await limitedUser(site.namespace, [
+    { ...all, verbs: ["get", "list", "create", "patch", "update"] },
+    { ...all, verbs: ["delete"], resourceNames: named },
+  ]);
+  await grant(user, READ_ADMISSION);
+  const error = await failure(pruneOf(site.over(await connectAs(user))));
+  expect(error.problems.map(({ message }) => message)).toEqual([expect.stringMatching(/m30.*forbidden/)]);
+});
+
+test("a policy that refuses one delete among many is found by the plan", async ({ onTestFinished }) => {
+  const site = await filled();
+  const name = uniqueName();
+  const named = (kind, spec) => ({ apiVersion: `${ADMISSION}/v1`, kind, metadata: { name }, spec });
+  const namespaceSelector = { matchLabels: { "kubernetes.io/metadata.name": site.namespace } };
+  const resourceRules = [
+    { apiGroups: [""], apiVersions: ["*"], operations: ["DELETE"], resources: ["configmaps"] },
+  ];
+  for (const object of [
+    named("ValidatingAdmissionPolicy", {
+      matchConstraints: { namespaceSelector, resourceRules },
+      validations: [{ expression: "oldObject.metadata.name != 'm30'" }],
+    }),
+    named("ValidatingAdmissionPolicyBinding", { policyName: name, validationActions: ["Deny"] }),
+  ]) {
+    await create(object);
+    onTestFinished(() => remove(object));
+  }
+  await eventually(() => expect(pruneOf(site)).rejects.toThrow(/m30.*ValidatingAdmissionPolicy/));
+});
