@@ -99,6 +99,7 @@ export async function planRollback(
     leaving: { action: "delete", reason: `not in revision ${revision}` },
     guards: new Map([[history, given.unattended ? "block" : "off"]]),
     rollbackTo: revision,
+    fromHistory: true,
     options: { ...withStored(given, rules, record), mode },
     storedMasks: allRules(today?.mask, options.mask),
     manifests,

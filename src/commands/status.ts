@@ -43,7 +43,10 @@ export async function status(connection: Connection, given: PlanOptions, hooks?:
     objects,
     prunes,
     sensitiveValues,
-  } = await driftOf({ ...SYNC, options, manifests, leftAlone, storedMasks, withoutEffects: true }, session);
+  } = await driftOf(
+    { ...SYNC, fromHistory: true, options, manifests, leftAlone, storedMasks, withoutEffects: true },
+    session,
+  );
   // Drift is drift, whether or not a guard would stand in the way of undoing it.
   const changes = plan.changes.map((change) => ({ ...change, blockedBy: [] }));
   const summary = summarize(changes, plan.summary.unchanged);

@@ -74,8 +74,8 @@ async function pipeline(
 
   const snapshot = await observe(context);
   const pruning = selectPrunes(snapshot, context);
-  const observed = observedIn(snapshot, context, pruning.prunes);
-  const { growing, selection } = await observeGrowths(observed, pruning, context);
+  const stated = observedIn(snapshot, context, pruning.prunes);
+  const { observed, growing, selection } = await observeGrowths(stated, pruning, context);
   const sensitiveValues = await hideSensitiveValues(context, manifests, snapshot, [
     ...observed,
     ...selection.prunes,

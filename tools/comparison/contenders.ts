@@ -50,7 +50,7 @@ export const CONTENDERS: readonly Contender[] = [
     deploy: (place) => ["set", ...input(place), "--stack", "app"],
     yes: ["--yes"],
     noWait: [],
-    wait: ["--wait", "--timeout=5s"],
+    wait: ["--rollback-on-failure", "--timeout=5s"],
     fields: [],
     preview: (place) => ["plan", ...input(place), "--stack", "app"],
     recover: { how: "until the lock expires", flags: ["--lock-timeout=2m"] },

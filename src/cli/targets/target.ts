@@ -124,7 +124,7 @@ export function targetOf(
       retry: flags.retry,
       dryRun: flags.dryRun === "none" ? undefined : flags.dryRun,
     },
-    wait: all.wait,
+    wait: all.rollbackOnFailure || all.wait,
     timeoutMs: all.timeout,
     lockTimeoutMs: all.lockTimeout ?? 0,
     wave,

@@ -61,6 +61,8 @@ export interface Request {
   readonly refusesUndone?: true;
   /** The run waits for its rollouts, so it can prune what only their old pods use. */
   readonly waits?: true;
+  /** The manifests are stored ones, which nobody can correct. */
+  readonly fromHistory?: true;
   /** The revision that the manifests come from. */
   readonly rollbackTo?: number;
   /** The saved plan that was reviewed. No other plan may take its place, and it alone knows the generated values. */

@@ -1,17 +1,25 @@
 import { mapPool } from "../../core/collections.js";
 import { dig, entries, own } from "../../core/objects/json.js";
-import { groupKind, type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
+import { describe, groupKind, type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
 import type { Observed, PlannedPrune } from "../../core/plan/change.js";
 import { type Growing, growingOf, isHalfRecreated, shrinkProblems } from "../../core/plan/growth.js";
 import type { Selection } from "../../core/plan/select-prunes.js";
-import { hasClaimTemplates, isNumbered } from "../../core/rules/claim-templates.js";
+import {
+  hasClaimTemplates,
+  isLarger,
+  isNumbered,
+  resizesBetween,
+  withSizes,
+} from "../../core/rules/claim-templates.js";
 import { STATEFUL_SET } from "../../core/rules/rollouts.js";
 import { readCopy } from "../../inventory/statefulset-copy.js";
+import type { Session } from "../session.js";
 import type { Observing } from "./observe.js";
 
 const PODS = { group: "", kind: "Pod" };
 
 export interface Growths {
+  readonly observed: readonly Observed[];
   /** By key. */
   readonly growing: ReadonlyMap<string, Growing>;
   /** Its prunes include what an interrupted growth left behind, and no growth of this plan takes up. */
@@ -20,13 +28,14 @@ export interface Growths {
 
 /** Finds the StatefulSets that grow. A copy is looked for only where an interrupted growth may have left one. */
 export async function observeGrowths(
-  observed: readonly Observed[],
+  given: readonly Observed[],
   selection: Selection,
   context: Observing,
 ): Promise<Growths> {
   const { session, request, record, entries, problems } = context;
   const { prunes, forgotten } = selection;
-  if (request.verbatim) return { growing: new Map(), selection };
+  if (request.verbatim) return { observed: given, growing: new Map(), selection };
+  const observed = request.fromHistory ? given.map((each) => withLargerSizes(each, session)) : given;
   const { unfinished, revisions = [] } = record?.index ?? {};
   const afterFailure = unfinished !== undefined || revisions.at(-1)?.outcome === "failed";
   const sets = observed.filter(({ manifest }) => hasClaimTemplates(manifest));
@@ -55,7 +64,17 @@ export async function observeGrowths(
     secret,
   ]);
   const removals = leftovers.flat().flatMap((live) => removalOf(live, context));
-  return { growing, selection: { ...selection, prunes: [...prunes, ...removals] } };
+  return { observed, growing, selection: { ...selection, prunes: [...prunes, ...removals] } };
+}
+
+/** A revision from before a growth can still be returned to, in all but the size. */
+function withLargerSizes(observed: Observed, session: Session): Observed {
+  const { ref, live, manifest } = observed;
+  if (!live || !hasClaimTemplates(manifest)) return observed;
+  const shrinking = resizesBetween(live, manifest).filter(({ from, to }) => isLarger(from, to));
+  for (const { template } of shrinking)
+    session.warn({ message: `${describe(ref)}: its claim template "${template}" keeps its larger size` });
+  return { ...observed, manifest: withSizes(manifest, shrinking, "from") };
 }
 
 /** The pods that would have gone with the StatefulSet, had it been there to be pruned. */

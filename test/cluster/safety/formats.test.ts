@@ -5,7 +5,8 @@ import { openPlan } from "../../../src/commands/saved-plan.js";
 import { status } from "../../../src/commands/status.js";
 import { apply, create, get, type Loose, list, patch, remove } from "../../support/cluster.js";
 import { execute, planRollback, resumePlan } from "../../support/engine.js";
-import { actions, configMap, manifestsOf, namespaceNamed, Site, secret } from "./support.js";
+import { database } from "./databases.js";
+import { actions, configMap, manifestsOf, namespaceNamed, Site, secret, workload } from "./support.js";
 
 const fixture = (name: string, version = 1) =>
   readFileSync(new URL(`../../fixtures/formats/v${version}/${name}`, import.meta.url), "utf8");
@@ -43,6 +44,24 @@ test.concurrent("a version 2 stack keeps its rules and hidden values, and its pl
   const reread = async () => manifestsOf([configMap("planned", "key=read again")]);
   await execute(await resumePlan(connection, rebound, reread));
   expect((await site.values()).planned).toBe("key=read again");
+});
+
+test.concurrent("version 2 refuses the input that it undid, and holds the copy of a StatefulSet", async () => {
+  await restore(fixture("stack-undone.json", 2));
+  const site = new Site("formats-undone", "app");
+  const input = (password) => [
+    configMap("a", "2"),
+    secret("new", { password }),
+    workload("Deployment", "web"),
+  ];
+  const plans = await Promise.all(["first", "second"].map((password) => site.plan(input(password))));
+  expect(plans.map(({ outcome }) => outcome)).toEqual(["stopped", "planned"]);
+  expect((await status(await site.connection(), { stack: site.stack })).last).toMatchObject({ undone: true });
+  const { changes } = await site.plan([database("none", "1Gi")], {
+    stack: undefined,
+    namespace: site.namespace,
+  });
+  expect(changes).toMatchObject([{ action: "create", fields: [{ path: "spec.replicas", after: 0 }] }]);
 });
 
 test.concurrent.for(["inline", "spilled"])(

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { eventually, get, patch } from "../../support/cluster.js";
-import { execute } from "../../support/engine.js";
+import { execute, planRollback } from "../../support/engine.js";
 import { startProxy } from "../../support/proxy.js";
 import {
   addClaim,
@@ -42,6 +42,12 @@ test.concurrent.for(["set", "merge"] as const)("%s grows every claim, and no pod
   expect(grown.map(({ uid }) => uid)).toEqual(claims.map(({ uid }) => uid));
   expect(grown.map(({ size }) => size)).toEqual(["2Gi", "2Gi", "2Gi", "5Gi", "1Gi"]);
   expect([await site.members(), (await site.plan([next], { mode })).changes]).toEqual([["db"], []]);
+
+  const back = await planRollback(await site.connection(), { stack: site.stack, unattended: false });
+  expect(back.changes).toMatchObject([
+    { action: "update", fields: [{ path: "spec.replicas" }, { path: "spec.minReadySeconds" }] },
+  ]);
+  expect(back.warnings).toMatchObject([{ message: expect.stringContaining("keeps its larger size") }]);
 });
 
 test.concurrent("a smaller size and a class that cannot expand are errors, and a growth keeps its guards", async () => {

@@ -274,6 +274,7 @@ test.concurrent("a chart's generated values do not make its input a new one, and
       .replace("ConfigMap", "Secret")
       .replace("\ndata:", "\nstringData:"),
     "templates/stamp.yaml": facts("stamp", { id: "uuidv4", at: "now | unixEpoch" }),
+    "templates/claim.yaml": `{{ if .Values.claim }}\n${toYaml([claim("data")])}{{ end }}`,
     "templates/web.yaml": toYaml([stuck()]),
   });
   const connection = await site.connection();
@@ -288,6 +289,15 @@ test.concurrent("a chart's generated values do not make its input a new one, and
   expect(await get(site.at("db", "Secret"))).toBeUndefined();
   const plans = await Promise.all([{}, { host: "b" }, { key: "chosen" }].map(planned));
   expect(plans.map(({ outcome }) => outcome)).toEqual(["stopped", "planned", "planned"]);
+
+  const { plan: stored } = await failure(
+    execute(await planned({ claim: true }), { ...AT_ONCE, unattended: true }),
+  );
+  expect(left(stored)).toEqual({
+    data: expect.any(String),
+    db: expect.stringContaining("its generated values"),
+  });
+  expect((await planned({ claim: true })).outcome).toBe("stopped");
 });
 
 test.concurrent("sync exits with 1 and says what was undone, then with 3, and runs again with --retry", async () => {
