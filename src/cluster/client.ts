@@ -164,6 +164,12 @@ export class Client {
     }
   }
 
+  /** The lines of a pod's log, without the empty ones. */
+  log(pod: Address, query: HttpRequest["query"]): AsyncIterable<string> {
+    const path = pathOf({ ...pod, subresource: "log" });
+    return this.connection.lines({ method: "GET", path, query, signal: this.signal });
+  }
+
   create(address: Address, object: Json): Promise<KubeObject> {
     return this.#write("POST", { ...address, name: undefined }, "application/json", object);
   }

@@ -23,6 +23,7 @@ export function formatFor({
   const hasNewKey = aboutHolds || fields.some(({ generated, redacted }) => generated || redacted);
   const aboutEffects = plan.effects.length > 0 || options.failOn || options.restartStale;
   return hasNewKey ||
+    plan.hooks ||
     aboutEffects ||
     options.regenerate ||
     options.rollbackOnFailure ||
@@ -60,7 +61,8 @@ export interface ClusterIdentity {
 
 export interface SavedPlan {
   readonly formatVersion: 1 | typeof PLAN_FORMAT;
-  readonly plan: Plan;
+  /** Without `hooks`, the stack has none, or the plan is from a release that took them for ordinary objects. */
+  readonly plan: Omit<Plan, "hooks"> & Partial<Pick<Plan, "hooks">>;
   readonly binding: ClusterIdentity;
   /** The stack's last revision at the time. */
   readonly revision?: string;
@@ -77,6 +79,7 @@ const shape = z.object({
   formatVersion: z.literal([1, PLAN_FORMAT]),
   plan: z.looseObject({
     context: z.string(),
+    hooks: z.array(z.looseObject({ event: z.string(), kind: z.string(), name: z.string() })).optional(),
     changes: z.array(
       z.looseObject({
         ...identity,
@@ -106,7 +109,7 @@ const shape = z.object({
   }),
   manifests: z.array(
     z.looseObject({
-      object: z.looseObject({ ...identity, metadata: z.looseObject({ name: z.string() }) }),
+      object: z.looseObject({ ...identity, metadata: z.looseObject({ name: z.string().optional() }) }),
       source: z.object({ file: z.string(), line: z.number() }),
       withheld: z.array(texts).optional(),
     }),

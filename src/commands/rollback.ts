@@ -67,7 +67,7 @@ export async function planRollback(
   const session = new Session(connection, hooks);
   const record = await existingRecord(session, given, hooks?.lockTimeoutMs);
   const { revision, mode, content, time } = chosen(record, given.revision);
-  const [{ manifests: stored, options }, latest] = await interruptible(
+  const [{ manifests: stored, options, hooks: storedHooks = [] }, latest] = await interruptible(
     hooks,
     Promise.all([
       readContent(session.client, record.stack, content, `revision ${revision}`),
@@ -102,8 +102,9 @@ export async function planRollback(
     fromHistory: true,
     options: { ...withStored(given, rules, record), mode },
     storedMasks: allRules(today?.mask, options.mask),
-    manifests,
-    leftAlone,
+    hooks: { on: "rollback" },
+    manifests: [...manifests, ...storedHooks],
+    leftAlone: new Set([...leftAlone, ...storedHooks.filter(({ withheld }) => withheld)]),
     basedOn: given.revision === undefined ? { revision: lastRevisionId(record) } : undefined,
   };
   return prepare(connection, request, hooks, session.warnings);

@@ -4,18 +4,13 @@ import type { Connection } from "../cluster/transport.js";
 import { groupBy } from "../core/collections.js";
 import { type Problem, TrueupError } from "../core/errors.js";
 import { rulesInForce } from "../core/fields/field-rules.js";
+import { hookRef } from "../core/hooks/stated.js";
 import { restoreHidden } from "../core/objects/hide-values.js";
 import { equal } from "../core/objects/json.js";
+import { lifecycleHookOf, withHookAnnotations } from "../core/objects/lifecycle-hooks.js";
 import { normalize } from "../core/objects/normalize.js";
-import {
-  describe,
-  groupOf,
-  type KubeObject,
-  type Manifest,
-  refOf,
-  withMetadata,
-} from "../core/objects/object.js";
-import { SENSITIVE, withhold } from "../core/objects/secrecy.js";
+import { describe, groupOf, type KubeObject, type Manifest, withMetadata } from "../core/objects/object.js";
+import { SENSITIVE, secretsOf, withhold } from "../core/objects/secrecy.js";
 import { statedValues } from "../core/objects/sensitive-values.js";
 import { planDifferences } from "../core/plan/approve.js";
 import { withLive } from "../core/plan/change.js";
@@ -71,7 +66,7 @@ export async function savePlan(prepared: PreparedPlan, origin: Origin): Promise<
   const lives = new Map([...objects.map(({ key, live }) => [key, live] as const), ...others]);
   const namespace = request.options.namespace ?? record?.stack.namespace ?? connection.namespace;
   const saved = {
-    plan,
+    plan: { ...plan, hooks: prepared.hooks && plan.hooks },
     binding: await clusterIdentity(connection, namespace),
     revision: record && lastRevisionId(record),
     origin,
@@ -92,6 +87,11 @@ export async function savePlan(prepared: PreparedPlan, origin: Origin): Promise<
       ...[...input.desired, ...input.unselected].map((desired) =>
         withoutSecretValues(withLive(desired, lives.get(desired.key)), prepared.sensitiveValues),
       ),
+      ...input.lifecycleHooks.map((hook) => {
+        const live = prepared.hooks?.started.find(({ stated }) => stated === hook)?.change.live;
+        const sensitive = secretsOf([hook.manifest, live], hook.masked);
+        return withoutSecretValues({ ...hook, sensitive }, prepared.sensitiveValues);
+      }),
       // Without its hook, a member of the same name would be pruned and not untracked.
       ...input.hooks.map(({ stub }) => stub).filter(({ object }) => object.metadata.name),
     ],
@@ -119,16 +119,20 @@ export async function resumePlan(
     saved,
     read ?? sources,
   );
+  const shown = { ...saved.plan, hooks: saved.plan.hooks ?? [] };
   const prepared = await prepare(
     connection,
-    { ...SYNC, options: saved.options, manifests, basedOn: { revision: saved.revision }, saved: saved.plan },
+    {
+      ...SYNC,
+      options: saved.options,
+      manifests,
+      basedOn: { revision: saved.revision },
+      saved: shown,
+      hooks: saved.plan.hooks && { on: "deploy" },
+    },
     hooks,
   );
-  const differences = planDifferences(
-    { ...saved.plan, held: saved.plan.held ?? [] },
-    prepared.plan,
-    hooks?.wait,
-  );
+  const differences = planDifferences({ ...shown, held: saved.plan.held ?? [] }, prepared.plan, hooks?.wait);
   if (differences.length > 0) throw new TrueupError("stale", differences);
   return prepared;
 }
@@ -136,21 +140,25 @@ export async function resumePlan(
 /** Takes each withheld object from the sources, provided that it differs from the saved one in secret values alone. */
 function withSecrets({ manifests, binding }: SavedPlan, sources: readonly Manifest[]): Manifest[] {
   const nameOf = ({ object }: Manifest): string =>
-    `${groupOf(object.apiVersion)}/${object.kind}/${object.metadata.name}`;
+    [groupOf(object.apiVersion), object.kind, hookRef(object).name].join("/");
   const byName = groupBy(sources, nameOf);
   const problems: Problem[] = [];
   const sensitiveValues = statedValues(sources);
   const restored = manifests.map((stored) => {
     if (!stored.withheld) return stored;
-    const ref = refOf(stored.object);
+    const ref = hookRef(stored.object);
+    // Hooks for different events may share a name.
+    const events = lifecycleHookOf(stored.object)?.events;
     const found = byName
       .get(nameOf(stored))
+      ?.filter(({ object }) => !events || equal(lifecycleHookOf(object)?.events, events))
       ?.find(
         ({ object }) => !ref.namespace || (object.metadata.namespace || binding.namespace) === ref.namespace,
       );
     const subresources = "status" in stored.object ? [] : ["status"];
     const object = found && normalize(found.object, { subresources }, ref.namespace);
-    const open = object && withhold(object, stored.withheld);
+    const emptied = object && withhold(object, stored.withheld);
+    const open = emptied && events ? withHookAnnotations(emptied, object) : emptied;
     const expected = open && stored.redacted ? restoreHidden(stored.object, open).object : stored.object;
     if (object && equal(open, expected)) return { object, source: stored.source, sensitiveValues };
     const what = found

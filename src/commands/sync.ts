@@ -22,7 +22,13 @@ export function planSync(
 ): Promise<PreparedPlan> {
   return prepare(
     connection,
-    { ...SYNC, options, refusesUndone: true, manifests: Promise.resolve(manifests).then(withUnusedRenders) },
+    {
+      ...SYNC,
+      hooks: { on: "deploy" },
+      options,
+      refusesUndone: true,
+      manifests: Promise.resolve(manifests).then(withUnusedRenders),
+    },
     hooks,
   );
 }

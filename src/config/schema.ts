@@ -57,9 +57,9 @@ export const SOURCES = {
       .optional()
       .describe("Inline values, nested as in a values file."),
     hooks: z
-      .enum(["refuse", "skip", "include"])
+      .enum(["run", "refuse", "skip", "include"])
       .optional()
-      .describe("What to do with hooks other than tests."),
+      .describe("What to do with hooks other than tests; run unless given. include runs them too."),
   }),
   exec: z.strictObject({
     exec: z

@@ -14,6 +14,14 @@ export type RunEvent =
     }
   /** A change has been made. */
   | { readonly type: "change"; readonly change: Change }
+  /** With `logs`: one line of a container's log, without known sensitive values. */
+  | {
+      readonly type: "log";
+      readonly namespace: string;
+      readonly pod: string;
+      readonly container: string;
+      readonly line: string;
+    }
   /** Sent once for each distinct warning. */
   | { readonly type: "warning"; readonly warning: Problem }
   /** An unattended run waited for the lock, and carries out this plan instead. */
@@ -46,6 +54,8 @@ export interface ExecuteOptions extends Hooks {
    * stale if it differs.
    */
   readonly unattended?: boolean;
+  /** Sends the logs of hooks, and the last lines of containers that crash during a wait, as events. */
+  readonly logs?: boolean;
   /** Names this run to others that find the stack locked. */
   readonly holder?: string;
   /** The source commit, for the history. */

@@ -3,7 +3,7 @@ import { failOnError } from "../core/effects/fail-on.js";
 import { TrueupError } from "../core/errors.js";
 import { hideInError } from "../core/objects/hide-values.js";
 import { planDifferences } from "../core/plan/approve.js";
-import { type Plan, RunError } from "../core/plan/plan.js";
+import { hasWork, type Plan, RunError } from "../core/plan/plan.js";
 import { blockedError } from "../core/plan/public-plan.js";
 import type { SchedulePhase } from "../core/plan/schedule.js";
 import { completesFailedRun, isOutdated } from "../core/record/next-record.js";
@@ -53,7 +53,7 @@ function withRollbackOnFailure(prepared: PreparedPlan): PreparedPlan {
 }
 
 function checkRunnable({ plan, request, refusal }: PreparedPlan): void {
-  const blocked = refusal ?? blockedError(plan.changes) ?? failOnError(plan, request.options);
+  const blocked = refusal ?? blockedError(plan) ?? failOnError(plan, request.options);
   if (blocked) throw blocked;
   if (request.options.dryRun)
     throw new TrueupError("input", "a plan that was made as a dry-run cannot be carried out");
@@ -76,7 +76,7 @@ async function planAgain(
   if (differences.length === 0) return now;
   if (!options.unattended || request.saved) throw new TrueupError("stale", differences);
   options.onEvent?.({ type: "replanned", plan: now.plan });
-  const blocked = blockedError(now.plan.changes);
+  const blocked = blockedError(now.plan);
   if (blocked) throw new RunError(blocked, now.plan);
   return now;
 }
@@ -111,8 +111,8 @@ async function carryOut(prepared: PreparedPlan, options: ExecuteOptions): Promis
 
 /** A run that changes nothing takes the lock only to bring the record up to date. */
 async function needsLock({ prepared, session }: Run, record: StackRecord): Promise<boolean> {
-  const { changes, objects, options } = prepared;
-  if (changes.length > 0 || endsStack(prepared)) return true;
+  const { plan, objects, options } = prepared;
+  if (hasWork(plan) || endsStack(prepared)) return true;
   if (isOutdated(prepared, record) || completesFailedRun(prepared, record)) return true;
   // Finding out that the last run's manifests are lost costs a request, so only `--refresh` does.
   return Boolean(options.refresh) && objects.length > 0 && !(await latestContent(session.client, record));

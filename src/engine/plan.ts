@@ -4,6 +4,9 @@ import { withEffects } from "../core/effects/fail-on.js";
 import type { Problem, TrueupError } from "../core/errors.js";
 import { guardContextOf } from "../core/guards/blocks.js";
 import type { GuardContext } from "../core/guards/guard.js";
+import { withHookPhases } from "../core/hooks/phases.js";
+import { hookChanges, publicHooks } from "../core/hooks/planned.js";
+import { namedManifest } from "../core/hooks/stated.js";
 import { isPrune, type Observed, recordNamespaceIn } from "../core/plan/change.js";
 import { atOldSizes } from "../core/plan/growth.js";
 import { hideInPlan } from "../core/plan/hide-in-plan.js";
@@ -17,10 +20,12 @@ import type { StackRecord } from "../core/record/record.js";
 import { withIrreversible } from "../core/undo/reach.js";
 import type { Parent } from "../inventory/applyset.js";
 import { withGrowths } from "./dry-run/growth.js";
+import { dryRunHooks } from "./dry-run/hooks.js";
 import { dryRunPlan } from "./dry-run/plan.js";
 import { startEffects } from "./effects/effects.js";
 import type { PlanHooks } from "./events.js";
 import { observeGrowths } from "./observe/growth.js";
+import { observeHooks, withHookObjects } from "./observe/hooks.js";
 import { observe } from "./observe/observe.js";
 import { resolveRequest } from "./observe/resolve.js";
 import { hideSensitiveValues } from "./observe/sensitive-values.js";
@@ -72,14 +77,19 @@ async function pipeline(
   const { context, given, manifests, annotate } = await resolveRequest(session, request, lockTimeoutMs);
   const { options, policy, input, entries, discovery, applySet, waves } = context;
 
-  const snapshot = await observe(context);
+  const members = await observe(context);
+  const observedHooks = await observeHooks(context, members);
+  const snapshot = observedHooks ? withHookObjects(members, observedHooks) : members;
   const pruning = selectPrunes(snapshot, context);
   const stated = observedIn(snapshot, context, pruning.prunes);
   const { observed, growing, selection } = await observeGrowths(stated, pruning, context);
-  const sensitiveValues = await hideSensitiveValues(context, manifests, snapshot, [
-    ...observed,
-    ...selection.prunes,
-  ]);
+  const sensitiveValues = await hideSensitiveValues(
+    context,
+    manifests,
+    snapshot,
+    [...observed, ...selection.prunes],
+    observedHooks,
+  );
   const record = survivingRecord(context.record, observed);
 
   const findEffects = startEffects(observed, selection.prunes, snapshot, context);
@@ -89,30 +99,44 @@ async function pipeline(
     impact,
     kept,
     updates,
-  } = await dryRunPlan(atOldSizes(observed, growing), selection, record, context);
+  } = await dryRunPlan(atOldSizes(observed, growing), selection, record, {
+    ...context,
+    alongside: observedHooks?.provided,
+  });
   const judged = await withGrowths(asked, growing, context);
   context.problems.throwIfAny();
 
-  const remaining = sparingOwners(prunes, [], context, kept);
+  const remaining = sparingOwners(prunes, input.lifecycleHooks.map(namedManifest), context, kept);
   const { objects, effects } = await findEffects(judged, remaining);
-  const scheduled = schedule({ objects, prunes: remaining, waves: waves.byKey, stack: policy.stack });
+  const hooks =
+    observedHooks &&
+    (await dryRunHooks(observedHooks, { objects, prunes: remaining, manifests, sensitiveValues }, context));
+  const started = hooks?.started ?? [];
+  const scheduling = { objects, prunes: remaining, waves: waves.byKey, stack: policy.stack };
+  const scheduled = withHookPhases(schedule(scheduling), started, scheduling, context);
   const changes = changesIn(scheduled);
-  const guardContext = guardContextOf(context, snapshot, changes, { manifests, impact, updates });
+  const guardContext = guardContextOf(context, snapshot, changes, {
+    manifests,
+    impact: new Map([...(hooks?.impact ?? []), ...impact]),
+    updates,
+    hooks: hookChanges(started),
+  });
   for (const warning of warningsAbout(objects, changes, guardContext)) session.warn(warning);
   const plan = planOf(objects, changes, guardContext, {
     context: connection.context,
     warnings: session.warnings,
+    hooks: publicHooks(started, guardContext, request),
   });
   const refusal = await refusalAfterUndo(context, objects, plan);
   const shown = withEffects(withIrreversible(plan, scheduled, context), effects, options);
   return {
     refusal,
     ...{ connection, lockTimeoutMs, discovery, record, applySet, options, policy, input, entries },
-    ...{ manifests, sensitiveValues, objects, changes, guardContext },
+    ...{ manifests, sensitiveValues, objects, changes, guardContext, hooks },
     plan: hideInPlan(annotate(refusal ? endedBy(refusal, shown) : shown), sensitiveValues),
     request: { ...request, manifests: given },
     prunes: changes.filter(isPrune),
-    forgotten: selection.forgotten,
+    forgotten: new Set([...selection.forgotten, ...(observedHooks?.turned ?? [])]),
     schedule: scheduled,
     outside: snapshot.outside,
   };

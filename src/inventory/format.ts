@@ -9,8 +9,8 @@ export const RECORD_FORMAT = 2;
 export const FORMAT = "trueup/format";
 
 /** Version 2 only adds keys, so a record that has none of them stays one that the last release can use. */
-export function formatOf({ undone, revisions, rules, readiness, hidesValues }: RecordIndex): number {
-  return undone || revisions.some((each) => each.undone) || rules || readiness || hidesValues
+export function formatOf({ undone, revisions, rules, readiness, hidesValues, hooks }: RecordIndex): number {
+  return undone || revisions.some((each) => each.undone) || rules || readiness || hidesValues || hooks
     ? RECORD_FORMAT
     : 1;
 }
@@ -53,11 +53,16 @@ export function asIndex(value: Json): RecordIndex | undefined {
     [own(rule, "ready"), own(rule, "failed")].every(
       (text) => text === undefined || orNothing(() => parseWaitFor(String(text))),
     );
+  const hooks = own(value, "hooks");
+  const areHooks = (state: Json): boolean =>
+    every(own(state, "objects"), isEntry) &&
+    every(own(state, "installing") ?? [], (key) => typeof key === "string");
   const valid =
     every(own(value, "readiness") ?? [], isReadiness) &&
     ["ignore", "mask"].every((key) => areRules(own(own(value, "rules"), key))) &&
     isMode(own(value, "mode")) &&
     every(own(value, "members"), isEntry) &&
+    (hooks === undefined || areHooks(hooks)) &&
     every(own(value, "revisions"), isRevision) &&
     isBlobOrAbsent(own(own(value, "undone"), "input")) &&
     isBlobOrAbsent(own(value, "current"));

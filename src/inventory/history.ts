@@ -12,18 +12,20 @@ import { formatOf } from "./format.js";
 const CONTENT_FORMAT = 2;
 
 export function writeContent(client: Client, stack: Stack, content: RevisionContent): Promise<Blob> {
-  const formatVersion = hidesValues(content.manifests) ? CONTENT_FORMAT : 1;
+  const formatVersion = hidesValues(content.manifests) || content.hooks ? CONTENT_FORMAT : 1;
   return writeBlob(client, stack, pack({ formatVersion, ...content }));
 }
 
-function isManifestList(value: Json | undefined): boolean {
+function isManifestList(value: Json | undefined, names = ["name"]): boolean {
   const texts = [
     ["object", "apiVersion"],
     ["object", "kind"],
-    ["object", "metadata", "name"],
     ["source", "file"],
   ];
-  return isList(value) && value.every((each) => texts.every((path) => textAt(each, ...path)));
+  const isNamed = (each: Json): boolean => names.some((key) => textAt(each, "object", "metadata", key));
+  return (
+    isList(value) && value.every((each) => isNamed(each) && texts.every((path) => textAt(each, ...path)))
+  );
 }
 
 /** `what` names the content in an error: `revision 3`. */
@@ -39,6 +41,7 @@ export async function readContent(
   if (
     [1, CONTENT_FORMAT].includes(format) &&
     isManifestList(own(value, "manifests")) &&
+    isManifestList(own(value, "hooks") ?? [], ["name", "generateName"]) &&
     own(value, "options")
   ) {
     return value as unknown as RevisionContent;

@@ -74,7 +74,7 @@ export const SHAPES = {
   plan: optionsOf<PlanOptions & PlanHooks>({
     ...hooks,
     ...{ stack: text, mode: z.enum(["set", "merge"]), namespace: text, selector: text, cluster: text },
-    ...{ prune: flag, allow: texts, maxDeletes: count, forceConflicts: flag, refresh: flag },
+    ...{ prune: flag, allow: texts, maxDeletes: count, forceConflicts: flag, refresh: flag, hooks: flag },
     ...{ failOn: z.array(z.enum(EFFECT_TYPES)), restartStale: flag },
     ...{ dryRun: z.enum(["server", "client"]), lockTimeoutMs: milliseconds, wait: flag },
     ...{ exact: flag, ignore: rules, mask: rules, regenerate: texts, createNamespace: flag },
@@ -86,6 +86,7 @@ export const SHAPES = {
     ...hooks,
     ...{
       wait: flag,
+      logs: flag,
       rollbackOnFailure: flag,
       timeoutMs: milliseconds,
       unattended: flag,

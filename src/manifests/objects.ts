@@ -1,6 +1,6 @@
 import type { Problem } from "../core/errors.js";
 import { dig, entries, isList, isObject, type Json, type JsonObject, textAt } from "../core/objects/json.js";
-import { hookOutsideSync, NEEDS_NAME } from "../core/objects/lifecycle-hooks.js";
+import { hookAnnotationsOf, NEEDS_NAME } from "../core/objects/lifecycle-hooks.js";
 import type { KubeObject, Manifest } from "../core/objects/object.js";
 import { leadsElsewhere } from "../core/objects/object.js";
 import { strayDocument } from "./strays.js";
@@ -88,7 +88,7 @@ function isKubeObject(value: JsonObject, complain: Complain): value is KubeObjec
   if (!expectMap(metadata, "metadata")) return false;
   const name = dig(metadata, "name");
   if (!name && dig(metadata, "generateName")) {
-    if (!hookOutsideSync(value)) refuse(NEEDS_NAME, "metadata", "generateName");
+    if (hookAnnotationsOf(value).length === 0) refuse(NEEDS_NAME, "metadata", "generateName");
   } else {
     expectText(name, true, "metadata", "name");
   }

@@ -25,7 +25,7 @@ export interface HelmSource {
   readonly repo?: string;
   readonly values?: readonly string[];
   readonly set?: JsonObject;
-  readonly hooks?: "refuse" | "skip" | "include";
+  readonly hooks?: "run" | "refuse" | "skip" | "include";
 }
 
 export interface ExecSource {

@@ -1,8 +1,9 @@
 import { type Problem, problemText } from "../core/errors.js";
-import type { Change, Plan } from "../core/plan/plan.js";
+import { type Change, hasWork, type Plan } from "../core/plan/plan.js";
 import { detailRows, headRow, keptSections } from "./changes.js";
 import { effectLines } from "./effects.js";
 import { HELD_HEADING, heldRows } from "./held.js";
+import { hookRow } from "./hooks.js";
 import { code, fenced, folded } from "./markup.js";
 import type { Row } from "./rows.js";
 import { remedy, unverifiedNote, verdict } from "./summary.js";
@@ -50,10 +51,11 @@ function risk({ action, blockedBy, state }: Change): number {
   return { delete: 1, recreate: 1, untrack: 2, update: 3, create: 4 }[action];
 }
 
-function listLine(change: Change): string {
-  const state = change.state === "skipped" ? "not done" : change.state;
-  return diffLine(headRow(change)) + (state ? `   (${state})` : "");
+function withState(row: Row, state: Change["state"]): string {
+  return diffLine(row) + (state ? `   (${state === "skipped" ? "not done" : state})` : "");
 }
+
+const listLine = (change: Change): string => withState(headRow(change), change.state);
 
 export function markdownTitle({ stack, context, mode }: Plan, target?: string): string {
   const subject = `${stack ? `Stack ${code(stack)}` : "Objects"}${context && ` on ${code(context)}`}`;
@@ -84,6 +86,13 @@ export async function planMarkdown(
   add(block("diff", changes.map(listLine), left / 2));
   add(
     plan.effects.length > 0 && paragraphs("**Effects**", block("text", effectLines(plan.effects), left / 3)),
+  );
+  add(
+    block(
+      "diff",
+      plan.hooks.map((hook) => withState(hookRow(hook), hook.state)),
+      left / 4,
+    ),
   );
   add(lift && paragraphs(lift.lead, fenced("sh", [lift.flags])));
   for (const { heading, lines } of plan.undo ? undoSections(plan) : irreversibleSections(plan))
@@ -116,7 +125,7 @@ export async function targetsMarkdown(
   const lines = plans.map((plan) => `${plan.target}: ${verdict(plan)}`);
   const overview = block("text", lines, COMMENT_BYTES / 2);
   const notable = plans.filter(
-    (plan) => plan.changes.length + plan.held.length + plan.errors.length + plan.warnings.length > 0,
+    (plan) => hasWork(plan) || plan.held.length + plan.errors.length + plan.warnings.length > 0,
   );
   const room = (COMMENT_BYTES - Buffer.byteLength(overview)) / notable.length;
   const sections = notable.map((plan) => planMarkdown(plan, now, { target: plan.target, room }));

@@ -9,7 +9,7 @@ export interface Style {
   readonly now: number;
 }
 
-export type Mark = "+" | "-" | "~" | "±" | "!" | "=" | " ";
+export type Mark = "+" | "-" | "~" | "±" | "!" | "=" | ">" | " ";
 
 /** One line of a plan, in any format. Its texts are not escaped yet. */
 export interface Row {
@@ -27,6 +27,7 @@ const COLORS = {
   "±": "magenta",
   "!": "red",
   "=": "cyan",
+  ">": "blue",
 } as const;
 
 const INDENTS = ["  ", "    ", "        "] as const;

@@ -1,13 +1,14 @@
 import picocolors from "picocolors";
 import type { Problem } from "../core/errors.js";
 import { describe, place } from "../core/objects/object.js";
-import type { Change, Plan } from "../core/plan/plan.js";
+import { type Change, hasWork, type Plan } from "../core/plan/plan.js";
 import { changeRows, keptSections } from "./changes.js";
 import { effectsText } from "./effects.js";
 import { printable } from "./escape.js";
 import { HELD_HEADING, heldRows } from "./held.js";
+import { aroundChanges, hookRow, hookText } from "./hooks.js";
 import { type Row, rowText, type Style } from "./rows.js";
-import { plannedCounts, remedy, title, unverifiedNote, verdict } from "./summary.js";
+import { plannedCounts, plannedWork, remedy, title, unverifiedNote, verdict } from "./summary.js";
 import { irreversibleSections, type UndoSection, undoSections } from "./undo.js";
 
 export function paragraphs(...parts: readonly (string | undefined | false)[]): string {
@@ -36,7 +37,7 @@ export async function planText(plan: Plan, style: Style, proceeding = false): Pr
     ...keptSections(plan, style.now).map((each) => `${each.heading}\n${rowsText(each.rows, style)}`),
     heldText(plan, style),
   );
-  if (plan.changes.length === 0) {
+  if (!hasWork(plan)) {
     const upToDate = ` ${plan.stack ? "is" : "are"} up to date: ${plannedCounts(plan.summary)}.`;
     return paragraphs(
       printable(title(plan) + (plan.summary.unchanged > 0 ? upToDate : ": nothing to do.")),
@@ -45,11 +46,17 @@ export async function planText(plan: Plan, style: Style, proceeding = false): Pr
   }
   const lift = remedy(plan);
   const ending = [
-    proceeding ? `${plannedCounts(plan.summary)}.` : verdict(plan),
+    proceeding ? `${plannedWork(plan)}.` : verdict(plan),
     unverifiedNote(plan),
     lift && printable(`${lift.lead} ${lift.flags}`),
   ];
-  const changes = rowsText(await changeRows(plan.changes, style.now), style);
+  const [before, after] = aroundChanges(plan.hooks);
+  const rows = [
+    ...before.map(hookRow),
+    ...(await changeRows(plan.changes, style.now)),
+    ...after.map(hookRow),
+  ];
+  const changes = rowsText(rows, style);
   return paragraphs(
     heading(title(plan), style),
     changes,
@@ -68,7 +75,13 @@ export function resultText(plan: Plan): string {
   const item = (change: Change): string => `  ${change.action} ${printable(describe(change))}`;
   const lists = Object.entries(STATES).map(([state, label]) => {
     const changes = plan.changes.filter((change) => (change.state ?? "skipped") === state);
-    return changes.length > 0 && [label, ...changes.map(item)].join("\n");
+    const [before = [], after = []] = aroundChanges(plan.hooks).map((hooks) =>
+      hooks
+        .filter((hook) => (hook.state ?? "skipped") === state)
+        .map((hook) => `  ${printable(hookText(hook))}`),
+    );
+    const items = [...before, ...changes.map(item), ...after];
+    return items.length > 0 && [label, ...items].join("\n");
   });
   return `\n${paragraphs(...lists, ...undoSections(plan).map(sectionText), verdict(plan))}`;
 }

@@ -27,6 +27,8 @@ export const deleteCommand: CommandSpec = {
     FLAG.noConfig,
     ...GUARD_FLAGS,
     ...RUN_FLAGS,
+    FLAG.logs,
+    FLAG.noHooks,
     ...unlisted(FLAG.filename, FLAG.kustomize, FLAG.selector),
     ...OUTPUT_FLAGS,
     ...CONNECTION_FLAGS,
@@ -65,7 +67,12 @@ export const deleteCommand: CommandSpec = {
     return flow.runTargets(
       invocation,
       targets,
-      (connection, hooks, run) => planDelete(connection, { ...run.stackOptions, prune: undefined }, hooks),
+      (connection, hooks, run) =>
+        planDelete(
+          connection,
+          { ...run.stackOptions, prune: undefined, unattended: flags.yes === true },
+          hooks,
+        ),
       flags,
     );
   },

@@ -36,7 +36,7 @@ export const plan: CommandSpec<Flags & { readonly out?: string }> = {
     FLAG.config,
     FLAG.noConfig,
     FLAG.parallel,
-    ...unlisted(FLAG.yes, ...WAIT_FLAGS),
+    ...unlisted(FLAG.yes, FLAG.logs, ...WAIT_FLAGS),
     ...OUTPUT_FLAGS,
     ...CONNECTION_FLAGS,
   ],

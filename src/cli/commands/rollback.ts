@@ -16,6 +16,8 @@ export const rollback: CommandSpec = {
     ...PLAN_FLAGS,
     ...RUN_FLAGS,
     FLAG.rollbackOnFailure,
+    FLAG.logs,
+    FLAG.noHooks,
     ...OUTPUT_FLAGS,
     ...CONNECTION_FLAGS,
   ],

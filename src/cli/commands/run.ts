@@ -17,6 +17,7 @@ export const run: CommandSpec = {
     FLAG.dryRun,
     ...WAIT_FLAGS,
     FLAG.rollbackOnFailure,
+    FLAG.logs,
     FLAG.config,
     FLAG.target,
     ...unlisted(FLAG.yes),

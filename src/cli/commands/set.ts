@@ -25,6 +25,7 @@ function inMode(mode: Mode): Pick<CommandSpec, "name" | "flags" | "run"> {
       ...PLAN_FLAGS,
       ...RUN_FLAGS,
       ...UNDO_FLAGS,
+      FLAG.logs,
       ...OUTPUT_FLAGS,
       ...CONNECTION_FLAGS,
     ],

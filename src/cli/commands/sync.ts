@@ -31,6 +31,7 @@ export const sync: CommandSpec = {
     FLAG.regenerate,
     ...RUN_FLAGS,
     ...UNDO_FLAGS,
+    FLAG.logs,
     ...SOURCE_FLAGS,
     ...SUBSTITUTE_FLAGS,
     FLAG.enableExec,

@@ -78,6 +78,8 @@ export const FLAG = {
     "wait, and put back what the run changed if it fails",
   ),
   retry: new Option("--retry", "run the input that the last undo took back"),
+  logs: new Option("--logs", "print the logs of hooks, and the last lines of containers that crash"),
+  noHooks: new Option("--no-hooks", "start none of the stored hooks"),
   timeout: new Option("--timeout <duration>", "the limit on each wait (default: 5m)").argParser(
     duration("--timeout"),
   ),

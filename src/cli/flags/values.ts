@@ -21,6 +21,8 @@ export interface Flags extends Settings, Omit<ConnectOptions, "requestTimeoutMs"
   readonly regenerate?: readonly string[];
   readonly dryRun?: "server" | "client" | "none";
   readonly yes?: boolean;
+  readonly logs?: boolean;
+  readonly hooks?: boolean;
   readonly detailedExitcode?: boolean;
   readonly requestTimeout?: number;
 }

@@ -1,6 +1,6 @@
 import { groupBy } from "../../core/collections.js";
 import { isSafetyStop, problemText } from "../../core/errors.js";
-import { emptyPlan, type Plan } from "../../core/plan/plan.js";
+import { emptyPlan, hasWork, type Plan } from "../../core/plan/plan.js";
 import { jsonText } from "../../render/escape.js";
 import { wasStarted } from "../../render/summary.js";
 import { problemLines } from "../../render/text.js";
@@ -18,7 +18,7 @@ export function targetPlans(runs: readonly TargetRun[]): TargetPlan[] {
 /** A stop for safety is one only while nothing has changed on any cluster. */
 function overallOutcome(plans: readonly Plan[]): Plan["outcome"] {
   const some = (expected: Plan["outcome"]): boolean => plans.some(({ outcome }) => outcome === expected);
-  const changed = plans.some((plan) => plan.changes.length > 0 && wasStarted(plan));
+  const changed = plans.some((plan) => hasWork(plan) && wasStarted(plan));
   if (some("failed") || (some("stopped") && changed)) return "failed";
   return some("stopped") ? "stopped" : some("planned") ? "planned" : "applied";
 }
@@ -27,7 +27,7 @@ export function exitCode(plans: readonly Plan[], detailed = false): number {
   const outcome = overallOutcome(plans);
   if (outcome === "failed") return 1;
   if (outcome === "stopped") return 3;
-  return detailed && plans.some(({ changes }) => changes.length > 0) ? 2 : 0;
+  return detailed && plans.some(hasWork) ? 2 : 0;
 }
 
 /** An error that several targets share is shown once. */

@@ -3,10 +3,11 @@ import type { Connection } from "../../cluster/transport.js";
 import { type Problem, problemText } from "../../core/errors.js";
 import { parseStack, stackText } from "../../core/objects/marks.js";
 import type { PlanOptions } from "../../core/plan/options.js";
-import { emptyPlan, type Plan } from "../../core/plan/plan.js";
+import { emptyPlan, hasWork, type Plan } from "../../core/plan/plan.js";
 import type { Hooks, PlanHooks, RunEvent } from "../../engine/events.js";
 import { endsStack, type PreparedPlan } from "../../engine/plan.js";
 import type { ReadResult } from "../../manifests/read.js";
+import { printable } from "../../render/escape.js";
 import { problemLines } from "../../render/text.js";
 import type { Invocation } from "../invocation.js";
 import { connectFor } from "./connect.js";
@@ -102,12 +103,12 @@ export class TargetRun {
     await this.#attempt(async () => {
       const { execute } = await import("../../engine/execute.js");
       const { USER, USERNAME } = this.invocation.env;
-      const { wait, timeoutMs } = this.target;
+      const { wait, timeoutMs, logs } = this.target;
       const holder = `${USER ?? USERNAME ?? "trueup"}@${hostname()}, pid ${process.pid}`;
       const { record } = prepared;
-      const revises = record && (this.plan.changes.length > 0 || record.index.unfinished);
+      const revises = record && (hasWork(this.plan) || record.index.unfinished);
       const commit = revises ? await this.commit() : undefined;
-      return execute(prepared, { ...this.#hooks(), wait, timeoutMs, unattended, holder, commit });
+      return execute(prepared, { ...this.#hooks(), wait, timeoutMs, logs, unattended, holder, commit });
     });
   }
 
@@ -140,10 +141,16 @@ export class TargetRun {
   #observe(event: RunEvent): void {
     if (event.type === "progress") this.invocation.progress.update(this.target.name ?? "", event);
     if (event.type === "warning") this.warn(event.warning);
+    if (event.type === "log") {
+      const label = this.target.name && (this.target.chosen ?? 1) > 1 ? `${this.target.name}: ` : "";
+      this.invocation.note(
+        printable(`${label}[${event.pod}/${event.container}] ${event.line.replaceAll("\t", "    ")}`),
+      );
+    }
     if (event.type === "replanned") this.replanned = true;
   }
 }
 
-export const hasChanges = (run: TargetRun): boolean => run.plan.changes.length > 0 || run.endsStack;
+export const hasChanges = (run: TargetRun): boolean => hasWork(run.plan) || run.endsStack;
 export const hasEnded = ({ plan }: TargetRun): boolean =>
   plan.outcome === "failed" || plan.outcome === "stopped";

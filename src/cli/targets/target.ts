@@ -43,6 +43,7 @@ export interface Target {
   readonly connect: ConnectOptions;
   readonly options: PlanOptions;
   readonly wait?: boolean;
+  readonly logs?: boolean;
   readonly timeoutMs?: number;
   readonly lockTimeoutMs: number;
   readonly wave: number;
@@ -120,11 +121,13 @@ export function targetOf(
       restartStale: all.restartStale,
       readiness: settings.readiness,
       regenerate: flags.regenerate,
+      hooks: flags.hooks === false ? false : undefined,
       rollbackOnFailure: all.rollbackOnFailure,
       retry: flags.retry,
       dryRun: flags.dryRun === "none" ? undefined : flags.dryRun,
     },
     wait: all.rollbackOnFailure || all.wait,
+    logs: flags.logs,
     timeoutMs: all.timeout,
     lockTimeoutMs: all.lockTimeout ?? 0,
     wave,

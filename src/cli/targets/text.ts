@@ -1,4 +1,5 @@
 // The plans and results of one job or many, as text.
+import { hasWork } from "../../core/plan/plan.js";
 import type { Style } from "../../render/rows.js";
 import { title, wasStarted } from "../../render/summary.js";
 import { heading, paragraphs, planText, resultText } from "../../render/text.js";
@@ -13,7 +14,7 @@ async function runText(
   if (rollbackTo) return `Back to revision ${rollbackTo}.\n${await planText(plan, style, proceeding)}`;
   if (!endsStack) return planText(plan, style, proceeding);
   const removal = "The stack's record and history are to be deleted";
-  if (plan.changes.length > 0) return `${await planText(plan, style, proceeding)}\n${removal} too.`;
+  if (hasWork(plan)) return `${await planText(plan, style, proceeding)}\n${removal} too.`;
   return paragraphs(heading(title(plan), style), `No object is left to change. ${removal}.`);
 }
 
@@ -33,7 +34,7 @@ export async function plansText(
 }
 
 function outcomeText({ plan }: TargetRun): string {
-  return plan.changes.length > 0 ? resultText(plan) : "Done: the record and history are deleted.";
+  return hasWork(plan) ? resultText(plan) : "Done: the record and history are deleted.";
 }
 
 /** What became of the plans. Unless they were `shown`, and with nothing else to say, the plans themselves. */

@@ -1,5 +1,6 @@
 import { unique } from "../collections.js";
 import type { Problem } from "../errors.js";
+import { isHookLeftover } from "../hooks/leftovers.js";
 import { hasMarks } from "../objects/marks.js";
 import { describe, type Manifest } from "../objects/object.js";
 import { isPrune, type PlannedChange } from "../plan/change.js";
@@ -20,12 +21,15 @@ export function guardContextOf(
   found: Pick<GuardContext, "impact" | "updates"> & {
     readonly manifests: readonly Manifest[];
     readonly holds?: Holds;
+    readonly hooks?: readonly PlannedChange[];
   },
 ): GuardContext {
   const { request, options, policy, input, entries } = planning;
   const { stack } = policy;
   const { manifests, impact, updates, holds } = found;
-  const prunes = changes.filter(isPrune);
+  const prunes = changes.filter(isPrune).filter((prune) => !isHookLeftover(prune, planning));
+  // A hook whose old object is also pruned is one object to `--allow`.
+  const hooks = (found.hooks ?? []).filter((hook) => changes.every(({ key }) => key !== hook.key));
   // No file states this Namespace, so it is no sign that the files are those of the stack.
   const implied = input.desired.find(isCreatedNamespace)?.key;
   const members = stack
@@ -40,8 +44,10 @@ export function guardContextOf(
     impact,
     updates,
     users: holds?.users ?? new Map(),
-    allowances: allowancesOf(options.allow ?? [], changes),
-    emptyInput: recorded ? manifests.length === input.hooks.length : input.desired.length === 0,
+    allowances: allowancesOf(options.allow ?? [], [...changes, ...hooks]),
+    emptyInput: recorded
+      ? manifests.length === input.hooks.length + input.lifecycleHooks.length
+      : input.desired.length === 0,
     emptySources: recorded
       ? unique(manifests.map((each) => each.emptySources)).flatMap((names) => names ?? [])
       : [],

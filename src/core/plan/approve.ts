@@ -68,13 +68,22 @@ export function planDifferences(shown: Plan, now: Plan, waits = false): Problem[
   const [before, after] = [shown, now].map(
     ({ changes }) => new Map(changes.map((change) => [keyOfChange(change), change])),
   );
-  return [...new Map([...(before ?? []), ...(after ?? [])])].flatMap(([key, change]) => {
+  const changed = [...new Map([...(before ?? []), ...(after ?? [])])].flatMap(([key, change]) => {
     if (held.has(key) && change.action === "delete") return [];
     const [was, is] = [before?.get(key), after?.get(key)];
     const comparison = compareToApproved(was, is);
     if (comparison.result === "same" || (was?.unverified === NOT_DRY_RUN && bearsOut(was, is))) return [];
     return staleProblem(change, "why" in comparison ? comparison.why : "the server can now judge it");
   });
+  return changed.length > 0 ? changed : hookDifferences(shown, now);
+}
+
+function hookDifferences(shown: Plan, now: Plan): Problem[] {
+  const text = ({ hooks }: Plan): string =>
+    hooks.map((hook) => `${hook.event} ${describe(hook)}${hook.blockedBy ? " (blocked)" : ""}`).join(", ") ||
+    "none";
+  if (text(shown) === text(now)) return [];
+  return [{ message: `the hooks to run have changed since the plan was made: ${text(now)}. Plan again.` }];
 }
 
 /** Another API version may name the spec's fields differently, but an unchanged generation shows that they stand. */

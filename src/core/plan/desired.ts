@@ -1,5 +1,6 @@
 import { type Problem, TrueupError } from "../errors.js";
 import { ruleMatcher } from "../fields/field-rules.js";
+import { isHook, resolveHooks, type StatedHook } from "../hooks/stated.js";
 import { NEEDS_NAME } from "../objects/lifecycle-hooks.js";
 import { recordName, type Stack } from "../objects/marks.js";
 import { normalize } from "../objects/normalize.js";
@@ -19,6 +20,7 @@ import { matches, parseSelector } from "../objects/selector.js";
 import type { Desired } from "./change.js";
 import { withoutRepeatedCrds } from "./chart-crds.js";
 import { isCreatedNamespace } from "./created-namespace.js";
+import { namespaceOf } from "./namespace.js";
 import type { PlanOptions } from "./options.js";
 import { hookWarnings, type UnsyncedHook, unsyncedHook, untrackReasons } from "./unsynced-hooks.js";
 
@@ -28,7 +30,9 @@ export interface Input {
   readonly unselected: readonly Desired[];
   /** Each object as its file has it, by key. */
   readonly asWritten: ReadonlyMap<string, KubeObject>;
-  /** The hooks that no sync writes. */
+  /** The hooks that run at some event. They are no members. */
+  readonly lifecycleHooks: readonly StatedHook[];
+  /** The hooks that are left out. */
   readonly hooks: readonly UnsyncedHook[];
   /** Why a member that is now such a hook is untracked, by key. */
   readonly untracked: ReadonlyMap<string, string>;
@@ -53,6 +57,8 @@ export function resolveInput(
     readonly subresource?: string;
     /** False for `apply`: kubectl knows no hooks, and writes them like any other object. */
     readonly syncs: boolean;
+    /** Without it, the hooks of a sync are ordinary objects. */
+    readonly runsHooks?: boolean;
   },
   leftAlone: ReadonlySet<Manifest> = new Set(),
 ): Input {
@@ -94,7 +100,11 @@ export function resolveInput(
 
   const hooks: UnsyncedHook[] = [];
   const distinct = withoutRepeatedCrds(manifests);
+  const running = new Set(home.runsHooks ? distinct.manifests.filter(isHook) : []);
+  const stated = resolveHooks([...running], kinds, options, home.namespace, leftAlone);
+  input.problems.push(...stated.problems);
   for (const each of distinct.manifests) {
+    if (running.has(each)) continue;
     const hook = home.syncs && unsyncedHook(each);
     if (hook) {
       hooks.push(hook);
@@ -116,7 +126,14 @@ export function resolveInput(
     }
   }
   const warnings = [...distinct.warnings, ...hookWarnings(hooks)];
-  return { ...input, asWritten, hooks, untracked: untrackReasons(hooks, home.namespace), warnings };
+  return {
+    ...input,
+    asWritten,
+    lifecycleHooks: stated.hooks,
+    hooks,
+    untracked: untrackReasons(hooks, home.namespace),
+    warnings,
+  };
 }
 
 /** The kind as a write to one of its subresources sees it: what that holds is content like any other. */
@@ -124,17 +141,6 @@ function through(resource: Resource, subresource: string): Resource {
   const subresources = resource.subresources.filter((name) => name !== subresource);
   if (subresources.length < resource.subresources.length) return { ...resource, subresource, subresources };
   throw new TrueupError("input", `its kind has no subresource "${subresource}"`);
-}
-
-function namespaceOf(object: KubeObject, explicit: string | undefined, fallback: string): string {
-  const stated = object.metadata.namespace;
-  if (stated && explicit && stated !== explicit) {
-    throw new TrueupError(
-      "input",
-      `its namespace "${stated}" does not match the namespace "${explicit}" given with -n. Leave out one of the two.`,
-    );
-  }
-  return stated || fallback;
 }
 
 function checkIdentity({ key, ref }: Desired, earlier: Desired | undefined, stack: Stack | undefined): void {

@@ -63,6 +63,12 @@ export function hideInPlan(plan: Plan, values: SensitiveValues): Plan {
     ...plan,
     warnings: plan.warnings.map((warning) => hideInProblem(warning, values)),
     changes: plan.changes.map((change) => hideInChange(change, values)),
+    hooks: plan.hooks.map((hook) =>
+      compact({
+        ...hook,
+        blockedBy: hook.blockedBy?.map((block) => ({ ...block, reason: hideInText(block.reason, values) })),
+      }),
+    ),
     kept: plan.kept.map((each) => ({
       ...each,
       fields: each.fields.map((field) => hideInPath(field, values)),

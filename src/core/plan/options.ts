@@ -55,6 +55,8 @@ export interface PlanOptions extends FieldOptions {
   readonly forceConflicts?: boolean;
   /** Dry-runs every object, also those that the record shows to be unchanged. */
   readonly refresh?: boolean;
+  /** `false` starts no hook. */
+  readonly hooks?: boolean;
   /** Objects of charts that get new generated values. Each is `KIND[.GROUP]/[NAMESPACE/]NAME`. */
   readonly regenerate?: readonly string[];
   /** Waits for readiness, and puts back what the run changed if a write, a hook or the wait fails. */

@@ -167,7 +167,9 @@ export class RunError extends TrueupError {
 }
 
 export function endedBy(error: TrueupError, plan: Plan): Plan {
-  const untouched = plan.changes.every(({ state }) => state === undefined || state === "skipped");
+  const untouched = [...plan.changes, ...plan.hooks].every(
+    ({ state }) => state === undefined || state === "skipped",
+  );
   return {
     ...plan,
     outcome: isSafetyStop(error.code) && untouched ? "stopped" : "failed",
@@ -176,6 +178,11 @@ export function endedBy(error: TrueupError, plan: Plan): Plan {
       ...problem,
     })),
   };
+}
+
+/** Whether carrying out the plan changes a member or starts a hook. */
+export function hasWork({ changes, hooks }: Plan): boolean {
+  return changes.length + hooks.length > 0;
 }
 
 export function summarize(changes: readonly Change[], unchanged: number): Summary {

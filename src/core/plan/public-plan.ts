@@ -80,7 +80,7 @@ export function planOf(
   steps: readonly PlannedObject[],
   changing: readonly PlannedChange[],
   guardContext: GuardContext,
-  { context, warnings }: Pick<Plan, "context" | "warnings">,
+  { context, warnings, hooks = [] }: Pick<Plan, "context" | "warnings"> & Partial<Pick<Plan, "hooks">>,
 ): Plan {
   const unasked = guardContext.options.dryRun === "client" && { unverified: NOT_ASKED };
   const changes = changing.map((step) => ({ ...changeOf(step, blocksOn(step, guardContext)), ...unasked }));
@@ -89,17 +89,18 @@ export function planOf(
     ...emptyPlan({ stack: stack ? stackText(stack) : null, mode, context }),
     warnings,
     changes,
+    hooks,
     kept: keptIn(steps),
     summary: summarize(changes, steps.filter((step) => !isWrite(step)).length),
   };
-  const blocked = blockedError(changes);
+  const blocked = blockedError(plan);
   return blocked ? endedBy(blocked, plan) : plan;
 }
 
 /** Why a plan with blocked changes stops. */
-export function blockedError(changes: readonly Change[]): TrueupError | undefined {
-  const blocked = changes.filter(({ blockedBy }) => blockedBy.length > 0);
-  const guards = unique(blocked.flatMap(({ blockedBy }) => blockedBy.map(({ guard }) => guard)));
+export function blockedError({ changes, hooks }: Pick<Plan, "changes" | "hooks">): TrueupError | undefined {
+  const blocked = [...changes, ...hooks].filter(({ blockedBy }) => blockedBy?.length);
+  const guards = unique(blocked.flatMap(({ blockedBy = [] }) => blockedBy.map(({ guard }) => guard)));
   if (guards.length === 0) return undefined;
   const count = blocked.length === 1 ? "1 change is" : `${blocked.length} changes are`;
   return new TrueupError(

@@ -1,5 +1,6 @@
 import type { FieldPolicy, Policy } from "../fields/policy.js";
 import type { GuardSettings } from "../guards/guard.js";
+import type { HookPlan } from "../hooks/planned.js";
 import type { KubeObject, Manifest } from "../objects/object.js";
 import type { SensitiveValues } from "../objects/sensitive-values.js";
 import type { Entry } from "../record/fingerprint.js";
@@ -47,6 +48,11 @@ export interface Request {
     /** `false` does not wait for finalizers. */
     readonly wait?: boolean;
   };
+  /**
+   * Whose events run. With `delete`, the hooks come from the record. Without this key no hook runs, and the stack
+   * keeps the ones that it has. `guards` holds for hooks alone.
+   */
+  readonly hooks?: { readonly on: "deploy" | "rollback" | "delete"; readonly guards?: GuardSettings };
   /** Every manifest is written like any other: waves, hooks and a chart's `crds/` mean nothing. */
   readonly verbatim?: true;
   /** Nobody is shown the plan's effects, so they are not worked out. */
@@ -97,4 +103,5 @@ export interface PlannedRun extends Planning {
   readonly changes: readonly PlannedChange[];
   /** The keys of the record's entries that no longer stand for an object of their own. */
   readonly forgotten: ReadonlySet<string>;
+  readonly hooks?: HookPlan;
 }

@@ -1,5 +1,6 @@
 import { pruneStages, type Stage, writeStages } from "../graph/order.js";
 import type { Wave } from "../graph/waves.js";
+import type { HookPhase } from "../hooks/phases.js";
 import type { Stack } from "../objects/marks.js";
 import { definesKind } from "../rules/kinds.js";
 import { isRecordNamespace } from "../rules/namespaces.js";
@@ -34,6 +35,7 @@ export type SchedulePhase =
   | { readonly op: "grow-claims" | "recreate-around-pods"; readonly changes: readonly PlannedWrite[] }
   /** An undo puts objects back, stage by stage. */
   | { readonly op: "restore"; readonly stages: readonly (readonly PlannedRestore[])[] }
+  | HookPhase
   | Wait;
 
 export type Wait = { readonly op: "wait" } & (
@@ -41,7 +43,7 @@ export type Wait = { readonly op: "wait" } & (
       readonly until: "ready";
       readonly keys: readonly string[];
       /** Only a run with `--wait` does this wait. Any other wait is one that the next phase needs. */
-      readonly ifAsked?: true;
+      readonly ifAsked?: boolean;
     }
   /** The objects that earlier phases deleted no longer exist. */
   | { readonly until: "gone" }

@@ -1,4 +1,4 @@
-// Hooks for other events than a sync, such as a chart's uninstaller. A sync never writes one.
+// Hooks that are left out: those that never run, such as tests, and uninstallers where a request runs no hooks.
 import type { Problem } from "../errors.js";
 import { listed } from "../guards/guard.js";
 import { textAt } from "../objects/json.js";
@@ -17,6 +17,8 @@ export interface UnsyncedHook {
 export function unsyncedHook(manifest: Manifest): UnsyncedHook | undefined {
   const hook = hookOutsideSync(manifest.object);
   if (!hook || isChartCrd(manifest)) return undefined;
+  // Version 1 of the history emptied this annotation along with the secret values.
+  if (!hook.text && "withheld" in manifest) return undefined;
   const { apiVersion, kind, metadata } = manifest.object;
   const { name, generateName, namespace } = metadata;
   const annotations = { [hook.annotation]: hook.text };
@@ -35,7 +37,7 @@ export function untrackReasons(
       // The hook's kind need not be served, so its scope may be unknown.
       return [ref.namespace || defaultNamespace, ""].map((namespace) => [
         keyOf({ ...ref, namespace }),
-        `a hook that no sync writes (${label})`,
+        `a hook that never runs (${label})`,
       ]);
     }),
   );
@@ -48,5 +50,5 @@ export function hookName({ kind, metadata }: KubeObject): string {
 
 export function hookWarnings(hooks: readonly UnsyncedHook[]): Problem[] {
   const names = hooks.map(({ stub, label }) => `${hookName(stub.object)} (${label})`);
-  return names.length > 0 ? [{ message: `hooks that no sync writes are left out: ${listed(names)}` }] : [];
+  return names.length > 0 ? [{ message: `hooks that never run are left out: ${listed(names)}` }] : [];
 }

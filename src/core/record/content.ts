@@ -1,6 +1,7 @@
 import { unique } from "../collections.js";
 import { hideInObject } from "../objects/hide-values.js";
 import { equal, type Json } from "../objects/json.js";
+import { withHookAnnotations } from "../objects/lifecycle-hooks.js";
 import { keyOf, kindOf, type Manifest, type Ref, refOf } from "../objects/object.js";
 import type { Pattern } from "../objects/pattern.js";
 import { withhold } from "../objects/secrecy.js";
@@ -28,13 +29,20 @@ export interface StoredManifest extends Manifest {
 export interface RevisionContent {
   readonly options: FieldOptions;
   readonly manifests: readonly StoredManifest[];
+  /** Absent for a stack without hooks. A hook may have `generateName` in place of a name. */
+  readonly hooks?: readonly StoredManifest[];
 }
 
+type Storable = Pick<Observed, "ref" | "manifest" | "source" | "sensitive">;
+
 export function withoutSecretValues(
-  { manifest, source, sensitive: withheld }: Omit<Observed, "adopting">,
+  { manifest, source, sensitive: withheld }: Storable,
   values: SensitiveValues,
 ): StoredManifest {
-  const { value: object, pieces } = hideInObject(withhold(manifest, withheld), values);
+  const { value: object, pieces } = hideInObject(
+    withHookAnnotations(withhold(manifest, withheld), manifest),
+    values,
+  );
   if (pieces.length > 0) return { object, source, withheld, redacted: true };
   return withheld.length > 0 ? { object, source, withheld } : { object, source };
 }
@@ -49,9 +57,10 @@ export function manifestsByKey(content: RevisionContent | undefined): Map<string
 }
 
 /** Those who may read the record's namespace must not come by the Secrets of another through it. */
-function storedManifests(
-  { objects, manifests, sensitiveValues }: PlannedRun,
+export function storedManifests(
+  { objects, manifests, sensitiveValues }: Pick<PlannedRun, "objects" | "manifests" | "sensitiveValues">,
   recordNamespace: string,
+  stored: readonly Storable[] = objects,
 ): StoredManifest[] {
   // A Secret's values are known again from the Secret. Those that a manifest names would be forgotten.
   const named = sensitiveValuesOf(manifests, () => []);
@@ -62,7 +71,7 @@ function storedManifests(
     objects.map(({ manifest }) => manifest),
     recordNamespace,
   );
-  return objects.map((each) => {
+  return stored.map((each) => {
     const hidden = each.ref.namespace !== recordNamespace && withoutSecretValues(each, sensitiveValues);
     if (hidden && !(hidden.withheld?.length === 0 && onlyCopiesFrom(secrets, each.manifest, sensitiveValues)))
       return hidden.redacted ? { ...hidden, copies: copiesOf(hidden.object, each.manifest) } : hidden;
@@ -102,7 +111,11 @@ export function contentAfter(
   const mask = allRules(earlier?.options.mask, planned.policy.mask);
   const ignore = allRules(earlier?.options.ignore, planned.policy.ignore);
   const manifests = [...storedManifests(planned, record.stack.namespace), ...carried];
-  return { options: { exact, ignore, mask, managers }, manifests };
+  return {
+    options: { exact, ignore, mask, managers },
+    manifests,
+    ...(planned.hooks?.stored.length && { hooks: planned.hooks.stored }),
+  };
 }
 
 export function hasSameObjects(earlier: RevisionContent | undefined, content: RevisionContent): boolean {

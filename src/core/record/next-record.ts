@@ -1,4 +1,5 @@
 import { rulesBeside, rulesInForce } from "../fields/field-rules.js";
+import { hookStateAfter, startsHooks } from "../hooks/record.js";
 import { hideInObject } from "../objects/hide-values.js";
 import { compact, equal, type Json } from "../objects/json.js";
 import { type KubeObject, keyOf } from "../objects/object.js";
@@ -60,10 +61,12 @@ const isPartial = ({ options }: PlannedRun): boolean => Boolean(options.selector
 const replacesUndoneInput = (planned: PlannedRun): boolean =>
   !isPartial(planned) && planned.request.rollbackTo === undefined;
 
+const isActive = (planned: PlannedRun): boolean => planned.changes.length > 0 || startsHooks(planned);
+
 /** Whether the run finds the whole stack as stated, after one that failed or was killed. */
 export function completesFailedRun(planned: PlannedRun, { index }: StackRecord): boolean {
   const whole = planned.request.after === "keep-record" && !isPartial(planned) && planned.objects.length > 0;
-  return whole && (index.unfinished ?? standingFailure(index)) !== undefined && planned.changes.length === 0;
+  return whole && (index.unfinished ?? standingFailure(index)) !== undefined && !isActive(planned);
 }
 
 /** The rules that the stack remembers after this run. */
@@ -82,6 +85,7 @@ export function isOutdated(planned: PlannedRun, record: StackRecord): boolean {
   return (
     forgotten.size > 0 ||
     !equal(options.readiness as Json | undefined, record.index.readiness as Json | undefined) ||
+    Boolean(planned.hooks?.outdated) ||
     (record.index.undone !== undefined && replacesUndoneInput(planned)) ||
     !equal(rulesAfter(planned, record) as Json, record.index.rules as Json) ||
     checked.some((each) => !isSameManifest(each, policy, entries.get(each.key)?.seen)) ||
@@ -110,7 +114,8 @@ export function grownRecord(planned: PlannedRun, record: StackRecord): RecordInd
     members: [...grownEntries(planned, record).values()],
     // A run that is killed leaves values of both its own manifests and the last run's.
     rules: rules ? rulesBeside(rules, index.rules) : index.rules,
-    unfinished: planned.changes.length > 0 ? { rollbackTo: planned.request.rollbackTo } : index.unfinished,
+    unfinished: isActive(planned) ? { rollbackTo: planned.request.rollbackTo } : index.unfinished,
+    hooks: planned.hooks?.during,
   };
 }
 
@@ -158,7 +163,7 @@ export function nextRecord(
   const completes = outcome === "applied" && index.unfinished && completesFailedRun(planned, record);
   const revision = results.size > 0 || completes ? nextRevision(record) : undefined;
   // A run that stopped before its first change has stated nothing.
-  if (!revision && planned.changes.length > 0) return { index };
+  if (!revision && isActive(planned)) return { index };
 
   const content = stored?.blob;
   const revisions = index.revisions.map((each) =>
@@ -170,11 +175,13 @@ export function nextRecord(
     const { rollbackTo } = planned.request;
     revisions.push(compact({ revision, time, user, mode, outcome, commit, rollbackTo, summary, content }));
   }
+  const members = entriesAfter(planned, record, ended);
   return {
     revision,
     index: {
       mode,
-      members: entriesAfter(planned, record, ended),
+      members,
+      hooks: hookStateAfter(planned, ended, members),
       revisions: bounded(revisions),
       current: content,
       unfinished: revision ? undefined : index.unfinished,

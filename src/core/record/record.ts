@@ -1,6 +1,6 @@
 import type { FieldRules } from "../fields/field-rules.js";
 import type { Stack } from "../objects/marks.js";
-import type { KubeObject } from "../objects/object.js";
+import type { KubeObject, Ref } from "../objects/object.js";
 import type { CustomReadiness } from "../plan/options.js";
 import type { Mode } from "../plan/plan.js";
 import type { Revision } from "../plan/views.js";
@@ -12,6 +12,16 @@ export type Blob = { readonly id: string; readonly parts: number };
 export interface StoredRevision extends Revision {
   /** Absent when it could not be stored. */
   readonly content?: Blob;
+}
+
+/** What the record says about a stack's hooks. Their manifests are in the history. */
+export interface HookState {
+  /** The objects that hooks have made, or are about to. They carry the stack's marks, but are no members. */
+  readonly objects: readonly Ref[];
+  /** The keys of the hooks whose release has yet to be installed by a run that succeeds. */
+  readonly installing?: readonly string[];
+  /** A delete has begun, and found this many members. */
+  readonly deleting?: number;
 }
 
 /** What the record holds. No secret value can be guessed from it. */
@@ -30,6 +40,7 @@ export interface RecordIndex {
   readonly readiness?: readonly CustomReadiness[];
   /** `current` tells of sensitive values outside sensitive fields, which the next plan has to hide. */
   readonly hidesValues?: true;
+  readonly hooks?: HookState;
   /** A failed run was undone, and no run from files has followed. The blob tells that run's input from another. */
   readonly undone?: { readonly revision?: number; readonly input?: Blob };
 }

@@ -9,8 +9,10 @@ import { refusal, toRegenerate } from "../../core/generated/regenerate.js";
 import { earlierName, nextRender, withValuesOf } from "../../core/generated/renders.js";
 import type { Finding } from "../../core/generated/report.js";
 import type { Rendered } from "../../core/generated/values.js";
+import { hookRef, isHook } from "../../core/hooks/stated.js";
 import { type Chart, RENDERED } from "../../core/objects/chart.js";
-import type { Json } from "../../core/objects/json.js";
+import { equal, type Json } from "../../core/objects/json.js";
+import { lifecycleHookOf } from "../../core/objects/lifecycle-hooks.js";
 import { normalize } from "../../core/objects/normalize.js";
 import {
   describe,
@@ -19,15 +21,16 @@ import {
   type Manifest,
   type Ref,
   type Resource,
-  refOf,
 } from "../../core/objects/object.js";
 import { secretsMatch, secretsOf } from "../../core/objects/secrecy.js";
 import { matches, parseSelector } from "../../core/objects/selector.js";
 import { isChartCrd } from "../../core/plan/chart-crds.js";
 import type { PlanOptions } from "../../core/plan/options.js";
 import { unsyncedHook } from "../../core/plan/unsynced-hooks.js";
-import { manifestsByKey } from "../../core/record/content.js";
+import { manifestsByKey, type StoredManifest } from "../../core/record/content.js";
 import { type Entry, isDigestOf, statedDigest } from "../../core/record/fingerprint.js";
+import type { StackRecord } from "../../core/record/record.js";
+import { runsToCompletion } from "../../core/rules/hooks.js";
 import { expires } from "../../core/rules/kinds.js";
 import { latestContent } from "../../inventory/history.js";
 import type { StackState } from "../observe/read-stack.js";
@@ -73,11 +76,11 @@ function itemsOf(manifests: readonly Manifest[], { discovery, namespace, options
   const selector = parseSelector(options.selector ?? "");
   return manifests.flatMap((manifest): Item | [] => {
     const rendered = manifest[RENDERED];
-    // What is in `crds/` is no template. Neither it nor such a hook has to match the cluster.
-    const object =
-      rendered && !isChartCrd(manifest) && !unsyncedHook(manifest) && comparable(manifest.object);
+    // What is in `crds/` is no template. Neither it nor a hook that never runs has to match the cluster.
+    const isLeftOut = isChartCrd(manifest) || (unsyncedHook(manifest) && !isHook(manifest));
+    const object = rendered && !isLeftOut && comparable(manifest.object);
     if (!rendered || !object) return [];
-    const stated = refOf(object);
+    const stated = hookRef(object);
     const resource = discovery.exact(object.apiVersion, object.kind) ?? discovery.preferred(stated);
     const ref = { ...stated, namespace: resource?.namespaced === false ? "" : stated.namespace || namespace };
     return {
@@ -98,7 +101,11 @@ async function observe(
 ): Promise<Observed[]> {
   const { record, reader, session, options } = setting;
   const entries = new Map(record?.index.members.map((entry) => [keyOf(entry), entry]));
-  let unclaimed: readonly Ref[] = [...entries.values()].filter((entry) => !stated.has(keyOf(entry)));
+  const hooks = (record?.index.hooks && (await lastContent(record, session))?.hooks) || [];
+  const hookRefs = hooks.map(({ object }) => hookRef(object));
+  let unclaimed: readonly Ref[] = [...entries.values(), ...hookRefs].filter(
+    (entry) => !stated.has(keyOf(entry)),
+  );
   const named = items.map((item) => {
     const renders = item.chart.renders.flatMap((render) => comparable(render[item.index]) ?? []);
     const isAsRendered = renders[0]?.metadata.name === item.ref.name;
@@ -115,7 +122,7 @@ async function observe(
   const hasExpired = ({ object, ref, entry }: (typeof named)[number]): boolean =>
     expires(object) && entry?.seen !== undefined && !found.has(keyOf(ref));
   const last = manifestsByKey(
-    record && named.some(hasExpired) ? await latestContent(session.client, record) : undefined,
+    record && named.some(hasExpired) ? await lastContent(record, session) : undefined,
   );
   const failed =
     record?.index.unfinished !== undefined || record?.index.revisions.at(-1)?.outcome === "failed";
@@ -123,11 +130,36 @@ async function observe(
   return named.flatMap((item) => {
     const stored = last.get(keyOf(item.ref));
     const ranWith = stored?.redacted ? undefined : stored?.object;
-    const answer = hasExpired(item) ? ranWith : found.get(keyOf(item.ref));
+    const existing = item.object.metadata.name ? found.get(keyOf(item.ref)) : undefined;
+    const answer = hasExpired(item) ? ranWith : (lastStated(item, hooks, existing) ?? existing);
     const live = answer instanceof Error ? undefined : answer;
     const behind = failed && item.entry !== undefined && item.entry.seen?.rules === undefined;
     return live || item.picked ? { ...item, live, behind, masked: masked(item.ref, item.resource) } : [];
   });
+}
+
+const contents = new WeakMap<StackRecord, ReturnType<typeof latestContent>>();
+
+function lastContent(record: StackRecord, { client }: Session): ReturnType<typeof latestContent> {
+  const content = contents.get(record) ?? latestContent(client, record);
+  contents.set(record, content);
+  return content;
+}
+
+/** A hook's object may be gone, or be another event's. New values would make the hook a changed one, and run it. */
+function lastStated(
+  { object, ref }: Item,
+  hooks: readonly StoredManifest[],
+  live: unknown,
+): KubeObject | undefined {
+  if (live && !runsToCompletion(object)) return undefined;
+  const events = lifecycleHookOf(object)?.events;
+  return hooks.find(
+    (each) =>
+      !each.withheld &&
+      keyOf(hookRef(each.object)) === keyOf(ref) &&
+      equal(lifecycleHookOf(each.object)?.events, events),
+  )?.object;
 }
 
 /** The values that would be written over others. The record knows a manifest that the server only spells otherwise. */
@@ -183,7 +215,7 @@ export async function withGeneratedValues(
   const { regenerate = [] } = setting.options;
   const home = (object: KubeObject): Ref[] =>
     [object.metadata.namespace || setting.namespace, ""].map((namespace) => ({
-      ...refOf(object),
+      ...hookRef(object),
       namespace,
     }));
   const stated = new Set(manifests.flatMap(({ object }) => home(object)).map(keyOf));

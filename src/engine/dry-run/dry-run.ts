@@ -24,6 +24,8 @@ import { checkCreatable } from "./recreate.js";
 export interface DryRunContext extends Observing {
   /** A namespace that exists, in which to check objects whose own does not. */
   readonly existingNamespace: string;
+  /** Other objects that the run writes, and that those here may need first. */
+  readonly alongside?: readonly Observed[];
   /** Called before the first dry-run, if there is one. */
   readonly onAsking: () => void;
 }
@@ -54,7 +56,7 @@ export async function dryRunAll(
   context: DryRunContext,
 ): Promise<PlannedObject[]> {
   const observations = await withPreviousManifests(given, context);
-  const { session, policy, options, entries } = context;
+  const { session, policy, options, entries, alongside = [] } = context;
   const seen = ({ key }: Observed) => entries.get(key)?.seen;
   const expired = await expiredAmong(observations, context);
   const mayChange = new Set(
@@ -68,7 +70,9 @@ export async function dryRunAll(
   );
 
   const missing = new Set(
-    observations.filter(({ ref, live }) => !live && isNamespace(ref)).map(({ ref }) => ref.name),
+    [...observations, ...alongside]
+      .filter(({ ref, live }) => !live && isNamespace(ref))
+      .map(({ ref }) => ref.name),
   );
   if (asked.length > 0 && options.dryRun !== "client") context.onAsking();
   let done = 0;
@@ -89,7 +93,8 @@ export async function dryRunAll(
   const changing = providersAmong(
     verdicts
       .filter(([, verdict]) => verdict instanceof ApiError || isWrite(verdict))
-      .map(([observed]) => observed),
+      .map(([observed]) => observed)
+      .concat(alongside),
   );
   const byObject = new Map(verdicts);
   const reported = new Set<string>();

@@ -14,7 +14,7 @@ import { type FoundImpact, findImpact } from "../impact/impact.js";
 import { findUpdateFacts } from "../impact/updates.js";
 import type { Observing } from "../observe/observe.js";
 import { riskyRecreates } from "./dependents.js";
-import { dryRunAll } from "./dry-run.js";
+import { type DryRunContext, dryRunAll } from "./dry-run.js";
 import { checkRecordRemoval, whyUnwritable } from "./record.js";
 import { checkRemovals } from "./removals.js";
 
@@ -29,7 +29,7 @@ export async function dryRunPlan(
   observed: readonly Observed[],
   selection: Selection,
   record: StackRecord | undefined,
-  context: Observing,
+  context: Observing & Pick<DryRunContext, "alongside">,
 ): Promise<DryRunPlan> {
   const { session, request, options, policy, discovery, problems } = context;
   const { client } = session;

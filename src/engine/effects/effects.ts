@@ -46,7 +46,14 @@ export function startEffects(
   const { request, options, session, input, waves } = context;
   if (request.withoutEffects) return async (objects) => ({ objects, effects: [] });
   const [lists, pods] = [new EffectLists(context), new PodDryRuns(session)];
-  const fixed = { live, waves: waves.byKey, hooks: input.hooks.map(({ stub }) => stub.object) };
+  const fixed = {
+    live,
+    waves: waves.byKey,
+    hooks: [
+      ...input.hooks.map(({ stub }) => stub.object),
+      ...input.lifecycleHooks.map(({ manifest }) => manifest),
+    ],
+  };
   const askAbout = (objects: readonly PlannedObject[], prunes: readonly PlannedPrune[]): Promise<Asked> =>
     ask({ ...fixed, objects, prunes }, lists, options.dryRun === "client" ? undefined : pods, session.width);
 

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../../core/errors.js";
 import type { SchedulePhase, Wait } from "../../core/plan/schedule.js";
 import { growClaim, growStatefulSet } from "./growth.js";
+import { deleteHooks, runHooks } from "./hooks.js";
 import { prune } from "./prune.js";
 import { recheck } from "./recheck.js";
 import { createRecordNamespace, markNamespace } from "./record-namespace.js";
@@ -15,15 +17,27 @@ const WEBHOOK_LAG_MS = 500;
 
 /** Runs phases in order, and stops at the first that fails. What to do was decided by the schedule. */
 export async function runPhases(run: Run, phases: readonly SchedulePhase[]): Promise<void> {
+  let attempts: readonly (readonly SchedulePhase[])[] = [];
   try {
     for (const phase of phases) {
       run.phase = phase;
+      if (phase.op === "on-failure") attempts = phase.attempts;
       await runPhase(run, phase);
     }
   } catch (error) {
     await run.catchUp().catch(() => {});
+    await afterFailure(run, attempts);
     throw error;
   }
+}
+
+/** A run that was interrupted writes no more, and one that stopped before its first write has nothing to answer for. */
+async function afterFailure(run: Run, attempts: readonly (readonly SchedulePhase[])[]): Promise<void> {
+  if (run.options.signal?.aborted || run.results.size === 0) return;
+  const failed = run.phase;
+  for (const attempt of attempts)
+    await runPhases(run, attempt).catch((trouble) => run.session.warn({ message: messageOf(trouble) }));
+  run.phase = failed;
 }
 
 function runPhase(run: Run, phase: SchedulePhase): Promise<void> {
@@ -47,6 +61,12 @@ function runPhase(run: Run, phase: SchedulePhase): Promise<void> {
       return run.each(phase.changes, (change) => growStatefulSet(run, change));
     case "restore":
       return restoreAll(run, phase.stages);
+    case "run-hooks":
+      return runHooks(run, phase.hooks);
+    case "delete-hooks":
+      return deleteHooks(run, phase);
+    case "on-failure":
+      return Promise.resolve();
     case "wait":
       return wait(run, phase);
   }

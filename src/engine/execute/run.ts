@@ -3,7 +3,7 @@ import type { Client } from "../../cluster/client.js";
 import { mapPool } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
 import { blocksOn } from "../../core/guards/blocks.js";
-import { keyOf, refOf } from "../../core/objects/object.js";
+import { type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
 import { compareToApproved, staleProblem } from "../../core/plan/approve.js";
 import {
   isPrune,
@@ -13,7 +13,7 @@ import {
   type PlannedPrune,
 } from "../../core/plan/change.js";
 import { hideInChange } from "../../core/plan/hide-in-plan.js";
-import type { Change, Plan, Undo } from "../../core/plan/plan.js";
+import type { Change, Hook, Plan, Undo } from "../../core/plan/plan.js";
 import { changeOf, keyOfChange } from "../../core/plan/public-plan.js";
 import { awaitedIn, type SchedulePhase } from "../../core/plan/schedule.js";
 import type { Result } from "../../core/record/next-record.js";
@@ -39,11 +39,13 @@ export class Run {
   readonly recordClient: Client;
   /** Writes members, while the run holds the lock and has not been aborted. */
   readonly writer: Client;
-  /** The desired objects and the prunes, by key. */
+  /** The desired objects, the prunes and the objects of hooks, by key. */
   readonly planned: ReadonlyMap<string, PlannedObject | PlannedPrune>;
   /** The server's answers about the changes that it could not judge when the plan was made, by key. */
   readonly verified = new Map<string, PlannedObject>();
   readonly results = new Map<string, Result>();
+  /** The object that each started hook wrote, by the id of the hook. */
+  readonly hookObjects = new Map<string, KubeObject>();
   /** Pruned objects whose finalizers have yet to run. */
   readonly terminating: (WatchedObject & { readonly change: PlannedPrune })[] = [];
   /** The keys of expiring Jobs that are to be awaited and have not been seen to succeed. */
@@ -67,7 +69,12 @@ export class Run {
     const { connection, request, plan, objects, prunes } = prepared;
     this.prepared = prepared;
     this.options = options;
-    this.planned = new Map([...objects, ...prunes].map((each) => [each.key, each]));
+    this.planned = new Map(
+      [...(prepared.hooks?.started ?? []).map(({ change }) => change), ...objects, ...prunes].map((each) => [
+        each.key,
+        each,
+      ]),
+    );
     const awaited = awaitedIn(prepared.schedule, options.wait === true);
     const expiring = objects.filter((each) => isWrite(each) && expires(each.manifest));
     this.unfinishedJobs = new Set(expiring.map(({ key }) => key).filter((key) => awaited.has(key)));
@@ -135,7 +142,8 @@ export class Run {
   }
 
   progress(phase: Phase): void {
-    this.session.progress(phase, this.results.size, this.prepared.changes.length);
+    const { changes, plan } = this.prepared;
+    this.session.progress(phase, this.results.size, changes.length + plan.hooks.length);
   }
 
   /** Throws `stale` unless what the object needs now is the approved change, or that change with its details filled in. */
@@ -201,8 +209,14 @@ export class Run {
         state: this.results.get(keyOfChange(change))?.state ?? "skipped",
       }),
     );
+    const hooks = plan.hooks.map((hook, index): Hook => {
+      const { id = "", change } = this.prepared.hooks?.started[index] ?? {};
+      const state = this.results.get(id)?.state;
+      return state && change ? { ...hook, name: change.ref.name, state } : { ...hook, state: "skipped" };
+    });
     return {
       ...plan,
+      hooks,
       outcome: "applied",
       warnings: this.session.warnings,
       changes,

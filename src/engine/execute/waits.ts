@@ -7,6 +7,7 @@ import { withoutSecrets } from "../problems.js";
 import type { Judging } from "../wait/goals.js";
 import { waitUntilGone, waitUntilReady } from "../wait/wait.js";
 import type { WatchedObject } from "../wait/watcher.js";
+import { showCrashes } from "./logs.js";
 import type { Run } from "./run.js";
 
 function judgingIn({ prepared: { options, objects, outside }, planned }: Run): Judging {
@@ -41,7 +42,10 @@ export async function untilReady(run: Run, keys: readonly string[], betweenWaves
         onProgress?.(progress);
       },
     }),
-  );
+  ).catch(async (error) => {
+    if (run.options.logs && error instanceof TrueupError) await showCrashes(run, error.problems);
+    throw error;
+  });
   track(() => false);
 }
 
@@ -56,7 +60,7 @@ export async function untilPrunesGone(run: Run): Promise<void> {
   for (const { change } of terminating) run.finish(change);
 }
 
-async function reporting(
+export async function reporting(
   run: Run,
   wait: (options: Parameters<typeof waitUntilGone>[2]) => Promise<void>,
 ): Promise<void> {

@@ -59,7 +59,13 @@ export async function resolveRequest(
   const namespace = options.namespace ?? stack?.namespace ?? connection.namespace;
   const charts = await settleCharts(given, { ...stackState, session, options, namespace }, request.saved);
   const kinds = await kindsFor(session.client, discovery, charts.manifests);
-  const home = { stack, namespace, subresource: request.writes?.subresource, syncs: !request.verbatim };
+  const home = {
+    stack,
+    namespace,
+    subresource: request.writes?.subresource,
+    syncs: !request.verbatim,
+    runsHooks: request.hooks !== undefined,
+  };
   const inputOf = (manifests: readonly Manifest[]): Input =>
     resolveInput(manifests, kinds, options, home, request.leftAlone);
   const ofFiles = inputOf(charts.manifests);

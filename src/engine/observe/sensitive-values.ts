@@ -7,17 +7,18 @@ import { nearMisses, problemsWith } from "../../core/fields/near-misses.js";
 import { restoreHidden } from "../../core/objects/hide-values.js";
 import { groupKind, type KubeObject, keyOf, type Manifest, refOf } from "../../core/objects/object.js";
 import { type SensitiveValues, sensitiveValuesOf } from "../../core/objects/sensitive-values.js";
-import type { Input } from "../../core/plan/desired.js";
+import type { Desired } from "../../core/plan/change.js";
 import type { Snapshot } from "../../core/plan/snapshot.js";
 import { latestContent } from "../../inventory/history.js";
 import type { About } from "../problems.js";
+import type { ObservedHooks } from "./hooks.js";
 import type { Observing } from "./observe.js";
 import { recordedIds, type StackState } from "./read-stack.js";
 
 interface Known {
   readonly manifests: readonly Manifest[];
   /** What the input states. */
-  readonly stated: Input["desired"];
+  readonly stated: readonly Pick<Desired, "manifest">[];
   /** The live objects that have been read. */
   readonly lives: readonly KubeObject[];
 }
@@ -28,16 +29,24 @@ export async function hideSensitiveValues(
   manifests: readonly Manifest[],
   snapshot: Snapshot,
   planned: readonly About[],
+  { stated: hooks, earlier }: Pick<ObservedHooks, "stated" | "earlier"> = { stated: [], earlier: [] },
 ): Promise<SensitiveValues> {
   const { session, request, options, input, discovery } = context;
-  const stated = [...input.desired, ...input.unselected];
+  const stated = [...input.desired, ...input.unselected, ...hooks];
   const lives = unique([...snapshot.live.values(), ...planned.flatMap(({ live }) => live ?? [])]);
-  const values = await runValues(session.client, context, { manifests, stated, lives });
+  const values = await runValues(session.client, context, {
+    manifests: [...manifests, ...earlier],
+    stated,
+    lives,
+  });
   session.setSensitiveValues(values);
-  session.conceal(planned, options.mask);
+  session.conceal([...hooks, ...planned], options.mask);
   if (!request.options.mask?.length) return values;
   const candidates = [
-    ...stated.map(({ manifest, resource }) => ({ object: manifest, resource })),
+    ...stated.map(({ manifest, resource }) => ({
+      object: manifest,
+      resource: typeof resource === "string" ? undefined : resource,
+    })),
     ...lives.map((object) => ({ object, resource: discovery.preferred(refOf(object)) })),
   ];
   const isKind = (kind: string): boolean => Boolean(discovery.named(kind));

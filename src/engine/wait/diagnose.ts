@@ -6,7 +6,7 @@ import { isStale, wordsOf } from "../../core/rules/readiness/health.js";
 import { healthOf, readinessRule } from "../../core/rules/readiness.js";
 import { eventsOf, listIfReadable, timeOf } from "./evidence.js";
 
-const PODS = { apiVersion: "v1", kind: "Pod", plural: "pods", namespaced: true };
+export const PODS = { apiVersion: "v1", kind: "Pod", plural: "pods", namespaced: true };
 const REPLICA_SETS = { apiVersion: "apps/v1", kind: "ReplicaSet", plural: "replicasets", namespaced: true };
 
 const MAX_PODS = 3;
@@ -49,7 +49,7 @@ async function ownedBy(
   );
 }
 
-async function currentPods(client: Client, object: KubeObject): Promise<KubeObject[]> {
+export async function currentPods(client: Client, object: KubeObject): Promise<KubeObject[]> {
   const { pods, isCurrentSet } = readinessRule(object);
   // A stale status still points at the revision before ours.
   if (isStale(object.status, object)) return [];

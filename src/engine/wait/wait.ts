@@ -57,7 +57,7 @@ export function waitUntilGone(
   return waitFor(gone, client, objects, options, options.timeoutMs);
 }
 
-async function waitFor(
+export async function waitFor(
   goal: Goal,
   client: Client,
   objects: readonly WatchedObject[],

@@ -35,12 +35,12 @@ describe.concurrent.each(HELMS)("under Helm %i", (major) => {
     return { ...done, warnings: [...warnings, ...done.warnings] };
   }
 
-  test("hooks: include writes no delete, rollback or test hook, and neither does piped output", async () => {
+  test("an install runs no delete, rollback or test hook, and neither does piped output", async () => {
     const events = ["pre-install", "pre-delete", "post-delete", "pre-rollback", "post-rollback", "test"];
     const hooks = events.map((name) => configMap(name, "1", { annotations: { "helm.sh/hook": name } }));
     const chart = chartOf({ "templates/all.yaml": [configMap("a"), ...hooks] });
     const site = await Site.fresh();
-    expect(messages(await sync(site, chart, { hooks: "include" }))).toContain("ConfigMap post-delete");
+    expect((await sync(site, chart)).hooks).toMatchObject([{ event: "pre-install", state: "done" }]);
     expect(await site.values()).toEqual({ a: "1", "pre-install": "1" });
 
     const { stdout } = await (major === 3 ? helm3 : helm)(["template", "app", chart]);

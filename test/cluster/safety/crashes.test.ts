@@ -3,6 +3,7 @@ import { mapPool } from "../../../src/core/collections.js";
 import type { Plan } from "../../../src/core/plan/plan.js";
 import { create, get, type Loose, patch, remove } from "../../support/cluster.js";
 import { type ProxiedRequest, startProxy, type Verdict } from "../../support/proxy.js";
+import { argoHook, generated, helmHook } from "../hooks/support.js";
 import {
   claimsOf,
   database,
@@ -22,6 +23,12 @@ const first = [
 ];
 const second = [configMap("created", "2"), configMap("updated", "2"), frozen("recreated", "2")];
 const third = [configMap("updated", "3"), configMap("last", "3")];
+const hooks = [
+  configMap("replaced", "1", helmHook("pre-install,pre-upgrade")),
+  generated(configMap("temporary-", "1", argoHook("PostSync", { "hook-delete-policy": "HookSucceeded" }))),
+  configMap("farewell", "1", helmHook("post-delete")),
+];
+const upgradeWithHooks = ({ site }: Victim) => site.run([configMap("updated", "2"), ...hooks]);
 const allow = ["recreate"];
 
 interface Victim {
@@ -133,9 +140,24 @@ describe.for([
     expect(kindsOf(writes)).toContain("POST record");
   });
 
+  test("leaves no orphan of a hook, and the retry runs the hooks again", async () => {
+    const writes = await sweep([configMap("updated"), ...hooks], upgradeWithHooks, strike, async (site) => {
+      await site.ageLock();
+      const { unfinished } = await site.index();
+      const retry = await site.run([configMap("updated", "2"), ...hooks]);
+      if (unfinished) expect(retry.hooks).toMatchObject([{ state: "done" }, { state: "done" }]);
+      expect(await site.values()).toEqual({ updated: "2", replaced: "1", foreign: "theirs" });
+    });
+    expect(
+      kindsOf(writes)
+        .filter((each) => /replaced|temporary/.test(each))
+        .map((each) => each.split("-")[0]),
+    ).toEqual(["DELETE replaced", "DELETE temporary", "PATCH replaced", "PATCH temporary"]);
+  });
+
   test("can be repeated if it was deleting the stack", async () => {
     const writes = await sweep(
-      [configMap("pruned")],
+      [configMap("pruned"), hooks[0], hooks[2]],
       ({ site }) => site.delete(),
       strike,
       async (site) => {
@@ -144,7 +166,10 @@ describe.for([
         expect([await site.values(), await site.secrets()]).toEqual([{ foreign: "theirs" }, []]);
       },
     );
-    expect(kindsOf(writes)).toEqual(["DELETE history", "DELETE pruned", "DELETE record", "PATCH record"]);
+    expect(kindsOf(writes)).toEqual([
+      ...["DELETE farewell", "DELETE history", "DELETE pruned", "DELETE record", "DELETE replaced"],
+      ...["PATCH farewell", "PATCH record"],
+    ]);
   });
 });
 
@@ -251,6 +276,15 @@ describe("a run whose answer to one write is lost succeeds all the same", () => 
           { operation: "Apply" },
         ]);
       },
+    );
+  });
+
+  test("with hooks", async () => {
+    await sweep(
+      [configMap("updated"), ...hooks],
+      upgradeWithHooks,
+      lose,
+      succeeded({ updated: "2", replaced: "1" }, 2),
     );
   });
 

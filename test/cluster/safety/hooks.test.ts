@@ -22,7 +22,7 @@ test.concurrent("a hook for another event is never written, whatever its source,
   const written = [hook("a", "pre-delete, Pre-Install"), argo("b", "PostSync"), configMap("c")];
   const { json } = await trueup(site.args([...others, ...written], "-o", "json"));
   expect(await site.values()).toEqual({ a: "2", b: "2", c: "1" });
-  expect(json.warnings[0].message).toContain("left out: ConfigMap pre-delete (helm.sh/hook: pre-delete)");
+  expect(json.warnings[0].message).toContain("left out: ConfigMap test (helm.sh/hook: test)");
 
   const apply = (object) => trueup(["apply", "-n", site.namespace, "-f", files({ "a.yaml": object })]);
   const [named, unnamed] = await Promise.all([apply(others[0]), apply(nameless(others[0]))]);
@@ -31,10 +31,10 @@ test.concurrent("a hook for another event is never written, whatever its source,
   expect(await site.values()).toEqual({ a: "2", b: "2", c: "1", "pre-delete": "2" });
 });
 
-test.concurrent("a member that becomes such a hook is untracked, also by a saved plan", async () => {
+test.concurrent("a member that becomes a hook that never runs is untracked, also by a saved plan", async () => {
   const site = await Site.fresh();
   await site.run([configMap("a"), configMap("b")]);
-  const hooks = [hook("b", "pre-delete"), nameless(argo("", "SyncFail"))];
+  const hooks = [hook("b", "test"), nameless(argo("", "PreDelete"))];
   // Hooks alone state nothing that is to stay.
   expect(blocks(await site.plan(hooks))).toContain("empty a");
 

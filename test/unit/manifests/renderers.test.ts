@@ -73,7 +73,7 @@ describe("a chart", () => {
     expect((await read([source], cwd, { namespace: "us" })).manifests[1].object.data.ns).toBe("us");
   });
 
-  test("has its test hooks left out, and other hooks refused unless it says what to do", async () => {
+  test("has its test hooks left out, and other hooks kept unless it says otherwise", async () => {
     const cwd = chart({
       "a.yaml": configMap("a"),
       "test.yaml": hook("t", "test"),
@@ -81,11 +81,11 @@ describe("a chart", () => {
     });
     const names = async (hooks) =>
       (await read([{ ...source, hooks }], cwd)).manifests.map(({ object }) => object.metadata.name);
-    expect(await problem(read([source], cwd))).toContain(
+    expect(await problem(read([{ ...source, hooks: "refuse" }], cwd))).toContain(
       "job.yaml (rendered):1: ConfigMap migrate is a Helm hook",
     );
     expect(await names("skip")).toEqual(["a"]);
-    expect(await names("include")).toEqual(["a", "migrate"]);
+    for (const hooks of [undefined, "include"]) expect(await names(hooks)).toEqual(["a", "migrate"]);
   });
 
   test.each([

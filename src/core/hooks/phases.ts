@@ -1,0 +1,191 @@
+// Puts a run's hooks among the phases of its schedule.
+import { PLAIN, type Wave } from "../graph/waves.js";
+import { HELM_HOOK } from "../objects/lifecycle-hooks.js";
+import { groupKind, type KubeObject } from "../objects/object.js";
+import type { PlannedChange, PlannedWrite } from "../plan/change.js";
+import { hasCrdMark } from "../plan/chart-crds.js";
+import type { Planning } from "../plan/request.js";
+import type { Schedule, SchedulePhase, Scheduling } from "../plan/schedule.js";
+import { definedKind, definesKind, isContainer, isNamespace } from "../rules/kinds.js";
+import { isRecordNamespace } from "../rules/namespaces.js";
+import { isHookLeftover } from "./leftovers.js";
+import type { PlannedHook } from "./planned.js";
+import { TIMING } from "./select.js";
+
+export type HookPhase =
+  /** Creates the hooks' objects in order, and then waits until all have finished. */
+  | { readonly op: "run-hooks"; readonly hooks: readonly PlannedHook[] }
+  /** Deletes in order the objects of those hooks that have started and, with `state`, ended so. */
+  | {
+      readonly op: "delete-hooks";
+      readonly hooks: readonly PlannedHook[];
+      readonly state?: "done" | "failed";
+    }
+  /** Does nothing by itself. If a later phase fails, these run, each whatever became of the one before. */
+  | { readonly op: "on-failure"; readonly attempts: readonly (readonly SchedulePhase[])[] };
+
+const isHelm = ({ stated }: PlannedHook): boolean => stated.annotation === HELM_HOOK;
+
+function deleting(hooks: readonly PlannedHook[], state?: "done" | "failed"): SchedulePhase[] {
+  return hooks.length > 0 ? [{ op: "delete-hooks", hooks: hooks.toReversed(), state }] : [];
+}
+
+/** Helm runs hooks one by one. Argo CD runs those of one wave together. */
+function running(hooks: readonly PlannedHook[]): SchedulePhase[] {
+  const groups: PlannedHook[][] = [];
+  for (const hook of hooks) {
+    const group = groups.at(-1) ?? [];
+    const joins = ({ stated, change }: PlannedHook): boolean =>
+      stated.annotation === hook.stated.annotation &&
+      stated.weight === hook.stated.weight &&
+      change.key !== hook.change.key;
+    if (!isHelm(hook) && group.length > 0 && group.every(joins)) group.push(hook);
+    else groups.push([hook]);
+  }
+  return groups.map((group) => ({ op: "run-hooks", hooks: group }));
+}
+
+/** Helm applies `hook-succeeded` once all hooks of the event have run, so that a Job can use an account among them. */
+function event(hooks: readonly PlannedHook[]): SchedulePhase[] {
+  return [
+    ...running(hooks),
+    ...deleting(
+      hooks.filter((hook) => isHelm(hook) && hook.deletedOn.success),
+      "done",
+    ),
+  ];
+}
+
+/** Whether the object is the Namespace or the CRD of one of the hooks. */
+function holdsAny(container: KubeObject, { ref }: PlannedChange, hooks: readonly PlannedHook[]): boolean {
+  if (isNamespace(ref)) return hooks.some(({ change }) => change.ref.namespace === ref.name);
+  return (
+    definesKind(container) && hooks.some(({ change }) => groupKind(change.ref) === definedKind(container))
+  );
+}
+
+function without(phases: readonly SchedulePhase[], moved: ReadonlySet<PlannedChange>): SchedulePhase[] {
+  return phases.flatMap((phase) => {
+    if (!("changes" in phase)) return phase;
+    const changes = phase.changes.filter((change) => !moved.has(change));
+    return changes.length > 0 ? ({ ...phase, changes } as SchedulePhase) : [];
+  });
+}
+
+/** The only members that are written before the first hook: what a hook cannot exist without, and a chart's new CRDs. */
+function neededFirst(phases: readonly SchedulePhase[], hooks: readonly PlannedHook[]): PlannedWrite[] {
+  const before = hooks.filter(({ event }) => TIMING[event] === "before");
+  return phases
+    .flatMap((phase) => (phase.op === "write" ? phase.changes : []))
+    .filter(
+      (change) =>
+        change.action === "create" &&
+        (holdsAny(
+          change.manifest,
+          change,
+          hooks.filter(({ event }) => TIMING[event] === "before" || event === "sync"),
+        ) ||
+          (hasCrdMark(change.manifest) && before.some(isHelm))),
+    );
+}
+
+/** A `Sync` hook starts once its wave is written and the earlier ones are ready. */
+function amongWaves(
+  phases: readonly SchedulePhase[],
+  hooks: readonly PlannedHook[],
+  { objects, waves }: Scheduling,
+): SchedulePhase[] {
+  const waveOf = ({ key }: { key: string }): Wave["wave"] => (waves.get(key) ?? PLAIN).wave;
+  const result = [...phases];
+  for (const phase of running(hooks)) {
+    const wave = (phase.op === "run-hooks" && phase.hooks[0]?.stated.weight) || 0;
+    const at = result.findLastIndex(
+      (each) =>
+        each.op === "run-hooks" ||
+        (each.op === "write" && each.changes.some((change) => waveOf(change) <= wave)),
+    );
+    const keys = objects.filter((each) => waveOf(each) < wave).map(({ key }) => key);
+    result.splice(
+      at + 1,
+      0,
+      ...(keys.length > 0 ? [{ op: "wait", until: "ready", keys } as const] : []),
+      phase,
+    );
+  }
+  return result;
+}
+
+export function withHookPhases(
+  schedule: Schedule,
+  hooks: readonly PlannedHook[],
+  scheduling: Scheduling,
+  planning: Planning,
+): Schedule {
+  if (hooks.length === 0) return schedule;
+  const { stack, prunes } = scheduling;
+  const endsStack = planning.request.after === "delete-record";
+  const at = (timing: string): PlannedHook[] => hooks.filter(({ event }) => TIMING[event] === timing);
+  const [after, onFailure] = [at("after"), at("on-failure")];
+  const first = neededFirst(schedule.locked, hooks);
+  // Today's hooks may still use what earlier ones left, such as an account.
+  const last = prunes.filter((prune) => isHookLeftover(prune, planning) && !isContainer(prune.live));
+  const marking = schedule.locked.filter(({ op }) => op === "mark-namespace");
+  const rest = without(
+    schedule.locked.filter((phase) => !marking.includes(phase)),
+    new Set([...first, ...last]),
+  );
+  // Post hooks count on the members being ready, with or without `--wait`.
+  const main = amongWaves(rest, at("during"), scheduling).map((phase) =>
+    after.length > 0 && "ifAsked" in phase && phase.ifAsked ? { ...phase, ifAsked: false } : phase,
+  );
+  const isInTheWay = (change: PlannedChange): boolean =>
+    change.action === "delete" &&
+    (isRecordNamespace(stack, change.ref) ||
+      holdsAny(change.live, change, hooks) ||
+      (last.length > 0 && isContainer(change.live)));
+  const end = main.findIndex((phase) => "changes" in phase && phase.changes.some(isInTheWay));
+  const closing = main.splice(end < 0 ? main.length : end);
+
+  const argo = hooks.filter((hook) => !isHelm(hook));
+  const succeeding = hooks.filter((hook) => hook.deletedOn.success);
+  const definitions = first.filter(({ manifest }) => definesKind(manifest)).map(({ key }) => key);
+  const locked: SchedulePhase[] = [
+    ...marking,
+    ...(first.length > 0 ? [{ op: "write", changes: first, provisional: new Set<string>() } as const] : []),
+    ...(definitions.length > 0 ? [{ op: "wait", until: "ready", keys: definitions } as const] : []),
+    {
+      op: "on-failure",
+      attempts: [
+        deleting(
+          hooks.filter((hook) => isHelm(hook) && hook.deletedOn.failure),
+          "failed",
+        ),
+        deleting(succeeding.filter(isHelm), "done"),
+        running(onFailure),
+        // Argo CD's policies go by how the whole sync ended, and not by the hook's own result.
+        deleting(argo.filter(({ deletedOn }) => deletedOn.failure)),
+        deleting(
+          succeeding.filter((hook) => onFailure.includes(hook)),
+          "done",
+        ),
+      ].filter((phases) => phases.length > 0),
+    },
+    ...event(at("before")),
+    ...main,
+    ...event(after),
+    ...deleting(
+      endsStack
+        ? hooks.filter(({ change }) => !isContainer(change.manifest))
+        : succeeding.filter((hook) => !isHelm(hook)),
+    ),
+    ...(last.length > 0
+      ? ([
+          { op: "recheck", changes: last },
+          { op: "prune", changes: last },
+          { op: "wait", until: "gone" },
+        ] as const)
+      : []),
+    ...closing,
+  ];
+  return { ...schedule, locked };
+}
