@@ -55,7 +55,9 @@ export class EffectContext {
     for (const [key, live] of input.live) stays(key, live);
     const changed: Transition[] = [];
     for (const planned of [...input.objects, ...input.prunes]) {
-      const { key, ref, live: before } = planned;
+      const { key, ref } = planned;
+      // The pods of a StatefulSet whose growth was interrupted run on without it.
+      const before = planned.live ?? ("aroundPods" in planned ? planned.aroundPods : undefined);
       const after = "after" in planned ? planned.after : planned.action === "delete" ? undefined : before;
       const object = { key, ref, before, after, planned };
       this.#objects.set(key, object);

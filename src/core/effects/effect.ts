@@ -54,6 +54,15 @@ export interface EffectRule {
   find(context: EffectContext): Finding[];
 }
 
+/** Whether the object is made anew around its pods, which keep running as they do through an update. */
+export function keepsPods({ planned }: Transition): boolean {
+  return Boolean(planned && "aroundPods" in planned && planned.aroundPods);
+}
+
+export function isUpdated(object: Transition): boolean {
+  return object.planned?.action === "update" || keepsPods(object);
+}
+
 export function pods(amount: number): string {
   return amount === 1 ? "1 pod" : `${amount} pods`;
 }

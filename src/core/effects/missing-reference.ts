@@ -6,7 +6,7 @@ import { isFilledIn, mayProvide, provides, SECRET_MAKER_KINDS } from "../rules/p
 import type { Reference } from "../rules/references.js";
 import { dataOf, nameIn, referencesIn } from "./config.js";
 import type { EffectContext } from "./context.js";
-import { type EffectRule, quotable, type Read, type Transition } from "./effect.js";
+import { type EffectRule, isUpdated, quotable, type Read, type Transition } from "./effect.js";
 import { hasPort, losesBackend } from "./no-backend.js";
 import { changesTemplate } from "./restart.js";
 
@@ -21,7 +21,7 @@ const isRequired = ({ optional, tolerated }: Reference): boolean => !optional &&
 /** What the changes put to the test: what a written object newly names or its new pods need, and what is taken away. */
 function needsIn(context: EffectContext): Need[] {
   const written = context.changed.flatMap((user) => {
-    const isFresh = user.planned?.action !== "update" || changesTemplate(user);
+    const isFresh = !isUpdated(user) || changesTemplate(user);
     const earlier = new Set(
       referencesIn(isFresh ? undefined : user.before)
         .filter(isRequired)

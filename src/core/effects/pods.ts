@@ -15,7 +15,7 @@ import {
 import { type KubeObject, kindOf, type StringMap } from "../objects/object.js";
 import { DAEMON_SET, POD_MAKERS, podCountOf, templateIn, wantsPods } from "../rules/rollouts.js";
 import type { EffectContext } from "./context.js";
-import type { Transition } from "./effect.js";
+import { isUpdated, type Transition } from "./effect.js";
 import { changesTemplate } from "./restart.js";
 
 export interface TrialPod {
@@ -37,9 +37,9 @@ const LOOKUPS = [
 
 /** Whether the change makes the controller create pods that it would not have created anyway. */
 function startsPods(workload: Transition): boolean {
-  const { before, after, planned } = workload;
+  const { before, after } = workload;
   if (!after || !wantsPods(after)) return false;
-  if (planned?.action !== "update" || !wantsPods(before) || changesTemplate(workload)) return true;
+  if (!isUpdated(workload) || !wantsPods(before) || changesTemplate(workload)) return true;
   return kindOf(after) !== DAEMON_SET && podCountOf(after) > podCountOf(before);
 }
 

@@ -6,7 +6,7 @@ import type { Reference } from "../rules/references.js";
 import { isReloadedFor, podsRolled, ROLLING_KINDS, SERVING_KINDS } from "../rules/rollouts.js";
 import { CONFIG_KINDS, changedKeys, dataOf, nameIn, referencesIn } from "./config.js";
 import type { EffectContext } from "./context.js";
-import type { EffectRule, Transition } from "./effect.js";
+import { type EffectRule, keepsPods, type Transition } from "./effect.js";
 import { podsKept, podsReplaced } from "./restart.js";
 
 /** The kubelet keeps a mounted file up to date, unless its source was immutable. */
@@ -69,6 +69,7 @@ function whyNoRestart(
 ): string | undefined {
   const { after, planned } = workload;
   if (!after || !planned || isPrune(planned)) return "it is not in the files";
+  if (keepsPods(workload)) return "its volumes grow in this run";
   if (configs.some((config) => isWrittenAfter(config, workload, context)))
     return "it is written before its config";
   if (podsRolled(after, podsKept(workload)) < podsKept(workload))

@@ -32,6 +32,7 @@ test.concurrent.for(["set", "merge"] as const)("%s grows every claim, and no pod
     ["spec.minReadySeconds", 5],
     ["spec.volumeClaimTemplates[0].spec.resources.requests.storage", "2Gi"],
   ]);
+  expect(planned.effects).toEqual([]);
   await execute(planned);
 
   const after = await untilAdopted(site);
