@@ -58,7 +58,7 @@ test.concurrent.for(MODES)("a route whose Service or port goes has no backend: %
   });
   expect(effects(followed)).toEqual(["no-backend Ingress/theirs"]);
 
-  const gone = await site.plan(routes, { mode });
+  const gone = await site.plan(routes, { mode, allow: ["in-use"] });
   expect(effects(gone)).toEqual(
     ["by-name", "by-number", "theirs"].map((name) => `no-backend Ingress/${name}`),
   );
