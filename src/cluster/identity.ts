@@ -1,6 +1,7 @@
 import { TrueupError } from "../core/errors.js";
-import { textAt } from "../core/objects/json.js";
-import { unless } from "./api-error.js";
+import { dig, type Json, type JsonObject, listAt, textAt } from "../core/objects/json.js";
+import type { StringMap } from "../core/objects/object.js";
+import { ApiError, attempt, unless } from "./api-error.js";
 import { type Address, Client } from "./client.js";
 import type { Connection } from "./transport.js";
 
@@ -13,6 +14,10 @@ const NAMESPACES: Address["resource"] = {
 
 export async function namespaceUid(client: Client, name: string): Promise<string | undefined> {
   return (await unless([403], client.get({ resource: NAMESPACES, namespace: "", name })))?.metadata.uid;
+}
+
+export async function namespaceLabels(client: Client, name: string): Promise<StringMap | undefined> {
+  return (await unless([403], client.get({ resource: NAMESPACES, namespace: "", name })))?.metadata.labels;
 }
 
 /** Kubernetes has no id of its own. By custom it is this namespace's, which cannot be deleted. */
@@ -33,8 +38,22 @@ export async function checkCluster(client: Client, expected: string): Promise<vo
   );
 }
 
-/** Who the server takes us for. */
+/** A plan and its run both ask, and share the answer. */
+const users = new WeakMap<Connection, User>();
+
+interface User {
+  readonly name: string;
+  readonly groups: readonly string[];
+}
+
 export async function userName(client: Client): Promise<string> {
+  return (await userOf(client)).name;
+}
+
+/** Who the server takes us for. */
+export async function userOf(client: Client): Promise<User> {
+  const known = users.get(client.connection);
+  if (known) return known;
   const resource = {
     apiVersion: "authentication.k8s.io/v1",
     kind: "SelfSubjectReview",
@@ -44,5 +63,21 @@ export async function userName(client: Client): Promise<string> {
   const review = await client
     .create({ resource, namespace: "" }, { apiVersion: resource.apiVersion, kind: resource.kind })
     .catch(() => undefined);
-  return textAt(review, "status", "userInfo", "username") ?? "unknown";
+  const info = dig(review, "status", "userInfo");
+  const user = { name: textAt(info, "username") ?? "unknown", groups: listAt(info, "groups").map(String) };
+  if (review) users.set(client.connection, user);
+  return user;
+}
+
+/** The authorizer's verdict on a request of this user. There is none if the review itself is refused. */
+export async function reviewAccess(
+  client: Client,
+  resourceAttributes: JsonObject,
+): Promise<Json | undefined> {
+  const [apiVersion, kind] = ["authorization.k8s.io/v1", "SelfSubjectAccessReview"];
+  const resource = { apiVersion, kind, plural: "selfsubjectaccessreviews", namespaced: false };
+  const review = await attempt(
+    client.create({ resource, namespace: "" }, { apiVersion, kind, spec: { resourceAttributes } }),
+  );
+  return review instanceof ApiError ? undefined : review.status;
 }

@@ -96,6 +96,7 @@ async function pipeline(
   const {
     objects: asked,
     prunes,
+    staging,
     impact,
     kept,
     updates,
@@ -112,7 +113,7 @@ async function pipeline(
     observedHooks &&
     (await dryRunHooks(observedHooks, { objects, prunes: remaining, manifests, sensitiveValues }, context));
   const started = hooks?.started ?? [];
-  const scheduling = { objects, prunes: remaining, waves: waves.byKey, stack: policy.stack };
+  const scheduling = { objects, prunes: remaining, waves: waves.byKey, stack: policy.stack, staging };
   const scheduled = withHookPhases(schedule(scheduling), started, scheduling, context);
   const changes = changesIn(scheduled);
   const guardContext = guardContextOf(context, snapshot, changes, {

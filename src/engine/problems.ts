@@ -1,10 +1,11 @@
 import { ApiError } from "../cluster/api-error.js";
-import { mapPool } from "../core/collections.js";
+import { groupBy, mapPool } from "../core/collections.js";
 import { type ErrorCode, type Problem, TrueupError } from "../core/errors.js";
-import { describe, type KubeObject, type Ref } from "../core/objects/object.js";
+import { describe, type KubeObject, keyOf, type Ref } from "../core/objects/object.js";
 import { redact } from "../core/objects/redact.js";
 import { secretsOf } from "../core/objects/secrecy.js";
 import type { Observed } from "../core/plan/change.js";
+import { lacksNamespace } from "../core/rules/prerequisites.js";
 
 /** The object that a refusal is about, in each version that the server could have quoted. */
 export interface About extends Partial<Pick<Observed, "manifest" | "masked" | "sensitive" | "source">> {
@@ -30,8 +31,25 @@ export function withAdvice(problem: Problem, advice: string | undefined): Proble
   return advice ? { ...problem, message: `${problem.message.replace(/\.?\s*$/, ".")} ${advice}` } : problem;
 }
 
+/** A problem for each refusal, but only one for a namespace that is missing. */
+export function refusalProblems(
+  refused: readonly { subject: About; refusal: ApiError; advice?: string }[],
+): Problem[] {
+  const causes = groupBy(refused, (each) =>
+    lacksNamespace(each.refusal) ? each.subject.ref.namespace : each,
+  );
+  return [...causes.values()].map(([{ subject, refusal, advice }]) =>
+    withAdvice(
+      problemWith(refusal, subject),
+      lacksNamespace(refusal) ? "Create it, or add it to the input." : advice,
+    ),
+  );
+}
+
 /** Collects what is wrong with many objects, so that it is all reported together. */
 export class Problems {
+  /** The refusals that `each` has met, by the key of their object. */
+  readonly refusals = new Map<string, ApiError>();
   readonly #found: { readonly code: ErrorCode; readonly problem: Problem }[] = [];
 
   add(code: ErrorCode, problems: readonly Problem[]): void {
@@ -51,8 +69,9 @@ export class Problems {
         try {
           return { result: await work(item) };
         } catch (error) {
-          if (error instanceof ApiError) return { problem: problemWith(error, item) };
-          throw error;
+          if (!(error instanceof ApiError)) throw error;
+          this.refusals.set(keyOf(item.ref), error);
+          return { problem: problemWith(error, item) };
         }
       },
     );

@@ -1,4 +1,5 @@
 // Puts a run's hooks among the phases of its schedule.
+
 import { PLAIN, type Wave } from "../graph/waves.js";
 import { HELM_HOOK } from "../objects/lifecycle-hooks.js";
 import { groupKind, type KubeObject } from "../objects/object.js";
@@ -138,12 +139,16 @@ export function withHookPhases(
   const main = amongWaves(rest, at("during"), scheduling).map((phase) =>
     after.length > 0 && "ifAsked" in phase && phase.ifAsked ? { ...phase, ifAsked: false } : phase,
   );
+  const ownRights = new Set(scheduling.staging?.rights?.steps.flat().map(({ key }) => key));
   const isInTheWay = (change: PlannedChange): boolean =>
-    change.action === "delete" &&
-    (isRecordNamespace(stack, change.ref) ||
-      holdsAny(change.live, change, hooks) ||
-      (last.length > 0 && isContainer(change.live)));
-  const end = main.findIndex((phase) => "changes" in phase && phase.changes.some(isInTheWay));
+    ownRights.has(change.key) ||
+    (change.action === "delete" &&
+      (isRecordNamespace(stack, change.ref) ||
+        holdsAny(change.live, change, hooks) ||
+        (last.length > 0 && isContainer(change.live))));
+  const end = main.findIndex(
+    (phase) => "changes" in phase && phase.op !== "copy-bindings" && phase.changes.some(isInTheWay),
+  );
   const closing = main.splice(end < 0 ? main.length : end);
 
   const argo = hooks.filter((hook) => !isHelm(hook));

@@ -43,6 +43,8 @@ export interface Input {
 export interface Kinds {
   /** The kind at the manifest's version, or why the cluster has none. */
   exact(object: KubeObject): Resource | string;
+  /** What is assumed of a kind that the cluster lacks, if something in the input could bring it. */
+  assumed?(object: KubeObject): Resource | undefined;
   anyVersion(of: Pick<Ref, "group" | "kind">): Resource | undefined;
 }
 
@@ -74,8 +76,9 @@ export function resolveInput(
 
   const resolve = ({ object, source }: Manifest, picked: boolean): Desired | undefined => {
     const { apiVersion, kind } = object;
-    const served = picked ? kinds.exact(object) : kinds.anyVersion({ group: groupOf(apiVersion), kind });
-    if (typeof served === "string") throw new TrueupError("input", served);
+    const found = picked ? kinds.exact(object) : kinds.anyVersion({ group: groupOf(apiVersion), kind });
+    const served = typeof found === "string" ? kinds.assumed?.(object) : found;
+    if (typeof found === "string" && !served) throw new TrueupError("input", found);
     if (!served) return undefined;
     const resource = picked && home.subresource ? through(served, home.subresource) : served;
     const namespace = resource.namespaced
@@ -91,6 +94,7 @@ export function resolveInput(
       manifest,
       masked: masked(ref, resource),
       ignored: ignored(ref, resource),
+      ...(typeof found === "string" && { unserved: { why: found, namespace: home.namespace } }),
     };
     checkIdentity(desired, seen.get(desired.key), home.stack);
     seen.set(desired.key, desired);

@@ -3,6 +3,7 @@ import { type Autoscalers, autoscalerFinder } from "../graph/autoscalers.js";
 import { Graph } from "../graph/graph.js";
 import { hasMarks } from "../objects/marks.js";
 import type { KubeObject } from "../objects/object.js";
+import type { Refusal } from "../rules/prerequisites.js";
 import { deletedBy, type Observed, type PlannedPrune, withLive } from "./change.js";
 import type { Planning } from "./request.js";
 import type { PruneCandidate } from "./select-prunes.js";
@@ -13,6 +14,8 @@ export interface Snapshot {
   readonly live: ReadonlyMap<string, KubeObject>;
   /** The keys of those that the server refused to show. */
   readonly unreadable: ReadonlySet<string>;
+  /** The refusals to show a desired object that are due to a backend which is down, by key. */
+  readonly unanswered?: ReadonlyMap<string, Refusal>;
   /** What the inventory lists and the input does not name. */
   readonly candidates: readonly PruneCandidate[];
   /** The keys of the objects from a chart's `crds/` that someone else installed. */
@@ -46,6 +49,8 @@ export function observedIn(
     .map((given): Observed => {
       const live = snapshot.live.get(given.key);
       const desired = withLastApplied(given, live, input.asWritten.get(given.key), policy);
+      const unread = snapshot.unanswered?.get(given.key);
+      if (unread) return { ...withLive(desired, undefined), ...membership, adopting: false, unread };
       if (live && isTerminating(live))
         return { ...withLive(desired, undefined), ...membership, adopting: false, terminating: live };
       const adopting = Boolean(policy.stack && live && !isMember(given.key, snapshot, planning));

@@ -2,7 +2,7 @@ import { rulesBeside, rulesInForce } from "../fields/field-rules.js";
 import { hookStateAfter, startsHooks } from "../hooks/record.js";
 import { hideInObject } from "../objects/hide-values.js";
 import { compact, equal, type Json } from "../objects/json.js";
-import { type KubeObject, keyOf } from "../objects/object.js";
+import { type KubeObject, keyOf, type Ref, refOf } from "../objects/object.js";
 import { withhold } from "../objects/secrecy.js";
 import { isWrite } from "../plan/change.js";
 import { summarize } from "../plan/plan.js";
@@ -33,6 +33,10 @@ export interface Result {
   readonly object?: KubeObject;
   /** Nobody else had a hand in the object, so its fingerprint may be kept. */
   readonly settled?: boolean;
+  /** The change is made once the record is closed, so the revision counts it beforehand. */
+  readonly announced?: true;
+  /** The object was deleted first, and has been created again as it was. */
+  readonly putBack?: true;
 }
 
 export interface StoredContent {
@@ -49,6 +53,8 @@ export interface EndedRun extends Pick<Revision, "time" | "user" | "commit" | "o
   readonly stored: StoredContent | undefined;
   /** The run found nothing to change after a failed run with the same manifests. */
   readonly repeats: boolean;
+  /** Objects that the run made for its own use and has yet to delete. If it does not, the next run prunes them. */
+  readonly temporary?: readonly Ref[];
 }
 
 function nextRevision({ index }: StackRecord): number {
@@ -122,7 +128,7 @@ export function grownRecord(planned: PlannedRun, record: StackRecord): RecordInd
 function entriesAfter(
   planned: PlannedRun,
   record: StackRecord,
-  { results, unfinishedJobs }: EndedRun,
+  { results, unfinishedJobs, temporary = [] }: EndedRun,
 ): Entry[] {
   const entries = grownEntries(planned, record);
   for (const object of planned.objects) {
@@ -140,13 +146,15 @@ function entriesAfter(
       ref.namespace !== record.stack.namespace &&
       hideInObject(withhold(object.manifest, object.sensitive), planned.sensitiveValues).pieces.length > 0;
     entries.set(key, {
-      ...ref,
+      // Only its write shows whether an object of a new kind has a namespace.
+      ...(object.unserved && result.object ? refOf(result.object) : ref),
       adoptedIn,
       seen: isUnfinished ? undefined : holdsCopy && result.object ? salted(seen, result.object) : seen,
     });
   }
   for (const key of planned.forgotten) entries.delete(key);
   for (const { key } of planned.prunes) if (results.get(key)?.state === "done") entries.delete(key);
+  for (const ref of temporary) entries.set(keyOf(ref), ref);
   return [...entries.values()];
 }
 
@@ -170,7 +178,8 @@ export function nextRecord(
     ended.repeats && each === index.revisions.at(-1) ? { ...each, outcome, content } : each,
   );
   if (revision) {
-    const done = planned.plan.changes.filter((change) => results.get(keyOfChange(change))?.state === "done");
+    const counts = (result: Result | undefined) => result?.state === "done" || result?.announced;
+    const done = planned.plan.changes.filter((change) => counts(results.get(keyOfChange(change))));
     const summary = summarize(done, planned.plan.summary.unchanged);
     const { rollbackTo } = planned.request;
     revisions.push(compact({ revision, time, user, mode, outcome, commit, rollbackTo, summary, content }));

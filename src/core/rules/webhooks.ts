@@ -64,7 +64,7 @@ export function webhooksOver(
 }
 
 /** A webhook's `namespaceSelector` or `objectSelector`. */
-export function selectorOf(webhook: Json, field: "namespaceSelector" | "objectSelector"): Selector {
+export function webhookSelector(webhook: Json, field: "namespaceSelector" | "objectSelector"): Selector {
   const operators = ["In", "NotIn", "Exists", "DoesNotExist"] as const;
   return [
     ...entries(dig(webhook, field, "matchLabels")).map(

@@ -25,7 +25,10 @@ export function undoesOnFailure({ request }: Pick<Planning, "request">): boolean
  */
 export function undoablePhases({ locked }: Schedule): readonly SchedulePhase[] {
   const decides = (phase: SchedulePhase): boolean =>
-    phase.op === "run-hooks" || phase.op === "write" || (phase.op === "wait" && phase.until === "ready");
+    phase.op === "run-hooks" ||
+    phase.op === "write" ||
+    phase.op === "verify-and-write" ||
+    (phase.op === "wait" && phase.until === "ready");
   return locked.slice(0, locked.findLastIndex(decides) + 1);
 }
 

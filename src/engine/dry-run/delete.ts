@@ -1,5 +1,6 @@
 import { ApiError, attempt, unless } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
+import { reviewAccess } from "../../cluster/identity.js";
 import { dig } from "../../core/objects/json.js";
 import type { KubeObject, Resource } from "../../core/objects/object.js";
 import { isBuiltInGroup } from "../../core/rules/groups.js";
@@ -8,12 +9,6 @@ const API_SERVICES = {
   apiVersion: "apiregistration.k8s.io/v1",
   kind: "APIService",
   plural: "apiservices",
-  namespaced: false,
-};
-const ACCESS_REVIEWS = {
-  apiVersion: "authorization.k8s.io/v1",
-  kind: "SelfSubjectAccessReview",
-  plural: "selfsubjectaccessreviews",
   namespaced: false,
 };
 
@@ -42,13 +37,9 @@ export async function isServedLocally(client: Client, { group, apiVersion }: Res
 
 async function checkRight(client: Client, { group, plural }: Resource, live: KubeObject): Promise<void> {
   const { namespace, name } = live.metadata;
-  const { apiVersion, kind } = ACCESS_REVIEWS;
-  const spec = { resourceAttributes: { verb: "delete", group, resource: plural, namespace, name } };
-  const review = await attempt(
-    client.create({ resource: ACCESS_REVIEWS, namespace: "" }, { apiVersion, kind, spec }),
-  );
+  const verdict = await reviewAccess(client, { verb: "delete", group, resource: plural, namespace, name });
   // A review that is refused says nothing about the delete.
-  if (review instanceof ApiError || dig(review, "status", "allowed") !== false) return;
+  if (dig(verdict, "allowed") !== false) return;
   const message = `it is forbidden: this user cannot delete resource "${plural}" in API group "${group}"`;
   throw new ApiError({ status: 403, body: JSON.stringify({ reason: "Forbidden", message }) });
 }

@@ -6,15 +6,8 @@ import { describe, withMetadata } from "../../core/objects/object.js";
 import { isWrite, type Observed, type PlannedObject, type PlannedWrite } from "../../core/plan/change.js";
 import { isUnchanged } from "../../core/record/fingerprint.js";
 import { definesKind, isNamespace } from "../../core/rules/kinds.js";
-import {
-  isPolicyDenial,
-  lacksNamespace,
-  type Need,
-  needsOf,
-  providedBy,
-} from "../../core/rules/prerequisites.js";
+import { isPolicyDenial, type Need, needsOf, providedBy } from "../../core/rules/prerequisites.js";
 import type { Observing } from "../observe/observe.js";
-import { problemWith } from "../problems.js";
 import { expiredAmong } from "./expired.js";
 import { dryRunCreate, dryRunObject, statedFor } from "./object.js";
 import { isDeniedToPlanOnly, unverifiedChange } from "./plan-only.js";
@@ -50,12 +43,16 @@ function needsMet(each: Observed, providers: Providers): { need: Need; provider:
   );
 }
 
-/** A change for each object, from the record where that is sound and else from the server. Refusals become problems. */
+/**
+ * A change for each object, from the record where that is sound and else from the server. An object that the
+ * server refuses gets one only if a prerequisite excuses the refusal.
+ */
 export async function dryRunAll(
   given: readonly Observed[],
   context: DryRunContext,
-): Promise<PlannedObject[]> {
-  const observations = await withPreviousManifests(given, context);
+): Promise<{ observed: readonly Observed[]; planned: PlannedObject[]; refusals: Map<string, ApiError> }> {
+  const all = await withPreviousManifests(given, context);
+  const observations = all.filter(({ unserved, unread }) => !unserved && !unread);
   const { session, policy, options, entries, alongside = [] } = context;
   const seen = ({ key }: Observed) => entries.get(key)?.seen;
   const expired = await expiredAmong(observations, context);
@@ -97,13 +94,16 @@ export async function dryRunAll(
       .concat(alongside),
   );
   const byObject = new Map(verdicts);
-  const reported = new Set<string>();
-  return observations.flatMap((observed) => {
+  const planned = observations.flatMap((observed) => {
     const verdict = byObject.get(observed);
     return verdict
-      ? settle(observed, verdict, needsMet(observed, changing), context, reported)
+      ? settle(observed, verdict, needsMet(observed, changing), context)
       : unchangedByRecord(observed, policy);
   });
+  const refusals = verdicts.flatMap(([{ key }, verdict]) =>
+    verdict instanceof ApiError ? [[key, verdict] as const] : [],
+  );
+  return { observed: all, planned, refusals: new Map(refusals) };
 }
 
 /** Weighs the server's verdict against what this very plan is going to change. */
@@ -111,25 +111,13 @@ function settle(
   observed: Observed,
   verdict: Verdict,
   needs: ReturnType<typeof needsMet>,
-  { policy, problems }: DryRunContext,
-  reportedNamespaces: Set<string>,
+  { policy }: DryRunContext,
 ): PlannedObject | [] {
   const refused = verdict instanceof ApiError;
   const bearing = needs.filter(({ need }) =>
     refused ? need.excuses(verdict) : need.decisive && isWrite(verdict),
   );
-  if (bearing.length === 0 && refused) {
-    const problem = problemWith(verdict, observed);
-    const { namespace } = observed.ref;
-    if (!lacksNamespace(verdict)) problems.add("server", [problem]);
-    else if (!reportedNamespaces.has(namespace)) {
-      reportedNamespaces.add(namespace);
-      problems.add("server", [
-        { ...problem, message: `${problem.message}. Create it, or add it to the input.` },
-      ]);
-    }
-    return [];
-  }
+  if (bearing.length === 0 && refused) return [];
   const relevant =
     bearing.length > 0
       ? needs.filter((each) => bearing.includes(each) || each.need.decisive)

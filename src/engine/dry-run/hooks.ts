@@ -30,8 +30,9 @@ import { healthOf } from "../../core/rules/readiness.js";
 import { findImpact } from "../impact/impact.js";
 import type { ObservedHooks } from "../observe/hooks.js";
 import type { Observing } from "../observe/observe.js";
+import { refusalProblems } from "../problems.js";
 import { dryRunAll } from "./dry-run.js";
-import { whyUnwritable } from "./record.js";
+import { unwritable, whyUnwritable } from "./record.js";
 import { checkRemovals } from "./removals.js";
 
 export interface DryRunHooks extends HookPlan {
@@ -81,8 +82,16 @@ export async function dryRunHooks(
     const message = `the hook ${describe(ref)} cannot be deleted, because it owns ${listed(names)}`;
     if (names.length > 0) problems.add("input", [{ message, source }]);
   }
-  if (serverSide && record && started.length > 0 && !members.objects.some(isWrite))
-    problems.add("server", await whyUnwritable(record, members.objects, session.client));
+  if (
+    serverSide &&
+    record &&
+    started.length > 0 &&
+    !members.objects.some(isWrite) &&
+    members.prunes.length === 0
+  ) {
+    const refusal = await whyUnwritable(record, members.objects, session.client);
+    if (refusal) problems.add("server", [unwritable(record.stack, refusal)]);
+  }
 
   problems.throwIfAny();
 
@@ -215,7 +224,7 @@ async function dryRunStarted(
     };
     return { each, observed, old };
   });
-  const answers = await dryRunAll(
+  const { planned: answers, refusals } = await dryRunAll(
     asked.map(({ observed }) => observed),
     {
       ...context,
@@ -228,6 +237,12 @@ async function dryRunStarted(
       onAsking: () => {},
     },
   );
+  const excused = new Set(answers.map(({ key }) => key));
+  const refused = asked.flatMap(({ observed: subject }) => {
+    const refusal = refusals.get(subject.key);
+    return refusal && !excused.has(subject.key) ? { subject, refusal } : [];
+  });
+  context.problems.add("server", refusalProblems(refused));
   context.problems.throwIfAny();
   return asked.map(({ each, observed, old }, index) => {
     const answer = answers[index];

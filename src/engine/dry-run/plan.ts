@@ -1,26 +1,21 @@
-import type { Problem } from "../../core/errors.js";
+import type { ApiError } from "../../cluster/api-error.js";
 import type { UpdateFacts } from "../../core/guards/guard.js";
-import {
-  deletedBy,
-  isWrite,
-  type Observed,
-  type PlannedObject,
-  type PlannedPrune,
-} from "../../core/plan/change.js";
+import { deletedBy, isWrite, type Observed } from "../../core/plan/change.js";
 import type { Selection } from "../../core/plan/select-prunes.js";
 import { NOT_DRY_RUN } from "../../core/rbac/plan-only.js";
 import type { StackRecord } from "../../core/record/record.js";
 import { type FoundImpact, findImpact } from "../impact/impact.js";
 import { findUpdateFacts } from "../impact/updates.js";
 import type { Observing } from "../observe/observe.js";
+import { Problems } from "../problems.js";
+import { deferRefused } from "../stages/deferrals.js";
+import { type Staged, stage } from "../stages/staging.js";
 import { riskyRecreates } from "./dependents.js";
 import { type DryRunContext, dryRunAll } from "./dry-run.js";
-import { checkRecordRemoval, whyUnwritable } from "./record.js";
+import { whyUndeletable, whyUnwritable } from "./record.js";
 import { checkRemovals } from "./removals.js";
 
-interface DryRunPlan extends FoundImpact {
-  readonly objects: readonly PlannedObject[];
-  readonly prunes: readonly PlannedPrune[];
+interface DryRunPlan extends FoundImpact, Staged {
   readonly updates: UpdateFacts;
 }
 
@@ -34,16 +29,23 @@ export async function dryRunPlan(
   const { session, request, options, policy, discovery, problems } = context;
   const { client } = session;
   const serverSide = options.dryRun !== "client";
-  let unwritable: Promise<Problem[]> | undefined;
-  const checkRecord = (): Promise<Problem[]> =>
-    (unwritable ??= record ? whyUnwritable(record, observed, client) : Promise.resolve([]));
-  const objects = await dryRunAll(observed, {
+  let unwritable: Promise<ApiError | undefined> | undefined;
+  const checkRecord = (): Promise<ApiError | undefined> =>
+    (unwritable ??= record ? whyUnwritable(record, observed, client) : Promise.resolve(undefined));
+  const asked = await dryRunAll(observed, {
     ...context,
     record,
     existingNamespace: record?.secret ? record.stack.namespace : "default",
     // Changes are likely once the server has to be asked, so the record is checked beside them.
     onAsking: () => void checkRecord().catch(() => {}),
   });
+  const { objects, draft } = await deferRefused(
+    asked.observed,
+    asked.planned,
+    asked.refusals,
+    selection.prunes,
+    context,
+  );
 
   const writes = objects.filter(isWrite);
   const changes = [...writes, ...selection.prunes];
@@ -54,17 +56,21 @@ export async function dryRunPlan(
     ...changes.flatMap((change) => deletedBy(change) ?? []),
     ...handedOn.map(({ live }) => live),
   ];
-  const [found, updates, refusals, unchecked] = await Promise.all([
+  // A refused removal is a problem only if nothing in the run gets past it.
+  const removals = new Problems();
+  const [found, updates, recordRefusal, unchecked, recordRemoval] = await Promise.all([
     findImpact(deleted, { client, discovery, stack: policy.stack, deleted }),
     findUpdateFacts(changes, client, policy, record),
-    serverSide && changes.length > 0 ? checkRecord() : [],
-    serverSide ? checkRemovals(changes, context) : [],
-    serverSide && request.after === "delete-record" && record && checkRecordRemoval(record, client, problems),
+    serverSide && changes.length > 0 ? checkRecord() : undefined,
+    serverSide ? checkRemovals(changes, { ...context, problems: removals }) : [],
+    serverSide && request.after === "delete-record" && record ? whyUndeletable(record, client) : undefined,
   ]);
-  problems.add("server", [...refusals, ...(await riskyRecreates(writes, selection, found.kept, context))]);
+  problems.add("server", await riskyRecreates(writes, selection, found.kept, context));
+  const refused = { removals: removals.refusals, record: recordRefusal, recordRemoval };
   const unverified = new Set<string>(unchecked);
   const prunes = selection.prunes.map((prune) =>
     unverified.has(prune.key) ? { ...prune, unverified: NOT_DRY_RUN } : prune,
   );
-  return { ...found, objects, prunes, updates };
+  const staged = await stage({ objects, prunes }, draft, refused, context);
+  return { ...found, ...staged, updates };
 }

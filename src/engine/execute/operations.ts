@@ -1,8 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../core/errors.js";
+import { messageOf, TrueupError } from "../../core/errors.js";
 import type { SchedulePhase, Wait } from "../../core/plan/schedule.js";
+import { untilRecordWritable } from "./backend.js";
+import { deleteAhead, putBack } from "./delete-first.js";
 import { growClaim, growStatefulSet } from "./growth.js";
 import { deleteHooks, runHooks } from "./hooks.js";
+import { announce, copyBinding, pruneTogether } from "./own-rights.js";
 import { prune } from "./prune.js";
 import { recheck } from "./recheck.js";
 import { createRecordNamespace, markNamespace } from "./record-namespace.js";
@@ -26,7 +29,11 @@ export async function runPhases(run: Run, phases: readonly SchedulePhase[]): Pro
     }
   } catch (error) {
     await run.catchUp().catch(() => {});
+    const notes = await putBack(run);
     await afterFailure(run, attempts);
+    if (notes.length > 0 && error instanceof TrueupError && !run.options.signal?.aborted)
+      throw new TrueupError(error.code, [...error.problems, ...notes]);
+    for (const note of notes) run.session.warn(note);
     throw error;
   }
 }
@@ -67,6 +74,18 @@ function runPhase(run: Run, phase: SchedulePhase): Promise<void> {
       return deleteHooks(run, phase);
     case "on-failure":
       return Promise.resolve();
+    case "delete-first":
+      return run.each(phase.changes, (change) =>
+        deleteAhead(run, change, phase.neededBy.get(change.key) ?? []),
+      );
+    case "verify-and-write":
+      return run.each(phase.changes, (change) => verify(run, change).then(() => write(run, change, true)));
+    case "copy-bindings":
+      return run.each(phase.changes, (copy) => copyBinding(run, copy));
+    case "prune-together":
+      return pruneTogether(run, phase.changes, phase.copies);
+    case "announce":
+      return announce(run, phase.changes);
     case "wait":
       return wait(run, phase);
   }
@@ -82,6 +101,8 @@ async function wait(run: Run, phase: Wait): Promise<void> {
       return run.catchUp();
     case "admission-loaded":
       return sleep(WEBHOOK_LAG_MS, undefined, { signal: run.options.signal });
+    case "record-writable":
+      return untilRecordWritable(run, phase.backend);
     default:
       return phase satisfies never;
   }

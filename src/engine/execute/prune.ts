@@ -8,12 +8,14 @@ import type { PlannedPrune } from "../../core/plan/change.js";
 import { prunedNow } from "../../core/plan/select-prunes.js";
 import { definedBy } from "../../core/rules/kinds.js";
 import type { WatchedObject } from "../wait/wait.js";
+import { whenAdmitted } from "./backend.js";
 import type { Run } from "./run.js";
 import { retryWhileSettling } from "./settling.js";
 
 /** Deletes or untracks one object. One with finalizers is left for a later wait. */
 export async function prune(run: Run, change: PlannedPrune): Promise<void> {
-  const terminating = await pruneWhereServed(run, change);
+  const work = () => pruneWhereServed(run, change);
+  const terminating = await (change.deferral ? whenAdmitted(run, change, work) : work());
   if (!terminating) return run.finish(change);
   run.begin(change);
   run.terminating.push({ ...terminating, change });
@@ -40,7 +42,7 @@ async function pruneWhereServed(run: Run, step: PlannedPrune): Promise<WatchedOb
 }
 
 /** Acts only on the version that was judged. A newer one is judged again. */
-function pruneIfUnchanged(run: Run, change: PlannedPrune): Promise<WatchedObject | undefined> {
+export function pruneIfUnchanged(run: Run, change: PlannedPrune): Promise<WatchedObject | undefined> {
   const { resource, action, patch } = change;
   const address = addressOf(resource, change.live);
   const { uid = "" } = change.live.metadata;

@@ -3,7 +3,7 @@ import type { Client } from "../../cluster/client.js";
 import { mapPool } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
 import { blocksOn } from "../../core/guards/blocks.js";
-import { type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
+import { type KubeObject, keyOf, type Ref, refOf } from "../../core/objects/object.js";
 import { compareToApproved, staleProblem } from "../../core/plan/approve.js";
 import {
   isPrune,
@@ -30,6 +30,12 @@ const DEFAULT_TIMEOUT_MS = 5 * 60_000;
 /** After an abort, writes that are under way get this long to tell us how they ended. */
 const GRACE_MS = 5000;
 
+export interface DeletedFirst {
+  readonly change: PlannedChange;
+  /** The keys of the changes that it makes way for. */
+  readonly neededBy: readonly string[];
+}
+
 /** One carrying-out of one plan: its clients, and what has been done so far. */
 export class Run {
   readonly prepared: PreparedPlan;
@@ -43,6 +49,10 @@ export class Run {
   readonly planned: ReadonlyMap<string, PlannedObject | PlannedPrune>;
   /** The server's answers about the changes that it could not judge when the plan was made, by key. */
   readonly verified = new Map<string, PlannedObject>();
+  /** The objects that were deleted ahead of other changes, by key. */
+  readonly deletedFirst = new Map<string, DeletedFirst>();
+  /** The copies of its own bindings that the run has made and not yet deleted, by key. */
+  readonly copies = new Map<string, Ref>();
   readonly results = new Map<string, Result>();
   /** The object that each started hook wrote, by the id of the hook. */
   readonly hookObjects = new Map<string, KubeObject>();
@@ -110,7 +120,7 @@ export class Run {
 
   /** A desired object, or one that it depends on, as the run last saw it. */
   lastSeen(key: string): WatchedObject | undefined {
-    const planned = this.planned.get(key);
+    const planned = this.verified.get(key) ?? this.planned.get(key);
     const object = this.results.get(key)?.object ?? planned?.live;
     return planned && object ? { resource: planned.resource, object } : this.prepared.outside.get(key);
   }

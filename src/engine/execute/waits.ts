@@ -22,7 +22,12 @@ function judgingIn({ prepared: { options, objects, outside }, planned }: Run): J
 }
 
 /** Waits for the desired objects with these keys, or for those outside the input. */
-export async function untilReady(run: Run, keys: readonly string[], betweenWaves: boolean): Promise<void> {
+export async function untilReady(
+  run: Run,
+  keys: readonly string[],
+  betweenWaves: boolean,
+  limitMs?: number,
+): Promise<void> {
   const objects = keys.flatMap((key) => run.lastSeen(key) ?? []);
   const expiring = objects.map(({ object }) => object).filter(expires);
   const track = (isPending: (object: KubeObject) => boolean): void => {
@@ -32,7 +37,7 @@ export async function untilReady(run: Run, keys: readonly string[], betweenWaves
   track((object) => healthOf(object).state !== "ready");
   await reporting(run, ({ timeoutMs, onProgress }) =>
     waitUntilReady(run.session.client, objects, {
-      timeoutMs,
+      timeoutMs: limitMs ?? timeoutMs,
       betweenWaves,
       ...judgingIn(run),
       firstStatuses: run.firstStatuses,

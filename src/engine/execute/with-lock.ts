@@ -95,7 +95,16 @@ export class LockedRecord {
           outcome === "applied" && (await this.#repeatsFailedRun(prepared, record, stored?.content));
         const time = new Date(this.#session.clock.now()).toISOString().replace(/\.\d+Z$/, "Z");
         const { results, unfinishedJobs } = run;
-        const ended = { ...stamp, time, outcome, results, unfinishedJobs, stored, repeats };
+        const ended = {
+          ...stamp,
+          time,
+          outcome,
+          results,
+          unfinishedJobs,
+          stored,
+          repeats,
+          temporary: [...run.copies.values()],
+        };
         const { index, revision } = nextRecord(prepared, record, ended);
         this.record = { ...record, index };
         this.#revisions.set(run, revision);

@@ -5,6 +5,7 @@ import { BY_SERVER, isWrite, type PlannedObject, type PlannedWrite } from "../..
 import { contentDigest } from "../../core/record/fingerprint.js";
 import { dryRunObject, reread } from "../dry-run/object.js";
 import { send } from "../send.js";
+import { bringBack } from "./delete-first.js";
 import { mergeManagedFields } from "./managed-fields.js";
 import type { Run } from "./run.js";
 import { retryWhileSettling } from "./settling.js";
@@ -15,7 +16,9 @@ import { untilGone } from "./waits.js";
  * `final` says that nothing later in the run bears on the object.
  */
 export async function write(run: Run, planned: PlannedWrite, final: boolean): Promise<void> {
-  const { key, resource, terminating } = planned;
+  if (planned.first?.returnsAfter) return bringBack(run, planned);
+  const { key, terminating } = planned;
+  const { resource } = run.verified.get(key) ?? planned;
   if (terminating) await untilGone(run, [{ resource, object: terminating }]);
   // The last write that was sent. A recreate turns into a create half way.
   let sent: PlannedWrite | undefined;
@@ -28,8 +31,10 @@ export async function write(run: Run, planned: PlannedWrite, final: boolean): Pr
       run.sent.set(key, { before, written: change.after, answered: false });
       if (change.action === "recreate" && change.live) sent = await deleteOld(run, change, change.live);
       const { write, live } = sent;
-      const written = await retryWhileSettling(run, () =>
-        run.send(planned, (client) => send(client, resource, write, live)),
+      const written = await retryWhileSettling(
+        run,
+        () => run.send(planned, (client) => send(client, resource, write, live)),
+        planned.deferral?.backend !== undefined,
       );
       run.sent.set(key, { before, written, answered: true });
       return written;

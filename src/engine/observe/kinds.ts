@@ -2,15 +2,25 @@ import { ApiError } from "../../cluster/api-error.js";
 import type { Client } from "../../cluster/client.js";
 import { type Discovery, discoverVersion } from "../../cluster/discovery.js";
 import { groupBy, mapPool, unique } from "../../core/collections.js";
-import { groupKind, groupOf, type KubeObject, kindOf, type Manifest } from "../../core/objects/object.js";
+import {
+  groupKind,
+  groupOf,
+  type KubeObject,
+  kindOf,
+  type Manifest,
+  type Ref,
+} from "../../core/objects/object.js";
 import type { Kinds } from "../../core/plan/desired.js";
+import { isBuiltInGroup } from "../../core/rules/groups.js";
 import { definedBy } from "../../core/rules/kinds.js";
+import { assumedResource } from "../../core/stages/unserved.js";
 
 /** The kinds that the cluster serves now, and those that it will once the input's CRDs are written. */
 export async function kindsFor(
   client: Client,
   discovery: Discovery,
   manifests: readonly Manifest[],
+  members: readonly Ref[] = [],
 ): Promise<Kinds> {
   const objects = manifests.map(({ object }) => object);
   const defined = groupBy(objects.flatMap(definedBy), groupKind);
@@ -34,6 +44,14 @@ export async function kindsFor(
 
   return {
     exact: (object) => find(object) ?? reasons.get(typeOf(object)) ?? "",
+    assumed: (object) => {
+      const of = { group: groupOf(object.apiVersion), kind: object.kind };
+      const isDown = discovery.unavailable.includes(object.apiVersion);
+      // A kind that is known at another version, or that would be Kubernetes' own, is a slip.
+      const isSlip =
+        isBuiltInGroup(of.group) || defined.has(groupKind(of)) || (!isDown && discovery.preferred(of));
+      return isSlip || !wellFormed.includes(object.apiVersion) ? undefined : assumedResource(object, members);
+    },
     anyVersion: (of) => defined.get(groupKind(of))?.[0] ?? discovery.preferred(of),
   };
 }

@@ -1,11 +1,14 @@
 import { statesReplicas } from "../../core/graph/autoscalers.js";
 import type { Waves } from "../../core/graph/waves.js";
-import { describe, type KubeObject, keyOf, type Ref } from "../../core/objects/object.js";
+import { textAt } from "../../core/objects/json.js";
+import { describe, groupKind, type KubeObject, keyOf, type Ref } from "../../core/objects/object.js";
 import type { Desired } from "../../core/plan/change.js";
 import { foreignCrds } from "../../core/plan/chart-crds.js";
 import type { Planning } from "../../core/plan/request.js";
 import type { PruneCandidate } from "../../core/plan/select-prunes.js";
 import type { Snapshot } from "../../core/plan/snapshot.js";
+import { API_SERVICE } from "../../core/rules/kinds.js";
+import { isBackendDown, type Refusal } from "../../core/rules/prerequisites.js";
 import { findInApplySet, type Parent } from "../../inventory/applyset.js";
 import { findBySelector } from "../../inventory/label-selector.js";
 import type { Problems } from "../problems.js";
@@ -53,18 +56,39 @@ export async function observe(context: Observing): Promise<Observation> {
 
   const live = new Map<string, KubeObject>();
   const unreadable = new Set<string>();
+  const unanswered = new Map<string, Refusal>();
+  for (const { key, resource, unserved } of input.desired)
+    if (unserved && discovery.unavailable.includes(resource.apiVersion))
+      unanswered.set(key, { status: 503, message: unserved.why });
   for (const { ref } of ids) {
     const key = keyOf(ref);
     const answer = found.get(key);
-    if (answer instanceof Error) {
+    const isDown = answer instanceof Error && isBackendDown(answer);
+    if (isDown && stated.has(key)) unanswered.set(key, answer);
+    else if (answer instanceof Error) {
       unreadable.add(key);
+      const hint =
+        isDown && isUnstated(ref)
+          ? ". It cannot be pruned until it can be read. Repair the backend first, with --no-prune."
+          : "";
       problems.add("server", [
-        { message: `${describe(ref)}: ${answer.message}`, source: stated.get(key)?.source },
+        { message: `${describe(ref)}: ${answer.message}${hint}`, source: stated.get(key)?.source },
       ]);
     } else if (answer) live.set(key, answer);
   }
+  const isServerLeaving = (group: string): boolean =>
+    !options.selector &&
+    unstated.some(
+      ({ ref }) => groupKind(ref) === API_SERVICE && textAt(live.get(keyOf(ref)), "spec", "group") === group,
+    );
   for (const ref of record?.index.members ?? []) {
     if (!discovery.isUnavailable(ref.group) || discovery.preferred(ref) || !isUnstated(ref)) continue;
+    if (isServerLeaving(ref.group)) {
+      session.warn({
+        message: `${describe(ref)} cannot be deleted, because its API is down. It leaves the stack with its APIService.`,
+      });
+      continue;
+    }
     const message = `${describe(ref)} cannot be pruned while its API group ${ref.group} is unavailable. Repair it, or use --no-prune.`;
     problems.add("server", [{ message }]);
   }
@@ -73,7 +97,7 @@ export async function observe(context: Observing): Promise<Observation> {
 
   const candidates = await candidatesOf(context, unstated, live);
   const outside = locate(dependencies, live, context);
-  return { live, unreadable, candidates, foreignCrds: foreign, autoscalers, outside };
+  return { live, unreadable, unanswered, candidates, foreignCrds: foreign, autoscalers, outside };
 }
 
 async function candidatesOf(

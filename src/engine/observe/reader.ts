@@ -1,4 +1,4 @@
-import { type ApiError, attempt, ifListable, UNLISTABLE } from "../../cluster/api-error.js";
+import { ApiError, attempt, ifListable, UNLISTABLE } from "../../cluster/api-error.js";
 import type { Address, Client, ListOptions } from "../../cluster/client.js";
 import type { Discovery } from "../../cluster/discovery.js";
 import { itemsOf, type ListCache, type Listing, listKinds } from "../../cluster/listing.js";
@@ -6,6 +6,7 @@ import { groupBy, mapPool, unique } from "../../core/collections.js";
 import { AUTOSCALERS, type Autoscalers } from "../../core/graph/autoscalers.js";
 import { PART_OF } from "../../core/objects/marks.js";
 import { type KubeObject, keyOf, type Ref, type Resource, refOf } from "../../core/objects/object.js";
+import { isConversionFailure } from "../../core/rules/refusals.js";
 
 export interface ObjectId {
   readonly ref: Ref;
@@ -29,6 +30,12 @@ function pick(targets: readonly ObjectId[], items: readonly KubeObject[], found:
   }
 }
 
+/** A list fails whole for a backend that is down. Read by name, each object gets the refusal as its own. */
+function eachByName(targets: readonly ObjectId[], error: unknown): readonly ObjectId[] {
+  if (error instanceof ApiError && isConversionFailure(error)) return targets;
+  throw error;
+}
+
 /** Reads objects with few requests. Each is sent once, so that a read can start before it is needed. */
 export class ObjectReader {
   readonly #client: Client;
@@ -48,7 +55,9 @@ export class ObjectReader {
     const groups = groupBy(targets, ({ resource }) => `${resource.apiVersion}/${resource.kind}`);
     const listing = targets.length > FEW_IN_ALL;
     await mapPool([...groups.values()], this.#width, async (group) => {
-      const unsure = listing ? await this.#list(group, found) : group;
+      const unsure = listing
+        ? await this.#list(group, found).catch((error) => eachByName(group, error))
+        : group;
       await mapPool(unsure, this.#width, (target) => this.#get(target, found));
     });
     return found;

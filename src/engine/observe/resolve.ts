@@ -58,7 +58,7 @@ export async function resolveRequest(
 
   const namespace = options.namespace ?? stack?.namespace ?? connection.namespace;
   const charts = await settleCharts(given, { ...stackState, session, options, namespace }, request.saved);
-  const kinds = await kindsFor(session.client, discovery, charts.manifests);
+  const kinds = await kindsFor(session.client, discovery, charts.manifests, record?.index.members);
   const home = {
     stack,
     namespace,

@@ -56,7 +56,7 @@ async function judge({
   sent,
 }: Run): Promise<{ reversals: Reversal[]; guardContext: GuardContext }> {
   const { client } = session;
-  const begun = prepared.changes.filter(({ key }) => results.has(key));
+  const begun = prepared.changes.filter(({ key }) => results.has(key) && !results.get(key)?.putBack);
   const unguarded = await mapPool(begun, session.width, async (change) => {
     const now = await client.get({ resource: change.resource, ...change.ref });
     return reversalOf({ change, sent: sent.get(change.key), now }, prepared);

@@ -1,0 +1,78 @@
+import { Graph } from "../graph/graph.js";
+import { FIRST_WAVE, PLAIN, type Wave } from "../graph/waves.js";
+import { describe, keyOf, type Ref } from "../objects/object.js";
+import {
+  isWrite,
+  type Observed,
+  type PlannedObject,
+  type PlannedPrune,
+  type PlannedWrite,
+} from "../plan/change.js";
+import type { Refusal } from "../rules/prerequisites.js";
+
+/** A plan after its first dry-runs, in which a way is looked for past what the server has refused. */
+export class Draft {
+  readonly observed: readonly Observed[];
+  readonly graph: Graph<Observed>;
+  /** The prunes that delete. */
+  readonly deletes: readonly PlannedPrune[];
+  readonly waves: ReadonlyMap<string, Wave>;
+  /** What the server has refused, by key. */
+  readonly refusals: ReadonlyMap<string, Refusal>;
+  readonly #observed: ReadonlyMap<string, Observed>;
+  readonly #planned: ReadonlyMap<string, PlannedObject>;
+
+  constructor(
+    observed: readonly Observed[],
+    objects: readonly PlannedObject[],
+    prunes: readonly PlannedPrune[],
+    refusals: ReadonlyMap<string, Refusal>,
+    waves: ReadonlyMap<string, Wave>,
+  ) {
+    this.observed = observed;
+    this.graph = new Graph(observed);
+    this.deletes = prunes.filter(({ action }) => action === "delete");
+    this.waves = waves;
+    this.refusals = refusals;
+    this.#observed = new Map(observed.map((each) => [each.key, each]));
+    this.#planned = new Map(objects.map((each) => [each.key, each]));
+  }
+
+  get(key: string): Observed | undefined {
+    return this.#observed.get(key);
+  }
+
+  /** The object's write, unless it needs none or the server has refused it for no known cause. */
+  write(key: string): PlannedWrite | undefined {
+    const planned = this.#planned.get(key);
+    return planned && isWrite(planned) ? planned : undefined;
+  }
+
+  /** Whether the object is written, or would be if the server let it. */
+  changes(key: string): boolean {
+    return this.write(key) !== undefined || this.refusals.has(key);
+  }
+
+  /** What the annotations put before the object: what it depends on at any depth, or else the earlier waves. */
+  before({ key }: Observed, counts: (each: Observed) => boolean): Observed[] {
+    const dependencies = this.dependenciesOf([key]).filter(counts);
+    if (dependencies.length > 0) return dependencies;
+    const waveOf = (each: string): number => (this.waves.get(each) ?? PLAIN).wave;
+    return this.observed.filter(
+      (each) => waveOf(each.key) !== FIRST_WAVE && waveOf(each.key) < waveOf(key) && counts(each),
+    );
+  }
+
+  dependenciesOf(keys: readonly string[]): Observed[] {
+    const direct = (key: string): string[] => (this.waves.get(key) ?? PLAIN).dependsOn.map(keyOf);
+    const found = new Set(keys.flatMap(direct));
+    for (const key of found) for (const next of direct(key)) found.add(next);
+    return [...found].flatMap((key) => this.get(key) ?? []);
+  }
+}
+
+/** `A and B`, or `A and 4 more`. */
+export function namesOf(objects: readonly { readonly ref: Ref }[]): string {
+  const names = objects.map(({ ref }) => describe(ref));
+  return names.length > 2 ? `${names[0]} and ${names.length - 1} more` : names.join(" and ");
+}

@@ -1,0 +1,169 @@
+// Which member holds what a write needs, such as a node port, a host or a place in a quota, and gives it up in this run.
+
+import { unique } from "../collections.js";
+import { entries, isList, isObject, type Json, textAt } from "../objects/json.js";
+import { LAST_APPLIED, MEMBER } from "../objects/marks.js";
+import { describe, groupKind, type KubeObject, type Ref } from "../objects/object.js";
+import type { Observed } from "../plan/change.js";
+import type { Deferral } from "../plan/deferral.js";
+import { heldBy } from "../rules/carry-over.js";
+import { isContainer } from "../rules/kinds.js";
+import { keepMarker } from "../rules/markers.js";
+import type { Refusal } from "../rules/prerequisites.js";
+import { mentions, objectsOverQuota, saysTaken } from "../rules/refusals.js";
+import { type Draft, namesOf } from "./draft.js";
+
+/** A member that the run deletes or updates. `after` is missing if it is deleted. */
+export interface Holder {
+  readonly key: string;
+  readonly ref: Ref;
+  readonly live: KubeObject;
+  readonly after?: KubeObject;
+}
+
+interface Value {
+  /** The fields that lead to it, without list indexes. */
+  readonly path: string;
+  readonly text: string;
+}
+
+const HOST = /(host|hosts|hostnames?|domains?|fqdn|dnsNames)$/i;
+
+export function possibleHolders(draft: Draft): Holder[] {
+  // A Namespace or CRD takes along what could not be put back.
+  const deleted = draft.deletes.filter(({ live }) => !isContainer(live));
+  const updated = draft.observed.flatMap(({ key, ref, live, manifest }) =>
+    live && draft.changes(key)
+      ? { key, ref, live, after: draft.refusals.has(key) ? manifest : draft.write(key)?.after }
+      : [],
+  );
+  return [...deleted.map(({ key, ref, live }) => ({ key, ref, live })), ...updated];
+}
+
+/** The holders of the addresses and ports that the object asks for. */
+export function allocationHolders({ key, manifest }: Observed, holders: readonly Holder[]): Holder[] {
+  const wanted = heldBy(manifest);
+  if (wanted.length === 0) return [];
+  return holders.filter(({ key: other, live, after }) => {
+    const kept = after ? heldBy(after) : [];
+    return other !== key && heldBy(live).some((value) => wanted.includes(value) && !kept.includes(value));
+  });
+}
+
+/** The members whose delete makes room in a quota. `taken` has those whose room another write gets. */
+export function quotaHolders(
+  { ref, resource, manifest }: Observed,
+  refusal: Refusal,
+  holders: readonly Holder[],
+  taken: Set<string>,
+): Holder[] {
+  const alike = holders.filter(
+    (each) => groupKind(each.ref) === groupKind(ref) && each.ref.namespace === ref.namespace,
+  );
+  const deleted = alike.filter(({ after }) => !after);
+  const over = objectsOverQuota(refusal, resource);
+  if (over === undefined) {
+    // A Service counts against the quotas of its type only.
+    const type = (object: KubeObject): boolean =>
+      ["NodePort", "LoadBalancer"].includes(textAt(object, "spec", "type") ?? "");
+    const freeing = alike.filter(
+      ({ live, after }) => type(live) === type(manifest) && (!after || type(after) !== type(live)),
+    );
+    return freeing;
+  }
+  const free = deleted.filter(({ key }) => !taken.has(key));
+  const needed = taken.size > 0 && free.length < deleted.length ? 1 : over;
+  if (free.length < needed) return [];
+  const chosen = free.slice(0, needed);
+  for (const { key } of chosen) taken.add(key);
+  return chosen;
+}
+
+function valuesIn(object: KubeObject | undefined): Value[] {
+  const walk = (node: Json | undefined, path: string): Value[] => {
+    if (isList(node)) return node.flatMap((item) => walk(item, path));
+    if (isObject(node)) return entries(node).flatMap(([key, value]) => walk(value, `${path}.${key}`));
+    return node === undefined || node === null ? [] : [{ path, text: String(node) }];
+  };
+  if (!object) return [];
+  const { apiVersion: _version, kind: _kind, metadata, status: _status, ...content } = object;
+  const { [MEMBER]: _mark, [LAST_APPLIED]: _copy, ...annotations } = metadata.annotations ?? {};
+  return walk({ ...content, annotations }, "");
+}
+
+/** Those of the values that the holder has now, and will not have. */
+function givenUp(values: readonly Value[], { live, after }: Holder): Value[] {
+  const [now, later] = [live, after].map((each) => new Set(valuesIn(each).map(({ text }) => text)));
+  return values.filter(({ text }) => now?.has(text) && !later?.has(text));
+}
+
+/** The holders that admission's words point to: by their name, or by a value that they share with the object. */
+export function namedHolders(observed: Observed, refusal: Refusal, holders: readonly Holder[]): Holder[] {
+  if (!saysTaken(refusal)) return [];
+  const values = valuesIn(observed.manifest);
+  const others = holders.filter(({ key }) => key !== observed.key);
+  const named = others.filter(
+    (each) =>
+      each.ref.name !== observed.ref.name &&
+      mentions(refusal, each.ref.name) &&
+      givenUp(values, each).length > 0,
+  );
+  const quoted = values.filter(
+    ({ text }) => /\w[.-]\w/.test(text) && text !== observed.ref.name && mentions(refusal, text),
+  );
+  const contested = quoted.length > 0 ? quoted : values.filter(({ path }) => HOST.test(path));
+  const alike = others.filter(({ ref }) => groupKind(ref) === groupKind(observed.ref));
+  if (named.length === 0 && !alike.some((each) => givenUp(contested, each).length > 0)) return [];
+  // Admission stops at the first value that is taken, and the others at that path may have holders too.
+  const paths = new Set(contested.map(({ path }) => path));
+  const beside = values.filter(({ path }) => paths.has(path));
+  const sharing = alike.filter((each) => givenUp(beside, each).length > 0);
+  const sameKind = named.filter((each) => alike.includes(each));
+  return unique([...(sameKind.length + sharing.length > 0 ? sameKind : named), ...sharing]);
+}
+
+/** The members of the object's kind that could be holders, those that give up most of its values first. */
+export function likelyHolders({ key, ref, manifest }: Observed, holders: readonly Holder[]): Holder[] {
+  const values = valuesIn(manifest);
+  return holders
+    .filter((each) => each.key !== key && groupKind(each.ref) === groupKind(ref))
+    .map((holder) => ({ holder, shared: givenUp(values, holder).length }))
+    .filter(({ holder, shared }) => shared > 0 || !holder.after)
+    .sort((a, b) => b.shared - a.shared)
+    .map(({ holder }) => holder);
+}
+
+export function pastHolders({ ref }: Observed, holders: readonly Holder[], what: string): Deferral {
+  const reason = `it holds ${what} that ${describe(ref)} needs`;
+  return {
+    reason: `needs ${what} that ${namesOf(holders)} ${holders.length > 1 ? "hold" : "holds"}`,
+    after: holders.filter(({ after }) => after).map(({ key }) => key),
+    deletes: holders.filter(({ after }) => !after).map(({ key }) => ({ key, reason, interrupts: true })),
+    turn: "own",
+  };
+}
+
+/** Where updates wait for each other, as when two Services swap ports, one object is deleted first and created again. */
+export function withoutCycles(given: ReadonlyMap<string, Deferral>, draft: Draft): Map<string, Deferral> {
+  const deferrals = new Map(given);
+  const [open, closed] = [new Set<string>(), new Set<string>()];
+  const visit = (key: string): void => {
+    const deferral = deferrals.get(key);
+    if (!deferral || deferral.backend || closed.has(key)) return;
+    open.add(key);
+    const { after = [], deletes = [] } = deferral;
+    const cyclic = after.filter((each) => {
+      const live = draft.get(each)?.live;
+      return open.has(each) && live && !keepMarker(live) && !isContainer(live);
+    });
+    const reason = `it and ${namesOf([draft.get(key) ?? []].flat())} each hold what the other needs`;
+    const ahead = after.filter((each) => !open.has(each));
+    const more = cyclic.map((each) => ({ key: each, reason, interrupts: true }));
+    deferrals.set(key, { ...deferral, after: ahead, deletes: [...deletes, ...more] });
+    for (const each of ahead) visit(each);
+    open.delete(key);
+    closed.add(key);
+  };
+  for (const key of given.keys()) visit(key);
+  return deferrals;
+}

@@ -1,0 +1,78 @@
+import { ApiError, attempt } from "../../cluster/api-error.js";
+import type { Client } from "../../cluster/client.js";
+import type { Policy } from "../../core/fields/policy.js";
+import { applyConfiguration } from "../../core/fields/propose.js";
+import { withMetadata } from "../../core/objects/object.js";
+import type { Observed } from "../../core/plan/change.js";
+import type { Deferral } from "../../core/plan/deferral.js";
+import { isBackendDown, isPolicyDenial } from "../../core/rules/prerequisites.js";
+import { exceedsQuota, isAllocated } from "../../core/rules/refusals.js";
+import {
+  allocationHolders,
+  type Holder,
+  likelyHolders,
+  namedHolders,
+  pastHolders,
+  quotaHolders,
+} from "../../core/stages/holders.js";
+import { dryRunObject } from "../dry-run/object.js";
+import { withoutHeld } from "../dry-run/probe.js";
+import { checkCreatable } from "../dry-run/recreate.js";
+
+/** Each costs two dry-runs. */
+const MAX_PROBED = 3;
+
+export interface HolderSearch {
+  readonly client: Client;
+  readonly policy: Policy;
+  readonly holders: readonly Holder[];
+  /** The holders whose room in a quota has been given away. */
+  readonly taken: Set<string>;
+}
+
+/** Finds the members that hold what a write needs. Returns another refusal if the write has a fault of its own. */
+export async function findHolders(
+  observed: Observed,
+  refusal: ApiError,
+  search: HolderSearch,
+): Promise<Deferral | ApiError | undefined> {
+  const { client, policy, holders, taken } = search;
+  if (isAllocated(refusal)) {
+    const found = allocationHolders(observed, holders);
+    if (found.length === 0) return undefined;
+    // The server allocates before it validates, so the refusal says nothing about the rest of the object.
+    const manifest = found.reduce((object, { live }) => withoutHeld(object, live), observed.manifest);
+    const answer = await attempt(dryRunObject(client.quiet(), policy, { ...observed, manifest }));
+    return answer instanceof ApiError && !exceedsQuota(answer)
+      ? answer
+      : pastHolders(observed, found, "a port or address");
+  }
+  if (exceedsQuota(refusal)) {
+    const found = quotaHolders(observed, refusal, holders, taken);
+    return found.length > 0 ? pastHolders(observed, found, "room in a quota") : undefined;
+  }
+  if (isBackendDown(refusal) || !(isPolicyDenial(refusal) || refusal.status === 403)) return undefined;
+  const named = namedHolders(observed, refusal, holders);
+  const found = named.length > 0 || !isPolicyDenial(refusal) ? named : await probedHolders(observed, search);
+  return found.length > 0 ? pastHolders(observed, found, "a value") : undefined;
+}
+
+/** Admission that names no holder shows one by accepting the object under that member's name, and not under a like one. */
+async function probedHolders(
+  observed: Observed,
+  { client, policy, holders }: HolderSearch,
+): Promise<Holder[]> {
+  const admits = async (name: string, namespace: string | undefined): Promise<boolean> => {
+    const body = applyConfiguration(
+      { ...observed, manifest: withMetadata(observed.manifest, { name, namespace }) },
+      policy,
+    );
+    return !((await attempt(checkCreatable(client.quiet(), observed, body, undefined))) instanceof ApiError);
+  };
+  for (const holder of likelyHolders(observed, holders).slice(0, MAX_PROBED)) {
+    const { name, namespace } = holder.live.metadata;
+    if ((await admits(name, namespace)) && !(await admits(`${name.slice(0, 55)}x`, namespace)))
+      return [holder];
+  }
+  return [];
+}

@@ -1,0 +1,149 @@
+import type { ApiError } from "../../cluster/api-error.js";
+import { namespaceLabels } from "../../cluster/identity.js";
+import type { Problem } from "../../core/errors.js";
+import { APPLYSET_ID } from "../../core/objects/applyset.js";
+import { type KubeObject, keyOf, refOf, type StringMap } from "../../core/objects/object.js";
+import { matches } from "../../core/objects/selector.js";
+import { isWrite, type PlannedObject, type PlannedPrune, recordNamespaceIn } from "../../core/plan/change.js";
+import { type Deferral, deferredBy } from "../../core/plan/deferral.js";
+import {
+  ADMISSION_GROUP,
+  destinationsOf,
+  inTheWay,
+  webhookSelector,
+  webhooksOver,
+} from "../../core/rules/webhooks.js";
+import {
+  backendAdvice,
+  pastBackend,
+  pastLeavingPolicy,
+  type RefusedRequest,
+  workloadsAt,
+} from "../../core/stages/backends.js";
+import type { Draft } from "../../core/stages/draft.js";
+import { deletesFirst, prunedFirst, recreatedFirst } from "../../core/stages/marking.js";
+import type { Staging, WebhookOverRecord } from "../../core/stages/reorder.js";
+import { unwritable } from "../dry-run/record.js";
+import type { Observing } from "../observe/observe.js";
+import { problemWith, withAdvice } from "../problems.js";
+import { findOwnRights } from "./rights.js";
+
+/** What the server has refused besides writes. */
+export interface OtherRefusals {
+  readonly removals: ReadonlyMap<string, ApiError>;
+  readonly record: ApiError | undefined;
+  readonly recordRemoval: ApiError | undefined;
+}
+
+export interface Staged {
+  readonly objects: readonly PlannedObject[];
+  readonly prunes: readonly PlannedPrune[];
+  readonly staging: Staging;
+}
+
+const RECORD = { group: "", kind: "Secret", plural: "secrets", namespaced: true };
+const NAME_LABEL = "kubernetes.io/metadata.name";
+
+/** Finds the way past the refusals of deletes and of the record, and marks what has to go first or last. */
+export async function stage(
+  given: Omit<Staged, "staging">,
+  draft: Draft,
+  refused: OtherRefusals,
+  context: Observing,
+): Promise<Staged> {
+  const { policy, problems, options, session } = context;
+  const pastOrReported = (request: RefusedRequest, problem: Problem): Deferral | undefined => {
+    const way = pastBackend(request, draft) ?? (request.subject && pastLeavingPolicy(request, draft));
+    if (!way) problems.add("server", [withAdvice(problem, backendAdvice(request, draft))]);
+    return way;
+  };
+  const removals = new Map(
+    [...given.objects, ...given.prunes].flatMap((subject) => {
+      const { key, resource } = subject;
+      const refusal = refused.removals.get(key);
+      return refusal
+        ? [[key, pastOrReported({ refusal, resource, subject }, problemWith(refusal, subject))] as const]
+        : [];
+    }),
+  );
+  const secret = context.record?.secret;
+  const [write, removal] = [
+    refused.record &&
+      policy.stack && { refusal: refused.record, problem: unwritable(policy.stack, refused.record) },
+    refused.recordRemoval &&
+      secret && {
+        refusal: refused.recordRemoval,
+        problem: problemWith(refused.recordRemoval, { ref: refOf(secret), live: secret }),
+      },
+  ].map((each) => each && pastOrReported({ refusal: each.refusal, resource: RECORD }, each.problem));
+  const record = write ?? removal;
+
+  const deferrals = given.objects.map((step) => (isWrite(step) ? step.deferral : undefined));
+  const firsts = deletesFirst([record, ...deferrals, ...removals.values()]);
+  const objects = given.objects.map((step) => {
+    const [first, deferral] = [firsts.get(step.key), removals.get(step.key)];
+    if (first) return recreatedFirst(step, first, policy);
+    return deferral && isWrite(step) ? { ...step, deferral, verification: deferredBy(deferral) } : step;
+  });
+  const prunes = given.prunes.map((prune) => {
+    const [first, deferral] = [firsts.get(prune.key), removals.get(prune.key)];
+    const marked = first ? prunedFirst(prune, first) : prune;
+    return deferral ? { ...marked, deferral, unverified: deferral.reason } : marked;
+  });
+  const [overRecord, rights] = await Promise.all([
+    webhooksOverRecord(draft, context),
+    options.dryRun === "client" ? undefined : findOwnRights([...objects, ...prunes], session, context),
+  ]);
+  const copied = new Set(
+    rights?.copies.map(({ ref }) => keyOf({ ...ref, name: ref.name.replace(/\.trueup-copy$/, "") })),
+  );
+  const noted = objects.map((step) =>
+    step.action === "recreate" && copied.has(step.key)
+      ? { ...step, reason: `${step.reason} (a copy of the binding keeps this run's rights meanwhile)` }
+      : step,
+  );
+  return { objects: noted, prunes, staging: { record, overRecord, rights } };
+}
+
+/** The stack's webhooks that can lock the run out of its record: those that it writes or deletes, or whose backend it writes. */
+async function webhooksOverRecord(
+  draft: Draft,
+  { policy: { stack }, session }: Observing,
+): Promise<WebhookOverRecord[]> {
+  if (!stack) return [];
+  const home = recordNamespaceIn(stack, draft.observed);
+  let labels: Promise<StringMap | undefined> | undefined;
+  const catches = async (object: KubeObject | undefined): Promise<boolean> => {
+    for (const webhook of webhooksOver(object, RECORD)) {
+      if (!matches(webhookSelector(webhook, "objectSelector"), { [APPLYSET_ID]: stack.id })) continue;
+      const selector = webhookSelector(webhook, "namespaceSelector");
+      const name = { [NAME_LABEL]: stack.namespace };
+      if (
+        !matches(
+          selector.filter(({ key }) => key === NAME_LABEL),
+          name,
+        )
+      )
+        continue;
+      if (selector.every(({ key }) => key === NAME_LABEL)) return true;
+      labels ??= home
+        ? Promise.resolve({ ...home.live?.metadata.labels, ...home.manifest.metadata.labels })
+        : namespaceLabels(session.client, stack.namespace);
+      const known = await labels;
+      if (!known || matches(selector, { ...known, ...name })) return true;
+    }
+    return false;
+  };
+  const found: WebhookOverRecord[] = [];
+  for (const each of [...draft.observed, ...draft.deletes].filter(
+    ({ ref }) => ref.group === ADMISSION_GROUP,
+  )) {
+    const object = "manifest" in each ? each.manifest : each.live;
+    if (webhooksOver(object, RECORD).length === 0) continue;
+    const workloads = workloadsAt(destinationsOf(object), draft).map(({ key }) => key);
+    const touched = object === each.live || [each.key, ...workloads].some((key) => draft.changes(key));
+    if (!touched || !(await catches(object))) continue;
+    found.push({ key: each.key, workloads, advice: inTheWay(each.ref), inForce: await catches(each.live) });
+  }
+  return found;
+}

@@ -1,0 +1,152 @@
+// The API server calls a backend of the stack, and gets no answer.
+
+import { readFileSync } from "node:fs";
+import { loadAll } from "js-yaml";
+import { describe, expect, test } from "vitest";
+import { caseFile } from "../../support/cli.js";
+import { api, eventually, get, patch, remove } from "../../support/cluster.js";
+import { blocks, configMap, failure, service } from "../safety/support.js";
+import { backend, MODES, order, Stack, unverified, wave } from "./support.js";
+
+/** A stack whose webhook has answered once, and is down now. */
+async function withDeadWebhook(mode, onTestFinished, resources, more = [], options = {}) {
+  const stack = await Stack.fresh(mode, onTestFinished);
+  const hook = await stack.ownWebhook(resources, options);
+  await stack.run([backend(0), configMap("settings"), ...more]);
+  await stack.backendComes();
+  await stack.run([backend(0), configMap("settings"), hook, ...more]);
+  await stack.loaded();
+  await patch(stack.site.at("backend", "Deployment"), [
+    { op: "replace", path: "/spec/template/spec/containers/0/image", value: "backend:1" },
+  ]);
+  return { stack, hook };
+}
+const FORCE = { forceConflicts: true };
+
+describe.for(MODES)("%s", (mode) => {
+  test.concurrent("dead-webhook: v2 updates the backend and times out, and v3 succeeds", async ({
+    onTestFinished,
+  }) => {
+    const stack = await Stack.fresh(mode, onTestFinished);
+    const version = (n) =>
+      loadAll(
+        readFileSync(caseFile("dead-webhook", `v${n}.yaml`), "utf8").replaceAll("shop", stack.namespace),
+      );
+    const hook = version(1)[3];
+    onTestFinished(async () => (await get(hook)) && remove(hook));
+    await stack.run(version(1));
+    const path = `/api/v1/namespaces/${stack.namespace}/configmaps?dryRun=All`;
+    await eventually(() => failure(api("POST", path, { metadata: { name: "a" } })));
+
+    const command = `kubectl delete validatingwebhookconfiguration ${stack.namespace}`;
+    const unrepaired = await failure(stack.run([version(2)[0], ...version(1).slice(1)]));
+    expect([unrepaired.code, unrepaired.message]).toEqual(["server", expect.stringContaining(command)]);
+
+    const error = await failure(stack.run(version(2), {}, { timeoutMs: 500 }));
+    expect(error.code).toBe("not-ready");
+    expect(error.message).toMatch(new RegExp(`Deployment \\S+/backend is not ready: .*${command}`, "s"));
+    expect(error.plan.changes.map(({ name, state }) => `${name} ${state}`)).toEqual([
+      "backend done",
+      "settings skipped",
+    ]);
+    expect(order(await stack.run(version(3)))).toEqual([`delete ${stack.namespace}`, "update settings"]);
+    expect((await stack.get("settings")).data).toEqual({ k: "3" });
+  });
+
+  test.concurrent("the repair goes ahead of its wave, and a prune that the webhook checks waits for it", async ({
+    onTestFinished,
+  }) => {
+    const operations = ["CREATE", "UPDATE", "DELETE"];
+    const { stack, hook } = await withDeadWebhook(mode, onTestFinished, ["configmaps"], [configMap("gone")], {
+      operations,
+    });
+    const next = [backend(2, wave(1)), configMap("settings", "2"), hook];
+    expect(unverified(await stack.plan(next, FORCE))).toEqual(["settings", "gone"]);
+    expect(order(await stack.run(next, FORCE))).toEqual(["update backend", "update settings", "delete gone"]);
+    expect(await stack.site.values()).toEqual({ settings: "2" });
+  });
+
+  test.concurrent("a schema error behind a dead mutating webhook writes nothing", async ({
+    onTestFinished,
+  }) => {
+    const { stack, hook } = await withDeadWebhook(mode, onTestFinished, ["configmaps"], [], {
+      kind: "Mutating",
+    });
+    const invalid = { ...configMap("settings"), data: { "not a key": "1" } };
+    expect((await failure(stack.run([backend(2), invalid, hook], FORCE))).message).toContain(
+      "a valid config key",
+    );
+    expect((await stack.get("backend", "Deployment")).spec.template.spec.containers[0].image).toBe(
+      "backend:1",
+    );
+  });
+
+  test.concurrent("a webhook that answers is pruned last, and first only with consent if it says no", async ({
+    onTestFinished,
+  }) => {
+    const stack = await Stack.fresh(mode, onTestFinished);
+    const hook = await stack.webhook(["configmaps"], ({ data }) => data?.value === "bad" && "no");
+    const { name } = hook.metadata;
+    await stack.run([configMap("settings"), hook]);
+    await stack.loaded();
+    expect(order(await stack.plan([configMap("settings", "2")]))).toEqual([
+      "update settings",
+      `delete ${name}`,
+    ]);
+    expect(blocks(await stack.plan([configMap("settings", "bad")]))).toEqual([`delete-first ${name}`]);
+    await stack.run([configMap("settings", "bad")], { allow: ["delete-first"] });
+    expect(await stack.site.values()).toEqual({ settings: "bad" });
+  });
+
+  test.concurrent("a webhook over the record is written once its backend is ready, and any other at once", async ({
+    onTestFinished,
+  }) => {
+    const stack = await Stack.fresh(mode, onTestFinished);
+    const hook = await stack.webhook(["*"], () => undefined);
+    const base = [backend(0), service("backend")];
+    const spared = await stack.webhook(["*"], () => "down");
+    spared.webhooks[0].objectSelector = { matchLabels: { inject: "yes" } };
+    await stack.run([...base, spared]);
+    const error = await failure(stack.run([...base, spared, hook], {}, { timeoutMs: 300 }));
+    expect([error.code, await get(hook), await stack.site.lock()]).toEqual([
+      "not-ready",
+      undefined,
+      undefined,
+    ]);
+    await stack.backendComes();
+    expect(order(await stack.run([...base, spared, hook]))).toEqual([`create ${hook.metadata.name}`]);
+  });
+
+  test.concurrent("a dead webhook over the record is repaired before the lock", async ({
+    onTestFinished,
+  }) => {
+    const { stack, hook } = await withDeadWebhook(mode, onTestFinished, ["secrets", "configmaps"]);
+    const done = await stack.run([backend(2), configMap("settings", "2"), hook], FORCE);
+    expect([order(done), done.revision]).toEqual([["update backend", "update settings"], 3]);
+  });
+
+  test.concurrent("a dead webhook over everything does not stop the stack's delete", async ({
+    onTestFinished,
+  }) => {
+    const { stack, hook } = await withDeadWebhook(mode, onTestFinished, ["*"], [], { operations: ["*"] });
+    expect(order(await stack.site.delete())[0]).toBe(`delete ${hook.metadata.name}`);
+    expect([await stack.site.values(), await stack.site.secrets()]).toEqual([{}, []]);
+  });
+
+  test.concurrent("a webhook that refuses its own repair makes way with consent, and comes back", async ({
+    onTestFinished,
+  }) => {
+    const { stack, hook } = await withDeadWebhook(mode, onTestFinished, ["*"]);
+    const { name } = hook.metadata;
+    await patch(hook, { metadata: { annotations: { injected: "yes" } } }, { manager: "injector" });
+    const next = [backend(2), configMap("settings", "2"), hook];
+    expect(blocks(await stack.plan(next, FORCE))).toEqual([`delete-first ${name}`]);
+    const running = stack.run(next, { ...FORCE, allow: ["delete-first"] });
+    await eventually(
+      async () => (await stack.backendComes()) && (await stack.site.values()).settings === "2",
+    );
+    expect(order(await running)).toEqual(["update backend", `recreate ${name}`, "update settings"]);
+    expect((await get(hook)).metadata.annotations.injected).toBe("yes");
+    expect((await stack.plan(next)).changes).toEqual([]);
+  });
+});
