@@ -1,6 +1,7 @@
 // One source for the config's types, its messages and its JSON Schema.
 import { z } from "zod";
 import { messageOf } from "../core/errors.js";
+import { checkRuleName } from "../core/fields/field-rules.js";
 import { parseAllowance } from "../core/guards/allow.js";
 import type { JsonObject } from "../core/objects/json.js";
 import { parseStack } from "../core/objects/marks.js";
@@ -80,12 +81,13 @@ const variables = z.record(
   }),
 );
 
+const ruleName = checkedBy(checkRuleName).min(1, "must not be empty");
 const fieldRules = z.array(
   z.strictObject({
     path: checkedBy(checkPath).describe("A path as plans print it. * matches any text in a key or item."),
-    kind: text.optional().describe("As in --allow: Deployment, deploy or Deployment.apps."),
-    namespace: text.optional(),
-    name: text.optional(),
+    kind: ruleName.optional().describe("As in --allow: Deployment, deploy or Deployment.apps."),
+    namespace: ruleName.optional(),
+    name: ruleName.optional(),
   }),
 );
 

@@ -5,6 +5,7 @@ import type { ConnectOptions } from "../cluster/options.js";
 import { faultsOf, withValidKeys } from "../config/issues.js";
 import { checkedBy, readinessRules, SOURCES } from "../config/schema.js";
 import { TrueupError } from "../core/errors.js";
+import { checkRuleName } from "../core/fields/field-rules.js";
 import type { Json } from "../core/objects/json.js";
 import { checkPath } from "../core/objects/pattern.js";
 import type { PlanOptions } from "../core/plan/options.js";
@@ -20,12 +21,13 @@ const count = z.int().min(0);
 const milliseconds = z.number().min(0);
 const callback = z.custom((value) => typeof value === "function", "it must be a function");
 const signal = z.instanceof(AbortSignal, { error: "it must be an AbortSignal" });
+const ruleName = checkedBy(checkRuleName);
 const rules = z.array(
   z.strictObject({
     path: checkedBy(checkPath),
-    kind: text.optional(),
-    namespace: text.optional(),
-    name: text.optional(),
+    kind: ruleName.optional(),
+    namespace: ruleName.optional(),
+    name: ruleName.optional(),
   }),
 );
 const variable = z.union([

@@ -1,9 +1,11 @@
 // Which objects the `mask` and `ignore` rules apply to, and which rules a run goes by.
+import { TrueupError } from "../errors.js";
 import { matchesGlob } from "../objects/glob.js";
 import { compact, entries } from "../objects/json.js";
 import type { Ref, Resource } from "../objects/object.js";
 import { type Pattern, parsePattern } from "../objects/pattern.js";
 import { allRules, type FieldOptions, type FieldRule } from "../plan/options.js";
+import { placesOf } from "../rules/templates.js";
 
 /** What a stack remembers from run to run. */
 export type FieldRules = Pick<FieldOptions, "ignore" | "mask" | "managers">;
@@ -14,6 +16,15 @@ export type KindNames = Pick<Resource, "plural"> & Partial<Pick<Resource, "alias
 export function namesOfKind({ kind, group }: Ref, resource: KindNames | undefined): string[] {
   const names = [kind.toLowerCase(), ...(resource ? [resource.plural, ...(resource.aliases ?? [])] : [])];
   return names.flatMap((name) => [name, `${name}.${group || "core"}`]);
+}
+
+/** No kind, namespace or name has a slash, so `apps/v1/Deployment` or `cm/app` would pick nothing. */
+export function checkRuleName(text: string): void {
+  if (!text.includes("/")) return;
+  throw new TrueupError(
+    "input",
+    `"${text}" has a slash. Give kind, namespace and name each by itself, and a kind's group as in Deployment.apps.`,
+  );
 }
 
 export function appliesTo(rule: FieldRule, ref: Ref, resource: KindNames | undefined): boolean {
@@ -29,9 +40,9 @@ export function appliesTo(rule: FieldRule, ref: Ref, resource: KindNames | undef
 export function ruleMatcher(
   rules: readonly FieldRule[] = [],
 ): (ref: Ref, resource: KindNames | undefined) => Pattern[] {
-  const parsed = rules.map((rule) => ({ ...rule, pattern: parsePattern(rule.path) }));
+  const parsed = rules.map((rule) => ({ ...rule, patterns: placesOf(parsePattern(rule.path)) }));
   return (ref, resource) =>
-    parsed.filter((rule) => appliesTo(rule, ref, resource)).map(({ pattern }) => pattern);
+    parsed.filter((rule) => appliesTo(rule, ref, resource)).flatMap(({ patterns }) => patterns);
 }
 
 /** The given settings, and the remembered ones for those that are not given. An empty setting states that there are none. */

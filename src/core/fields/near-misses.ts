@@ -1,12 +1,15 @@
 // Finds the `mask` rules that match nothing, but were evidently meant for a field that a plan would then show.
 
 import type { Problem } from "../errors.js";
+import { matchesGlob } from "../objects/glob.js";
 import { entries, isList, isObject, type Json, textAt } from "../objects/json.js";
 import { mayNameItem, possibleKeys } from "../objects/list-items.js";
-import { describe, type KubeObject, refOf } from "../objects/object.js";
+import { describe, type KubeObject, kindOf, refOf } from "../objects/object.js";
 import { pathText } from "../objects/path.js";
 import { type Pattern, parsePattern, spellingsOfKey, valuesAt } from "../objects/pattern.js";
 import type { FieldRule } from "../plan/options.js";
+import { CRD } from "../rules/kinds.js";
+import { placesOf } from "../rules/templates.js";
 import { secrecyOf } from "./changes.js";
 import { appliesTo, type KindNames, namesOfKind, ruleMatcher } from "./field-rules.js";
 
@@ -80,6 +83,28 @@ function* placesNear(
   }
 }
 
+/** Where the pattern would match if it began further down, as `spec.containers` does in a Deployment. */
+function* placesBelow(value: Json, pattern: Pattern, path: readonly Step[]): Generator<readonly Step[]> {
+  for (const [index, item] of isList(value) ? value.entries() : [])
+    yield* placesBelow(item, pattern, [...path, { index, name: textAt(item, "name") }]);
+  for (const [key, item] of isObject(value) ? entries(value) : []) {
+    if (key === "managedFields" || (path.length === 0 && key === "status")) continue;
+    if (path.length > 0 && spellingsOfKey(pattern, key).some(([glob]) => matchesGlob(glob, key)))
+      yield* placesNear({ [key]: item }, pattern, 0, path);
+    yield* placesBelow(item, pattern, [...path, key]);
+  }
+}
+
+/** A path with `$`, or into a ConfigMap's or a Secret's data, is meant from the top. */
+const FROM_THE_TOP = /^\$|^\.?(?:data|stringData|binaryData)\b/;
+
+function* placesMeant(object: KubeObject, path: string): Generator<readonly Step[]> {
+  const pattern = parsePattern(path);
+  for (const each of placesOf(pattern)) yield* placesNear(object, each, MAX_EDITS, []);
+  // A CRD's schema has the names of fields, and not their values.
+  if (!FROM_THE_TOP.test(path) && kindOf(object) !== CRD) yield* placesBelow(object, pattern, []);
+}
+
 /** Names differ by a letter on purpose (`db-1`, `db-2`), so only their case counts as a slip. */
 function nearlyAppliesTo(
   rule: FieldRule,
@@ -104,12 +129,12 @@ export function* nearMisses(
 ): Generator<NearMiss> {
   const masked = ruleMatcher(inForce);
   for (const rule of rules) {
-    const pattern = parsePattern(rule.path);
+    const patterns = placesOf(parsePattern(rule.path));
     const isMatch = ({ object, resource }: Candidate): boolean =>
-      appliesTo(rule, refOf(object), resource) && valuesAt(object, [pattern]).length > 0;
+      appliesTo(rule, refOf(object), resource) && valuesAt(object, patterns).length > 0;
     if (candidates.some(isMatch)) continue;
     for (const { object, resource } of candidates.filter((each) => nearlyAppliesTo(rule, each, isKind))) {
-      for (const steps of placesNear(object, pattern, MAX_EDITS, [])) {
+      for (const steps of placesMeant(object, rule.path)) {
         const place = steps.map((step) => (typeof step === "string" ? step : step.index));
         if (secrecyOf([object], masked(refOf(object), resource))(place)) continue;
         const named = steps.map((step) =>

@@ -21,3 +21,18 @@ const MADE_FROM_TEMPLATES: ReadonlyMap<string, Inherit> = new Map([
 export function inheritanceOf(object: KubeObject): Inherit | undefined {
   return MADE_FROM_TEMPLATES.get(kindOf(object));
 }
+
+const POD_SPECS: readonly Pattern[] = [
+  ["spec"],
+  ["spec", "template", "spec"],
+  ["spec", "jobTemplate", "spec", "template", "spec"],
+];
+
+/** What a rule's path stands for. One that starts at `env` is about every container of a pod or a pod template. */
+export function placesOf(pattern: Pattern): Pattern[] {
+  if (pattern[0] !== "env") return [pattern];
+  const containers = POD_SPECS.flatMap((spec) =>
+    ["containers", "initContainers"].map((list) => [...spec, list, "*"]),
+  );
+  return [pattern, ...containers.map((container) => [...container, ...pattern])];
+}

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ruleMatcher } from "../../../src/core/fields/field-rules.js";
+import { checkRuleName, ruleMatcher } from "../../../src/core/fields/field-rules.js";
 import { nearMisses, problemsWith } from "../../../src/core/fields/near-misses.js";
 import { checkPath, parsePattern, rewriteByKey, valuesAt } from "../../../src/core/objects/pattern.js";
 import { withhold } from "../../../src/core/objects/secrecy.js";
@@ -89,10 +89,42 @@ test.each([
   [{ path: "pods[*].env[*_pasword]" }, "pods[web].env[DB_PASSWORD]"],
   [{ path: "pods.env[DB_PASSWORD]" }, "pods[web].env[DB_PASSWORD]"],
   [{ path: "pods[*].args[--secert=*]" }, "pods[web].args[0]"],
+  [{ path: "env[*_PASSWORD]" }, "pods[web].env[DB_PASSWORD]"],
+  [{ path: "*password*" }, 'data["db.password"]'],
   [{ path: "data.token", kind: "ConfgMap" }, "data.token"],
   [{ path: "data.token", name: "App" }, "data.token"],
 ])("the mask %j narrowly misses %s", (rule, path) => {
   expect(slips([rule])).toEqual([path]);
+});
+
+const podSpec = { containers: [{ name: "web", env }], initContainers: [{ name: "init", env }] };
+const workload = (kind, spec) => ({ apiVersion: "v1", kind, metadata: object.metadata, spec });
+const deployment = workload("Deployment", { template: { spec: podSpec } });
+
+test.each([
+  workload("Pod", podSpec),
+  deployment,
+  workload("CronJob", { jobTemplate: { spec: deployment.spec } }),
+])("a path that starts at env picks from each container of a $kind", (each) => {
+  const rules = [{ path: "env[*_PASSWORD].value" }];
+  const patterns = ruleMatcher(rules)({ group: "", kind: each.kind, ...each.metadata }, undefined);
+  expect(valuesAt(each, patterns)).toEqual(["s1", "s1"]);
+  expect(slips(rules, each)).toEqual([]);
+  expect(slips([{ path: "env[db_password]", kind: each.kind }], each)).toHaveLength(1);
+});
+
+test("a mask that lacks its first steps is a slip, unless it is meant from the top", () => {
+  expect(slips([{ path: "spec.containers[*].env[DB_*]" }], deployment)).toEqual([
+    "spec.template.spec.containers[web].env[DB_PASSWORD]",
+  ]);
+  const holder = workload("ExternalSecret", { data: { key: "name" } });
+  for (const path of ["$.spec.containers[*].env[DB_*]", "data.key"])
+    expect(slips([{ path }], deployment, holder)).toEqual([]);
+});
+
+test("a rule's kind or name with a slash, which nothing can match, is refused", () => {
+  for (const text of ["apps/v1/Deployment", "cm/app"]) expect(() => checkRuleName(text)).toThrow("slash");
+  for (const text of ["Deployment.apps", "system:a*"]) checkRuleName(text);
 });
 
 test("a mask that is for other objects, matches elsewhere or misses a hidden field is no slip", () => {
