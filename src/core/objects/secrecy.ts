@@ -13,8 +13,10 @@ export const NOT_FALSE = /^(?!false$)/i;
 const IDENTITY = ["apiVersion", "kind", "metadata"];
 
 function isMarkedSensitive({ metadata }: KubeObject): boolean {
-  const value = own(metadata.annotations, SENSITIVE);
-  return value != null && NOT_FALSE.test(String(value).trim());
+  return [metadata.annotations, metadata.labels].some((marks) => {
+    const value = own(marks, SENSITIVE);
+    return value != null && NOT_FALSE.test(String(value).trim());
+  });
 }
 
 function isOpenInSecret(key: string, value: Json): boolean {

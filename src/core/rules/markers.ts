@@ -31,7 +31,7 @@ const KEEP: readonly (readonly [Marker, RegExp])[] = [
   [annotation("client.lifecycle.config.k8s.io/deletion"), /^detach$/i],
 ];
 
-const SAFEGUARDS = [...KEEP.map(([marker]) => marker), annotation(SENSITIVE)];
+const SAFEGUARDS = [...KEEP.map(([marker]) => marker), annotation(SENSITIVE), label(SENSITIVE)];
 
 /** The first marker is the claim. The rest go with it when the object is taken over. */
 const TOOL_MARKERS: readonly { readonly by: string; readonly markers: readonly [Marker, ...Marker[]] }[] = [

@@ -17,7 +17,8 @@ test.each([
     keepMarker(marked("annotations", "trueup/keep", value)) !== undefined,
     keepMarker(marked("labels", "trueup/keep", value)) !== undefined,
     secretsOf([marked("annotations", "trueup/sensitive", value)]).length > 0,
-  ]).toEqual([counts, counts, counts]);
+    secretsOf([marked("labels", "trueup/sensitive", value)]).length > 0,
+  ]).toEqual([counts, counts, counts, counts]);
 });
 
 test("another tool's marker counts only with that tool's value", () => {
