@@ -67,12 +67,11 @@ export const deleteCommand: CommandSpec = {
     return flow.runTargets(
       invocation,
       targets,
-      (connection, hooks, run) =>
-        planDelete(
-          connection,
-          { ...run.stackOptions, prune: undefined, unattended: flags.yes === true },
-          hooks,
-        ),
+      async (connection, hooks, run) => {
+        await flow.refuseUnchosenTwin(run, connection);
+        const options = { ...run.stackOptions, prune: undefined, unattended: flags.yes === true };
+        return planDelete(connection, options, hooks);
+      },
       flags,
     );
   },

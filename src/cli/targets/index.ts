@@ -2,6 +2,7 @@
 export { connectFor, hostOf } from "./connect.js";
 export { exitCode, noteErrors, reportPlans, targetPlans } from "./report.js";
 export { prepareAll, runTargets, showPlans } from "./review.js";
+export { refuseUnchosenTwin } from "./shared-stack.js";
 export { fromSources, readSources } from "./sources.js";
 export { look } from "./table.js";
 export { configFor, hasSources, needSources, onlyTarget, selectTargets, targetOf } from "./target.js";

@@ -25,9 +25,10 @@ describe.concurrent("two targets with one stack", () => {
       { stack: site.name, kubeconfig: kubeconfigFor(plane(), site.namespace) },
       { context: "unknown-here", cluster: await here() },
     ];
-    const results = await Promise.all(
-      twins.map((two) => trueup(["sync", "one", "-y"], { cwd: project(site.stack, { one: {}, two }) })),
-    );
+    const results = await Promise.all([
+      ...twins.map((two) => trueup(["sync", "one", "-y"], { cwd: project(site.stack, { one: {}, two }) })),
+      trueup(["delete", "--target", "one", "-y"], { cwd: project(site.stack, { one: {}, two: {} }) }),
+    ]);
     for (const { code, stderr } of results)
       expect([code, stderr]).toEqual([1, expect.stringContaining("one and two are both the stack")]);
     expect(await site.values()).toEqual({ a: "1", b: "1" });
