@@ -122,7 +122,12 @@ async function readLocal(
     throw new TrueupError("input", "a source's path is empty or holds a NUL character");
   const { pruning, skipLinkedFolders } = options;
   const walk = { recursive: recursive ?? options.recursive, pruning, skipLinkedFolders };
-  const matches = existsSync(resolve(options.cwd, path)) ? [] : expandPattern(path, options.cwd);
+  const exists = existsSync(resolve(options.cwd, path));
+  if (pruning && !exists && path.includes("**")) {
+    const message = `${path}: ** matches one level only, and what is not read is pruned; give the folder with -R (in trueup.yaml: recursive), or write *`;
+    throw new TrueupError("input", message);
+  }
+  const matches = exists ? [] : expandPattern(path, options.cwd);
   for (const match of matches.length > 0 ? matches : [path]) {
     await readPath(resolve(options.cwd, match), match, walk, reading);
   }

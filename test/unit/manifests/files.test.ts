@@ -72,6 +72,13 @@ test("a pattern is expanded, unless a file has that name", async () => {
   expect(await problem(read(["*.json"], cwd))).toBe("cannot read *.json: no such file or folder");
 });
 
+test("a run that prunes refuses **, which would leave out the files at other depths", async () => {
+  const cwd = files({ "k8s/a.yaml": configMap("a"), "k8s/db/b.yaml": configMap("b") });
+  expect(await problem(read(["k8s/**/*.yaml"], cwd, { pruning: true }))).toContain("one level only");
+  expect(await places(read(["k8s/*/*.yaml"], cwd, { pruning: true }))).toEqual(["b k8s/db/b.yaml:1"]);
+  expect(await places(read(["k8s/**/*.yaml"], cwd))).toEqual(["b k8s/db/b.yaml:1"]);
+});
+
 describe("a link to a folder", () => {
   function linked(links) {
     const cwd = files({
