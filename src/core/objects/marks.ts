@@ -6,6 +6,8 @@ export const PART_OF = "applyset.kubernetes.io/part-of";
 export const MEMBER = "trueup/member";
 /** The annotation on an object that came from a chart's `crds/`. */
 export const CHART_CRD = "trueup/chart-crd";
+/** On such an object once it is untracked: the stack that it left, and its generation then. */
+export const LEFT_STACK = "trueup/left-stack";
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 export const WAVE = "argocd.argoproj.io/sync-wave";
 export const DEPENDS_ON = "config.kubernetes.io/depends-on";

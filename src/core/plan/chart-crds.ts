@@ -6,9 +6,10 @@ import { allowancesOf, parseAllowance } from "../guards/allow.js";
 import { listed } from "../guards/guard.js";
 import { takeover } from "../guards/takeover.js";
 import { equal, textAt } from "../objects/json.js";
-import { CHART_CRD, hasMarks } from "../objects/marks.js";
+import { CHART_CRD, hasMarks, LEFT_STACK, type Stack, stackText } from "../objects/marks.js";
 import { describe, type KubeObject, kindOf, type Manifest, place, refOf } from "../objects/object.js";
 import { CRD } from "../rules/kinds.js";
+import { otherToolOn } from "../rules/markers.js";
 import { withLive } from "./change.js";
 import type { Planning } from "./request.js";
 
@@ -54,6 +55,17 @@ export function withoutRepeatedCrds(manifests: readonly Manifest[]): {
   return { manifests: manifests.filter((each) => !repeated.has(each)), warnings };
 }
 
+/** What lets the stack know its own CRD again after a `delete`. Any change to the spec raises the generation. */
+export function leftStackMark(live: KubeObject, stack: Stack): string {
+  return `${stackText(stack)}@${live.metadata.generation ?? 0}`;
+}
+
+function isAsStackLeftIt(live: KubeObject, policy: Planning["policy"]): boolean {
+  const { stack } = policy;
+  const left = live.metadata.annotations?.[LEFT_STACK];
+  return stack !== undefined && left === leftStackMark(live, stack) && !otherToolOn(live, policy);
+}
+
 export const FROM_CRDS = "it came from a chart's crds/";
 export const NOT_CREATED = "it is in a chart's crds/, and the stack did not create it";
 
@@ -69,6 +81,7 @@ export function foreignCrds(
     // A member that joined without the mark was adopted unasked, from whoever had installed it.
     const created = hasCrdMark(object) || entries.get(each.key)?.adoptedIn === undefined;
     if (policy.stack && hasMarks(object, policy.stack) && created) return [];
+    if (isAsStackLeftIt(object, policy)) return [];
     return creation({ ...withLive(each, object), adopting: true }, each.manifest);
   });
   const allowances = allowancesOf(

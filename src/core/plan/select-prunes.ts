@@ -2,7 +2,7 @@ import { ruleMatcher } from "../fields/field-rules.js";
 import { handoverPatch } from "../fields/handover.js";
 import { identityOnly } from "../fields/last-applied.js";
 import { Graph, HOLDERS } from "../graph/graph.js";
-import { hasMarks, MEMBER, markedStack, PART_OF, stackText } from "../objects/marks.js";
+import { hasMarks, LEFT_STACK, MEMBER, markedStack, PART_OF, stackText } from "../objects/marks.js";
 import { describe, type KubeObject, type Resource, refOf } from "../objects/object.js";
 import { secretsOf } from "../objects/secrecy.js";
 import { matches, parseSelector } from "../objects/selector.js";
@@ -10,7 +10,7 @@ import { isContainer, isSystemNamespace } from "../rules/kinds.js";
 import { keepMarker, otherToolOn } from "../rules/markers.js";
 import { isRecordNamespace } from "../rules/namespaces.js";
 import type { PlannedPrune } from "./change.js";
-import { FROM_CRDS, hasCrdMark, NOT_CREATED } from "./chart-crds.js";
+import { FROM_CRDS, hasCrdMark, leftStackMark, NOT_CREATED } from "./chart-crds.js";
 import type { Planning } from "./request.js";
 import type { Snapshot } from "./snapshot.js";
 
@@ -86,11 +86,11 @@ function leave(
   if (action === "delete" && !whyToSpare) return { ...object, action, reason };
   const spared = { ...object, action: "untrack", spared: true, reason: whyToSpare ?? reason } as const;
   if (!policy.stack || !hasMarks(live, policy.stack)) return { ...spared, patch: undefined };
-  if (action === "delete")
-    return {
-      ...spared,
-      patch: { metadata: { labels: { [PART_OF]: null }, annotations: { [MEMBER]: null } } },
-    };
+  if (action === "delete") {
+    const left = hasCrdMark(live) && { [LEFT_STACK]: leftStackMark(live, policy.stack) };
+    const annotations = { [MEMBER]: null, ...left };
+    return { ...spared, patch: { metadata: { labels: { [PART_OF]: null }, annotations } } };
+  }
 
   const manifest = leaving.manifests.get(key);
   // History cannot say whether a key came from `data` or `stringData`, and a wrong guess has kubectl empty the Secret.
