@@ -53,7 +53,8 @@ export async function rbac(
   const account = parseAccount(name, stack.namespace);
   const session = new Session(connection, hooks);
   const work = async (): Promise<KubeObject[]> => {
-    const { context } = await resolveRequest(session, { ...SYNC, options, manifests }, undefined);
+    const request = { ...SYNC, hooks: { on: "deploy" }, options, manifests } as const;
+    const { context } = await resolveRequest(session, request, undefined);
     const objects = await stackObjects(context);
     context.problems.throwIfAny();
     const quotable = objects.map(({ object }) => object).filter((object) => isQuotable(object, session));
@@ -93,7 +94,7 @@ function parseAccount(text: string, fallback: string): Account {
   return { namespace, name };
 }
 
-/** What the files state, and the members that they lack. */
+/** What the files state, hooks included, and the members and the objects of hooks that they lack. */
 async function stackObjects({
   input,
   record,
@@ -106,7 +107,16 @@ async function stackObjects({
   const stated = [...input.desired, ...input.unselected].filter(
     (each) => !isCreatedNamespace(each) || members.has(each.key),
   );
-  const unstated = recordedIds(record, discovery).filter(({ ref }) => !input.asWritten.has(keyOf(ref)));
+  const hooks = input.lifecycleHooks.flatMap(({ resource, manifest }) =>
+    typeof resource === "string" ? [] : { resource, manifest },
+  );
+  const leftovers = (record?.index.hooks?.objects ?? []).flatMap((ref) => {
+    const resource = discovery.preferred(ref);
+    return resource ? { ref, resource } : [];
+  });
+  const unstated = [...recordedIds(record, discovery), ...leftovers].filter(
+    ({ ref }) => !input.asWritten.has(keyOf(ref)),
+  );
   const found = await reader.find(unstated);
   const leaving = unstated.map(({ ref, resource }): StackObject => {
     const live = found.get(keyOf(ref));
@@ -115,7 +125,10 @@ async function stackObjects({
     const stub = { apiVersion, kind, metadata: { name: ref.name, namespace: ref.namespace } };
     return { resource, object: live instanceof Error || !live ? stub : live };
   });
-  return [...stated.map(({ resource, manifest }) => ({ resource, object: manifest })), ...leaving];
+  return [
+    ...[...stated, ...hooks].map(({ resource, manifest }) => ({ resource, object: manifest })),
+    ...leaving,
+  ];
 }
 
 /** A prune is blocked until each claim beside it is traced through its owners, also a claim that is not the stack's. */

@@ -20,7 +20,6 @@ import type { StackRecord } from "../core/record/record.js";
 import { withIrreversible } from "../core/undo/reach.js";
 import type { Parent } from "../inventory/applyset.js";
 import { withGrowths } from "./dry-run/growth.js";
-import { dryRunHooks } from "./dry-run/hooks.js";
 import { dryRunPlan } from "./dry-run/plan.js";
 import { startEffects } from "./effects/effects.js";
 import type { PlanHooks } from "./events.js";
@@ -111,7 +110,9 @@ async function pipeline(
   const { objects, effects } = await findEffects(judged, remaining);
   const hooks =
     observedHooks &&
-    (await dryRunHooks(observedHooks, { objects, prunes: remaining, manifests, sensitiveValues }, context));
+    (await (
+      await import("./dry-run/hooks.js")
+    ).dryRunHooks(observedHooks, { objects, prunes: remaining, manifests, sensitiveValues }, context));
   const started = hooks?.started ?? [];
   const scheduling = { objects, prunes: remaining, waves: waves.byKey, stack: policy.stack, staging };
   const scheduled = withHookPhases(schedule(scheduling), started, scheduling, context);

@@ -1,5 +1,6 @@
 import { describe } from "../core/objects/object.js";
 import type { Plan } from "../core/plan/plan.js";
+import { hookText } from "./hooks.js";
 import { count } from "./words.js";
 
 export interface UndoSection {
@@ -11,11 +12,14 @@ const filled = (sections: readonly UndoSection[]): UndoSection[] =>
   sections.filter(({ lines }) => lines.length > 0);
 
 /** What a plan with `--rollback-on-failure` says before it runs. */
-export function irreversibleSections({ changes }: Plan): UndoSection[] {
+export function irreversibleSections({ changes, hooks }: Plan): UndoSection[] {
   const lines = changes.flatMap((change) =>
     change.irreversible ? `${change.action} ${describe(change)}: ${change.irreversible}` : [],
   );
-  return filled([{ heading: "Cannot be undone if the run fails:", lines }]);
+  const ofHooks = hooks.flatMap((hook) =>
+    hook.irreversible ? `${hookText(hook)}: ${hook.irreversible}` : [],
+  );
+  return filled([{ heading: "Cannot be undone if the run fails:", lines: [...ofHooks, ...lines] }]);
 }
 
 export function undoSections({ undo }: Plan): UndoSection[] {

@@ -46,7 +46,7 @@ export function guardContextOf(
     users: holds?.users ?? new Map(),
     allowances: allowancesOf(options.allow ?? [], [...changes, ...hooks]),
     emptyInput: recorded
-      ? manifests.length === input.hooks.length + input.lifecycleHooks.length
+      ? manifests.length === input.hooks.length + (prunes.length > 0 ? input.lifecycleHooks.length : 0)
       : input.desired.length === 0,
     emptySources: recorded
       ? unique(manifests.map((each) => each.emptySources)).flatMap((names) => names ?? [])

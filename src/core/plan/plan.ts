@@ -81,6 +81,8 @@ export interface Hook {
   readonly namespace?: string;
   /** For a hook with `generateName`, that prefix until the hook has been started. */
   readonly name: string;
+  /** With `rollbackOnFailure`: why an undo does not take it back. */
+  readonly irreversible?: string;
   /** Present if a guard blocks it. */
   readonly blockedBy?: readonly Block[];
   /** Present once the plan has been carried out, in whole or in part. */

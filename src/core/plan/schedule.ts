@@ -64,7 +64,10 @@ export type Wait = { readonly op: "wait" } & (
   | {
       readonly until: "ready";
       readonly keys: readonly string[];
-      /** Only a run with `--wait` does this wait. Any other wait is one that the next phase needs. */
+      /**
+       * Marks the wait for all members: `true` if only a run with `--wait` does it, `false` if hooks follow.
+       * Any other wait is one that the next write needs.
+       */
       readonly ifAsked?: boolean;
     }
   /** The objects that earlier phases deleted no longer exist. */

@@ -3,6 +3,7 @@
 import { groupBy } from "../collections.js";
 import { CONFIG_KINDS } from "../effects/config.js";
 import { dig, type JsonObject, listAt, textAt } from "../objects/json.js";
+import { lifecycleHookOf } from "../objects/lifecycle-hooks.js";
 import type { Stack } from "../objects/marks.js";
 import {
   groupKind,
@@ -15,6 +16,7 @@ import {
 } from "../objects/object.js";
 import { isScalable } from "../rules/carry-over.js";
 import { copyName, hasClaimTemplates } from "../rules/claim-templates.js";
+import { runsToCompletion } from "../rules/hooks.js";
 import { definedBy, isNamespace, mayOwnAnyKind, RBAC_GROUP } from "../rules/kinds.js";
 import { SECRET_MAKER_KINDS } from "../rules/providers.js";
 import { healthOf, readinessRule } from "../rules/readiness.js";
@@ -128,6 +130,13 @@ const ROWS: readonly Row[] = [
     verbs: ["get", "create", "patch", "delete"],
   },
   { applies: canGrow, resources: ["pods"], verbs: ["get", "delete"] },
+  // `--logs` for a hook.
+  {
+    applies: ({ object }) => lifecycleHookOf(object) !== undefined && runsToCompletion(object),
+    resources: ["pods/log"],
+    verbs: ["get"],
+    notInPlans: true,
+  },
   // Why a wait does not end.
   {
     applies: (each) => each.resource.namespaced && takesTime(each),

@@ -56,5 +56,6 @@ export function withIrreversible(plan: Plan, schedule: Schedule, planning: Plann
   const changes = plan.changes.map((change) =>
     compact({ ...change, irreversible: reasons.get(keyOfChange(change)) }),
   );
-  return { ...plan, changes };
+  const hooks = plan.hooks.map((hook) => ({ ...hook, irreversible: "whatever it does stays" }));
+  return { ...plan, changes, hooks };
 }

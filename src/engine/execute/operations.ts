@@ -94,7 +94,9 @@ function runPhase(run: Run, phase: SchedulePhase): Promise<void> {
 async function wait(run: Run, phase: Wait): Promise<void> {
   switch (phase.until) {
     case "ready":
-      return phase.ifAsked && !run.options.wait ? undefined : untilReady(run, phase.keys, !phase.ifAsked);
+      return phase.ifAsked && !run.options.wait
+        ? undefined
+        : untilReady(run, phase.keys, phase.ifAsked === undefined);
     case "gone":
       return untilPrunesGone(run);
     case "managed-fields-merged":

@@ -276,3 +276,30 @@ test.concurrent("logs come from a hook's pod and from a crashing container, with
     proxy.requests.filter(({ path }) => path.endsWith("/log")).map(({ query }) => String(query)),
   ).toEqual(["follow=true&container=main", "tailLines=20&previous=false&container=main"]);
 });
+
+test.concurrent("a post hook that fails is undone with the run, which names it beforehand", async ({
+  onTestFinished,
+}) => {
+  const site = await Site.fresh();
+  const jobs = runJobs(site.namespace, onTestFinished);
+  const files = (value: string) => [
+    configMap("app", value),
+    job("smoke", argoHook("PostSync"), value),
+    job("alarm", argoHook("SyncFail")),
+  ];
+  await site.run(files("passes"));
+  const { plan } = await failure(site.run(files("fails"), { rollbackOnFailure: true }));
+  expect(plan).toMatchObject({
+    hooks: [{ state: "failed", irreversible: expect.any(String) }, { state: "done" }],
+  });
+  expect([await site.values(), jobs.take()]).toEqual([{ app: "passes" }, ["smoke", "smoke", "alarm"]]);
+  await site.delete();
+  expect(await jobsIn(site.namespace)).toEqual([]);
+});
+
+test.concurrent("a stack may consist of hooks alone", async () => {
+  const site = await Site.fresh();
+  await failure(site.run([job("old", argoHook("Sync"))], {}, { timeoutMs: 0 }));
+  const next = await site.plan([job("new", argoHook("Sync"))]);
+  expect([next.outcome, actions(next), hooksOf(next)]).toEqual(["planned", ["delete old"], ["Sync new"]]);
+});
