@@ -55,7 +55,8 @@ export async function observeHooks(
     turned.some(({ key }) => key === keyOf(hookRef(object))),
   );
   const on = options.hooks === false ? undefined : request.hooks?.on;
-  if (on === "delete" && record?.index.current && !content) {
+  // A delete removes the history last, once its hooks have run.
+  if (on === "delete" && record?.index.current && !content && state?.deleting === undefined) {
     const message = `the hooks of stack ${stackText(record.stack)} are missing from its history. To delete it without them: --no-hooks`;
     throw new TrueupError("record", message);
   }

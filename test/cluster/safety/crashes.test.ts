@@ -140,21 +140,6 @@ describe.for([
     expect(kindsOf(writes)).toContain("POST record");
   });
 
-  test("leaves no orphan of a hook, and the retry runs the hooks again", async () => {
-    const writes = await sweep([configMap("updated"), ...hooks], upgradeWithHooks, strike, async (site) => {
-      await site.ageLock();
-      const { unfinished } = await site.index();
-      const retry = await site.run([configMap("updated", "2"), ...hooks]);
-      if (unfinished) expect(retry.hooks).toMatchObject([{ state: "done" }, { state: "done" }]);
-      expect(await site.values()).toEqual({ updated: "2", replaced: "1", foreign: "theirs" });
-    });
-    expect(
-      kindsOf(writes)
-        .filter((each) => /replaced|temporary/.test(each))
-        .map((each) => each.split("-")[0]),
-    ).toEqual(["DELETE replaced", "DELETE temporary", "PATCH replaced", "PATCH temporary"]);
-  });
-
   test("can be repeated if it was deleting the stack", async () => {
     const writes = await sweep(
       [configMap("pruned"), hooks[0], hooks[2]],
@@ -244,6 +229,21 @@ describe("a run that dies after any write of", () => {
       ...["PATCH record", "PATCH trueup-statefulset.db", "POST db", "POST history"],
     ]);
   });
+});
+
+test("a run that dies at any write leaves no orphan of a hook, and the retry runs the hooks again", async () => {
+  const writes = await sweep([configMap("updated"), ...hooks], upgradeWithHooks, killAfter, async (site) => {
+    await site.ageLock();
+    const { unfinished } = await site.index();
+    const retry = await site.run([configMap("updated", "2"), ...hooks]);
+    if (unfinished) expect(retry.hooks).toMatchObject([{ state: "done" }, { state: "done" }]);
+    expect(await site.values()).toEqual({ updated: "2", replaced: "1", foreign: "theirs" });
+  });
+  expect(
+    kindsOf(writes)
+      .filter((each) => /replaced|temporary/.test(each))
+      .map((each) => each.split("-")[0]),
+  ).toEqual(["DELETE replaced", "DELETE temporary", "PATCH replaced", "PATCH temporary"]);
 });
 
 test("a run that is interrupted while a write has no answer frees the lock and leaves no orphan", async () => {
