@@ -1,6 +1,6 @@
 import { contentOf } from "../objects/content.js";
 import { equal, type Json, stringifyJson } from "../objects/json.js";
-import { sharesOf } from "../objects/managed-fields.js";
+import { entriesOf, sharesOf } from "../objects/managed-fields.js";
 import { marked } from "../objects/marks.js";
 import { withoutNulls } from "../objects/normalize.js";
 import type { KubeObject } from "../objects/object.js";
@@ -10,6 +10,7 @@ import type { Desired, Observed, Write } from "../plan/change.js";
 import type { Field } from "../plan/plan.js";
 import { blanksIn, isBlank, replicasIn } from "../rules/carry-over.js";
 import { classOf } from "../rules/managers.js";
+import { changesBetween } from "./changes.js";
 import { type DecidedField, fieldDecider } from "./decide.js";
 import { carry, type LiveOnlyField } from "./live-only.js";
 import { isOurApply, needsManagedFieldsMerge, type Ownership, ownershipOf } from "./managers.js";
@@ -119,4 +120,18 @@ export function keptFields(carried: readonly DecidedField[], { isOurs, policy }:
         others.find((entry) => classOf(entry, policy.managers) === "unknown") ?? others[0] ?? {};
       return { path: pathText(path), segments: path, manager, time };
     });
+}
+
+/** Whether `set` is likely to change the object, and a server-side apply would leave its managed fields as `set` wants them. */
+export function mayApplyInstead(proposal: Proposal): boolean {
+  const { live, liveOnly, policy, appliable } = proposal;
+  // After `set`, people no longer share the fields that the file states. An apply would leave them their share.
+  if (
+    policy.mode !== "set" ||
+    !appliable ||
+    entriesOf(live).some((entry) => classOf(entry, policy.managers) === "person")
+  )
+    return false;
+  const { body } = proposal.replacement(liveOnly.filter(({ decision }) => decision !== "drop"));
+  return changesBetween(proposal, body).length > 0;
 }

@@ -4,8 +4,10 @@ import { retryOnConflict } from "../../cluster/conflict.js";
 import { changesBetween } from "../../core/fields/changes.js";
 import type { Policy } from "../../core/fields/policy.js";
 import { creation, type Outcome, updateOf } from "../../core/fields/predict.js";
-import { applyConfiguration, type Proposal, propose } from "../../core/fields/propose.js";
+import { applyConfiguration, mayApplyInstead, type Proposal, propose } from "../../core/fields/propose.js";
 import { isUnstated } from "../../core/fields/volatile.js";
+import { contentOf } from "../../core/objects/content.js";
+import { equal } from "../../core/objects/json.js";
 import { hasMarks } from "../../core/objects/marks.js";
 import { hasNulls } from "../../core/objects/normalize.js";
 import { type KubeObject, withMetadata } from "../../core/objects/object.js";
@@ -88,7 +90,7 @@ async function dryRunOnce(client: Client, policy: Policy, observed: Observed): P
 
 async function dryRunChange(client: Client, proposal: Proposal, stated: KubeObject): Promise<PlannedObject> {
   const { observed, live, policy } = proposal;
-  const answer = (await dryRunApply(client, proposal)) ?? (await findReplacement(client, proposal));
+  const answer = (await dryRunApply(client, proposal)) ?? (await dryRunReplace(client, proposal));
   const outcome = answer instanceof ApiError ? answer : (silentRefusal(proposal, answer.after) ?? answer);
   if (outcome instanceof ApiError) {
     const lean = await withoutUnstored(client, observed.resource, stated, live);
@@ -113,4 +115,24 @@ async function dryRunApply(client: Client, proposal: Proposal): Promise<Outcome 
     return { write, after, carried: proposal.liveOnly.filter(({ decision }) => decision === "report") };
   if (resource.subresource || (after.status !== 422 && !onlyApplyRefuses(after, policy))) throw after;
   return undefined;
+}
+
+/**
+ * A replacement, or a server-side apply that the server answers in the very same way. An apply is one write.
+ * A replacement takes two more requests, one after the other, to put its managed fields right.
+ */
+async function dryRunReplace(client: Client, proposal: Proposal): Promise<Outcome | ApiError> {
+  const {
+    observed: { resource },
+    live,
+    applied,
+  } = proposal;
+  const write = { method: "apply", body: applied, applied } as const;
+  const [replaced, after] = await Promise.all([
+    findReplacement(client, proposal),
+    mayApplyInstead(proposal) && attempt(send(client.quiet(), resource, write, live)),
+  ]);
+  if (!after || after instanceof ApiError || replaced instanceof ApiError) return replaced;
+  const isSame = equal(contentOf(after, resource), contentOf(replaced.after, resource));
+  return isSame ? { ...replaced, write, after } : replaced;
 }

@@ -86,6 +86,6 @@ export function expectDryRuns({ client }: Session, { input, entries }: Planning)
     (each) => entries.get(each.key)?.seen?.manifest !== manifestDigest(withLive(each, undefined)),
   );
   const likely = edited.length + Math.max(0, entries.size - input.desired.length - input.unselected.length);
-  // An update can take two dry-runs, and other checks run beside them.
-  if (likely > 0) client.connection.expect(FIRST_READS + 2 * likely);
+  // An update can take two dry-runs, other checks run beside them, and no digest shows an edit to a Secret.
+  if (likely > 0) client.connection.expect(FIRST_READS + 3 * likely);
 }

@@ -1,7 +1,7 @@
 // Changes that server-side apply alone gets wrong, and values that are easy to mangle.
 import { beforeAll, describe, expect, test } from "vitest";
-import { files, trueup } from "../../support/cli.js";
-import { kubectl, patch, uniqueName } from "../../support/cluster.js";
+import { auditedTrueup, files, trueup } from "../../support/cli.js";
+import { freshNamespace, kubectl, patch, uniqueName } from "../../support/cluster.js";
 import {
   autoscaler,
   configMap,
@@ -336,4 +336,24 @@ describe.each(MODES)("%s", (mode) => {
     await patch(stack.placed(thing()), { status: { b: 1 } }, { manager: "some-operator" });
     expect(pathsIn(await stack.sync([crd, thing({ a: 2 })]))).toEqual(["status.a"]);
   });
+});
+
+test("set makes a plain edit with one write, and replaces the object where an apply would leave a hand edit", async () => {
+  const namespace = await freshNamespace();
+  const methods = async (port, more = {}) => {
+    const spec = { ports: [{ name: "http", port, ...more }] };
+    const folder = files({
+      "a.yaml": [{ apiVersion: "v1", kind: "Service", metadata: { name: "web" }, spec }],
+    });
+    const { writes } = await auditedTrueup(["set", "-f", folder, "--stack", `${namespace}/s`, "--yes"]);
+    return writes.filter(({ resource }) => resource === "services").map(({ verb }) => verb);
+  };
+  await methods(80);
+  expect(await methods(80, { appProtocol: "http" })).toEqual(["patch"]);
+  await patch(
+    { kind: "Service", namespace, name: "web" },
+    { metadata: { labels: { by: "hand" } } },
+    { manager: "kubectl-edit" },
+  );
+  expect(await methods(81)).toEqual(["update", "patch"]);
 });

@@ -143,9 +143,9 @@ test("on a 409, an edit makes the plan stale and status churn does not", async (
       ),
   ];
   let next: (() => Promise<unknown>) | undefined;
-  const proxy = await startProxy(async ({ write, method }) => {
-    if (write && method === "PUT") await next?.();
-    if (write && method === "PUT") next = undefined;
+  const proxy = await startProxy(async ({ write, path }) => {
+    if (write && path.includes("/services/")) await next?.();
+    if (write && path.includes("/services/")) next = undefined;
     return "pass";
   });
   const through = site.over(await connectAs(proxy));
