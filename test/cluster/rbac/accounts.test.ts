@@ -17,6 +17,7 @@ import {
 } from "../../support/cluster.js";
 import { execute, resumePlan, savePlan } from "../../support/engine.js";
 import { startProxy } from "../../support/proxy.js";
+import { argoHook, generated, job } from "../hooks/support.js";
 import { claimsOf, database, runningDatabase } from "../safety/databases.js";
 import {
   actions,
@@ -327,4 +328,11 @@ test.concurrent("what a chart looks up, and a pin, can be read", async ({ expect
     ["default", only("configmaps", "settings")],
     [namespace, expect.anything()],
   ]);
+});
+
+test.concurrent("an account gets the rights for the hooks of every event", async ({ expect }) => {
+  const hooks = [generated(job("migrate-", argoHook("PreSync"))), service("drain", argoHook("PreDelete"))];
+  expect(granted(await printed(await Site.fresh(), hooks, "deploy"))).toEqual(
+    expect.arrayContaining(["create jobs", "watch jobs", "get pods/log", "delete services"]),
+  );
 });

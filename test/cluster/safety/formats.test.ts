@@ -5,6 +5,7 @@ import { openPlan } from "../../../src/commands/saved-plan.js";
 import { status } from "../../../src/commands/status.js";
 import { apply, create, get, type Loose, list, patch, remove } from "../../support/cluster.js";
 import { execute, planRollback, resumePlan } from "../../support/engine.js";
+import { helmHook, hooksOf } from "../hooks/support.js";
 import { database } from "./databases.js";
 import { actions, configMap, manifestsOf, namespaceNamed, Site, secret, workload } from "./support.js";
 
@@ -82,6 +83,31 @@ test.concurrent.for(["inline", "spilled"])(
       expect.arrayContaining(["delete dropped", "delete near"]),
     );
     await site.delete();
+    expect([await site.values(), await site.secrets()]).toEqual([{}, []]);
+  },
+);
+
+test.concurrent.for([1, 2])(
+  "a version %i stack with hooks loses none, and runs them only for a change",
+  async (version) => {
+    await restore(fixture("stack-hooks.json", version));
+    const site = new Site(`formats-hooks-v${version}`, "app");
+    const hooks = Object.entries({
+      init: "pre-install",
+      migrate: "pre-install,pre-upgrade",
+      drain: "pre-delete",
+    });
+    const files = (value: string) => [
+      configMap("app", value),
+      ...hooks.map(([name, events]) => configMap(name, "1", helmHook(events))),
+    ];
+    const before = await site.values();
+    expect(await site.run(files("1"))).toMatchObject({ changes: [], hooks: [] });
+    expect([await site.values(), await site.members()]).toEqual([before, ["app"]]);
+    expect(hooksOf(await site.run(files("2")))).toEqual(["pre-upgrade migrate done"]);
+    await execute(await planRollback(await site.connection(), { stack: site.stack, unattended: false }));
+    expect(await site.values()).toEqual(before);
+    expect(hooksOf(await site.delete())).toEqual(["pre-delete drain done"]);
     expect([await site.values(), await site.secrets()]).toEqual([{}, []]);
   },
 );
