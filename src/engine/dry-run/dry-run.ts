@@ -1,12 +1,13 @@
 import { ApiError, attempt } from "../../cluster/api-error.js";
 import type { Client } from "../../cluster/client.js";
-import { groupBy, mapPool, unique } from "../../core/collections.js";
+import { mapPool, unique } from "../../core/collections.js";
 import { creation, predict, unchangedByRecord } from "../../core/fields/predict.js";
+import { Graph } from "../../core/graph/graph.js";
 import { describe, withMetadata } from "../../core/objects/object.js";
 import { isWrite, type Observed, type PlannedObject, type PlannedWrite } from "../../core/plan/change.js";
 import { isUnchanged } from "../../core/record/fingerprint.js";
 import { definesKind, isNamespace } from "../../core/rules/kinds.js";
-import { isPolicyDenial, type Need, needsOf, providedBy } from "../../core/rules/prerequisites.js";
+import { isPolicyDenial, type Need, needFor, prerequisiteKinds } from "../../core/rules/prerequisites.js";
 import type { Observing } from "../observe/observe.js";
 import { expiredAmong } from "./expired.js";
 import { dryRunCreate, dryRunObject, statedFor } from "./object.js";
@@ -24,23 +25,12 @@ export interface DryRunContext extends Observing {
 }
 
 type Verdict = PlannedObject | ApiError;
-type Providers = ReadonlyMap<string, readonly { readonly observed: Observed }[]>;
 
-function providersAmong(observations: readonly Observed[]): Providers {
-  const offers = observations.flatMap((observed) =>
-    providedBy(observed.manifest).map((token) => ({ token, observed })),
-  );
-  return groupBy(offers, ({ token }) => token);
-}
-
-/** The object's needs that one of the providers meets. */
-function needsMet(each: Observed, providers: Providers): { need: Need; provider: Observed }[] {
-  if (providers.size === 0) return [];
-  return needsOf(each.manifest, each.resource).flatMap((need) =>
-    (providers.get(need.token) ?? [])
-      .filter(({ observed }) => observed !== each)
-      .map(({ observed }) => ({ need, provider: observed })),
-  );
+function needsMet(each: Observed, providers: Graph<Observed>): { need: Need; provider: Observed }[] {
+  return providers
+    .edges(each, ...prerequisiteKinds(each.resource))
+    .filter(({ to }) => to !== each)
+    .map(({ to, kind }) => ({ need: needFor(kind, each.resource), provider: to }));
 }
 
 /**
@@ -61,7 +51,7 @@ export async function dryRunAll(
       (each) => !expired.has(each) && (options.refresh || !isUnchanged(each, policy, seen(each))),
     ),
   );
-  const shifting = providersAmong([...mayChange]);
+  const shifting = new Graph([...mayChange]);
   const asked = observations.filter(
     (each) => mayChange.has(each) || (each.live && needsMet(each, shifting).some(({ need }) => need.shapes)),
   );
@@ -87,7 +77,7 @@ export async function dryRunAll(
     ];
   });
 
-  const changing = providersAmong(
+  const changing = new Graph(
     verdicts
       .filter(([, verdict]) => verdict instanceof ApiError || isWrite(verdict))
       .map(([observed]) => observed)
