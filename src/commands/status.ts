@@ -42,6 +42,7 @@ export async function status(connection: Connection, given: PlanOptions, hooks?:
     plan,
     objects,
     prunes,
+    held,
     sensitiveValues,
   } = await driftOf(
     { ...SYNC, fromHistory: true, options, manifests, leftAlone, storedMasks, withoutEffects: true },
@@ -50,7 +51,7 @@ export async function status(connection: Connection, given: PlanOptions, hooks?:
   // Drift is drift, whether or not a guard would stand in the way of undoing it.
   const changes = plan.changes.map((change) => ({ ...change, blockedBy: [] }));
   const summary = summarize(changes, plan.summary.unchanged);
-  const steps = [...objects, ...prunes];
+  const steps = [...objects, ...prunes, ...held];
   const ruleOf = withCustomRules(readiness, steps);
   const members = steps.map((step) => memberStatus(step, ruleOf, sensitiveValues));
   const { undone, revisions } = record.index;
@@ -94,7 +95,7 @@ function memberStatus(
   ruleOf: RuleOf,
   values: SensitiveValues,
 ): MemberStatus {
-  const member = { ...identityOf(step), drifted: step.action !== "unchanged" };
+  const member = { ...identityOf(step), drifted: step.action !== "unchanged" && !("users" in step) };
   const live = step.live ?? (isPrune(step) ? undefined : step.terminating);
   if (!live) {
     return member.drifted

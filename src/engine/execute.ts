@@ -24,11 +24,13 @@ const RETRY_MS = 200;
 /** Carries out a plan, and resolves to it with each change's state. Every expected failure is a `RunError`. */
 export async function execute(shown: PreparedPlan, given: ExecuteOptions = {}): Promise<Plan> {
   let prepared = given.rollbackOnFailure ? withRollbackOnFailure(shown) : shown;
-  const options = undoesOnFailure(prepared) ? { ...given, wait: true } : given;
+  const options = undoesOnFailure(prepared) || shown.request.waits ? { ...given, wait: true } : given;
   const deadline = performance.now() + (prepared.lockTimeoutMs ?? 0);
   try {
     checkRunnable(prepared);
-    for (let fresh = options.unattended ?? false; ; fresh = false) {
+    // A plan that was not made for a wait holds what the old pods use.
+    const mayRelease = options.wait && !prepared.request.waits && prepared.held.length > 0;
+    for (let fresh = options.unattended && !mayRelease; ; fresh = false) {
       if (!fresh) prepared = await planAgain(prepared, options, Math.max(0, deadline - performance.now()));
       try {
         return await carryOut(prepared, options);
@@ -69,13 +71,14 @@ async function planAgain(
   const fixed = { ...request, options: { ...request.options, mode: plan.mode } };
   const now = await prepare(connection, fixed, { ...options, lockTimeoutMs }, plan.warnings);
   if (now.refusal) throw new RunError(now.refusal, now.plan);
-  const differences = planDifferences(plan, now.plan);
+  const differences = planDifferences(plan, now.plan, options.wait && !request.waits);
   // What runs beside the stack may have changed, and with it the effects of the same changes.
   const failing = failOnError(now.plan, request.options);
   if (failing) throw new RunError(failing, now.plan);
-  if (differences.length === 0) return now;
-  if (!options.unattended || request.saved) throw new TrueupError("stale", differences);
-  options.onEvent?.({ type: "replanned", plan: now.plan });
+  if (differences.length > 0) {
+    if (!options.unattended || request.saved) throw new TrueupError("stale", differences);
+    options.onEvent?.({ type: "replanned", plan: now.plan });
+  }
   const blocked = blockedError(now.plan);
   if (blocked) throw new RunError(blocked, now.plan);
   return now;

@@ -10,6 +10,7 @@ import { namedManifest } from "../core/hooks/stated.js";
 import { isPrune, type Observed, recordNamespaceIn } from "../core/plan/change.js";
 import { atOldSizes } from "../core/plan/growth.js";
 import { hideInPlan } from "../core/plan/hide-in-plan.js";
+import { heldOf, holdPrunes } from "../core/plan/holds.js";
 import { endedBy } from "../core/plan/plan.js";
 import { planOf, warningsAbout } from "../core/plan/public-plan.js";
 import type { PlannedRun, Request } from "../core/plan/request.js";
@@ -61,7 +62,14 @@ export async function prepare(
 ): Promise<PreparedPlan> {
   const session = new Session(connection, hooks, request, shown);
   try {
-    return await interruptible(hooks, pipeline(session, request, hooks));
+    return await interruptible(
+      hooks,
+      pipeline(
+        session,
+        { ...request, waits: hooks.wait || request.options.rollbackOnFailure || undefined },
+        hooks,
+      ),
+    );
   } catch (error) {
     throw session.hideIn(error);
   }
@@ -99,6 +107,7 @@ async function pipeline(
     impact,
     kept,
     updates,
+    usage,
   } = await dryRunPlan(atOldSizes(observed, growing), selection, record, {
     ...context,
     alongside: observedHooks?.provided,
@@ -106,7 +115,9 @@ async function pipeline(
   const judged = await withGrowths(asked, growing, context);
   context.problems.throwIfAny();
 
-  const remaining = sparingOwners(prunes, input.lifecycleHooks.map(namedManifest), context, kept);
+  const leaving = sparingOwners(prunes, input.lifecycleHooks.map(namedManifest), context, kept);
+  const holds = holdPrunes({ ...usage, objects: judged, prunes: leaving }, context);
+  const { prunes: remaining, held } = holds;
   const { objects, effects } = await findEffects(judged, remaining);
   const hooks =
     observedHooks &&
@@ -121,6 +132,7 @@ async function pipeline(
     manifests,
     impact: new Map([...(hooks?.impact ?? []), ...impact]),
     updates,
+    holds,
     hooks: hookChanges(started),
   });
   for (const warning of warningsAbout(objects, changes, guardContext)) session.warn(warning);
@@ -130,11 +142,15 @@ async function pipeline(
     hooks: publicHooks(started, guardContext, request),
   });
   const refusal = await refusalAfterUndo(context, objects, plan);
-  const shown = withEffects(withIrreversible(plan, scheduled, context), effects, options);
+  const shown = withEffects(
+    withIrreversible({ ...plan, held: held.map(heldOf) }, scheduled, context),
+    effects,
+    options,
+  );
   return {
     refusal,
     ...{ connection, lockTimeoutMs, discovery, record, applySet, options, policy, input, entries },
-    ...{ manifests, sensitiveValues, objects, changes, guardContext, hooks },
+    ...{ manifests, sensitiveValues, objects, changes, guardContext, hooks, held, staying: usage.staying },
     plan: hideInPlan(annotate(refusal ? endedBy(refusal, shown) : shown), sensitiveValues),
     request: { ...request, manifests: given },
     prunes: changes.filter(isPrune),

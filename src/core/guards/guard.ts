@@ -49,7 +49,7 @@ export interface GuardContext {
   /** By the UID of the object that is deleted. */
   readonly impact: ReadonlyMap<string, DeleteImpact>;
   readonly updates: UpdateFacts;
-  /** What stays and uses an object that is deleted with its stack, by the key of that object. */
+  /** What stays and uses an object that cannot be held, by the key of that object. */
   readonly users: ReadonlyMap<string, readonly KubeObject[]>;
 }
 

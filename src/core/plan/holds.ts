@@ -38,7 +38,7 @@ export interface Holds {
   /** The prunes that go ahead. */
   readonly prunes: readonly PlannedPrune[];
   readonly held: readonly HeldPrune[];
-  /** The users of what is deleted with its stack, by key. Nothing can be held then. */
+  /** The users of what cannot be held, by key: it is deleted with its stack, or to make way for a write. */
   readonly users: ReadonlyMap<string, readonly KubeObject[]>;
 }
 
@@ -58,9 +58,15 @@ export function holdPrunes(usage: Usage, planning: Planning): Holds {
   const { request } = planning;
   const targets = holdable(usage.prunes, planning);
   if (targets.length === 0) return { prunes: usage.prunes, held: [], users: new Map() };
-  const search = new UserSearch(usage, targets);
-  if (request.after === "delete-record") return { prunes: usage.prunes, held: [], users: search.direct() };
-
+  if (request.after === "delete-record")
+    return { prunes: usage.prunes, held: [], users: new UserSearch(usage, targets).direct() };
+  const inTheWay = new Set(
+    usage.objects.filter(isWrite).flatMap(({ deferral }) => deferral?.deletes?.map(({ key }) => key) ?? []),
+  );
+  const search = new UserSearch(
+    usage,
+    targets.filter(({ key }) => !inTheWay.has(key)),
+  );
   const now = search.held(() => true);
   const later = request.waits && now.size > 0 ? search.held((user) => !search.leavesWithRollout(user)) : now;
   return {
@@ -75,7 +81,13 @@ export function holdPrunes(usage: Usage, planning: Planning): Holds {
       const users = later.get(prune.key);
       return users ? { ...prune, users } : [];
     }),
-    users: new Map(),
+    users:
+      inTheWay.size > 0
+        ? new UserSearch(
+            usage,
+            targets.filter(({ key }) => inTheWay.has(key)),
+          ).direct()
+        : new Map(),
   };
 }
 

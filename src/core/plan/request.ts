@@ -6,6 +6,7 @@ import type { SensitiveValues } from "../objects/sensitive-values.js";
 import type { Entry } from "../record/fingerprint.js";
 import type { PlannedChange, PlannedObject, PlannedPrune } from "./change.js";
 import type { Input } from "./desired.js";
+import type { HeldPrune } from "./holds.js";
 import type { FieldRule, PlanOptions } from "./options.js";
 import type { Plan } from "./plan.js";
 
@@ -99,6 +100,10 @@ export interface PlannedRun extends Planning {
   /** One for each desired object, whether or not it changes. */
   readonly objects: readonly PlannedObject[];
   readonly prunes: readonly PlannedPrune[];
+  /** The prunes that are left for a later run. */
+  readonly held: readonly HeldPrune[];
+  /** What the input holds and what stays in the stack, as manifests and live objects. */
+  readonly staying: readonly KubeObject[];
   /** The writes and the prunes, in the order of the run. */
   readonly changes: readonly PlannedChange[];
   /** The keys of the record's entries that no longer stand for an object of their own. */

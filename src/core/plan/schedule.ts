@@ -70,6 +70,8 @@ export type Wait = { readonly op: "wait" } & (
        */
       readonly ifAsked?: boolean;
     }
+  /** Nothing uses what is to be pruned, or else it is held. Only a run with `--wait` does this wait. */
+  | { readonly until: "unused"; readonly prunes: readonly PlannedPrune[] }
   /** The objects that earlier phases deleted no longer exist. */
   | { readonly until: "gone" }
   /** The managed fields of replaced objects are merged. That goes on beside the phases that follow a write. */
@@ -114,6 +116,9 @@ export function schedule({ objects, prunes: all, waves, stack, staging = {} }: S
     ...writePhases(stages.locked, created).flatMap(withGrowthPhases),
     MERGED,
     { op: "wait", until: "ready", keys, ifAsked: true },
+    ...(stack && objects.length > 0 && prunes.length > 0
+      ? [{ op: "wait", until: "unused", prunes } as const]
+      : []),
     ...pruneStages(prunes.filter((each) => !last.includes(each))).flatMap((stage) => [
       ...prunePhases(stage),
       GONE,

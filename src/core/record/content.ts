@@ -84,12 +84,12 @@ export function storedManifests(
   });
 }
 
-/** The members that a run neither states nor prunes. */
+/** The members that a run neither states, prunes nor holds. */
 export function untouchedMembers(
-  { objects, prunes, forgotten }: PlannedRun,
+  { objects, prunes, held, forgotten }: PlannedRun,
   { index }: StackRecord,
 ): Entry[] {
-  const planned = new Set([...objects, ...prunes].map(({ key }) => key));
+  const planned = new Set([...objects, ...prunes, ...held].map(({ key }) => key));
   return index.members.filter((entry) => !planned.has(keyOf(entry)) && !forgotten.has(keyOf(entry)));
 }
 

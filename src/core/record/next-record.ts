@@ -90,6 +90,7 @@ export function isOutdated(planned: PlannedRun, record: StackRecord): boolean {
   const hasSecrets = checked.some(({ sensitive }) => sensitive.length > 0);
   return (
     forgotten.size > 0 ||
+    planned.held.some(({ key }) => entries.get(key)?.seen) ||
     !equal(options.readiness as Json | undefined, record.index.readiness as Json | undefined) ||
     Boolean(planned.hooks?.outdated) ||
     (record.index.undone !== undefined && replacesUndoneInput(planned)) ||
@@ -152,6 +153,9 @@ function entriesAfter(
       seen: isUnfinished ? undefined : holdsCopy && result.object ? salted(seen, result.object) : seen,
     });
   }
+  // The stored manifests lack a held member, and an entry without a fingerprint shows that they have been stored.
+  for (const { key, ref } of planned.held)
+    entries.set(key, { ...ref, adoptedIn: entries.get(key)?.adoptedIn });
   for (const key of planned.forgotten) entries.delete(key);
   for (const { key } of planned.prunes) if (results.get(key)?.state === "done") entries.delete(key);
   for (const ref of temporary) entries.set(keyOf(ref), ref);

@@ -1,11 +1,14 @@
 import type { ApiError } from "../../cluster/api-error.js";
 import type { UpdateFacts } from "../../core/guards/guard.js";
+import { namedManifest } from "../../core/hooks/stated.js";
 import { deletedBy, isWrite, type Observed } from "../../core/plan/change.js";
+import { holdable, holdPrunes, type Usage } from "../../core/plan/holds.js";
 import type { Selection } from "../../core/plan/select-prunes.js";
 import { NOT_DRY_RUN } from "../../core/rbac/plan-only.js";
 import type { StackRecord } from "../../core/record/record.js";
 import { type FoundImpact, findImpact } from "../impact/impact.js";
 import { findUpdateFacts } from "../impact/updates.js";
+import { listUsers } from "../impact/users.js";
 import type { Observing } from "../observe/observe.js";
 import { Problems } from "../problems.js";
 import { deferRefused } from "../stages/deferrals.js";
@@ -17,6 +20,7 @@ import { checkRemovals } from "./removals.js";
 
 interface DryRunPlan extends FoundImpact, Staged {
   readonly updates: UpdateFacts;
+  readonly usage: Usage;
 }
 
 /** Asks the server about every change of a plan, and about the record. Its refusals become problems. */
@@ -32,6 +36,8 @@ export async function dryRunPlan(
   let unwritable: Promise<ApiError | undefined> | undefined;
   const checkRecord = (): Promise<ApiError | undefined> =>
     (unwritable ??= record ? whyUnwritable(record, observed, client) : Promise.resolve(undefined));
+  const users = listUsers(holdable(selection.prunes, context), session, discovery);
+  users.catch(() => {});
   const asked = await dryRunAll(observed, {
     ...context,
     record,
@@ -48,29 +54,49 @@ export async function dryRunPlan(
   );
 
   const writes = objects.filter(isWrite);
-  const changes = [...writes, ...selection.prunes];
-  // Whoever is handed an object may delete it.
-  const handedOn =
-    request.leaving.action === "untrack" ? selection.prunes.filter(({ spared }) => !spared) : [];
-  const deleted = [
-    ...changes.flatMap((change) => deletedBy(change) ?? []),
-    ...handedOn.map(({ live }) => live),
-  ];
+  // The hooks of a stack that is deleted do not outlast it.
+  const hooks = request.after === "keep-record" ? context.input.lifecycleHooks.map(namedManifest) : [];
+  const staying = [...selection.staying, ...hooks];
+  const usage = users.then((surroundings) => ({ prunes: selection.prunes, objects, staying, surroundings }));
+  const due = usage.then(
+    (known) => new Set([...writes, ...holdPrunes(known, context).prunes].map(({ key }) => key)),
+  );
+  const findFacts = async () => {
+    const keys = await due;
+    const prunes = selection.prunes.filter(({ key }) => keys.has(key));
+    const changes = [...writes, ...prunes];
+    // Whoever is handed an object may delete it.
+    const handedOn = request.leaving.action === "untrack" ? prunes.filter(({ spared }) => !spared) : [];
+    const deleted = [
+      ...changes.flatMap((change) => deletedBy(change) ?? []),
+      ...handedOn.map(({ live }) => live),
+    ];
+    const [found, updates, recordRefusal] = await Promise.all([
+      findImpact(deleted, { client, discovery, stack: policy.stack, deleted }),
+      findUpdateFacts(changes, client, policy, record),
+      serverSide && changes.length > 0 ? checkRecord() : undefined,
+    ]);
+    return {
+      found,
+      updates,
+      recordRefusal,
+      prunes,
+      held: selection.prunes.filter(({ key }) => !keys.has(key)),
+    };
+  };
   // A refused removal is a problem only if nothing in the run gets past it.
   const removals = new Problems();
-  const [found, updates, recordRefusal, unchecked, recordRemoval] = await Promise.all([
-    findImpact(deleted, { client, discovery, stack: policy.stack, deleted }),
-    findUpdateFacts(changes, client, policy, record),
-    serverSide && changes.length > 0 ? checkRecord() : undefined,
-    serverSide ? checkRemovals(changes, { ...context, problems: removals }) : [],
+  const [{ found, updates, recordRefusal, prunes, held }, unchecked, recordRemoval] = await Promise.all([
+    findFacts(),
+    serverSide ? checkRemovals([...writes, ...selection.prunes], { ...context, problems: removals }) : [],
     serverSide && request.after === "delete-record" && record ? whyUndeletable(record, client) : undefined,
   ]);
-  problems.add("server", await riskyRecreates(writes, selection, found.kept, context));
+  problems.add("server", await riskyRecreates(writes, { ...selection, prunes }, found.kept, context));
   const refused = { removals: removals.refusals, record: recordRefusal, recordRemoval };
   const unverified = new Set<string>(unchecked);
-  const prunes = selection.prunes.map((prune) =>
+  const checked = prunes.map((prune) =>
     unverified.has(prune.key) ? { ...prune, unverified: NOT_DRY_RUN } : prune,
   );
-  const staged = await stage({ objects, prunes }, draft, refused, context);
-  return { ...found, ...staged, updates };
+  const staged = await stage({ objects, prunes: checked }, draft, refused, context);
+  return { ...found, ...staged, prunes: [...staged.prunes, ...held], updates, usage: await usage };
 }

@@ -11,6 +11,7 @@ import { recheck } from "./recheck.js";
 import { createRecordNamespace, markNamespace } from "./record-namespace.js";
 import { restoreAll } from "./restore.js";
 import type { Run } from "./run.js";
+import { untilUnused } from "./unused.js";
 import { verify } from "./verify.js";
 import { untilPrunesGone, untilReady } from "./waits.js";
 import { write } from "./write.js";
@@ -56,12 +57,12 @@ function runPhase(run: Run, phase: SchedulePhase): Promise<void> {
     case "verify":
       return run.each(phase.changes, (change) => verify(run, change));
     case "recheck":
-      return recheck(run, phase.changes);
+      return recheck(run, run.withoutHeld(phase.changes));
     case "write":
       run.progress("writing");
       return run.each(phase.changes, (change) => write(run, change, !phase.provisional.has(change.key)));
     case "prune":
-      return run.each(phase.changes, (change) => prune(run, change));
+      return run.each(run.withoutHeld(phase.changes), (change) => prune(run, change));
     case "grow-claims":
       return run.each(phase.changes, (change) => growClaim(run, change));
     case "recreate-around-pods":
@@ -97,6 +98,8 @@ async function wait(run: Run, phase: Wait): Promise<void> {
       return phase.ifAsked && !run.options.wait
         ? undefined
         : untilReady(run, phase.keys, phase.ifAsked === undefined);
+    case "unused":
+      return run.options.wait ? untilUnused(run, phase.prunes) : undefined;
     case "gone":
       return untilPrunesGone(run);
     case "managed-fields-merged":

@@ -13,7 +13,7 @@ import {
   type PlannedPrune,
 } from "../../core/plan/change.js";
 import { hideInChange } from "../../core/plan/hide-in-plan.js";
-import type { Change, Hook, Plan, Undo } from "../../core/plan/plan.js";
+import type { Change, Held, Hook, Plan, Undo } from "../../core/plan/plan.js";
 import { changeOf, keyOfChange } from "../../core/plan/public-plan.js";
 import { awaitedIn, type SchedulePhase } from "../../core/plan/schedule.js";
 import type { Result } from "../../core/record/next-record.js";
@@ -56,6 +56,8 @@ export class Run {
   readonly results = new Map<string, Result>();
   /** The object that each started hook wrote, by the id of the hook. */
   readonly hookObjects = new Map<string, KubeObject>();
+  /** The planned deletes that were still in use when their turn came, by key. */
+  readonly held = new Map<string, Held>();
   /** Pruned objects whose finalizers have yet to run. */
   readonly terminating: (WatchedObject & { readonly change: PlannedPrune })[] = [];
   /** The keys of expiring Jobs that are to be awaited and have not been seen to succeed. */
@@ -123,6 +125,10 @@ export class Run {
     const planned = this.verified.get(key) ?? this.planned.get(key);
     const object = this.results.get(key)?.object ?? planned?.live;
     return planned && object ? { resource: planned.resource, object } : this.prepared.outside.get(key);
+  }
+
+  withoutHeld<T extends PlannedChange>(changes: readonly T[]): readonly T[] {
+    return changes.filter(({ key }) => !this.held.has(key));
   }
 
   /** Says that the change may have had an effect. */
@@ -213,12 +219,14 @@ export class Run {
       prepared: { plan },
       revision,
     } = this;
-    const changes = plan.changes.map(
-      (change): Change => ({
-        ...change,
-        state: this.results.get(keyOfChange(change))?.state ?? "skipped",
-      }),
-    );
+    const changes = plan.changes
+      .filter((change) => !this.held.has(keyOfChange(change)))
+      .map(
+        (change): Change => ({
+          ...change,
+          state: this.results.get(keyOfChange(change))?.state ?? "skipped",
+        }),
+      );
     const hooks = plan.hooks.map((hook, index): Hook => {
       const { id = "", change } = this.prepared.hooks?.started[index] ?? {};
       const state = this.results.get(id)?.state;
@@ -230,6 +238,8 @@ export class Run {
       outcome: "applied",
       warnings: this.session.warnings,
       changes,
+      held: [...plan.held, ...this.held.values()],
+      summary: { ...plan.summary, delete: plan.summary.delete - this.held.size },
       ...(revision && { revision }),
       ...(this.undo && { undo: this.undo }),
     };

@@ -143,6 +143,15 @@ test("a stack that is deleted holds nothing, and knows the users", () => {
   expect([prunes.length, held, users.get(key(config))]).toEqual([1, [], [live(web, null)]]);
 });
 
+test("a member that a write needs gone is not held, and its users are known", () => {
+  const deferral = { deletes: [{ key: key(config) }] };
+  const { held, users } = decide({
+    objects: [planned(object("ConfigMap/new"), { deferral })],
+    others: [web],
+  });
+  expect([held, [...users.keys()]]).toEqual([[], [key(config)]]);
+});
+
 test("objects that leave together go users first", () => {
   const leaving = [
     object("ServiceAccount/account", {}, { imagePullSecrets: [{ name: "pull" }] }),

@@ -40,6 +40,7 @@ test("writes go from what is needed to what needs it, and deletes come last and 
     "write RoleBinding/a",
     "write Deployment/a",
     "--wait",
+    "unused",
     ...["Widget/old", "Deployment/old", "ConfigMap/old"].flatMap((id) => [`prune ${id}`, "gone"]),
   ]);
 });

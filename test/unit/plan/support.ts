@@ -89,6 +89,7 @@ export function planning({ manifests = [], entries = [], options = {}, request =
     policy: { mode: "set", manager: "trueup", stack: STACK },
     input: { desired: manifests.map(desired), unselected: [], untracked: new Map(), hooks: [] },
     entries: new Map(entries.map((entry) => [keyOf(entry), entry])),
+    held: [],
     sensitiveValues: NO_SENSITIVE_VALUES,
   };
 }
