@@ -20,7 +20,8 @@ export function formatFor({
   const fields: readonly FieldChange[] = [...plan.changes, ...plan.kept].flatMap((each) => each.fields);
   const aboutHolds =
     plan.held.length > 0 || options.allow?.some((text) => parseAllowance(text).guard === inUse.name);
-  const hasNewKey = aboutHolds || fields.some(({ generated, redacted }) => generated || redacted);
+  const hasNewKey =
+    aboutHolds || fields.some(({ generated, redacted, keptAs }) => generated || redacted || keptAs);
   const aboutEffects = plan.effects.length > 0 || options.failOn || options.restartStale;
   return hasNewKey ||
     plan.hooks ||

@@ -1,6 +1,6 @@
 import { judgesWholePlan } from "../core/guards/allow.js";
 import { describe, place } from "../core/objects/object.js";
-import type { Action, Change, Kept, Plan } from "../core/plan/plan.js";
+import type { Action, Change, Field, Kept, Plan } from "../core/plan/plan.js";
 import { fieldRows } from "./fields.js";
 import type { Mark, Row } from "./rows.js";
 import { KEPT_HEADINGS } from "./summary.js";
@@ -53,10 +53,13 @@ export async function changeRows(changes: readonly Change[], now: number): Promi
 
 /** The kept fields under a heading for each reason. */
 export function keptSections({ kept, mode }: Plan, now: number): { heading: string; rows: Row[] }[] {
-  const section = (heading: string, generated?: true): { heading: string; rows: Row[] } => {
+  const section = (
+    heading: string,
+    reason?: Field["keptAs"] | "generated",
+  ): { heading: string; rows: Row[] } => {
     const objects = kept.map((each) => ({
       ...each,
-      fields: each.fields.filter((field) => field.generated === generated),
+      fields: each.fields.filter((field) => (field.generated ? "generated" : field.keptAs) === reason),
     }));
     return {
       heading,
@@ -68,7 +71,12 @@ export function keptSections({ kept, mode }: Plan, now: number): { heading: stri
   };
   return [
     section(KEPT_HEADINGS[mode]),
-    section("Kept, because a chart generates them (--regenerate KIND/NAME makes new ones):", true),
+    section("Kept, because a chart generates them (--regenerate KIND/NAME makes new ones):", "generated"),
+    section("No longer in the files, but kept because a controller also set them:", "controller"),
+    section(
+      "Kept, because the live value cannot go back to the file's (change the file to match):",
+      "one-way",
+    ),
   ].filter(({ rows }) => rows.length > 0);
 }
 

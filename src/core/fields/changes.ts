@@ -17,9 +17,10 @@ import type { Field, FieldChange } from "../plan/plan.js";
 import { allocatedIn, CONTROLLER_ANNOTATIONS } from "../rules/carry-over.js";
 import { classOf } from "../rules/managers.js";
 import { sparesAdditions } from "./atomic.js";
-import { MARKS } from "./decide.js";
+import { type DecidedField, MARKS } from "./decide.js";
 import { LAST_APPLIED_PATH } from "./last-applied.js";
 import type { Ownership } from "./managers.js";
+import type { Proposal } from "./propose.js";
 
 const UNSEEN = [...MARKS, ...CONTROLLER_ANNOTATIONS.map((key) => ["metadata", "annotations", key])];
 
@@ -34,11 +35,11 @@ export function changesBetween({ observed, live }: Ownership, after: KubeObject)
 /** What people see of the differences: no marks, no secret value, no made-up allocation. */
 export function fieldChanges(
   found: readonly Difference[],
-  ownership: Ownership,
+  proposal: Ownership & Partial<Proposal>,
   result: KubeObject,
   volatileFields: readonly Difference[] = [],
 ): FieldChange[] {
-  const { observed, live, policy } = ownership;
+  const { observed, live, policy } = proposal;
   const unseen = policy.usesLastApplied ? [...UNSEEN, LAST_APPLIED_PATH] : UNSEEN;
   const secrecy = secrecyOf([observed.manifest, live, result], observed.masked);
   const fields = found
@@ -46,7 +47,7 @@ export function fieldChanges(
     .map((difference): FieldChange => {
       const { path, before, after, reordered } = difference;
       const assigned = volatileFields.includes(difference) || undefined;
-      const whose = assigned ? { assigned } : attribution(difference, ownership, result);
+      const whose = assigned ? { assigned } : attribution(difference, proposal, result);
       const visible = startsWith(path, LAST_APPLIED_PATH) ? path : secrecy(path);
       if (!visible) {
         const field = {
@@ -57,7 +58,7 @@ export function fieldChanges(
           reordered,
           ...whose,
         };
-        return withoutAllocations(field, ownership);
+        return withoutAllocations(field, proposal);
       }
       const whole = visible.length === path.length;
       const effect =
@@ -96,10 +97,14 @@ export function distinct<T extends Field & { conflict?: true }>(fields: readonly
   return [...byPath.values()];
 }
 
-function attribution(difference: Difference, ownership: Ownership, after: KubeObject): Partial<FieldChange> {
+function attribution(
+  difference: Difference,
+  proposal: Ownership & Partial<Proposal>,
+  after: KubeObject,
+): Partial<FieldChange> {
   const { path, before, owners } = difference;
-  const { observed, live, policy, isForeign, clientSide } = ownership;
-  if (policy.atomicValues !== "replace" && owners.every(isForeign) && sparesAdditions(difference, ownership))
+  const { observed, live, policy, isForeign, clientSide } = proposal;
+  if (policy.atomicValues !== "replace" && owners.every(isForeign) && sparesAdditions(difference, proposal))
     return {};
   const successor = (entry: ManagedFieldsEntry) => entriesOf(after).find((each) => sameEntry(each, entry));
   // An entry at another API version names its fields differently, so only its shrinking shows.
@@ -122,7 +127,10 @@ function attribution(difference: Difference, ownership: Ownership, after: KubeOb
     (owners.filter(isForeign).find(loses) ??
       owners.find(isOverwritten) ??
       (owners.length === 0 && entriesOf(live).filter(isForeign).find(lostElsewhere)));
-  if (loser) return { manager: loser.manager, time: loser.time, conflict: true };
+  const goesWithSection = (field: DecidedField) =>
+    field.inDroppedSection && difference.after === undefined && startsWith(field.path, path);
+  if (loser && !proposal.liveOnly?.some(goesWithSection))
+    return { manager: loser.manager, time: loser.time, conflict: true };
   // Whoever stated an empty map seems to own all that is added to it.
   if (policy.mode === "merge" && before === undefined) return {};
   const other = owners.find((entry) => entry.manager !== policy.manager && classOf(entry) !== "nobody");

@@ -23,6 +23,8 @@ export type FieldDecision = "drop" | "always-keep" | "keep" | "report" | "ask-se
 export interface DecidedField extends LiveOnlyField {
   readonly decision: FieldDecision;
   readonly rule: string;
+  /** It serves a section that the file has dropped, and goes with it if the object is invalid otherwise. */
+  readonly inDroppedSection?: true;
 }
 
 export const MARKS: readonly Pattern[] = [
@@ -31,7 +33,10 @@ export const MARKS: readonly Pattern[] = [
 ];
 
 /** Returns what decides the live-only fields of one object. The first rule with an answer holds. */
-export function fieldDecider(ownership: Ownership): (field: LiveOnlyField) => DecidedField {
+export function fieldDecider(
+  ownership: Ownership,
+  oneWay: readonly Path[],
+): (field: LiveOnlyField) => DecidedField {
   const { observed, live, policy, isOurs, isForeign } = ownership;
   const { ignored, resource, manifest, adopting } = observed;
   const { atomicValues, threeWayMerge, sparesStackFields } = policy;
@@ -67,6 +72,7 @@ export function fieldDecider(ownership: Ownership): (field: LiveOnlyField) => De
       const left = withoutIgnored && valueAt(withoutIgnored, path);
       return (left === undefined || (left === null && field.value !== null)) && "always-keep";
     },
+    oneWay: ({ path }) => oneWay.some((each) => equal(each, path)) && "report",
     inReplacedValue: ({ field }) => {
       if (!field.replaced) return false;
       if (atomicValues === "merge-maps") return isInAtomicList(field) && "drop";
@@ -98,7 +104,7 @@ export function fieldDecider(ownership: Ownership): (field: LiveOnlyField) => De
     noLastApplied: () => threeWayMerge && annotation === undefined && "keep",
     stackField: () => sparesStackFields && inStack && "keep",
     otherManager: ({ classes, stays }) => merging && classes.length > 0 && stays,
-    safeguard: ({ path, classes, stays }) => classes.length > 0 && isSafeguard(path) && stays,
+    safeguard: ({ path, classes }) => classes.length > 0 && isSafeguard(path) && "keep",
     unknownManager: ({ classes, wasOurs }) =>
       classes.includes("unknown") && !policy.exact && !wasOurs && "report",
   });

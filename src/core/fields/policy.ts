@@ -27,6 +27,8 @@ export interface FieldPolicy {
   readonly keepsEmptyMaps?: boolean;
   /** Overwriting another manager's Secret value needs consent, also where the server sees no conflict. */
   readonly protectsSecretValues?: boolean;
+  /** A value that another manager has changed for good stays, instead of needing a recreate. */
+  readonly keepsOneWayValues?: boolean;
   readonly reportsSharedFields?: boolean;
 }
 
@@ -36,8 +38,10 @@ export const SET: FieldPolicy = {
   atomicValues: "keep-additions",
   keepsEmptyMaps: true,
   protectsSecretValues: true,
+  keepsOneWayValues: true,
+  reportsSharedFields: true,
 };
-export const MERGE: FieldPolicy = { ...SET, mode: "merge", reportsSharedFields: true };
+export const MERGE: FieldPolicy = { ...SET, mode: "merge" };
 
 /** How a run treats fields. */
 export interface Policy extends FieldOptions, FieldPolicy {

@@ -11,11 +11,14 @@ import {
   type Verification,
   type Write,
 } from "../plan/change.js";
+import type { Field } from "../plan/plan.js";
+import { growingIn } from "../rules/carry-over.js";
 import { classOf } from "../rules/managers.js";
 import { atomicValuesOfOthers } from "./atomic.js";
 import { changesBetween, fieldChanges } from "./changes.js";
 import type { DecidedField } from "./decide.js";
 import { isOurApply } from "./managers.js";
+import { changedByOthers } from "./one-way.js";
 import type { Policy } from "./policy.js";
 import { applyConfiguration, keptFields, type Proposal, propose } from "./propose.js";
 import { respellingsIn } from "./respelling.js";
@@ -88,12 +91,15 @@ export function predict(observed: Observed, policy: Policy, verification: Verifi
 export function unchangedByRecord(observed: Observed, policy: Policy): Unchanged {
   const { live } = observed;
   const mayKeep = (entry: ManagedFieldsEntry): boolean =>
-    entry.manager !== policy.manager &&
-    (policy.mode === "merge" ? !entry.subresource : classOf(entry, policy.managers) === "unknown");
-  const proposal =
-    live &&
-    entriesOf(live).some(mayKeep) &&
-    propose(observed, live, applyConfiguration(observed, policy, live), policy);
-  const kept = proposal ? keptFields(proposal.liveOnly, proposal) : [];
+    entry.manager !== policy.manager && (!entry.subresource || classOf(entry, policy.managers) === "unknown");
+  let kept: Field[] = [];
+  if (live && (entriesOf(live).some(mayKeep) || growingIn(live).length > 0)) {
+    // The last run found nothing to write, so a value that still differs is one that could not go back.
+    const stated = applyConfiguration(observed, policy, live);
+    const first = propose(observed, live, stated, policy);
+    const oneWay = changedByOthers(first, first.applied, stated).map(({ path }) => path);
+    const proposal = oneWay.length > 0 ? propose({ ...observed, oneWay }, live, stated, policy) : first;
+    kept = keptFields(proposal.liveOnly, proposal);
+  }
   return { ...observed, action: "unchanged", verification: { by: "record" }, fields: [], kept };
 }

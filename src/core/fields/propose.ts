@@ -4,16 +4,17 @@ import { entriesOf, sharesOf } from "../objects/managed-fields.js";
 import { marked } from "../objects/marks.js";
 import { withoutNulls } from "../objects/normalize.js";
 import type { KubeObject } from "../objects/object.js";
-import { type Path, pathText, valueAt } from "../objects/path.js";
+import { itemText, type Path, pathText, valueAt } from "../objects/path.js";
 import { rewriteAt, rewriteByKey } from "../objects/pattern.js";
 import type { Desired, Observed, Write } from "../plan/change.js";
 import type { Field } from "../plan/plan.js";
-import { blanksIn, isBlank, replicasIn } from "../rules/carry-over.js";
+import { blanksIn, isBlank, isCaBundle, replicasIn } from "../rules/carry-over.js";
 import { classOf } from "../rules/managers.js";
 import { changesBetween } from "./changes.js";
 import { type DecidedField, fieldDecider } from "./decide.js";
 import { carry, type LiveOnlyField } from "./live-only.js";
 import { isOurApply, needsManagedFieldsMerge, type Ownership, ownershipOf } from "./managers.js";
+import { grownIn } from "./one-way.js";
 import type { Policy } from "./policy.js";
 
 /** What we would like an existing object to become, before the server has been asked. */
@@ -56,22 +57,32 @@ export function withoutYieldedFields(
 }
 
 export function propose(observed: Observed, live: KubeObject, stated: KubeObject, policy: Policy): Proposal {
-  const applied = withoutYieldedFields(stated, observed, live);
   const ownership = ownershipOf(observed, live, policy);
+  const oneWay = [...grownIn(ownership), ...(observed.oneWay ?? [])];
+  const ignored = [
+    ...observed.ignored,
+    ...oneWay.map((path) => path.map((each) => (typeof each === "string" ? each : itemText(each)))),
+  ];
+  const applied = withoutYieldedFields(stated, { ...observed, ignored }, live);
   const [content, shares] = [contentOf(live, observed.resource), sharesOf(live)];
   const carrying = (keep: (field: LiveOnlyField) => boolean) =>
     carry(content, shares, applied, keep, ownership.previous);
 
   const found: LiveOnlyField[] = [];
   carrying((field) => !found.push(field));
-  const liveOnly = droppingAliases(found.map(fieldDecider(ownership)));
+  const liveOnly = markingDroppedSections(droppingAliases(found.map(fieldDecider(ownership, oneWay))), live);
 
   const goesByItself = ({ owners, replaced }: LiveOnlyField): boolean =>
     replaced || (owners.length > 0 && owners.every((entry) => isOurApply(entry, policy)));
   // Server-side apply removes a map along with its last field, even one that is stated as `{}`.
   const takesItsMap = ({ decision, replaced, root }: DecidedField): boolean =>
     decision === "drop" && !replaced && equal(valueAt(applied, root.slice(0, -1)), {});
+  // An apply removes nothing if the API version of our last one is gone.
+  const hasMoved = entriesOf(live).some(
+    (entry) => isOurApply(entry, policy) && entry.apiVersion !== live.apiVersion,
+  );
   const appliable =
+    !(hasMoved && liveOnly.some(({ decision }) => decision === "drop")) &&
     !needsManagedFieldsMerge(ownership, applied) &&
     !(policy.keepsEmptyMaps && liveOnly.some(takesItsMap)) &&
     liveOnly.every((each) => (each.decision === "drop") === goesByItself(each)) &&
@@ -85,16 +96,31 @@ export function propose(observed: Observed, live: KubeObject, stated: KubeObject
   return { ...ownership, applied, liveOnly, appliable, replacement };
 }
 
+/** The outermost maps and lists that the manifest lacks and that lose a field. */
+function droppedRoots(liveOnly: readonly DecidedField[]): Set<string> {
+  return new Set(liveOnly.filter(({ decision }) => decision === "drop").map(({ root }) => pathKey(root)));
+}
+
 /** What nobody owns in a map or list that loses a field. Server-side apply would remove all of it. */
 export function stranded(liveOnly: readonly DecidedField[]): DecidedField[] {
-  const emptied = new Set(
-    liveOnly.filter(({ decision }) => decision === "drop").map(({ root }) => pathKey(root)),
-  );
+  const emptied = droppedRoots(liveOnly);
   return liveOnly.filter(
     ({ decision, owners, root }) =>
       (decision === "ask-server" || (decision === "always-keep" && owners.length === 0)) &&
       emptied.has(pathKey(root)),
   );
+}
+
+/** A CA bundle serves a backend, which need not be stated in the map that holds the bundle. */
+function markingDroppedSections(liveOnly: readonly DecidedField[], live: KubeObject): DecidedField[] {
+  const dropped = droppedRoots(liveOnly);
+  return liveOnly.map((field) => {
+    const { decision, path, root } = field;
+    const stays = decision !== "drop" && decision !== "ask-server" && path[0] !== "metadata";
+    return stays && (dropped.has(pathKey(root)) || isCaBundle(live, path))
+      ? { ...field, inDroppedSection: true }
+      : field;
+  });
 }
 
 /** The server fills some fields from an alias (`serviceAccountName` from `serviceAccount`), which has to go too. */
@@ -114,11 +140,18 @@ function droppingAliases(liveOnly: readonly DecidedField[]): readonly DecidedFie
 export function keptFields(carried: readonly DecidedField[], { isOurs, policy }: Ownership): Field[] {
   return carried
     .filter(({ decision }) => decision === "report")
-    .map(({ path, owners }) => {
+    .map(({ path, owners, rule }) => {
       const others = owners.filter((entry) => !isOurs(entry));
       const { manager, time } =
         others.find((entry) => classOf(entry, policy.managers) === "unknown") ?? others[0] ?? {};
-      return { path: pathText(path), segments: path, manager, time };
+      const toController = rule === "controller" && policy.mode === "set" ? rule : undefined;
+      return {
+        path: pathText(path),
+        segments: path,
+        manager,
+        time,
+        keptAs: rule === "oneWay" ? "one-way" : toController,
+      };
     });
 }
 

@@ -1,6 +1,7 @@
 import type { JsonObject } from "../objects/json.js";
 import type { Stack } from "../objects/marks.js";
 import type { KubeObject, ManagedFieldsEntry, Ref, Resource, Source } from "../objects/object.js";
+import type { Path } from "../objects/path.js";
 import type { Pattern } from "../objects/pattern.js";
 import { withRestartCount } from "../objects/restarts.js";
 import { secretsOf } from "../objects/secrecy.js";
@@ -20,7 +21,7 @@ export interface Desired {
   readonly ignored: readonly Pattern[];
   /** It is written beside the stack and gets no marks. */
   readonly nonMember?: true;
-  /** The manifest that the stack wrote last. It is read only where another manager owns an atomic map or list. */
+  /** The manifest that the stack wrote last. It is read only where another manager owns an atomic or a stated value. */
   readonly previous?: KubeObject;
   /** The cluster does not serve its kind, so `resource` is assumed. `namespace` is its own if the kind needs one. */
   readonly unserved?: { readonly why: string; readonly namespace: string };
@@ -37,6 +38,8 @@ export interface Observed extends Desired {
   readonly autoscaler?: string;
   /** The object of this name that is being deleted, and has to go first. */
   readonly terminating?: KubeObject;
+  /** The fields that the server has refused to take back to the manifest's values. */
+  readonly oneWay?: readonly Path[];
   /** The count that is written into its pod template to replace its pods. `unplanned` puts it into the manifest. */
   readonly restarts?: number;
   /** Why it cannot be read: the backend that serves or converts its kind is down. It may exist. */

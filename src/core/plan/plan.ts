@@ -17,6 +17,8 @@ export interface Field {
   readonly time?: string;
   /** A chart generates the value or a part of it. In a change, that part is made anew. */
   readonly generated?: true;
+  /** On a kept field: its live value cannot go back to the file's, or the file has dropped it and a controller set it too. */
+  readonly keptAs?: "one-way" | "controller";
 }
 
 export interface FieldChange extends Field {
@@ -68,7 +70,7 @@ export interface Change extends Identity {
   readonly state?: "done" | "failed" | "skipped";
 }
 
-/** Fields that `set` left in place because it does not know their manager. */
+/** Fields that stay although the file lacks them or states another value. */
 export interface Kept extends Identity {
   readonly fields: readonly Field[];
 }

@@ -73,6 +73,11 @@ const ALLOCATED: readonly CarryOver[] = [
   },
 ];
 
+/** Sizes that a resizer raises, and that the server does not lower again. */
+const GROWING: readonly CarryOver[] = [
+  { kinds: ["PersistentVolumeClaim"], paths: ["spec.resources.requests.storage"] },
+];
+
 export const REPLICAS: Pattern = ["spec", "replicas"];
 
 const parsed = new Map<string, Pattern>();
@@ -118,6 +123,14 @@ export function carryOverFor(
 
 export function allocatedIn(object: KubeObject): Pattern[] {
   return patternsFor(ALLOCATED, kindOf(object));
+}
+
+export function growingIn(object: KubeObject): Pattern[] {
+  return patternsFor(GROWING, kindOf(object));
+}
+
+export function isCaBundle(object: KubeObject, path: Path): boolean {
+  return patternsFor(CA_BUNDLES, kindOf(object)).some((pattern) => matchesPath(pattern, path));
 }
 
 /** The addresses and ports that the object has or asks for, which no second object can get. */

@@ -1,7 +1,13 @@
 import { ApiError, attempt } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
 import { retryOnConflict } from "../../cluster/conflict.js";
+import {
+  mayBeUnconvertible,
+  storingEntries,
+  withConvertibleEntries,
+} from "../../core/fields/api-versions.js";
 import { changesBetween } from "../../core/fields/changes.js";
+import { changedByOthers, hasGrown } from "../../core/fields/one-way.js";
 import type { Policy } from "../../core/fields/policy.js";
 import { creation, type Outcome, updateOf } from "../../core/fields/predict.js";
 import { applyConfiguration, mayApplyInstead, type Proposal, propose } from "../../core/fields/propose.js";
@@ -11,11 +17,13 @@ import { equal } from "../../core/objects/json.js";
 import { hasMarks } from "../../core/objects/marks.js";
 import { hasNulls } from "../../core/objects/normalize.js";
 import { type KubeObject, withMetadata } from "../../core/objects/object.js";
+import type { Path } from "../../core/objects/path.js";
 import { type Observed, type PlannedObject, type PlannedWrite, unplanned } from "../../core/plan/change.js";
+import { isPolicyDenial } from "../../core/rules/prerequisites.js";
 import { send } from "../send.js";
 import { freshCopy, withoutUnstored } from "./probe.js";
 import { checkCreatable, dryRunRecreate, silentRefusal } from "./recreate.js";
-import { findReplacement } from "./replace.js";
+import { findReplacement, isInvalid, isWebhookDenial } from "./replace.js";
 
 /** The desired object beside the live one as it is now. */
 export async function reread(client: Client, policy: Policy, observed: Observed): Promise<Observed> {
@@ -90,15 +98,61 @@ async function dryRunOnce(client: Client, policy: Policy, observed: Observed): P
 
 async function dryRunChange(client: Client, proposal: Proposal, stated: KubeObject): Promise<PlannedObject> {
   const { observed, live, policy } = proposal;
-  const answer = (await dryRunApply(client, proposal)) ?? (await dryRunReplace(client, proposal));
-  const outcome = answer instanceof ApiError ? answer : (silentRefusal(proposal, answer.after) ?? answer);
-  if (outcome instanceof ApiError) {
-    const lean = await withoutUnstored(client, observed.resource, stated, live);
-    return lean
-      ? dryRunChange(client, propose(observed, live, lean, policy), lean)
-      : dryRunRecreate(client, proposal, stated, outcome);
-  }
+  const answer = await dryRunUpdate(client, proposal, stated).catch((error) => {
+    if (error instanceof ApiError && isWebhookDenial(error)) return error;
+    throw error;
+  });
+  if (!(answer instanceof ApiError)) return answer;
+  const lean = answer.status === 422 && (await withoutUnstored(client, observed.resource, stated, live));
+  if (lean) return dryRunChange(client, propose(observed, live, lean, policy), lean);
+  return (
+    (await keepingOneWayValues(client, proposal, stated, answer)) ??
+    dryRunRecreate(client, proposal, stated, answer)
+  );
+}
+
+/** The update that leaves the fewest of other managers' changes in place, if the refusal is for taking those back. */
+async function keepingOneWayValues(
+  client: Client,
+  proposal: Proposal,
+  stated: KubeObject,
+  refusal: ApiError,
+): Promise<PlannedObject | undefined> {
+  const { observed, live, policy } = proposal;
+  const keeping = async (oneWay: readonly Path[]): Promise<PlannedObject | undefined> => {
+    if (oneWay.length === 0) return undefined;
+    const answer = await attempt(
+      dryRunUpdate(client, propose({ ...observed, oneWay }, live, stated, policy), stated),
+    );
+    return answer instanceof ApiError ? undefined : answer;
+  };
+  const changed = changedByOthers(proposal, proposal.applied, observed.previous)
+    .filter((each) => !isPolicyDenial(refusal) || hasGrown(each))
+    .map(({ path }) => path);
+  let best = await keeping(changed);
+  if (!best) return undefined;
+  // A value that no new object could have either is a fault of the file.
+  await checkCreatable(client, observed, stated, live);
+  for (const path of changed)
+    best = (await keeping(best.oneWay?.filter((each) => each !== path) ?? [])) ?? best;
+  return best;
+}
+
+/** The change in place, or the refusal that may mean a recreate. */
+async function dryRunUpdate(
+  client: Client,
+  proposal: Proposal,
+  stated: KubeObject,
+): Promise<PlannedObject | ApiError> {
+  const { observed, live, policy } = proposal;
+  const outcome = (await dryRunApply(client, proposal)) ?? (await dryRunReplace(client, proposal));
+  if (outcome instanceof ApiError) return outcome;
+  const refusal = silentRefusal(proposal, outcome.after);
+  if (refusal) return refusal;
   const found = changesBetween(proposal, outcome.after);
+  const converted = !observed.resource.subresource && withConvertibleEntries(proposal, outcome.after);
+  if (converted)
+    return dryRunUpdate(client, storingEntries(propose(observed, converted, stated, policy)), stated);
   const surprising = found.some((each) => isUnstated(each, proposal.applied));
   const again = surprising ? await send(client, observed.resource, outcome.write, live) : undefined;
   return updateOf(proposal, outcome, found, again);
@@ -113,7 +167,9 @@ async function dryRunApply(client: Client, proposal: Proposal): Promise<Outcome 
   const after = await attempt(send(client, resource, write, live));
   if (!(after instanceof ApiError))
     return { write, after, carried: proposal.liveOnly.filter(({ decision }) => decision === "report") };
-  if (resource.subresource || (after.status !== 422 && !onlyApplyRefuses(after, policy))) throw after;
+  const putMayPass =
+    isInvalid(after, proposal) || mayBeUnconvertible(after, live) || onlyApplyRefuses(after, policy);
+  if (resource.subresource || !putMayPass) throw after;
   return undefined;
 }
 

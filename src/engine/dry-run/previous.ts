@@ -1,4 +1,7 @@
+import { ownershipOf } from "../../core/fields/managers.js";
+import { changedByOthers } from "../../core/fields/one-way.js";
 import type { Policy } from "../../core/fields/policy.js";
+import { withoutYieldedFields } from "../../core/fields/propose.js";
 import { restoreHidden } from "../../core/objects/hide-values.js";
 import { entriesOf, ownsAtomicValue } from "../../core/objects/managed-fields.js";
 import type { KubeObject } from "../../core/objects/object.js";
@@ -17,9 +20,18 @@ function hasForeignAtomicValue({ live }: Observed, { manager }: Policy): boolean
   );
 }
 
+function hasForeignValue(observed: Observed, policy: Policy): boolean {
+  const { live, manifest } = observed;
+  if (!live || entriesOf(live).every((entry) => entry.manager === policy.manager || entry.subresource))
+    return false;
+  const applied = withoutYieldedFields(manifest, observed, live);
+  return changedByOthers(ownershipOf(observed, live, policy), applied, manifest).length > 0;
+}
+
 /**
  * The objects, each with the manifest that was last written to it where that matters: whoever adds to
- * an atomic map or list owns all of it, so managedFields no longer say which part was the file's.
+ * an atomic map or list owns all of it, and whoever changes a value owns that, so managedFields no longer
+ * say what the file had stated.
  */
 export async function withPreviousManifests(
   observations: readonly Observed[],
@@ -27,7 +39,9 @@ export async function withPreviousManifests(
 ): Promise<readonly Observed[]> {
   const written = ({ key }: Observed): string | undefined => entries.get(key)?.seen?.manifest;
   const missing = new Set(
-    observations.filter((each) => written(each) && hasForeignAtomicValue(each, policy)),
+    observations.filter(
+      (each) => written(each) && (hasForeignAtomicValue(each, policy) || hasForeignValue(each, policy)),
+    ),
   );
   if (!record || missing.size === 0) return observations;
 

@@ -7,8 +7,19 @@ import { type Proposal, pathKey, stranded } from "../../core/fields/propose.js";
 import { equal } from "../../core/objects/json.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import { valueAt } from "../../core/objects/path.js";
+import { isPolicyDenial } from "../../core/rules/prerequisites.js";
 import { send } from "../send.js";
 import { freshCopy } from "./probe.js";
+
+/** Whether another choice of fields may be accepted. An admission webhook denies with any status that it likes. */
+export function isInvalid(refusal: ApiError, { liveOnly }: Proposal): boolean {
+  return (
+    refusal.status === 422 || (isWebhookDenial(refusal) && liveOnly.some((field) => field.inDroppedSection))
+  );
+}
+
+export const isWebhookDenial = (refusal: ApiError): boolean =>
+  isPolicyDenial(refusal) && refusal.status < 500;
 
 /**
  * Finds the live-only fields that a PUT carries over by asking the server, which alone knows its defaults
@@ -23,7 +34,7 @@ export async function findReplacement(client: Client, proposal: Proposal): Promi
   const put = async (carried: readonly DecidedField[]): Promise<Outcome | ApiError> => {
     const write = proposal.replacement(carried);
     const after = await attempt(send(client, observed.resource, write, live));
-    if (after instanceof ApiError && after.status !== 422) throw after;
+    if (after instanceof ApiError && !isInvalid(after, proposal)) throw after;
     return after instanceof ApiError ? after : { write, after, carried };
   };
   const adding = async (found: Outcome, more: readonly DecidedField[]): Promise<Outcome> => {
@@ -38,20 +49,30 @@ export async function findReplacement(client: Client, proposal: Proposal): Promi
   const choices = [untouched, [], unowned].filter(
     (each, index, all) => all.findIndex(({ length }) => length === each.length) === index,
   );
-  let refusal: ApiError | undefined;
-  for (const choice of choices) {
-    const found = await put([...kept, ...choice]);
-    if (!(found instanceof ApiError)) {
-      const leftOut = unowned.filter((each) => !choice.includes(each));
-      return adding(found, await admittedAmong(leftOut, found.after, client, proposal));
+  const keeping = async (fields: readonly DecidedField[]): Promise<Outcome | ApiError> => {
+    let refusal: ApiError | undefined;
+    for (const choice of choices) {
+      const found = await put([...fields, ...choice]);
+      if (!(found instanceof ApiError)) {
+        const leftOut = unowned.filter((each) => !choice.includes(each));
+        return adding(found, await admittedAmong(leftOut, found.after, client, proposal));
+      }
+      refusal = found;
     }
-    refusal = found;
-  }
+    return refusal as ApiError;
+  };
+  const withAll = await keeping(kept);
 
-  // Another manager's field can rule ours out, as one probe type does another. All that do not are kept.
-  const suspects = new Set(having("keep", "report").filter(({ path }) => path[0] !== "metadata"));
-  let best = suspects.size > 0 && (await put(kept.filter((each) => !suspects.has(each))));
-  if (!best || best instanceof ApiError) return refusal as ApiError;
+  // What we keep can rule the manifest out, as one probe type does another. All that does not is kept.
+  const suspects = new Set(
+    kept.filter(
+      ({ decision, rule, path, inDroppedSection }) =>
+        inDroppedSection || (decision !== "always-keep" && rule !== "oneWay" && path[0] !== "metadata"),
+    ),
+  );
+  if (!(withAll instanceof ApiError) || suspects.size === 0) return withAll;
+  let best = await keeping(kept.filter((each) => !suspects.has(each)));
+  if (best instanceof ApiError) return withAll;
   for (const group of groupBy([...suspects], ({ root }) => pathKey(root)).values())
     best = await adding(best, group);
   return best;

@@ -45,8 +45,25 @@ const selector = (manager, more) => ({
   ...more,
 });
 
+function claim(manager, stated) {
+  const sized = (storage) => ({
+    kind: "PersistentVolumeClaim",
+    spec: { resources: { requests: { storage } } },
+  });
+  return {
+    live: sized("1Gi"),
+    file: sized(stated),
+    owners: [owner(manager, "spec>resources>requests>storage")],
+  };
+}
+
 test.each([
   ["ignored: always-keep", SET, { ...x("kubectl-edit"), ignored: [["spec", "x"]] }],
+  ["oneWay: report", SET, { ...x("tool"), file: { spec: { x: 0 } }, oneWay: [["spec", "x"]] }],
+  ["oneWay: report", MERGE, claim("resizer", "900Mi")],
+  ["", MERGE, claim("resizer", "2Gi")],
+  ["", MERGE, claim("trueup", "900Mi")],
+  ["", KUBECTL_SERVER, claim("resizer", "900Mi")],
   ["inReplacedValue: drop", SET, selector("trueup")],
   ["inReplacedValue: drop", KUBECTL_SERVER, selector("tool")],
   ["unknownManager: report", SET, selector("tool")],
@@ -69,6 +86,7 @@ test.each([
     selector("tool", { file: {}, previous: thing({ spec: { selector: { a: "1" } } }) }),
   ],
   ["controller: keep", { ...SET, exact: true }, x("kubelet")],
+  ["controller: report", SET, x("trueup", "kubelet")],
   ["nulled: drop", MERGE, { ...x("tool"), file: { spec: { x: null } }, sent: {} }],
   ["unowned: ask-server", SET, x()],
   ["unowned: ask-server", SET, x("before-first-apply")],
