@@ -3,8 +3,17 @@ import type { Client } from "../cluster/client.js";
 import type { Connection } from "../cluster/transport.js";
 import { groupBy, mapPool, unique } from "../core/collections.js";
 import { TrueupError } from "../core/errors.js";
+import { hookRef } from "../core/hooks/stated.js";
 import { listAt, stringifyJson } from "../core/objects/json.js";
-import { describe, groupKind, type KubeObject, keyOf, type Manifest, refOf } from "../core/objects/object.js";
+import {
+  describe,
+  groupKind,
+  type KubeObject,
+  keyOf,
+  type Manifest,
+  type Ref,
+  refOf,
+} from "../core/objects/object.js";
 import { SENSITIVE_FIELDS } from "../core/objects/sensitive-fields.js";
 import { isCreatedNamespace } from "../core/plan/created-namespace.js";
 import type { PlanOptions } from "../core/plan/options.js";
@@ -12,6 +21,7 @@ import { type Account, mayDryRun, POLICIES, planOnlyPolicy, policyName } from ".
 import {
   escalationRights,
   homeRights,
+  logRights,
   lookupRights,
   objectRights,
   PIN_RIGHT,
@@ -28,15 +38,19 @@ import type { Hooks } from "../engine/events.js";
 import { dataBehind } from "../engine/impact/data.js";
 import type { Observing } from "../engine/observe/observe.js";
 import { recordedIds } from "../engine/observe/read-stack.js";
+import type { ObjectId } from "../engine/observe/reader.js";
 import { resolveRequest } from "../engine/observe/resolve.js";
 import { interruptible, requiredStack, Session } from "../engine/session.js";
 import { SECRETS } from "../inventory/blobs.js";
+import { latestContent } from "../inventory/history.js";
 import { SYNC } from "./sync.js";
 
 export interface RbacOptions {
   /** The ServiceAccount, as `[NAMESPACE/]NAME`. It is in the stack's namespace unless it names another. */
   readonly name: string;
   readonly planOnly: boolean;
+  /** Whether the account reads the logs of workloads, beside those of hooks. */
+  readonly logs?: boolean;
   /** The API paths that charts have looked up. It is complete once the manifests are read. */
   readonly lookups: ReadonlySet<string>;
 }
@@ -46,15 +60,18 @@ export async function rbac(
   connection: Connection,
   manifests: Promise<readonly Manifest[]>,
   options: PlanOptions,
-  { name, planOnly, lookups }: RbacOptions,
+  { name, planOnly, logs, lookups }: RbacOptions,
   hooks?: Hooks,
 ): Promise<KubeObject[]> {
   const stack = requiredStack(connection, options);
   const account = parseAccount(name, stack.namespace);
   const session = new Session(connection, hooks);
   const work = async (): Promise<KubeObject[]> => {
-    const request = { ...SYNC, hooks: { on: "deploy" }, options, manifests } as const;
-    const { context } = await resolveRequest(session, request, undefined);
+    const { context } = await resolveRequest(
+      session,
+      { ...SYNC, options, manifests, hooks: { on: "deploy" } },
+      undefined,
+    );
     const objects = await stackObjects(context);
     context.problems.throwIfAny();
     const quotable = objects.map(({ object }) => object).filter((object) => isQuotable(object, session));
@@ -66,6 +83,7 @@ export async function rbac(
       ...(await claimOwnerRights(objects, context)),
       ...referenceRights(quotable, stack, (kind) => context.discovery.preferred(kind)),
       ...escalation.rights,
+      ...(logs ? objects.flatMap(({ object }) => logRights(object)) : []),
       ...(planOnly
         ? await planOnlyRights(objects, account, context)
         : objects.flatMap((each) => objectRights(each, { write: true, planOnly }))),
@@ -94,28 +112,29 @@ function parseAccount(text: string, fallback: string): Account {
   return { namespace, name };
 }
 
-/** What the files state, hooks included, and the members and the objects of hooks that they lack. */
-async function stackObjects({
-  input,
-  record,
-  discovery,
-  reader,
-  problems,
-}: Observing): Promise<StackObject[]> {
-  const members = new Set(record?.index.members.map(keyOf));
+/** What the files state, and the members, hooks and objects of hooks that the stack has and the files lack. */
+async function stackObjects(context: Observing): Promise<StackObject[]> {
+  const { input, record, entries, discovery, reader, session, problems } = context;
   // A missing namespace is printed for the administrator to create, so the stack will leave it alone.
-  const stated = [...input.desired, ...input.unselected].filter(
-    (each) => !isCreatedNamespace(each) || members.has(each.key),
+  const members = [...input.desired, ...input.unselected].filter(
+    (each) => !isCreatedNamespace(each) || entries.has(each.key),
   );
-  const hooks = input.lifecycleHooks.flatMap(({ resource, manifest }) =>
-    typeof resource === "string" ? [] : { resource, manifest },
+  const stated = [...members, ...input.lifecycleHooks].flatMap(({ resource, manifest }) =>
+    typeof resource === "string" ? [] : { resource, object: manifest },
   );
-  const leftovers = (record?.index.hooks?.objects ?? []).flatMap((ref) => {
+  const served = (ref: Ref): ObjectId | [] => {
     const resource = discovery.preferred(ref);
     return resource ? { ref, resource } : [];
+  };
+  const ofHooks = record?.index.hooks;
+  const lastHooks = (ofHooks && (await latestContent(session.client, record))?.hooks) ?? [];
+  const keys = new Set(stated.map(({ object }) => keyOf(hookRef(object))));
+  const storedHooks = lastHooks.flatMap(({ object }) => {
+    const resource = discovery.preferred(refOf(object));
+    return resource && !keys.has(keyOf(hookRef(object))) ? { resource, object } : [];
   });
-  const unstated = [...recordedIds(record, discovery), ...leftovers].filter(
-    ({ ref }) => !input.asWritten.has(keyOf(ref)),
+  const unstated = [...recordedIds(record, discovery), ...(ofHooks?.objects ?? []).flatMap(served)].filter(
+    ({ ref }) => !keys.has(keyOf(ref)),
   );
   const found = await reader.find(unstated);
   const leaving = unstated.map(({ ref, resource }): StackObject => {
@@ -125,10 +144,7 @@ async function stackObjects({
     const stub = { apiVersion, kind, metadata: { name: ref.name, namespace: ref.namespace } };
     return { resource, object: live instanceof Error || !live ? stub : live };
   });
-  return [
-    ...[...stated, ...hooks].map(({ resource, manifest }) => ({ resource, object: manifest })),
-    ...leaving,
-  ];
+  return [...stated, ...storedHooks, ...leaving];
 }
 
 /** A prune is blocked until each claim beside it is traced through its owners, also a claim that is not the stack's. */

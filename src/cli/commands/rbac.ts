@@ -16,6 +16,7 @@ export const rbac: CommandSpec<Flags & { readonly name?: string; readonly planOn
       "the ServiceAccount, as [NAMESPACE/]NAME; in the stack's namespace unless given",
     ),
     new Option("--plan-only", "add a policy that refuses the account every request but a dry-run"),
+    new Option("--logs", "also grant the logs of workloads, which runs with --logs print"),
     ...SOURCE_FLAGS,
     FLAG.var,
     FLAG.enableExec,
@@ -30,8 +31,10 @@ export const rbac: CommandSpec<Flags & { readonly name?: string; readonly planOn
     ["The account that plans a target for pull requests", "rbac prod --name plan --plan-only"],
   ],
   async run(invocation, flags, names) {
-    const { name, planOnly = false } = flags;
+    const { name, planOnly = false, logs } = flags;
     if (name === undefined) throw new TrueupError("input", "name the ServiceAccount with --name NAME");
+    if (planOnly && logs)
+      throw new TrueupError("input", "a plan reads no logs, so --plan-only takes no --logs");
     const flow = await import("../targets/index.js");
     const engine = await import("../../commands/rbac.js");
     const { FlagUse } = await import("../targets/variables.js");
@@ -49,7 +52,7 @@ export const rbac: CommandSpec<Flags & { readonly name?: string; readonly planOn
           connection,
           manifests,
           target.options,
-          { name, planOnly, lookups },
+          { name, planOnly, logs, lookups },
           hooks,
         );
         invocation.print(objects.map(toYaml).join("---\n").trimEnd());

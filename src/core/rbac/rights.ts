@@ -172,7 +172,7 @@ export const PIN_RIGHT: Right = rightTo(["get"], "namespaces", "", "kube-system"
 
 /**
  * The rights that one object takes. A cluster-wide object is picked by its name, wherever RBAC can do that:
- * a list, a watch and a POST have none.
+ * a list, a watch, a POST and a hook with `generateName` have none.
  */
 export function objectRights(each: StackObject, may: { write: boolean; planOnly: boolean }): Right[] {
   const { resource, object } = each;
@@ -183,7 +183,7 @@ export function objectRights(each: StackObject, may: { write: boolean; planOnly:
   const unnamed = ["list", ...(may.write ? ["create"] : []), ...(lingers && !may.planOnly ? ["watch"] : [])];
   const rows = ROWS.filter((row) => !(may.planOnly && row.notInPlans) && row.applies(each));
   return [
-    rightTo(named, own, namespace, resource.namespaced ? undefined : name),
+    rightTo(named, own, namespace, resource.namespaced ? undefined : name || undefined),
     rightTo(unnamed, own, namespace),
     ...rows.flatMap((row) =>
       row.resources.map((other) => rightTo(row.verbs, other, namespace, row.name?.(each))),
@@ -191,6 +191,12 @@ export function objectRights(each: StackObject, may: { write: boolean; planOnly:
     // What a CRD's deletion, or a narrower schema, would take along.
     ...definedBy(object).map((defined) => rightTo(["list"], resourceText(defined), "")),
   ];
+}
+
+/** What `--logs` takes for an object that has pods. */
+export function logRights(object: KubeObject): Right[] {
+  const hasPods = ["Pod", ...POD_MAKERS].includes(kindOf(object));
+  return hasPods ? [rightTo(["get"], "pods/log", object.metadata.namespace ?? "")] : [];
 }
 
 /**

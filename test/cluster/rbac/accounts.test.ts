@@ -17,7 +17,7 @@ import {
 } from "../../support/cluster.js";
 import { execute, resumePlan, savePlan } from "../../support/engine.js";
 import { startProxy } from "../../support/proxy.js";
-import { argoHook, generated, job } from "../hooks/support.js";
+import { argoHook, generated, helmHook, job, runJobs } from "../hooks/support.js";
 import { claimsOf, database, runningDatabase } from "../safety/databases.js";
 import {
   actions,
@@ -214,6 +214,37 @@ test.concurrent("the accounts plan and run the growth of a StatefulSet's volumes
     expect(plan.changes.filter(({ unverified }) => unverified)).toEqual([]);
   }
   expect((await claimsOf(site)).map(({ size }) => size)).toEqual(["2Gi", "2Gi"]);
+});
+
+test.concurrent("the accounts plan and run hooks, also those that only the stack still has", async ({
+  expect,
+  onTestFinished,
+}) => {
+  const site = await Site.fresh();
+  const jobs = runJobs(site.namespace, onTestFinished);
+  await site.run([configMap("a"), service("farewell", helmHook("pre-delete"))]);
+  const early = { name: "migrate", ...helmHook("pre-install,pre-upgrade") };
+  const next = [
+    configMap("a", "2"),
+    generated(job("migrate-", helmHook("pre-upgrade"))),
+    { ...role("migrate", ["endpoints"]), metadata: early },
+  ];
+  const accounts = await Promise.all(
+    ["plan", "deploy"].map(async (name) => install(await printed(site, next, name), onTestFinished)),
+  );
+  expect(accounts.map(({ objects }) => granted(objects).includes("get pods/log"))).toEqual([false, true]);
+  expect(granted(accounts[1].objects)).toContain("create services");
+  const [planning, deploying] = await Promise.all(accounts.map((account) => connectAs(account)));
+  onTestFinished(() => [planning, deploying].forEach((connection) => void connection.close()));
+  const saved = openPlan(await savePlan(await site.over(planning).plan(next), { sources: [] }), "plan");
+  await execute(await resumePlan(deploying, saved), { unattended: true, logs: true });
+  expect(jobs.take()).toEqual([expect.stringContaining("migrate-")]);
+  expect(await get({ ...site.at("migrate", "Role"), apiVersion: `${RBAC}/v1` })).toBeDefined();
+  expect(
+    (await auditedRequests(accounts[1])).filter(
+      ({ code, resource }) => code === 403 && resource !== "namespaces",
+    ),
+  ).toEqual([]);
 });
 
 test.concurrent("a plan-only account gets no right to write where no policy would stop it", async ({
