@@ -36,6 +36,7 @@ import { holdsData, mayOwnClaims } from "../core/rules/storage.js";
 import { isServedLocally } from "../engine/dry-run/delete.js";
 import type { Hooks } from "../engine/events.js";
 import { dataBehind } from "../engine/impact/data.js";
+import { userKinds } from "../engine/impact/users.js";
 import type { Observing } from "../engine/observe/observe.js";
 import { recordedIds } from "../engine/observe/read-stack.js";
 import type { ObjectId } from "../engine/observe/reader.js";
@@ -82,6 +83,7 @@ export async function rbac(
       ...[...lookups].flatMap(lookupRights),
       ...(await claimOwnerRights(objects, context)),
       ...referenceRights(quotable, stack, (kind) => context.discovery.preferred(kind)),
+      ...userRights(objects, context),
       ...escalation.rights,
       ...(logs ? objects.flatMap(({ object }) => logRights(object)) : []),
       ...(planOnly
@@ -145,6 +147,24 @@ async function stackObjects(context: Observing): Promise<StackObject[]> {
     return { resource, object: live instanceof Error || !live ? stub : live };
   });
   return [...stated, ...storedHooks, ...leaving];
+}
+
+/** The lists that show whether a pruned member is still in use. That is no reason to grant any Secrets. */
+function userRights(objects: readonly StackObject[], { discovery }: Observing): Right[] {
+  const places = groupBy(
+    objects,
+    ({ resource, object }) => `${groupKind(resource)} ${object.metadata.namespace}`,
+  );
+  return [...places.values()].flatMap(([{ resource, object }]) =>
+    userKinds(resource, discovery)
+      .filter((user) => groupKind(user) !== "Secret")
+      .map(({ group, plural }) => ({
+        namespace: object.metadata.namespace ?? "",
+        group,
+        resource: plural,
+        verbs: ["list"],
+      })),
+  );
 }
 
 /** A prune is blocked until each claim beside it is traced through its owners, also a claim that is not the stack's. */

@@ -15,7 +15,7 @@ const UNFINISHED_PODS = { fieldSelector: "status.phase!=Succeeded,status.phase!=
 const isPods = (resource: Resource): boolean => groupKind(resource) === "Pod";
 
 /** The kinds whose objects may name an object of this kind. A custom kind that scales may have a pod template. */
-function userKinds(target: Resource, discovery: Discovery): Resource[] {
+export function userKinds(target: Resource, discovery: Discovery): Resource[] {
   const kind = groupKind(target);
   const scales = ({ subresources }: Resource): boolean => subresources.includes("scale");
   const builtIn = kindsNaming(kind, scales(target)).flatMap(

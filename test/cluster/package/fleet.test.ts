@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { loadAll } from "js-yaml";
 import { expect, onTestFinished, test } from "vitest";
+import { isBuiltInGroup } from "../../../src/core/rules/groups.js";
 import { connect, execute, plan } from "../../../src/index.js";
 import { auditPosition } from "../../../tools/control-plane/audit.js";
 import { fromRoot } from "../../../tools/paths.js";
@@ -22,7 +23,15 @@ import {
 import type { Loose } from "../../support/objects.js";
 import { commitAll, configMap } from "./support.js";
 
-const CLEAN = { code: 0, stderr: expect.not.stringContaining("warning") };
+/** Other tests bring custom kinds that the example cannot know. For any other kind, the audit log shows a refused list. */
+const CLEAN = { code: 0, stderr: expect.not.stringMatching(/warning(?!.*could not list)/) };
+
+const builtInRules = ({ rules }: Loose) =>
+  rules.filter(({ apiGroups }: Loose) => isBuiltInGroup(apiGroups[0]));
+const rightsIn = (rules: Loose[]): string[] =>
+  rules.flatMap(({ verbs, resources }) =>
+    verbs.flatMap((verb: string) => resources.map((resource: string) => `${verb} ${resource}`)),
+  );
 
 /** With no kubelet, it is ready without replicas, and misses its deadline at once with any. */
 function deployment(name: string, image: string, replicas = 0) {
@@ -117,7 +126,14 @@ test("the CronJob's command follows a git repository with its Role, which has no
     ["rbac", "--name", "trueup", "-R", "-f", "k8s", "--stack", `${namespace}/web`],
     { cwd: repository },
   );
-  expect(loadAll(printed.stdout)).toEqual([byKind.ServiceAccount, byKind.Role, byKind.RoleBinding]);
+  const [serviceAccount, role, ...bindings] = loadAll(printed.stdout) as Loose[];
+  expect([serviceAccount, role.metadata, builtInRules(role), ...bindings]).toEqual([
+    byKind.ServiceAccount,
+    byKind.Role.metadata,
+    builtInRules(byKind.Role),
+    byKind.RoleBinding,
+  ]);
+  expect(rightsIn(role.rules)).toEqual(expect.arrayContaining(rightsIn(byKind.Role.rules)));
 
   const commit = await push(shop(2));
   expect(await tick()).toMatchObject(CLEAN);
@@ -147,7 +163,10 @@ test("the CronJob's command follows a git repository with its Role, which has no
 
   // trueup works around some refusals, so the log and not the exit code shows that the Role is enough.
   const requests = await auditedRequests(account);
-  expect.soft(requests.filter(({ code }) => code === 403)).toEqual([]);
+  const refused = requests.filter(({ code }) => code === 403);
+  expect
+    .soft(refused.filter(({ uri }) => isBuiltInGroup(/^\/apis\/([^/]+)/.exec(uri)?.[1] ?? "")))
+    .toEqual([]);
   // A server-side apply that creates is logged as a patch, and takes both rights.
   const used = new Set(
     requests.flatMap(({ verb, code, resource }) => [
@@ -155,9 +174,5 @@ test("the CronJob's command follows a git repository with its Role, which has no
       code === 201 && `create ${resource}`,
     ]),
   );
-  const builtIn = byKind.Role.rules.filter(({ apiGroups }: Loose) => !apiGroups[0].includes("."));
-  const granted = builtIn.flatMap(({ verbs, resources }: Loose) =>
-    verbs.flatMap((verb: string) => resources.map((resource: string) => `${verb} ${resource}`)),
-  );
-  expect(granted.filter((right: string) => !used.has(right))).toEqual([]);
+  expect(rightsIn(builtInRules(byKind.Role)).filter((right) => !used.has(right))).toEqual([]);
 });
