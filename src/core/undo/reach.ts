@@ -15,6 +15,8 @@ import {
 } from "../rules/irreversible.js";
 import { keepMarker } from "../rules/markers.js";
 
+export const HOOK_REASON = "whatever a hook does stays";
+
 export function undoesOnFailure({ request }: Pick<Planning, "request">): boolean {
   return request.options.rollbackOnFailure === true && request.after === "keep-record";
 }
@@ -56,6 +58,6 @@ export function withIrreversible(plan: Plan, schedule: Schedule, planning: Plann
   const changes = plan.changes.map((change) =>
     compact({ ...change, irreversible: reasons.get(keyOfChange(change)) }),
   );
-  const hooks = plan.hooks.map((hook) => ({ ...hook, irreversible: "whatever it does stays" }));
+  const hooks = plan.hooks.map((hook) => ({ ...hook, irreversible: HOOK_REASON }));
   return { ...plan, changes, hooks };
 }

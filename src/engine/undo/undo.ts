@@ -1,25 +1,20 @@
 // Puts back what a failed run changed, as a second run under the same lock.
 
-import { discover } from "../../cluster/discovery.js";
-import { mapPool } from "../../core/collections.js";
 import { messageOf } from "../../core/errors.js";
 import type { GuardContext } from "../../core/guards/guard.js";
-import { kindOf } from "../../core/objects/object.js";
-import { deletedBy, isPrune } from "../../core/plan/change.js";
+import { isPrune } from "../../core/plan/change.js";
 import { changeOf, identityOf } from "../../core/plan/public-plan.js";
 import { changesIn } from "../../core/plan/schedule.js";
 import { contentAfterUndo, recordAfterUndo, recordDuringUndo } from "../../core/record/after-undo.js";
 import type { StoredContent } from "../../core/record/next-record.js";
-import { hasGeneratedValues } from "../../core/undo/input.js";
 import { scheduleUndo } from "../../core/undo/schedule.js";
-import { guardsForUndo, type Reversal, reversalOf, withProtected } from "../../core/undo/select.js";
+import type { Reversal } from "../../core/undo/select.js";
 import { latestContent, writeContent } from "../../inventory/history.js";
 import { runPhases } from "../execute/operations.js";
 import { Run } from "../execute/run.js";
 import type { LockedRecord } from "../execute/with-lock.js";
-import { findImpact } from "../impact/impact.js";
-import { fieldsPrunedBy } from "../impact/updates.js";
 import type { PreparedPlan } from "../plan.js";
+import { judge } from "./judge.js";
 import { revealGenerated, storeInput } from "./undone-input.js";
 
 /** Plans and carries out the undo, and leaves its report on the failed run. Throws what stopped it. */
@@ -45,43 +40,16 @@ export async function undo(failed: Run, locked: LockedRecord | undefined): Promi
     const left = reversals.flatMap(({ change, left }) =>
       left ? { ...identityOf(change), reason: session.hide(left) } : [],
     );
-    failed.undo = { outcome: finished ? "applied" : "failed", changes: run.report().changes, left };
+    const hooks = (prepared.hooks?.started ?? [])
+      .filter(({ id }) => failed.hookObjects.has(id))
+      .map(({ change }) => [change.key, { ...identityOf(change), reason: HOOK_REASON }] as const);
+    const { changes } = run.report();
+    failed.undo = {
+      outcome: finished ? "applied" : "failed",
+      changes,
+      left: [...left, ...new Map(hooks).values()],
+    };
   }
-}
-
-async function judge({
-  prepared,
-  session,
-  results,
-  sent,
-}: Run): Promise<{ reversals: Reversal[]; guardContext: GuardContext }> {
-  const { client } = session;
-  const begun = prepared.changes.filter(({ key }) => results.has(key) && !results.get(key)?.putBack);
-  const unguarded = await mapPool(begun, session.width, async (change) => {
-    const now = await client.get({ resource: change.resource, ...change.ref });
-    return reversalOf({ change, sent: sent.get(change.key), now }, prepared);
-  });
-  const undos = unguarded.flatMap(({ undo }) => undo ?? []);
-  const deleted = undos.flatMap((each) => deletedBy(each) ?? []);
-  // The run may have brought kinds whose objects a delete would take along.
-  const discovery = deleted.length > 0 ? await discover(client) : prepared.discovery;
-  const [{ impact, kept }, prunedFields] = await Promise.all([
-    findImpact(deleted, { client, discovery, stack: prepared.policy.stack, deleted }),
-    fieldsPrunedBy(undos, undos, client),
-  ]);
-  const guardContext = guardsForUndo(prepared.guardContext, {
-    impact,
-    updates: { prunedFields, lastManifests: new Map() },
-  });
-  const generating = new Set(
-    (await prepared.request.manifests).filter(hasGeneratedValues).map(({ source }) => source),
-  );
-  const generated = new Set(
-    prepared.objects
-      .filter(({ source, manifest }) => generating.has(source) && kindOf(manifest) === "Secret")
-      .map(({ key }) => key),
-  );
-  return { reversals: withProtected(unguarded, { guardContext, kept, generated }, prepared), guardContext };
 }
 
 function planOfUndo(
@@ -95,7 +63,8 @@ function planOfUndo(
     ...{ ...failed, schedule, changes, guardContext },
     objects: changes.filter((change) => !isPrune(change)),
     prunes: changes.filter(isPrune),
-    plan: { ...failed.plan, changes: changes.map((change) => changeOf(change, [])) },
+    hooks: undefined,
+    plan: { ...failed.plan, hooks: [], changes: changes.map((change) => changeOf(change, [])) },
   };
 }
 

@@ -12,6 +12,7 @@ import { execute, plan, planRollback, resumePlan, savePlan } from "../../support
 import { isolated, withHelm } from "../../support/programs.js";
 import { startProxy } from "../../support/proxy.js";
 import { chartOf, facts } from "../charts/releases.js";
+import { helmHook, job, runJobs } from "../hooks/support.js";
 import {
   actions,
   claim,
@@ -91,10 +92,9 @@ test.concurrent("a failed wait puts every kind of change back under one lock", a
   expect(JSON.stringify(error.plan)).not.toMatch(/old-value|new-value|b2xkLXZhbHVl|bmV3LXZhbHVl/);
   expect(await planMarkdown(error.plan, 0)).toContain(`restore Secret ${namespace}/far`);
 
-  const locks = proxy.requests
-    .filter(({ write, path }) => write && path.endsWith("/trueup.s"))
-    .map(({ body }) => JSON.parse(JSON.parse(body).metadata.annotations["trueup/lock"])?.id);
-  expect([new Set(locks.slice(0, -1)).size, locks.at(-1)]).toEqual([1, undefined]);
+  const writes = proxy.requests.filter(({ write }) => write);
+  const freed = writes.findIndex(({ body }) => body.includes('"trueup/lock":null'));
+  expect(freed).toBeGreaterThan(writes.findLastIndex(({ path }) => path.endsWith("/new")));
 
   const [connection, { stack }] = [await site.connection(), site];
   const found = await status(connection, { stack });
@@ -214,6 +214,63 @@ test.concurrent("nothing is undone after an interrupt, a failed prune or the los
     expect([name, ended.outcome, await site.values()]).toEqual([name, "failed", { a: "2", b: "1" }]);
     expect((await site.lock())?.id).toBe(name === "lock" ? "other" : undefined);
   }
+});
+
+test.concurrent("a failed hook is undone too, after the prunes that came before it", async ({
+  onTestFinished,
+}) => {
+  const site = await Site.fresh();
+  const jobs = runJobs(site.namespace, onTestFinished);
+  const good = [
+    configMap("a"),
+    configMap("pruned"),
+    configMap("kept", "1", { annotations: { "trueup/keep": "true" } }),
+  ];
+  await site.run(good);
+  for (const event of ["pre-upgrade", "post-upgrade"]) {
+    const bad = [
+      configMap("a", "2"),
+      job("check", helmHook(`${event},${event.replace("upgrade", "install")}`), "fails"),
+    ];
+    const { plan: ended } = await failing(site, bad, {}, { timeoutMs: 60_000 });
+    expect(ended.hooks).toMatchObject([{ state: "failed", irreversible: expect.any(String) }]);
+    expect([ended.undo.outcome, Object.keys(left(ended))]).toEqual(["applied", ["check"]]);
+    expect(await planMarkdown({ ...ended, undo: undefined }, 0)).toContain(
+      `hook Job ${site.namespace}/check: whatever`,
+    );
+    expect([await site.values(), await site.members()]).toEqual([
+      { a: "1", pruned: "1", kept: "1" },
+      ["a", "kept", "pruned"],
+    ]);
+    expect((await site.plan(bad)).outcome).toBe("stopped");
+  }
+  expect(jobs.take()).toEqual(["check", "check"]);
+  expect(actions(await site.run(good))).toEqual(["delete check"]);
+});
+
+test.concurrent("a new object stays while it is in use, or if that cannot be read", async ({
+  onTestFinished,
+}) => {
+  const site = await Site.fresh();
+  const reading = (name) => ({ envFrom: [{ configMapRef: { name } }] });
+  await site.run([stuck()]);
+  await create(workload("Deployment", "theirs", { namespace: site.namespace }, {}, reading("shared")));
+  const proxy = await startProxy(undefined, { onTestFinished });
+  const over = site.over(await connectAs(proxy));
+  const { plan: ended } = await failing(
+    over,
+    [configMap("shared"), configMap("own"), stuck(reading("own"))],
+    {},
+    { timeoutMs: 500 },
+  );
+  expect(left(ended)).toEqual({ shared: `it is used by Deployment ${site.namespace}/theirs` });
+  expect(actions(ended.undo)).toEqual(["delete own", "update web"]);
+
+  const planned = await over.plan([configMap("shared", "2"), configMap("new"), stuck()], UNDO);
+  proxy.hook = ({ path }) => (path.endsWith("/daemonsets") ? { status: 400 } : "pass");
+  const blind = await failure(execute(planned, { ...AT_ONCE, unattended: true }));
+  expect(left(blind.plan)).toEqual({ new: expect.stringContaining("could not be read") });
+  expect(await site.values()).toEqual({ shared: "1", new: "1" });
 });
 
 test.concurrent("a CRD's new storage version is named before the run, and stays", async () => {
