@@ -27,7 +27,6 @@ function restorePhases(restores: readonly PlannedRestore[]): SchedulePhase[] {
 /**
  * Old objects come back in the order of any run, so that a restored workload finds its old configuration, and
  * new objects go only once nothing restored needs them. What stands in the way of a restore goes first.
- * `reversals` are in the order of the failed run.
  */
 export function scheduleUndo(reversals: readonly Reversal[]): Schedule {
   const undos = reversals.flatMap(({ undo }) => undo ?? []);
@@ -39,12 +38,9 @@ export function scheduleUndo(reversals: readonly Reversal[]): Schedule {
   );
   const admission = restores.filter(({ before, live }) => live && isAdmission(before));
   const changesAdmission = admission.length > 0 || inTheWay.some(({ live }) => isAdmission(live));
-  // What the run deleted before a create may have made room for that object.
-  const lastCreate = reversals.findLastIndex(({ change }) => change.action === "create");
+  // What was deleted first made room for another object, and comes back once that has given way.
   const early = new Set(
-    reversals
-      .slice(0, Math.max(0, lastCreate))
-      .flatMap(({ change }) => (change.action === "delete" ? change.key : [])),
+    reversals.flatMap(({ change }) => (change.first && isPrune(change) ? change.key : [])),
   );
   const displaced = restores.filter(({ key }) => early.has(key));
   const locked: SchedulePhase[] = [

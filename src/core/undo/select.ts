@@ -152,10 +152,9 @@ export function reversalOf(begun: Begun, planning: Planning): Reversal {
   }
   if (change.aroundPods) return undoGrowth(begun, change.aroundPods);
   if (!change.live) return undoCreate(begun, planning);
-  if (!sent?.before) return { change };
-  return change.action === "recreate"
-    ? undoDelete(begun, sent.before, planning.policy)
-    : undoUpdate(begun, { before: sent.before, written: sent.written });
+  if (change.action === "recreate" || change.first)
+    return undoDelete(begun, sent?.before ?? change.live, planning.policy);
+  return sent?.before ? undoUpdate(begun, { before: sent.before, written: sent.written }) : { change };
 }
 
 /** An undo deletes nothing that needs consent. The run's own `--allow` was given for other changes. */

@@ -16,10 +16,33 @@ import type { Run } from "./run.js";
 import { retryWhileSettling } from "./settling.js";
 import { untilGone } from "./waits.js";
 
-/** Restores stage by stage. One object that cannot go back is no reason to leave the others. */
+/**
+ * Restores stage by stage. One object that cannot go back is no reason to leave the others. It may also need what one
+ * of those still holds, such as a node port, so it is tried again for as long as that gets any further.
+ */
 export async function restoreAll(run: Run, stages: readonly (readonly PlannedRestore[])[]): Promise<void> {
   run.progress("writing");
-  const failures: TrueupError[] = [];
+  let failures = await attemptAll(run, stages);
+  for (let before = Infinity; failures.size > 0 && failures.size < before; ) {
+    before = failures.size;
+    failures = await attemptAll(
+      run,
+      [...failures.keys()].map((change) => [change]),
+    );
+  }
+  const errors = [...failures.values()];
+  if (errors[0])
+    throw new TrueupError(
+      errors[0].code,
+      errors.flatMap(({ problems }) => problems),
+    );
+}
+
+async function attemptAll(
+  run: Run,
+  stages: readonly (readonly PlannedRestore[])[],
+): Promise<Map<PlannedRestore, TrueupError>> {
+  const failures = new Map<PlannedRestore, TrueupError>();
   for (const stage of stages) {
     await mapPool(stage, run.session.width, (change) =>
       run
@@ -27,16 +50,11 @@ export async function restoreAll(run: Run, stages: readonly (readonly PlannedRes
         .catch((error) => {
           if (!(error instanceof TrueupError) || !["server", "stale", "not-ready"].includes(error.code))
             throw error;
-          failures.push(error);
+          failures.set(change, error);
         }),
     );
   }
-  const [first] = failures;
-  if (first)
-    throw new TrueupError(
-      first.code,
-      failures.flatMap(({ problems }) => problems),
-    );
+  return failures;
 }
 
 async function restore(run: Run, change: PlannedRestore): Promise<void> {

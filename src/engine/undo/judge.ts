@@ -28,7 +28,10 @@ export async function judge(failed: Run): Promise<Judged> {
     const now = await attempt(session.client.get({ resource: change.resource, ...change.ref }));
     if (now instanceof ApiError)
       return { change, left: `it could not be read: ${withoutSecrets(now.message, change)}` };
-    return reversalOf({ change, sent: sent.get(change.key), now }, prepared);
+    // A webhook that was out of the way comes back by a create of its own, which is no ordinary write.
+    const { object } = results.get(change.key) ?? {};
+    const brought = change.first && object && { before: change.live, written: object, answered: true };
+    return reversalOf({ change, sent: sent.get(change.key) ?? brought, now }, prepared);
   });
   const judged = await attempt(guarded(failed, unguarded));
   if (!(judged instanceof ApiError)) return judged;

@@ -248,6 +248,29 @@ test.concurrent("a failed hook is undone too, after the prunes that came before 
   expect(actions(await site.run(good))).toEqual(["delete check"]);
 });
 
+test.concurrent("node ports that moved, were swapped or were freed by a delete go back", async () => {
+  const site = await Site.fresh();
+  // Other tests count up from 30001, and the server chooses its own node ports from 30086 up.
+  const exposed = (name, nodePort) =>
+    service(name, {}, { type: "NodePort", ports: [{ port: 80, nodePort }] });
+  const good = [exposed("a", 30081), exposed("b", 30082), exposed("old", 30083), exposed("giver", 30084)];
+  await site.run(good);
+  const bad = [
+    exposed("a", 30082),
+    exposed("b", 30081),
+    exposed("new", 30083),
+    service("giver"),
+    exposed("taker", 30084),
+  ];
+  const { plan: ended } = await failing(site, [...bad, stuck()], { allow: ["delete-first"] });
+  expect([ended.changes.every(({ state }) => state === "done"), ended.undo.outcome]).toEqual([
+    true,
+    "applied",
+  ]);
+  expect((await site.plan(good)).changes).toEqual([]);
+  await site.delete();
+});
+
 test.concurrent("a new object stays while it is in use, or if that cannot be read", async ({
   onTestFinished,
 }) => {
