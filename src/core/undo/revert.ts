@@ -33,7 +33,8 @@ type Versions = readonly [before: Json | undefined, written: Json | undefined, n
 
 function revertValue([before, written, now]: Versions, onOverwritten: () => void): Json | undefined {
   if (equal(before, written) || equal(before, now)) return now;
-  if (equal(written, now)) return before;
+  // The server drops a map that has lost its last key.
+  if (equal(written, now) || (now === undefined && equal(written, {}))) return before;
   const all = [before ?? {}, written ?? {}, now];
   if (all.every(isObject)) {
     const result: MutableObject = {};

@@ -7,6 +7,7 @@ import { changeOf, identityOf } from "../../core/plan/public-plan.js";
 import { changesIn } from "../../core/plan/schedule.js";
 import { contentAfterUndo, recordAfterUndo, recordDuringUndo } from "../../core/record/after-undo.js";
 import type { StoredContent } from "../../core/record/next-record.js";
+import { HOOK_REASON } from "../../core/undo/reach.js";
 import { scheduleUndo } from "../../core/undo/schedule.js";
 import type { Reversal } from "../../core/undo/select.js";
 import { latestContent, writeContent } from "../../inventory/history.js";

@@ -248,8 +248,11 @@ test.concurrent("a failed hook is undone too, after the prunes that came before 
   expect(actions(await site.run(good))).toEqual(["delete check"]);
 });
 
-test.concurrent("node ports that moved, were swapped or were freed by a delete go back", async () => {
+test.concurrent("node ports that moved, were swapped or were freed by a delete go back", async ({
+  onTestFinished,
+}) => {
   const site = await Site.fresh();
+  onTestFinished(async () => void (await site.delete()));
   // Other tests count up from 30001, and the server chooses its own node ports from 30086 up.
   const exposed = (name, nodePort) =>
     service(name, {}, { type: "NodePort", ports: [{ port: 80, nodePort }] });
@@ -262,13 +265,12 @@ test.concurrent("node ports that moved, were swapped or were freed by a delete g
     service("giver"),
     exposed("taker", 30084),
   ];
-  const { plan: ended } = await failing(site, [...bad, stuck()], { allow: ["delete-first"] });
+  const { plan: ended } = await failing(site, [...bad, stuck()], { allow: ["delete-first", "recreate"] });
   expect([ended.changes.every(({ state }) => state === "done"), ended.undo.outcome]).toEqual([
     true,
     "applied",
   ]);
   expect((await site.plan(good)).changes).toEqual([]);
-  await site.delete();
 });
 
 test.concurrent("a new object stays while it is in use, or if that cannot be read", async ({
