@@ -359,11 +359,12 @@ describe("waiting until gone", () => {
     await patchStatus(space, {
       conditions: [{ type: "NamespaceContentRemaining", status: "True", ...remaining }],
     });
+    const command = `kubectl patch configmap ${map.metadata.name} -n ${name} --type=merge -p '{"metadata":{"finalizers":null}}'`;
     expect(
       await problemsOf(waitUntilGone(await clientFor(), awaited(map, space), { timeoutMs: 100 })),
     ).toEqual([
-      `ConfigMap ${name}/${map.metadata.name} is not gone after 0.1s: held by the finalizer example.com/hold`,
-      `Namespace ${name} is not gone after 0.1s: SomeResourcesRemain: ${remaining.message}`,
+      `ConfigMap ${name}/${map.metadata.name} is not gone after 0.1s: held by the finalizer example.com/hold; if its controller is gone for good: ${command}`,
+      `Namespace ${name} is not gone after 0.1s: SomeResourcesRemain: ${remaining.message}; ConfigMap ${name}/${map.metadata.name} is in the way, and if its controller is gone for good: ${command}`,
     ]);
   });
 

@@ -10,6 +10,8 @@ export interface Deferral {
   readonly deletes?: readonly DeleteFirst[];
   /** The change can be checked as soon as this backend answers. Any other is checked when its turn comes. */
   readonly backend?: DownBackend;
+  /** A backend that is down stands in the way too, and is seen to first. */
+  readonly also?: Deferral;
   /** `own` keeps it from being checked early, and `last` also puts it after the other writes. */
   readonly turn?: "own" | "last";
   /** What to add to the server's words if it still refuses. */
@@ -32,6 +34,11 @@ export interface DownBackend {
   readonly workloads: readonly string[];
   /** Names the object that is in the way, and the command that frees it. */
   readonly advice: string;
+}
+
+/** The part of a deferral that gets past a backend. */
+export function backendPart(deferral: Deferral | undefined): Deferral | undefined {
+  return deferral?.backend ? deferral : deferral?.also;
 }
 
 export function deferredBy({ reason }: Deferral): Verification {

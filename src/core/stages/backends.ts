@@ -73,14 +73,10 @@ function partsOf(destinations: readonly string[], draft: Draft): Observed[] {
   return unique([...parts, ...parts.flatMap((each) => draft.graph.targets(each, "lookup"))]);
 }
 
-function callersIn({ observed, deletes }: Draft): Caller[] {
-  return [...observed, ...deletes].filter(({ ref }) => ref.group.endsWith(".k8s.io"));
-}
-
 /** The stack's objects that made the server place the call. Webhooks of two configurations can share a name. */
 function callersOf({ refusal, resource }: RefusedRequest, draft: Draft): Caller[] {
   const webhook = unreachableWebhook(refusal);
-  return callersIn(draft).filter(({ live }) => {
+  return draft.callers.filter(({ live }) => {
     if (!live) return false;
     if (webhook) return hasWebhook(live, webhook) && webhooksOver(live, resource).length > 0;
     if (isConversionFailure(refusal)) return definesKind(live) && definedKind(live) === groupKind(resource);
@@ -122,17 +118,19 @@ export function pastBackend(request: RefusedRequest, draft: Draft): Deferral | u
   const [caller] = named;
   const destinations = caller ? destinationsIn(named) : [serviceIn(refusal.message) ?? []].flat();
   // The server names only the first webhook that fails. Others of the same backend are down too.
-  const alike = callersIn(draft).filter(
+  const alike = draft.callers.filter(
     ({ live }) =>
       live && webhooksOf(live).length > 0 && destinationsOf(live).some((each) => destinations.includes(each)),
   );
   const callers = unique([...named, ...alike]);
-  const workloads = workloadsAt(destinations, draft).map(({ key }) => key);
+  const workloads = draft
+    .once(`workloads ${destinations}`, () => workloadsAt(destinations, draft))
+    .map(({ key }) => key);
   const backend = { workloads, advice: adviceOn(caller, request) };
 
   const leaving = unique([
     ...callers,
-    ...draft.deletes.filter(({ live }) => webhooksOver(live, resource).length > 0),
+    ...draft.callers.filter(({ live }) => webhooksOver(live, resource).length > 0),
   ])
     .filter(isDeleted)
     .filter(({ live }) => webhooksOf(live).length > 0);
@@ -145,7 +143,9 @@ export function pastBackend(request: RefusedRequest, draft: Draft): Deferral | u
   );
   // An edited webhook may lead to another backend.
   const targets = unique([...destinations, ...edited.flatMap(({ manifest }) => destinationsOf(manifest))]);
-  const changing = partsOf(targets, draft).filter(({ key }) => draft.changes(key));
+  const changing = draft.once(`parts ${targets}`, () =>
+    partsOf(targets, draft).filter(({ key }) => draft.changes(key)),
+  );
   const isStuck = ({ key }: Observed): boolean => {
     const own = draft.refusals.get(key);
     return own !== undefined && isBackendDown(own);

@@ -9,6 +9,9 @@ import {
   type PlannedWrite,
 } from "../plan/change.js";
 import type { Refusal } from "../rules/prerequisites.js";
+import { ADMISSION_GROUP } from "../rules/webhooks.js";
+
+const CALLING_GROUPS = [ADMISSION_GROUP, "apiextensions.k8s.io", "apiregistration.k8s.io"];
 
 /** A plan after its first dry-runs, in which a way is looked for past what the server has refused. */
 export class Draft {
@@ -19,6 +22,9 @@ export class Draft {
   readonly waves: ReadonlyMap<string, Wave>;
   /** What the server has refused, by key. */
   readonly refusals: ReadonlyMap<string, Refusal>;
+  /** The objects of the groups in which webhooks, CRDs and APIServices are. */
+  readonly callers: readonly (Observed | PlannedPrune)[];
+  readonly #memo = new Map<string, readonly Observed[]>();
   readonly #observed: ReadonlyMap<string, Observed>;
   readonly #planned: ReadonlyMap<string, PlannedObject>;
 
@@ -32,10 +38,18 @@ export class Draft {
     this.observed = observed;
     this.graph = new Graph(observed);
     this.deletes = prunes.filter(({ action }) => action === "delete");
+    this.callers = [...observed, ...this.deletes].filter(({ ref }) => CALLING_GROUPS.includes(ref.group));
     this.waves = waves;
     this.refusals = refusals;
     this.#observed = new Map(observed.map((each) => [each.key, each]));
     this.#planned = new Map(objects.map((each) => [each.key, each]));
+  }
+
+  /** Thousands of objects can be refused for one cause, and each would go through the whole plan. */
+  once(question: string, answer: () => readonly Observed[]): readonly Observed[] {
+    const found = this.#memo.get(question) ?? answer();
+    this.#memo.set(question, found);
+    return found;
   }
 
   get(key: string): Observed | undefined {
@@ -58,9 +72,9 @@ export class Draft {
     const dependencies = this.dependenciesOf([key]).filter(counts);
     if (dependencies.length > 0) return dependencies;
     const waveOf = (each: string): number => (this.waves.get(each) ?? PLAIN).wave;
-    return this.observed.filter(
-      (each) => waveOf(each.key) !== FIRST_WAVE && waveOf(each.key) < waveOf(key) && counts(each),
-    );
+    const isEarlier = (each: Observed): boolean =>
+      waveOf(each.key) !== FIRST_WAVE && waveOf(each.key) < waveOf(key);
+    return this.once(`before ${waveOf(key)}`, () => this.observed.filter(isEarlier)).filter(counts);
   }
 
   dependenciesOf(keys: readonly string[]): Observed[] {

@@ -79,21 +79,28 @@ export function quotaHolders(
   return chosen;
 }
 
-function valuesIn(object: KubeObject | undefined): Value[] {
+function valuesIn(object: KubeObject): Value[] {
   const walk = (node: Json | undefined, path: string): Value[] => {
     if (isList(node)) return node.flatMap((item) => walk(item, path));
     if (isObject(node)) return entries(node).flatMap(([key, value]) => walk(value, `${path}.${key}`));
     return node === undefined || node === null ? [] : [{ path, text: String(node) }];
   };
-  if (!object) return [];
   const { apiVersion: _version, kind: _kind, metadata, status: _status, ...content } = object;
   const { [MEMBER]: _mark, [LAST_APPLIED]: _copy, ...annotations } = metadata.annotations ?? {};
   return walk({ ...content, annotations }, "");
 }
 
+const texts = new WeakMap<KubeObject, ReadonlySet<string>>();
+
+function textsIn(object: KubeObject): ReadonlySet<string> {
+  const found = texts.get(object) ?? new Set(valuesIn(object).map(({ text }) => text));
+  texts.set(object, found);
+  return found;
+}
+
 /** Those of the values that the holder has now, and will not have. */
 function givenUp(values: readonly Value[], { live, after }: Holder): Value[] {
-  const [now, later] = [live, after].map((each) => new Set(valuesIn(each).map(({ text }) => text)));
+  const [now, later] = [live, after].map((each) => each && textsIn(each));
   return values.filter(({ text }) => now?.has(text) && !later?.has(text));
 }
 
@@ -164,6 +171,7 @@ export function withoutCycles(given: ReadonlyMap<string, Deferral>, draft: Draft
     open.delete(key);
     closed.add(key);
   };
-  for (const key of given.keys()) visit(key);
+  // In the order of the files, so that a plan that is made again recreates the same object.
+  for (const { key } of draft.observed) visit(key);
   return deferrals;
 }

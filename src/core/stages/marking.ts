@@ -18,7 +18,10 @@ export function deferred(
 
 /** The deletes that the deferrals ask for, by key. A delete needs consent if any of them says so. */
 export function deletesFirst(deferrals: readonly (Deferral | undefined)[]): Map<string, DeleteFirst> {
-  const all = deferrals.flatMap((deferral) => deferral?.deletes ?? []);
+  const all = deferrals.flatMap((deferral) => [
+    ...(deferral?.deletes ?? []),
+    ...(deferral?.also?.deletes ?? []),
+  ]);
   return new Map(
     all.toSorted((a, b) => Number(a.interrupts) - Number(b.interrupts)).map((each) => [each.key, each]),
   );

@@ -3,7 +3,7 @@ import type { Stage } from "../graph/order.js";
 import { PLAIN, type Wave } from "../graph/waves.js";
 import { keyOf } from "../objects/object.js";
 import type { PlannedPrune, PlannedWrite } from "../plan/change.js";
-import type { Deferral, DownBackend } from "../plan/deferral.js";
+import { backendPart, type Deferral, type DownBackend } from "../plan/deferral.js";
 import type { SchedulePhase } from "../plan/schedule.js";
 import { deletesFirst } from "./marking.js";
 import type { OwnRights } from "./rights.js";
@@ -57,6 +57,9 @@ export function reorder(
   const firsts = new Map(all.filter(({ first }) => first).map((change) => [change.key, change]));
   const placed = new Set(rights?.steps.flatMap((step) => step.map(({ key }) => key)));
   const ordered: FramedStage[] = [];
+  // A repair can be among what it waits for itself.
+  const moved = new Set<string>();
+  const returning = writes.filter(({ first }) => first?.returnsAfter).map(({ key }) => key);
 
   const deleting = (deferrals: readonly (Deferral | undefined)[]): SchedulePhase[] => {
     const changes = [...deletesFirst(deferrals).keys()].flatMap((key) => firsts.get(key) ?? []);
@@ -73,20 +76,25 @@ export function reorder(
     return [{ op: "recheck", changes }, { op: "delete-first", changes, neededBy }, GONE];
   };
 
-  const ahead = (deferrals: readonly (Deferral | undefined)[]): void => {
+  const ahead = (deferrals: readonly (Pick<Deferral, "after"> | undefined)[]): void => {
     const keys = new Set(deferrals.flatMap((deferral) => deferral?.after ?? []));
     for (const stage of keys.size > 0 ? stages : []) {
-      const changes = stage.changes.filter(({ key }) => keys.has(key) && !placed.has(key));
+      const changes = stage.changes.filter(({ key }) => keys.has(key) && !placed.has(key) && !moved.has(key));
+      for (const { key } of changes) moved.add(key);
       if (changes.length > 0) place(changes, changes.flatMap(dependsOn));
     }
   };
 
   function place(candidates: readonly PlannedWrite[], awaits: readonly string[]): void {
-    const waiting = candidates.filter(({ key, deferral }) => deferral?.backend && !placed.has(key));
-    const down = new Set(waiting.flatMap(({ deferral }) => deferral?.backend?.workloads ?? []));
+    const waiting = candidates.flatMap(({ key, deferral }) =>
+      placed.has(key) ? [] : (backendPart(deferral) ?? []),
+    );
+    const down = new Set(waiting.flatMap(({ backend }) => backend?.workloads ?? []));
     // The backend cannot be ready before its repair.
     if (waiting.length > 0) ordered.push({ changes: [], awaits: awaits.filter((key) => !down.has(key)) });
-    ahead(waiting.map(({ deferral }) => deferral));
+    ahead(waiting);
+    // What waits for a repair is admitted like any other write, by the webhook that had to make way.
+    if (waiting.some(({ after = [] }) => after.length > 0)) ahead([{ after: returning }]);
     const takes = ({ deferral }: PlannedWrite): boolean =>
       deferral !== undefined &&
       !deferral.backend &&
@@ -122,7 +130,7 @@ export function reorder(
     });
   }
   const beforeLock = ordered.splice(0);
-  const pastWebhooks = all.flatMap(({ deferral }) => (deferral?.backend ? deferral : []));
+  const pastWebhooks = all.flatMap(({ deferral }) => backendPart(deferral) ?? []);
   ordered.push({ changes: [], awaits: [], before: deleting(pastWebhooks) });
   for (const { changes, awaits } of stages) place(changes, awaits);
   ordered.push({ changes: [], awaits: [], before: deleting(prunes.map(({ deferral }) => deferral)) });

@@ -8,6 +8,8 @@ import { isWrite, type Observed, type PlannedObject, type PlannedWrite } from ".
 import { isUnchanged } from "../../core/record/fingerprint.js";
 import { definesKind, isNamespace } from "../../core/rules/kinds.js";
 import { isPolicyDenial, type Need, needFor, prerequisiteKinds } from "../../core/rules/prerequisites.js";
+import { denyingWebhook, unreachableWebhook } from "../../core/rules/refusals.js";
+import { hasWebhook } from "../../core/rules/webhooks.js";
 import type { Observing } from "../observe/observe.js";
 import { expiredAmong } from "./expired.js";
 import { dryRunCreate, dryRunObject, statedFor } from "./object.js";
@@ -96,6 +98,12 @@ export async function dryRunAll(
   return { observed: all, planned, refusals: new Map(refusals) };
 }
 
+/** A validating webhook that the run writes does nothing about another webhook's refusal. */
+function isBystander({ ref, live }: Observed, refusal: ApiError): boolean {
+  const webhook = denyingWebhook(refusal) ?? unreachableWebhook(refusal);
+  return ref.kind === "ValidatingWebhookConfiguration" && !hasWebhook(live, webhook);
+}
+
 /** Weighs the server's verdict against what this very plan is going to change. */
 function settle(
   observed: Observed,
@@ -104,8 +112,8 @@ function settle(
   { policy }: DryRunContext,
 ): PlannedObject | [] {
   const refused = verdict instanceof ApiError;
-  const bearing = needs.filter(({ need }) =>
-    refused ? need.excuses(verdict) : need.decisive && isWrite(verdict),
+  const bearing = needs.filter(({ need, provider }) =>
+    refused ? need.excuses(verdict) && !isBystander(provider, verdict) : need.decisive && isWrite(verdict),
   );
   if (bearing.length === 0 && refused) return [];
   const relevant =

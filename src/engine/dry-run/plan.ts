@@ -91,12 +91,18 @@ export async function dryRunPlan(
     serverSide ? checkRemovals([...writes, ...selection.prunes], { ...context, problems: removals }) : [],
     serverSide && request.after === "delete-record" && record ? whyUndeletable(record, client) : undefined,
   ]);
-  problems.add("server", await riskyRecreates(writes, { ...selection, prunes }, found.kept, context));
   const refused = { removals: removals.refusals, record: recordRefusal, recordRemoval };
   const unverified = new Set<string>(unchecked);
   const checked = prunes.map((prune) =>
     unverified.has(prune.key) ? { ...prune, unverified: NOT_DRY_RUN } : prune,
   );
   const staged = await stage({ objects, prunes: checked }, draft, refused, context);
-  return { ...found, ...staged, prunes: [...staged.prunes, ...held], updates, usage: await usage };
+  // Only now is it known which objects have to go for a while, and so what would go with them.
+  const stagedWrites = staged.objects.filter(isWrite);
+  const deleted = [...stagedWrites, ...prunes].flatMap((change) => deletedBy(change) ?? []);
+  const impact = stagedWrites.some(({ first }) => first)
+    ? await findImpact(deleted, { client, discovery, stack: policy.stack, deleted })
+    : found;
+  problems.add("server", await riskyRecreates(stagedWrites, { ...selection, prunes }, impact.kept, context));
+  return { ...impact, ...staged, prunes: [...staged.prunes, ...held], updates, usage: await usage };
 }

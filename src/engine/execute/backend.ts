@@ -1,7 +1,7 @@
 import { ApiError, attempt } from "../../cluster/api-error.js";
 import { type Problem, TrueupError } from "../../core/errors.js";
 import type { PlannedChange } from "../../core/plan/change.js";
-import type { Deferral, DownBackend } from "../../core/plan/deferral.js";
+import { backendPart, type Deferral, type DownBackend } from "../../core/plan/deferral.js";
 import { isBackendDown } from "../../core/rules/prerequisites.js";
 import { recordAddress, writeRecord } from "../../inventory/stack-record.js";
 import { unwritable } from "../dry-run/record.js";
@@ -19,7 +19,12 @@ export async function whenAdmitted<T>(run: Run, change: PlannedChange, work: () 
   const answer = await attempt(retryWhile(patience, work, run.options.signal));
   if (!(answer instanceof ApiError)) return answer;
   throw change.deferral
-    ? await stillRefused(run, problemWith(answer, change), answer, change.deferral)
+    ? await stillRefused(
+        run,
+        problemWith(answer, change),
+        answer,
+        backendPart(change.deferral) ?? change.deferral,
+      )
     : answer;
 }
 

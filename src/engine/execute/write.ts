@@ -2,6 +2,7 @@ import { addressOf } from "../../cluster/client.js";
 import { retryOnConflict } from "../../cluster/conflict.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import { BY_SERVER, isWrite, type PlannedObject, type PlannedWrite } from "../../core/plan/change.js";
+import { backendPart } from "../../core/plan/deferral.js";
 import { contentDigest } from "../../core/record/fingerprint.js";
 import { dryRunObject, reread } from "../dry-run/object.js";
 import { send } from "../send.js";
@@ -34,7 +35,7 @@ export async function write(run: Run, planned: PlannedWrite, final: boolean): Pr
       const written = await retryWhileSettling(
         run,
         () => run.send(planned, (client) => send(client, resource, write, live)),
-        planned.deferral?.backend !== undefined,
+        backendPart(planned.deferral) !== undefined,
       );
       run.sent.set(key, { before, written, answered: true });
       return written;

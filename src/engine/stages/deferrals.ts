@@ -11,6 +11,7 @@ import { heldBy } from "../../core/rules/carry-over.js";
 import { isBuiltInGroup } from "../../core/rules/groups.js";
 import { isBackendDown, isPolicyDenial } from "../../core/rules/prerequisites.js";
 import { isAllocated, unreachableWebhook } from "../../core/rules/refusals.js";
+import { hasWebhook } from "../../core/rules/webhooks.js";
 import { backendAdvice, isOwnBackend, pastBackend, pastLeavingPolicy } from "../../core/stages/backends.js";
 import { Draft, namesOf } from "../../core/stages/draft.js";
 import { allocationHolders, pastHolders, possibleHolders, withoutCycles } from "../../core/stages/holders.js";
@@ -18,7 +19,7 @@ import { deferred } from "../../core/stages/marking.js";
 import { checkCreatable } from "../dry-run/recreate.js";
 import type { Observing } from "../observe/observe.js";
 import { refusalProblems } from "../problems.js";
-import { findHolders } from "./holders.js";
+import { findHolders, pastAllocation } from "./holders.js";
 import { pastUnknown, reportUnknown, unreadSteps } from "./unknown.js";
 
 interface Deferred {
@@ -74,10 +75,17 @@ export async function deferRefused(
     const repair = pastBackend(request, draft);
     if (repair)
       return (
-        (await hiddenFault(each, refusal, context)) ?? { ...repair, turn: repair.turn ?? inOrder(each)?.turn }
+        (await hiddenFault(each, refusal, draft, context)) ?? {
+          ...repair,
+          turn: repair.turn ?? inOrder(each)?.turn,
+        }
       );
-    const way = pastLeavingPolicy(request, draft) ?? (await findHolders(each, refusal, search));
-    if (way || steps.has(each.key) || !isPolicyDenial(refusal) || isOwnBackend(request, draft)) return way;
+    if (isAllocated(refusal)) return pastAllocation(each, search, (next) => wayPast(each, next));
+    // Where a prerequisite such as a larger quota excuses the refusal, nothing has to be deleted.
+    const way =
+      pastLeavingPolicy(request, draft) ??
+      (steps.has(each.key) ? undefined : await findHolders(each, refusal, search));
+    if (way || !isPolicyDenial(refusal) || isOwnBackend(request, draft)) return way;
     if (allowances.covers(unverified, each))
       return { reason: "admission refuses it now, so it is tried after the other writes", turn: "last" };
     const ordered = inOrder(each);
@@ -125,9 +133,13 @@ function withAction(step: PlannedObject, refusal: ApiError | undefined): Planned
 async function hiddenFault(
   observed: Observed,
   refusal: ApiError,
+  draft: Draft,
   { session, policy }: Observing,
 ): Promise<ApiError | undefined> {
   const { resource, ref } = observed;
+  const isValidating = ({ ref, live }: Observed | PlannedPrune): boolean =>
+    ref.kind.startsWith("Validating") && hasWebhook(live, unreachableWebhook(refusal));
+  if (draft.callers.some(isValidating)) return undefined;
   // A custom resource may count on the webhook to fill in a required field.
   if (!unreachableWebhook(refusal) || !resource.namespaced || !isBuiltInGroup(ref.group)) return undefined;
   const namespace = ref.namespace === "default" ? "kube-system" : "default";

@@ -30,23 +30,39 @@ export interface HolderSearch {
   readonly taken: Set<string>;
 }
 
-/** Finds the members that hold what a write needs. Returns another refusal if the write has a fault of its own. */
+/** The way past a port or address that is taken, or the refusal that the write would still meet with it free. */
+export async function pastAllocation(
+  observed: Observed,
+  { client, policy, holders }: HolderSearch,
+  wayPast: (refusal: ApiError) => Promise<Deferral | ApiError | undefined>,
+): Promise<Deferral | ApiError | undefined> {
+  const found = allocationHolders(observed, holders);
+  if (found.length === 0) return undefined;
+  const deferral = pastHolders(observed, found, "a port or address");
+  // The server allocates before it validates, so the refusal says nothing about the rest of the object.
+  const manifest = found.reduce((object, { live }) => withoutHeld(object, live), observed.manifest);
+  const answer = await attempt(dryRunObject(client.quiet(), policy, { ...observed, manifest }));
+  if (!(answer instanceof ApiError) || exceedsQuota(answer)) return deferral;
+  const other = isAllocated(answer) ? undefined : await wayPast(answer);
+  if (!other || other instanceof ApiError) return other ?? answer;
+  const reason = `${deferral.reason}; ${other.reason}`;
+  if (other.backend) return { ...deferral, reason, also: other };
+  const { after = [], deletes = [] } = deferral;
+  return {
+    ...other,
+    reason,
+    after: [...after, ...(other.after ?? [])],
+    deletes: [...deletes, ...(other.deletes ?? [])],
+  };
+}
+
+/** Finds the members that hold the room in a quota, or the value, that a write needs. */
 export async function findHolders(
   observed: Observed,
   refusal: ApiError,
   search: HolderSearch,
-): Promise<Deferral | ApiError | undefined> {
-  const { client, policy, holders, taken } = search;
-  if (isAllocated(refusal)) {
-    const found = allocationHolders(observed, holders);
-    if (found.length === 0) return undefined;
-    // The server allocates before it validates, so the refusal says nothing about the rest of the object.
-    const manifest = found.reduce((object, { live }) => withoutHeld(object, live), observed.manifest);
-    const answer = await attempt(dryRunObject(client.quiet(), policy, { ...observed, manifest }));
-    return answer instanceof ApiError && !exceedsQuota(answer)
-      ? answer
-      : pastHolders(observed, found, "a port or address");
-  }
+): Promise<Deferral | undefined> {
+  const { holders, taken } = search;
   if (exceedsQuota(refusal)) {
     const found = quotaHolders(observed, refusal, holders, taken);
     return found.length > 0 ? pastHolders(observed, found, "room in a quota") : undefined;

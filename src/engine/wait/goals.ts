@@ -11,6 +11,7 @@ import {
 } from "../../core/rules/readiness.js";
 import { diagnose } from "./diagnose.js";
 import { eventsOf, ifReadable } from "./evidence.js";
+import { whatHolds } from "./lingering.js";
 import { lastState, type WatchedObject } from "./watcher.js";
 import { within } from "./within.js";
 
@@ -43,6 +44,7 @@ export const gone: Goal = {
   atStart: (object) => progressing(whyLingering(object)),
   present: async (_client, object) => progressing(whyLingering(object)),
   absent: async () => ready("gone"),
+  explain: whatHolds,
 };
 
 export interface Judging {

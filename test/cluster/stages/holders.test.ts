@@ -2,9 +2,9 @@
 
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { caseFile, trueup } from "../../support/cli.js";
+import { caseFile, startTrueup, trueup } from "../../support/cli.js";
 import { create, eventually, list } from "../../support/cluster.js";
-import { startProxy } from "../../support/proxy.js";
+import { gate, startProxy } from "../../support/proxy.js";
 import { blocks, configMap, connectAs, failure, service } from "../safety/support.js";
 import { exposed, ingress, MODES, order, Stack, unverified } from "./support.js";
 
@@ -133,6 +133,29 @@ describe.for(MODES)("%s", (mode) => {
     await eventually(async () => (await stack.get("q", "ResourceQuota")).status.used.services === "1");
     const more = stack.plan([stays, service("new"), service("newer")], FIRST);
     expect((await failure(more)).message).toContain("exceeded quota");
+    const raised = { apiVersion: "v1", kind: "ResourceQuota", metadata, spec: { hard: { services: "2" } } };
+    expect(blocks(await stack.plan([stays, raised, service("new")], { forceConflicts: true }))).toEqual([]);
     expect(order(await stack.run([stays, service("new")], FIRST))).toEqual(["delete old", "create new"]);
+  });
+
+  test.concurrent("a run that is killed after the delete is finished by the next", async ({
+    onTestFinished,
+  }) => {
+    const stack = await Stack.fresh(mode, onTestFinished);
+    const port = nextPort++;
+    await stack.run([stays, exposed("old", port)]);
+    const next = [stays, exposed("new", port)];
+    const held = gate();
+    const hook = ({ write, path }) => (write && path.endsWith("/services/new") ? held.hold() : "pass");
+    const as = await startProxy(hook, { onTestFinished });
+    const { child, done } = startTrueup(stack.site.args(next, "--allow", "delete-first").with(0, mode), {
+      as,
+    });
+    await held.reached;
+    child.kill("SIGKILL");
+    await done;
+    await stack.site.ageLock();
+    expect(order(await stack.run(next))).toEqual(["create new"]);
+    expect(await stack.site.members()).toEqual(["new", "stays"]);
   });
 });

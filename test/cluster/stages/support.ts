@@ -84,8 +84,11 @@ export class Stack {
   async webhook(resources, judge, { kind = "Validating", operations = ["CREATE", "UPDATE"] } = {}) {
     const server = createServer(plane().serving, async (request, response) => {
       const { request: review, ...type } = await json(request);
+      const isJudged = review.resource.resource !== "podtemplates";
       const message =
-        review.name === "loaded" ? "loaded" : await judge(review.object ?? review.oldObject, review);
+        review.name === "loaded"
+          ? "loaded"
+          : isJudged && (await judge(review.object ?? review.oldObject, review));
       if (message === "down") return response.writeHead(500).end();
       const answer = { uid: review.uid, allowed: !message, status: message ? { message } : undefined };
       response
