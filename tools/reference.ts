@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import type { Argument, Option } from "commander";
 import type { CommandSpec } from "../src/cli/command.js";
 import { COMMANDS } from "../src/cli/commands.js";
-import { CONNECTION_FLAGS } from "../src/cli/flags/connection.js";
+import { CONNECTION_FLAGS } from "../src/cli/flags/shared.js";
 import { jsonSchemaText } from "../src/config/schema.js";
 import { fromRoot } from "./paths.js";
 import { succeed } from "./run.js";

@@ -3,7 +3,7 @@ import type { Plan } from "../core/plan/plan.js";
 import type { Flags } from "./flags/values.js";
 import type { Invocation } from "./invocation.js";
 
-/** A command's help, reference, completion and behaviour all come from this. */
+/** A command's help, reference, completion and behaviour all come from its spec. */
 export interface CommandSpec<F extends Flags = Flags> {
   readonly name: string;
   /** One line, for the list of commands. */
@@ -12,14 +12,14 @@ export interface CommandSpec<F extends Flags = Flags> {
   readonly hidden?: boolean;
   readonly operands?: readonly Argument[];
   readonly flags: readonly Option[];
-  /** What each does, and its words after the program's name. */
+  /** Each example's purpose, and its words after the program's name. */
   readonly examples: readonly (readonly [purpose: string, words: string])[];
   /** Throws for operands that are wrong whatever the flags are, before an unknown flag is complained of. */
   checkOperands?(operands: readonly string[]): void;
-  /** Resolves with the exit code. Anything heavy is imported in here, so that `--help` stays quick. */
+  /** Resolves with the exit code. Heavy modules are imported inside `run`, so that `--help` stays quick. */
   run(invocation: Invocation, flags: F, operands: readonly string[]): Promise<number>;
   /** The exit code when `run` throws or the command line is wrong; 1 or 3 unless given. */
   readonly failureCode?: number;
-  /** What `-o json` then prints, if not the failed plan. `undefined` keeps stdout empty in every format. */
+  /** What `-o json` prints on a failure, if not the failed plan. `undefined` keeps stdout empty in every format. */
   failureDocument?(failed: Plan): object | undefined;
 }

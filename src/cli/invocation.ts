@@ -8,8 +8,8 @@ type Format = "text" | "json" | "markdown";
 
 function styleOf(stream: NodeJS.WriteStream): Style {
   const { NO_COLOR, FORCE_COLOR, TERM } = process.env;
-  const desired = FORCE_COLOR ? FORCE_COLOR !== "0" : stream.isTTY === true && TERM !== "dumb";
-  return { color: desired && !NO_COLOR, width: stream.columns || Number.POSITIVE_INFINITY, now: Date.now() };
+  const colors = FORCE_COLOR ? FORCE_COLOR !== "0" : stream.isTTY === true && TERM !== "dumb";
+  return { color: colors && !NO_COLOR, width: stream.columns || Number.POSITIVE_INFINITY, now: Date.now() };
 }
 
 /** One invocation: its streams, its signals and its connections. */
@@ -63,13 +63,13 @@ export class Invocation {
     }
   }
 
-  /** A result. The text is already escaped. */
+  /** Prints a result. The text is already escaped. */
   print(text: string): void {
     this.progress.erase();
     if (text) process.stdout.write(`${text}\n`);
   }
 
-  /** Anything that is not a result. The text is already escaped. */
+  /** Prints anything that is not a result. The text is already escaped. */
   note(text: string): void {
     this.progress.erase();
     process.stderr.write(`${text}\n`);

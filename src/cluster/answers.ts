@@ -1,4 +1,4 @@
-// A gateway can answer 200 with anything. These tell the API server's answer to each verb from that.
+// A gateway can answer 200 with anything. These functions recognise the API server's own answer to each verb.
 import { dig, isList, isObject, type Json, own, textAt } from "../core/objects/json.js";
 
 export function isObjectAnswer(answer: Json): boolean {

@@ -40,7 +40,7 @@ export interface DeleteOptions {
 }
 
 export interface ClientOptions {
-  /** Real writes need this. Without it every write and delete is a dry-run. */
+  /** Unless the client is writable, every write and delete is a dry-run. */
   readonly writable?: boolean;
   readonly manager?: string;
   readonly validation?: "Strict" | "Warn" | "Ignore";
@@ -194,7 +194,7 @@ export class Client {
     const request: HttpRequest = {
       method: "DELETE",
       path: pathOf(address),
-      // With a body, the server ignores the query's dryRun and really deletes. That one is for audit logs.
+      // With a body, the server ignores the query's dryRun and really deletes. It is sent for audit logs.
       query: { dryRun },
       contentType: "application/json",
       body: stringifyJson({

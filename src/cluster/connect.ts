@@ -3,12 +3,9 @@ import { HttpConnection } from "./http/connection.js";
 import { proxyFor } from "./http/proxy.js";
 import { proxyAgent } from "./http/route.js";
 import { selectEndpoint } from "./kubeconfig/endpoint.js";
-import { loadKubeconfig } from "./kubeconfig/load.js";
-import { podAccount } from "./kubeconfig/pod.js";
+import { loadKubeconfig, podAccount } from "./kubeconfig/load.js";
 import type { ConnectOptions, Host } from "./options.js";
 import type { Connection } from "./transport.js";
-
-export type { ConnectOptions, Host, RequestLog } from "./options.js";
 
 /** Selects a cluster and a user as kubectl does. No socket opens and no plugin runs until the first request. */
 export async function connect(options: ConnectOptions, host: Host): Promise<Connection> {

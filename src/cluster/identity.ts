@@ -1,44 +1,38 @@
 import { TrueupError } from "../core/errors.js";
 import { dig, type Json, type JsonObject, listAt, textAt } from "../core/objects/json.js";
-import type { StringMap } from "../core/objects/object.js";
+import type { KubeObject, Metadata } from "../core/objects/object.js";
 import { ApiError, attempt, unless } from "./api-error.js";
-import { type Address, Client } from "./client.js";
+import { Client } from "./client.js";
 import type { Connection } from "./transport.js";
 
-const NAMESPACES: Address["resource"] = {
-  apiVersion: "v1",
-  kind: "Namespace",
-  plural: "namespaces",
-  namespaced: false,
-};
+const NAMESPACES = { apiVersion: "v1", kind: "Namespace", plural: "namespaces", namespaced: false };
+
+/** A Namespace's metadata, if it exists and the user may read it. */
+export async function namespaceMetadata(client: Client, name: string): Promise<Metadata | undefined> {
+  return (await unless([403], client.get({ resource: NAMESPACES, namespace: "", name })))?.metadata;
+}
 
 export async function namespaceUid(client: Client, name: string): Promise<string | undefined> {
-  return (await unless([403], client.get({ resource: NAMESPACES, namespace: "", name })))?.metadata.uid;
+  return (await namespaceMetadata(client, name))?.uid;
 }
 
-export async function namespaceLabels(client: Client, name: string): Promise<StringMap | undefined> {
-  return (await unless([403], client.get({ resource: NAMESPACES, namespace: "", name })))?.metadata.labels;
-}
-
-/** Kubernetes has no id of its own. By custom it is this namespace's, which cannot be deleted. */
+/** A cluster has no id. By custom the UID of kube-system serves as one, a namespace which cannot be deleted. */
 export function clusterUid(connection: Connection): Promise<string | undefined> {
   return namespaceUid(new Client(connection), "kube-system");
 }
 
-export async function checkCluster(client: Client, expected: string): Promise<void> {
-  const { context } = client.connection;
-  const actual = await namespaceUid(client, "kube-system");
-  if (actual === expected) return;
-  const found = actual
-    ? `is cluster ${actual}`
-    : "may not get the namespace kube-system, whose UID tells clusters apart";
-  throw new TrueupError(
-    "blocked",
-    `this run is pinned to cluster ${expected}, but context ${context} ${found}`,
-  );
+export function whichCluster({ context }: Connection, uid: string | undefined): string {
+  return `context ${context} ${uid ? `is cluster ${uid}` : "may not get the namespace kube-system, whose UID tells clusters apart"}`;
 }
 
-/** A plan and its run both ask, and share the answer. */
+export async function checkCluster(client: Client, expected: string): Promise<void> {
+  const actual = await namespaceUid(client, "kube-system");
+  if (actual === expected) return;
+  const found = whichCluster(client.connection, actual);
+  throw new TrueupError("blocked", `this run is pinned to cluster ${expected}, but ${found}`);
+}
+
+/** A plan and its run both ask who the user is, and share the answer. */
 const users = new WeakMap<Connection, User>();
 
 interface User {
@@ -54,15 +48,9 @@ export async function userName(client: Client): Promise<string> {
 export async function userOf(client: Client): Promise<User> {
   const known = users.get(client.connection);
   if (known) return known;
-  const resource = {
-    apiVersion: "authentication.k8s.io/v1",
-    kind: "SelfSubjectReview",
-    plural: "selfsubjectreviews",
-    namespaced: false,
-  };
-  const review = await client
-    .create({ resource, namespace: "" }, { apiVersion: resource.apiVersion, kind: resource.kind })
-    .catch(() => undefined);
+  const review = await selfReview(client, "authentication.k8s.io/v1", "SelfSubjectReview").catch(
+    () => undefined,
+  );
   const info = dig(review, "status", "userInfo");
   const user = { name: textAt(info, "username") ?? "unknown", groups: listAt(info, "groups").map(String) };
   if (review) users.set(client.connection, user);
@@ -74,10 +62,19 @@ export async function reviewAccess(
   client: Client,
   resourceAttributes: JsonObject,
 ): Promise<Json | undefined> {
-  const [apiVersion, kind] = ["authorization.k8s.io/v1", "SelfSubjectAccessReview"];
-  const resource = { apiVersion, kind, plural: "selfsubjectaccessreviews", namespaced: false };
   const review = await attempt(
-    client.create({ resource, namespace: "" }, { apiVersion, kind, spec: { resourceAttributes } }),
+    selfReview(client, "authorization.k8s.io/v1", "SelfSubjectAccessReview", { resourceAttributes }),
   );
   return review instanceof ApiError ? undefined : review.status;
+}
+
+/** Asks the server a question about the user. A review is created like an object, but never stored. */
+export function selfReview(
+  client: Client,
+  apiVersion: string,
+  kind: string,
+  spec?: JsonObject,
+): Promise<KubeObject> {
+  const resource = { apiVersion, kind, plural: `${kind.toLowerCase()}s`, namespaced: false };
+  return client.create({ resource, namespace: "" }, { apiVersion, kind, spec });
 }

@@ -1,6 +1,5 @@
 import { TrueupError } from "../core/errors.js";
-import { RENDERED } from "../core/objects/chart.js";
-import { keyOf, type Manifest, refOf } from "../core/objects/object.js";
+import { keyOf, type Manifest, RENDERED, refOf } from "../core/objects/object.js";
 import type { SavedPlan } from "./plan-file.js";
 
 /**

@@ -1,16 +1,13 @@
 import type { ConnectOptions } from "../cluster/options.js";
 import { unique } from "../core/collections.js";
-import { TrueupError } from "../core/errors.js";
+import { refuseInput, TrueupError } from "../core/errors.js";
 import { suggestion } from "../core/nearest.js";
-import { hasStack } from "./has-stack.js";
-import type { Config, ConfigTarget, Settings } from "./target.js";
+import { type Config, type ConfigTarget, hasStack, type Settings } from "./target.js";
 
 function named({ file, targets }: Config, names: readonly string[]): ConfigTarget[] {
   const known = targets.map(({ name }) => name);
-  const problems = names
-    .filter((name) => !known.includes(name))
-    .map((name) => ({ message: `${file} has no target "${name}". ${suggestion(name, known)}` }));
-  if (problems.length > 0) throw new TrueupError("input", problems);
+  const unknown = names.filter((name) => !known.includes(name));
+  refuseInput(unknown.map((name) => `${file} has no target "${name}". ${suggestion(name, known)}`));
   return targets.filter(({ name }) => names.includes(name));
 }
 

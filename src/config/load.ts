@@ -5,13 +5,13 @@ import { type Json, own } from "../core/objects/json.js";
 import { pathText } from "../core/objects/path.js";
 import { decodeText } from "../core/text.js";
 import { parseSource } from "../manifests/source.js";
+import { namesIn } from "../manifests/substitute/references.js";
 import { parseYamlFile } from "../manifests/yaml/parse.js";
 import { type Fault, faultsOf, withValidKeys } from "./issues.js";
 import { CONFIG_VERSION, configSchema } from "./schema.js";
 import type { Config, ConfigTarget } from "./target.js";
-import { variableFaults } from "./variable-faults.js";
 
-/** Checked first and alone, since a newer file's other keys would only be noise. */
+/** The version is checked first and alone, since a newer file's other keys would only be noise. */
 function versionFault(value: Json): Fault | undefined {
   const version = own(value, "version");
   if (version === CONFIG_VERSION) return undefined;
@@ -44,7 +44,7 @@ function interpret(
       });
       continue;
     }
-    // As objects, they cannot be taken for those of -f in a saved plan, whose paths start elsewhere.
+    // As objects, the sources cannot be taken for those of -f in a saved plan, whose paths start elsewhere.
     const parsed = sources.map((source) => (typeof source === "string" ? parseSource(source) : source));
     const target = {
       ...rest,
@@ -92,4 +92,41 @@ export async function loadConfig(given: string, cwd: string): Promise<Loaded> {
     throw new TrueupError("input", `cannot read the config: ${messageOf(error)}`);
   });
   return parseConfig(content, relative(cwd, path), dirname(path));
+}
+
+/**
+ * The faults in a target's variables that the schema cannot see. `where` gives the path of a setting in the file, and
+ * `lineAt` the text of the line that a path is on.
+ */
+function variableFaults(
+  { stack, namespace = "", images = [], variables = {} }: ConfigTarget,
+  where: (setting: string) => Fault["path"],
+  lineAt: (path: Fault["path"]) => string,
+): Fault[] {
+  const settings = Object.entries({ stack: [stack], namespace: [namespace], images });
+  const inSettings = settings.flatMap(([setting, texts]) =>
+    texts.flatMap(namesIn).flatMap((name) => {
+      const path = where(setting);
+      if (!Object.hasOwn(variables, name))
+        return { path, message: `uses ${name}, which is not among the target's variables` };
+      return variables[name]?.sensitive
+        ? { path, message: `is shown, so it cannot use the sensitive ${name}` }
+        : [];
+    }),
+  );
+  const inDefaults = Object.entries(variables).flatMap(([name, { default: fallback, sensitive }]) => {
+    const path = [...where("variables"), name, "default"];
+    // A chart gets whole numbers on its command line.
+    if (sensitive && fallback !== undefined && typeof fallback !== "string")
+      return { path, message: "must be text, as the variable is sensitive; put it in quotes" };
+    const isRespelt =
+      typeof fallback === "number" &&
+      !lineAt(path)
+        .split(/[\s:,{}]+/)
+        .includes(String(fallback));
+    return isRespelt
+      ? { path, message: `would be the number ${fallback}; write that, or put it in quotes` }
+      : [];
+  });
+  return [...inSettings, ...inDefaults];
 }

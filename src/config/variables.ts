@@ -1,4 +1,5 @@
 // From declarations, flags and the environment to values. No message quotes a value, which may be sensitive.
+
 import { TrueupError } from "../core/errors.js";
 import type { Env } from "../manifests/source.js";
 import {
@@ -8,24 +9,14 @@ import {
   substituteText,
   type Variable,
 } from "../manifests/substitute/references.js";
-import type { ConfigTarget } from "./target.js";
-
-export interface Declaration {
-  /** Its type is the variable's. Without one, the variable is required. */
-  readonly default?: Scalar;
-  readonly sensitive?: boolean;
-  /** The default only gives the type. A saved plan says so of a value that it was given and does not keep. */
-  readonly required?: boolean;
-}
-
-export type Declarations = Readonly<Record<string, Declaration>>;
+import type { ConfigTarget, Declarations } from "./target.js";
 
 /** The values of `--var`. */
 export type Given = ReadonlyMap<string, string>;
 
 export interface Resolved {
   readonly variables: Map<string, Variable & { readonly isDefault?: true }>;
-  /** Why each of the others has no value. Only a command that needs it reports that. */
+  /** Why each other variable has no value. Only a command that needs the variable reports that. */
   readonly faults: Map<string, string>;
 }
 
@@ -80,7 +71,7 @@ export function placed(target: ConfigTarget, given: Given, env: Env): ConfigTarg
         );
     });
   const namespace = target.namespace && inName(target.namespace);
-  // An empty one would mean the context's namespace.
+  // An empty namespace would mean the context's namespace.
   if (namespace === "")
     throw new TrueupError(
       "input",

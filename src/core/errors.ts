@@ -63,3 +63,9 @@ export function orNothing<T>(read: () => T): T | undefined {
     return undefined;
   }
 }
+
+/** Throws the messages as one error of the input, if there are any. */
+export function refuseInput(messages: readonly string[]): void {
+  const problems = messages.map((message) => ({ message }));
+  if (problems.length > 0) throw new TrueupError("input", problems);
+}

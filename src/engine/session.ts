@@ -1,6 +1,5 @@
 import { type Address, Client } from "../cluster/client.js";
-import { ServerClock } from "../cluster/clock.js";
-import type { Connection, HttpResponse } from "../cluster/transport.js";
+import { type Connection, type HttpResponse, ServerClock } from "../cluster/transport.js";
 import { type Problem, problemText, TrueupError } from "../core/errors.js";
 import { ruleMatcher } from "../core/fields/field-rules.js";
 import { hideInError, hideInProblem, hideInText } from "../core/objects/hide-values.js";

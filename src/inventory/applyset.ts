@@ -22,12 +22,13 @@ import {
   type KubeObject,
   type Ref,
   type Resource,
+  splitKind,
   withMetadata,
 } from "../core/objects/object.js";
 import type { Input } from "../core/plan/desired.js";
 import type { Request } from "../core/plan/request.js";
 import { KUBECTL_MANAGER } from "../core/rules/managers.js";
-import { findLabelled, type Labelled } from "./labelled.js";
+import { findLabelled, type Labelled } from "./label-selector.js";
 
 export const PARENT_ANNOTATIONS = [TOOLING, KINDS, RESOURCES, NAMESPACES];
 
@@ -72,7 +73,7 @@ export function checkParent(parent: Parent, live: KubeObject | undefined): void 
   if (tooling?.replace(/\/[^/]*$/, "") !== "kubectl") refuse(`is an ApplySet of ${tooling}, not of kubectl`);
 }
 
-/** What the parent lists, and these members. */
+/** The kinds and namespaces that the parent lists, with those of these members. */
 export function widened(
   live: KubeObject | undefined,
   discovery: Discovery,
@@ -102,17 +103,14 @@ export function parentManifest(parent: Parent, scope: Scope, live?: KubeObject):
   return { apiVersion: resource.apiVersion, kind: resource.kind, metadata };
 }
 
-/** What carries the set's label. A listed kind whose CRD is gone has no objects. */
+/** The objects that carry the ApplySet's label. A listed kind whose CRD is gone has no objects. */
 export async function findMembers(
   client: Client,
   discovery: Discovery,
   parent: Parent,
   scope: Scope,
 ): Promise<Labelled> {
-  const kinds = unique(scope.kinds).map((text) => {
-    const [kind = "", ...group] = text.split(".");
-    return { kind, group: group.join(".") };
-  });
+  const kinds = unique(scope.kinds).map(splitKind);
   const { found, refusals } = await findLabelled(
     client,
     kinds.flatMap((kind) => discovery.preferred(kind) ?? []),

@@ -34,7 +34,10 @@ const every = (list: Json | undefined, test: (item: Json) => boolean): boolean =
 const hasTexts = (value: Json, keys: readonly string[]): boolean =>
   keys.every((key) => textAt(value, key) !== undefined);
 
-/** Checked by hand because every run reads it, and a schema library takes longer to load than a no-op to run. */
+/**
+ * The index is checked by hand because every run reads it, and a schema library takes longer to load than a no-op to
+ * run.
+ */
 export function asIndex(value: Json): RecordIndex | undefined {
   const isEntry = (entry: Json): boolean =>
     hasTexts(entry, ["group", "kind", "namespace", "name"]) &&

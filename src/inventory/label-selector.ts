@@ -1,13 +1,45 @@
-// Where `apply --prune` gets its candidates from, since it has no record.
+// Finds objects by their labels. `apply --prune` gets its candidates this way, since it has no record.
 
 import type { Client } from "../cluster/client.js";
 import type { Discovery } from "../cluster/discovery.js";
-import { unique } from "../core/collections.js";
-import { TrueupError } from "../core/errors.js";
+import { listKinds } from "../cluster/listing.js";
+import { groupBy, unique } from "../core/collections.js";
+import { type Problem, TrueupError } from "../core/errors.js";
 import { wasApplied } from "../core/fields/last-applied.js";
-import { describe, type Resource, refOf } from "../core/objects/object.js";
+import { describe, groupKind, keyOf, type Resource, refOf } from "../core/objects/object.js";
+import { matches, parseSelector } from "../core/objects/selector.js";
 import type { Inventory, Planning } from "../core/plan/request.js";
-import { findLabelled, type Labelled } from "./labelled.js";
+import type { PruneCandidate } from "../core/plan/select-prunes.js";
+
+export interface Labelled {
+  /** By namespace, then in the order of the kinds; cluster-scoped objects last. */
+  readonly found: readonly PruneCandidate[];
+  /** What could not be listed, and so is unknown. */
+  readonly refusals: readonly Problem[];
+  readonly warnings?: readonly Problem[];
+}
+
+/** The objects of these kinds that match a selector. The namespace "" stands for all. */
+export async function findLabelled(
+  client: Client,
+  resources: readonly Resource[],
+  namespaces: readonly string[],
+  labelSelector: string,
+): Promise<Labelled> {
+  const options = { labelSelector: labelSelector || undefined };
+  const listing = await listKinds(client.quiet(), resources, namespaces, options);
+  const selector = parseSelector(labelSelector);
+  // Some aggregated APIs ignore selectors, and two groups can serve one object.
+  const found = listing.found
+    .filter(({ live }) => matches(selector, live.metadata.labels))
+    .map((each) => ({ ...each, key: keyOf(refOf(each.live)) }));
+  return {
+    found: [...groupBy(found, ({ key, live }) => live.metadata.uid ?? key).values()].map(([first]) => first),
+    refusals: listing.refused.map(({ resource, error }) => ({
+      message: `${groupKind(resource)} cannot be listed: ${error.message}`,
+    })),
+  };
+}
 
 /** Any version of a kind lists all of its objects, so one that is no longer served does no harm. */
 function listedKind(text: string, discovery: Discovery): Resource {

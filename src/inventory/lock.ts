@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { unless } from "../cluster/api-error.js";
 import type { Client } from "../cluster/client.js";
-import type { ServerClock } from "../cluster/clock.js";
-import { Postponed } from "../cluster/transport.js";
+import { Postponed, type ServerClock } from "../cluster/transport.js";
 import { orNothing, TrueupError } from "../core/errors.js";
 import { equal, parseJson, textAt } from "../core/objects/json.js";
 import { type Stack, stackText } from "../core/objects/marks.js";
@@ -31,7 +30,7 @@ function lockField(secret: KubeObject | undefined, field: "id" | "holder" | "exp
   );
 }
 
-/** Who holds the lock now. One that claims to outlast any real lock has been edited, and does not count. */
+/** Who holds the lock now. A lock that says it outlasts any real lock has been edited, and does not count. */
 export function holderOf(secret: KubeObject | undefined, clock: ServerClock): string | undefined {
   const left = Date.parse(lockField(secret, "expires") ?? "") - clock.now();
   return left > 0 && left < 4 * LIFE_MS ? (lockField(secret, "holder") ?? "another run") : undefined;
@@ -54,7 +53,7 @@ export class Lock {
   readonly #holder: string;
   readonly #id = randomUUID();
   #secret: KubeObject | undefined;
-  /** On both clocks: one stands still while the machine sleeps, and the other can be set back. */
+  /** When the lock lapses, on both clocks: one stands still while the machine sleeps, and the other can be set back. */
   #goodUntil = { steady: 0, wall: 0 };
   #lost = false;
   #timer: NodeJS.Timeout | undefined;
@@ -102,14 +101,14 @@ export class Lock {
 
   /** Runs right before each write leaves. */
   readonly check = (): void => {
-    const doubt = this.#doubt();
-    if (doubt) throw new Postponed(doubt);
+    const news = this.#pendingRenewal();
+    if (news) throw new Postponed(news);
     if (this.#lost) throw this.#lostError();
   };
 
   /** Whether nobody else has had the stack since this run took it. */
   async isHeld(): Promise<boolean> {
-    for (let doubt = this.#doubt(); doubt; doubt = this.#doubt()) await doubt;
+    for (let news = this.#pendingRenewal(); news; news = this.#pendingRenewal()) await news;
     return !this.#lost;
   }
 
@@ -136,7 +135,7 @@ export class Lock {
   async stop(): Promise<void> {
     clearInterval(this.#timer);
     this.#timer = undefined;
-    // A renewal that gets through all the same is to the next write like one whose answer was lost.
+    // A renewal that gets through all the same looks to the next write like a renewal whose answer was lost.
     this.#cancelRenewals();
     await Promise.all(this.#renewals.values());
   }
@@ -154,7 +153,7 @@ export class Lock {
    * A lock that has lapsed is lost, unless a renewal is still under way: if that gets through, the record
    * has not changed, so nobody has taken the lock. In that case this returns the wait for news.
    */
-  #doubt(): Promise<void> | undefined {
+  #pendingRenewal(): Promise<void> | undefined {
     if (this.#lost || !this.#hasLapsed()) return undefined;
     if (this.#renewals.size > 0) return Promise.race(this.#renewals.values());
     this.#lost = true;

@@ -15,7 +15,30 @@ import { type PreparedPlan, prepare } from "../engine/plan.js";
 import { Session } from "../engine/session.js";
 import { updateParent } from "../inventory/applyset.js";
 import { fieldPolicyOf } from "./field-policy.js";
-import { pruneKinds } from "./prune-kinds.js";
+
+/** What `kubectl apply --prune` looks at unless it is given a list, in its order. */
+const DEFAULT_PRUNE_KINDS = [
+  "core/v1/ConfigMap",
+  "core/v1/Endpoints",
+  "core/v1/PersistentVolumeClaim",
+  "core/v1/Pod",
+  "core/v1/ReplicationController",
+  "core/v1/Secret",
+  "core/v1/Service",
+  "batch/v1/Job",
+  "batch/v1/CronJob",
+  "networking.k8s.io/v1/Ingress",
+  "apps/v1/DaemonSet",
+  "apps/v1/Deployment",
+  "apps/v1/ReplicaSet",
+  "apps/v1/StatefulSet",
+  "core/v1/Namespace",
+  "core/v1/PersistentVolume",
+];
+
+export function pruneKinds(allowlist: readonly string[] = []): readonly string[] {
+  return allowlist.length > 0 ? allowlist : DEFAULT_PRUNE_KINDS;
+}
 
 /** What kubectl's flags ask for. */
 export interface Applying {
@@ -92,9 +115,9 @@ export async function prepareApply(
 /** The desired objects as the cluster has them after the run. */
 export function readBack({ connection, objects }: PreparedPlan, hooks: Hooks): Promise<KubeObject[]> {
   const { client, width } = new Session(connection, hooks);
-  return mapPool(objects, width, async (step) => {
-    const { resource, manifest } = step;
-    if (step.action === "unchanged") return step.live ?? manifest;
-    return (await client.get(addressOf(resource, manifest))) ?? step.after;
+  return mapPool(objects, width, async (change) => {
+    const { resource, manifest } = change;
+    if (change.action === "unchanged") return change.live ?? manifest;
+    return (await client.get(addressOf(resource, manifest))) ?? change.after;
   });
 }

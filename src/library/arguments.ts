@@ -4,14 +4,16 @@ import { z } from "zod";
 import type { ConnectOptions } from "../cluster/options.js";
 import { faultsOf, withValidKeys } from "../config/issues.js";
 import { checkedBy, readinessRules, SOURCES } from "../config/schema.js";
-import { TrueupError } from "../core/errors.js";
+import { refuseInput, TrueupError } from "../core/errors.js";
 import { checkRuleName } from "../core/fields/field-rules.js";
 import type { Json } from "../core/objects/json.js";
 import { checkPath } from "../core/objects/pattern.js";
 import type { PlanOptions } from "../core/plan/options.js";
 import { EFFECT_TYPES } from "../core/plan/plan.js";
 import type { ExecuteOptions, PlanHooks } from "../engine/events.js";
-import { VARIABLE_NAME } from "../manifests/substitute/references.js";
+import type { Used } from "../manifests/source.js";
+import { parseImageRule, unmatchedImage } from "../manifests/substitute/images.js";
+import { VARIABLE_NAME, type Variables } from "../manifests/substitute/references.js";
 import type { Environment, ReadOptions } from "./options.js";
 
 const text = z.string();
@@ -105,4 +107,23 @@ export function checked<T>(name: string, value: T, shape: z.ZodType): T {
     message: `${[name, ...path].join(".")} ${message}`,
   }));
   throw new TrueupError("input", problems);
+}
+
+export function variablesOf({ variables = {} }: ReadOptions): Variables {
+  return new Map(
+    Object.entries(variables).map(([name, given]) => [
+      name,
+      typeof given === "object" ? { ...given, text: given.value } : { value: given, text: String(given) },
+    ]),
+  );
+}
+
+/** A misspelt name would leave its reference in the manifests, and a misspelt repository the old image. */
+export function refuseUnused({ variables = {}, images = [] }: ReadOptions, used: Used | undefined): void {
+  refuseInput([
+    ...Object.keys(variables)
+      .filter((name) => !used?.variables.has(name))
+      .map((name) => `nothing uses the variable ${name}`),
+    ...images.filter((text) => !used?.images.has(parseImageRule(text).image)).map(unmatchedImage),
+  ]);
 }

@@ -2,14 +2,13 @@ import type { Connection } from "../cluster/transport.js";
 import { chartCluster } from "../commands/chart-cluster.js";
 import { groupBy } from "../core/collections.js";
 import { TrueupError } from "../core/errors.js";
-import { RENDERED } from "../core/objects/chart.js";
 import { stringifyJson } from "../core/objects/json.js";
-import type { Manifest } from "../core/objects/object.js";
+import { type Manifest, RENDERED } from "../core/objects/object.js";
 import type { PlanOptions } from "../core/plan/options.js";
 import type { PlanHooks } from "../engine/events.js";
 import { stackOf } from "../engine/session.js";
 import { readManifests } from "../manifests/read.js";
-import type { ManifestSource, ReadOptions as SourceOptions } from "../manifests/source.js";
+import { hasSourceOf, type ManifestSource, type ReadOptions as SourceOptions } from "../manifests/source.js";
 import type { ChartCluster } from "../manifests/sources/helm/cluster.js";
 import { transportOf } from "./connection.js";
 import { manifestsOf } from "./manifests.js";
@@ -40,7 +39,7 @@ interface OfflineCharts {
   readonly renderFor: (cluster: ChartCluster) => Promise<readonly Manifest[]>;
 }
 
-/** By each rendered object and by its chart, so that a copy of either the manifest or the object is still known. */
+/** The key is each rendered object and its chart, so that a copy of either the manifest or the object is still known. */
 const offlineCharts = new WeakMap<object, OfflineCharts>();
 
 const textOf = (manifests: readonly Manifest[]): string =>
@@ -53,7 +52,7 @@ export function rememberOfflineCharts(
   options: SourceOptions,
 ): void {
   const manifests = read.filter((each) => each[RENDERED]);
-  const charts = sources.filter((source) => typeof source !== "string" && "helm" in source);
+  const charts = sources.filter((source) => hasSourceOf([source], "helm"));
   const renderFor = async (cluster: ChartCluster): Promise<readonly Manifest[]> =>
     (await readManifests(charts, { ...options, signal: undefined, cluster })).manifests;
   const offline = { text: textOf(manifests), renderFor };

@@ -15,15 +15,15 @@ export interface Connection {
 
 const transports = new WeakMap<Connection, Transport>();
 
-export function handleFor(transport: Transport): Connection {
+export function publicConnection(transport: Transport): Connection {
   const { context, server, namespace } = transport;
-  const handle = Object.freeze({ context, server, namespace, close: () => transport.close() });
-  transports.set(handle, transport);
-  return handle;
+  const connection = Object.freeze({ context, server, namespace, close: () => transport.close() });
+  transports.set(connection, transport);
+  return connection;
 }
 
-export function transportOf(handle: Connection): Transport {
-  const transport = transports.get(handle);
+export function transportOf(connection: Connection): Transport {
+  const transport = transports.get(connection);
   if (transport) return transport;
   throw new TrueupError("input", "this is not a connection. Pass the very object that connect resolved to.");
 }

@@ -1,7 +1,6 @@
 import { TrueupError } from "../core/errors.js";
-import { RENDERED } from "../core/objects/chart.js";
 import { compact, isObject, type JsonObject } from "../core/objects/json.js";
-import type { Manifest as Checked, Source } from "../core/objects/object.js";
+import { type Manifest as Checked, RENDERED, type Source } from "../core/objects/object.js";
 import { manifestsFrom } from "../manifests/read.js";
 
 /** An object, and where it was written down. */

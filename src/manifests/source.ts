@@ -94,3 +94,7 @@ export function parseSource(text: string): Exclude<ManifestSource, string> {
   const cut = address.indexOf("//", /^\w+:\/\//.exec(address)?.[0].length);
   return cut < 0 ? { git: address, ref } : { git: address.slice(0, cut), path: address.slice(cut + 2), ref };
 }
+
+export function hasSourceOf(sources: readonly ManifestSource[], ...kinds: readonly string[]): boolean {
+  return sources.some((source) => typeof source !== "string" && kinds.some((kind) => kind in source));
+}

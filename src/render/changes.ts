@@ -1,6 +1,7 @@
 import { judgesWholePlan } from "../core/guards/allow.js";
+import { listed } from "../core/guards/guard.js";
 import { describe, place } from "../core/objects/object.js";
-import type { Action, Change, Field, Kept, Plan } from "../core/plan/plan.js";
+import type { Action, Change, Field, Hook, Kept, Plan } from "../core/plan/plan.js";
 import { fieldRows } from "./fields.js";
 import type { Mark, Row } from "./rows.js";
 import { KEPT_HEADINGS } from "./summary.js";
@@ -92,4 +93,32 @@ function keptRows(kept: readonly Kept[], now: number): Row[] {
       }),
     ),
   ]);
+}
+
+export const HELD_HEADING = "Held, because they are in use (a later run prunes them, or --allow in-use):";
+
+export function heldRows({ held }: Plan): Row[] {
+  return held.map((each) => ({
+    depth: 0,
+    mark: " ",
+    text: describe(each),
+    notes: [`used by ${listed(each.usedBy.map(describe))}`],
+  }));
+}
+
+export const hookText = (hook: Hook): string => `${hook.event} hook ${describe(hook)}`;
+
+export function hookRow(hook: Hook): Row {
+  const blocks = (hook.blockedBy ?? []).map(({ reason }) => reason);
+  const notes = [
+    ...(blocks.length > 0 ? [`blocked: ${blocks.join("; ")}`] : []),
+    ...(hook.event === "SyncFail" ? ["only if the run fails"] : []),
+  ];
+  return { depth: 0, mark: blocks.length > 0 ? "!" : ">", text: hookText(hook), notes };
+}
+
+/** The hooks that run before the changes, and all others. */
+export function aroundChanges(hooks: readonly Hook[]): [before: Hook[], after: Hook[]] {
+  const isBefore = ({ event }: Hook): boolean => /^pre/i.test(event);
+  return [hooks.filter(isBefore), hooks.filter((hook) => !isBefore(hook))];
 }

@@ -14,7 +14,7 @@ export function printable(text: string): string {
   return text.replace(UNPRINTABLE, escaped);
 }
 
-/** The same for text that keeps its lines and tabs. */
+/** Like `printable`, for text that keeps its lines and tabs. */
 export function printableLines(text: string): string {
   return text.replace(UNPRINTABLE, (found) => ("\n\t".includes(found) ? found : escaped(found)));
 }

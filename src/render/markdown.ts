@@ -1,13 +1,10 @@
 import { type Problem, problemText } from "../core/errors.js";
 import { type Change, hasWork, type Plan } from "../core/plan/plan.js";
-import { detailRows, headRow, keptSections } from "./changes.js";
-import { effectLines } from "./effects.js";
-import { HELD_HEADING, heldRows } from "./held.js";
-import { hookRow } from "./hooks.js";
+import { detailRows, HELD_HEADING, headRow, heldRows, hookRow, keptSections } from "./changes.js";
 import { code, fenced, folded } from "./markup.js";
 import type { Row } from "./rows.js";
 import { remedy, unverifiedNote, verdict } from "./summary.js";
-import { paragraphs } from "./text.js";
+import { effectLines, paragraphs } from "./text.js";
 import { irreversibleSections, undoSections } from "./undo.js";
 import { count } from "./words.js";
 
@@ -58,8 +55,8 @@ function withState(row: Row, state: Change["state"]): string {
 const listLine = (change: Change): string => withState(headRow(change), change.state);
 
 export function markdownTitle({ stack, context, mode }: Plan, target?: string): string {
-  const subject = `${stack ? `Stack ${code(stack)}` : "Objects"}${context && ` on ${code(context)}`}`;
-  return `### ${target ? `${code(target)}: ` : ""}${subject} (${mode})`;
+  const what = `${stack ? `Stack ${code(stack)}` : "Objects"}${context && ` on ${code(context)}`}`;
+  return `### ${target ? `${code(target)}: ` : ""}${what} (${mode})`;
 }
 
 /** A plan for a pull request: the summary first, the diffs folded, and no larger than `room`. */

@@ -14,7 +14,7 @@ import { ago, count } from "./words.js";
 
 const DRIFT_HEADING = "Drift. Running the last revision again would change:";
 
-/** Those that need attention come last, where a long list leaves them on the screen. */
+/** Members that need attention come last, where a long list leaves them on the screen. */
 function membersTable({ members }: Status): Table {
   const trouble = ({ health, drifted }: MemberStatus): number => Number(health !== "ready" || drifted);
   return {

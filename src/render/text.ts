@@ -1,12 +1,17 @@
 import picocolors from "picocolors";
 import type { Problem } from "../core/errors.js";
 import { describe, place } from "../core/objects/object.js";
-import { type Change, hasWork, type Plan } from "../core/plan/plan.js";
-import { changeRows, keptSections } from "./changes.js";
-import { effectsText } from "./effects.js";
+import { type Change, type Effect, hasWork, type Plan } from "../core/plan/plan.js";
+import {
+  aroundChanges,
+  changeRows,
+  HELD_HEADING,
+  heldRows,
+  hookRow,
+  hookText,
+  keptSections,
+} from "./changes.js";
 import { printable } from "./escape.js";
-import { HELD_HEADING, heldRows } from "./held.js";
-import { aroundChanges, hookRow, hookText } from "./hooks.js";
 import { type Row, rowText, type Style } from "./rows.js";
 import { plannedCounts, plannedWork, remedy, title, unverifiedNote, verdict } from "./summary.js";
 import { irreversibleSections, type UndoSection, undoSections } from "./undo.js";
@@ -98,4 +103,21 @@ export function problemLines(
   const label = picocolors.createColors(style.color)[LEVELS[level]](`${level}:`);
   const where = [target, source && place(source)].map((part) => (part ? `${printable(part)}: ` : ""));
   return `${label} ${where.join("")}${message.split("\n").map(printable).join("\n  ")}`;
+}
+
+/** The effects in columns, not escaped yet. A reason that does not fit in `width` gets a line of its own. */
+export function effectLines(effects: readonly Effect[], width = Number.POSITIVE_INFINITY): string[] {
+  const widest = (texts: readonly string[]): number =>
+    texts.reduce((most, { length }) => Math.max(most, length), 0);
+  const [typeWidth, nameWidth] = [widest(effects.map(({ type }) => type)), widest(effects.map(describe))];
+  return effects.flatMap((effect) => {
+    const head = `${effect.type.padEnd(typeWidth)}   ${describe(effect)}`;
+    const line = `${head.padEnd(typeWidth + 3 + nameWidth)}   ${effect.reason}`;
+    return line.length > width ? [head, `  ${effect.reason}`] : line;
+  });
+}
+
+function effectsText({ effects }: Plan, { width }: Style): string | false {
+  const lines = effectLines(effects, width - 2).map((line) => `  ${printable(line)}`);
+  return effects.length > 0 && ["Effects:", ...lines].join("\n");
 }

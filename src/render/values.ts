@@ -16,26 +16,26 @@ function fullText(value: Json): string {
   return typeof value === "string" && !NEEDS_QUOTES.test(value) ? value : stringifyJson(value);
 }
 
-function folded(text: string, from = 0): string {
+function shortened(text: string, from = 0): string {
   const rest = text.length - from - MAX_VALUE_LENGTH;
   const part = text.slice(from, from + MAX_VALUE_LENGTH);
   return `${from > 0 ? "…" : ""}${part}${rest > 0 ? `… (${count(rest, "more character")})` : ""}`;
 }
 
-/** Two long texts are folded so that their first difference is in view. */
-function foldedPair(before: string, after: string): [string, string] {
+/** Two long texts are shortened so that their first difference is in view. */
+function shortenedPair(before: string, after: string): [string, string] {
   let same = 0;
   while (same < before.length && before[same] === after[same]) same++;
   const from = Math.max(before.length, after.length) > MAX_VALUE_LENGTH ? Math.max(0, same - 40) : 0;
-  return [folded(before, from), folded(after, from)];
+  return [shortened(before, from), shortened(after, from)];
 }
 
 export function valueText(value: Json): string {
-  return folded(fullText(value));
+  return shortened(fullText(value));
 }
 
 export function transition(before: Json, after: Json): string {
-  return foldedPair(fullText(before), fullText(after)).join(" → ");
+  return shortenedPair(fullText(before), fullText(after)).join(" → ");
 }
 
 /** Whether a value is better read as lines than beside its path. */
@@ -52,12 +52,13 @@ function line(mark: Mark, text: string): Row {
   return { depth: 2, mark, text };
 }
 
-function foldedRows(rows: readonly Row[], most: number): Row[] {
+function shortenedRows(rows: readonly Row[], most: number): Row[] {
   const shown = rows.slice(0, most).map((row, index) => {
     const [previous, next] = [rows[index - 1], rows[index + 1]];
-    if (row.mark === "-" && next?.mark === "+") return line("-", foldedPair(row.text, next.text)[0]);
-    if (row.mark === "+" && previous?.mark === "-") return line("+", foldedPair(previous.text, row.text)[1]);
-    return line(row.mark, folded(row.text));
+    if (row.mark === "-" && next?.mark === "+") return line("-", shortenedPair(row.text, next.text)[0]);
+    if (row.mark === "+" && previous?.mark === "-")
+      return line("+", shortenedPair(previous.text, row.text)[1]);
+    return line(row.mark, shortened(row.text));
   });
   const rest = rows.length - most;
   return rest > 0 ? [...shown, line(" ", `… ${count(rest, "more line")}; -o json has them all`)] : shown;
@@ -66,7 +67,7 @@ function foldedRows(rows: readonly Row[], most: number): Row[] {
 /** A whole value that comes or goes. */
 export function blockRows(mark: Mark, value: Json): Row[] {
   const lines = blockText(value).replace(/\n$/, "").split("\n");
-  return foldedRows(
+  return shortenedRows(
     lines.map((text) => line(mark, text)),
     MAX_LINES / 2,
   );
@@ -85,5 +86,5 @@ export async function diffRows(before: Json, after: Json): Promise<Row[]> {
       return line(text.startsWith("+") ? "+" : text.startsWith("-") ? "-" : " ", text.slice(1));
     }),
   ]);
-  return foldedRows(rows, MAX_LINES);
+  return shortenedRows(rows, MAX_LINES);
 }

@@ -1,4 +1,4 @@
-// The tables of the commands that only look.
+// The tables of the commands that only read.
 
 import type { Plan } from "../core/plan/plan.js";
 import type { Owners, Revision, StackInfo } from "../core/plan/views.js";

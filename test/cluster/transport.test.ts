@@ -3,7 +3,8 @@ import { createServer } from "node:http";
 import { connect as connectTo, createServer as createRelay, type Socket } from "node:net";
 import { pipeline } from "node:stream";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { type ConnectOptions, connect, type RequestLog } from "../../src/cluster/connect.js";
+import { connect } from "../../src/cluster/connect.js";
+import type { ConnectOptions, RequestLog } from "../../src/cluster/options.js";
 import { listen } from "../../tools/control-plane/loopback.js";
 import {
   create,

@@ -1,7 +1,7 @@
 import { Argument } from "commander";
 import { TrueupError } from "../../core/errors.js";
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS } from "../flags/connection.js";
+import { CONNECTION_FLAGS } from "../flags/shared.js";
 import { APPLY_FLAGS, COMMON_FLAGS, type KubectlFlags } from "../kubectl/flags.js";
 
 export const apply: CommandSpec<KubectlFlags> = {

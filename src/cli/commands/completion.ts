@@ -21,7 +21,7 @@ export const completion: CommandSpec = {
   },
 };
 
-/** What the scripts call. */
+/** The command that the completion scripts call. */
 export const complete: CommandSpec = {
   name: "__complete",
   summary: "Print the ways to complete the last word.",

@@ -1,7 +1,14 @@
 import { TrueupError } from "../../core/errors.js";
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS } from "../flags/connection.js";
-import { FLAG, GUARD_FLAGS, OUTPUT_FLAGS, RUN_FLAGS, STACK_FLAGS, unlisted } from "../flags/shared.js";
+import {
+  CONNECTION_FLAGS,
+  FLAG,
+  GUARD_FLAGS,
+  OUTPUT_FLAGS,
+  RUN_FLAGS,
+  STACK_FLAGS,
+  unlisted,
+} from "../flags/shared.js";
 import type { Flags } from "../flags/values.js";
 
 function checkNaming({ target, stack, config, var: given, noConfig }: Flags): void {
@@ -68,7 +75,7 @@ export const deleteCommand: CommandSpec = {
       invocation,
       targets,
       async (connection, hooks, run) => {
-        await flow.refuseUnchosenTwin(run, connection);
+        await flow.refuseSharedStack(run, connection);
         const options = { ...run.stackOptions, prune: undefined, unattended: flags.yes === true };
         return planDelete(connection, options, hooks);
       },

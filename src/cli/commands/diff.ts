@@ -1,5 +1,5 @@
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS } from "../flags/connection.js";
+import { CONNECTION_FLAGS } from "../flags/shared.js";
 import { COMMON_FLAGS, type KubectlFlags } from "../kubectl/flags.js";
 
 export const diff: CommandSpec<KubectlFlags> = {

@@ -1,7 +1,6 @@
 import { Argument } from "commander";
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS } from "../flags/connection.js";
-import { FLAG, OUTPUT_FLAGS, STACK_FLAGS } from "../flags/shared.js";
+import { CONNECTION_FLAGS, FLAG, OUTPUT_FLAGS, STACK_FLAGS } from "../flags/shared.js";
 
 export const history: CommandSpec = {
   name: "history",
@@ -13,11 +12,11 @@ export const history: CommandSpec = {
     ["The same for a target of trueup.yaml", "history prod"],
   ],
   async run(invocation, flags, names) {
-    const { selectTargets, look, onlyTarget } = await import("../targets/index.js");
+    const { selectTargets, showTable, onlyTarget } = await import("../targets/index.js");
     const engine = await import("../../commands/stacks.js");
     const { historyTable } = await import("../../render/views.js");
     const target = onlyTarget(await selectTargets(invocation, flags, names, true), "name one of");
-    return look(invocation, target, async (connection, hooks, run) => {
+    return showTable(invocation, target, async (connection, hooks, run) => {
       const document = await engine.history(connection, run.stackOptions, hooks);
       return {
         document,

@@ -1,7 +1,6 @@
 import { Option } from "commander";
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS } from "../flags/connection.js";
-import { FLAG, GUARD_FLAGS, SOURCE_FLAGS, STACK_FLAGS } from "../flags/shared.js";
+import { CONNECTION_FLAGS, FLAG, GUARD_FLAGS, SOURCE_FLAGS, STACK_FLAGS } from "../flags/shared.js";
 import type { InitFlags } from "../targets/init.js";
 
 export const init: CommandSpec<InitFlags> = {

@@ -1,8 +1,7 @@
 import { Option } from "commander";
 import { printable } from "../../render/escape.js";
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS } from "../flags/connection.js";
-import { FLAG, OUTPUT_FLAGS } from "../flags/shared.js";
+import { CONNECTION_FLAGS, FLAG, OUTPUT_FLAGS } from "../flags/shared.js";
 import type { Flags } from "../flags/values.js";
 
 export const list: CommandSpec<Flags & { readonly allNamespaces?: boolean }> = {
@@ -19,10 +18,10 @@ export const list: CommandSpec<Flags & { readonly allNamespaces?: boolean }> = {
     ["All of them, for a script", "list -A -o json"],
   ],
   async run(invocation, flags) {
-    const { targetOf, look } = await import("../targets/index.js");
+    const { targetOf, showTable } = await import("../targets/index.js");
     const { listStacks } = await import("../../commands/stacks.js");
     const { stacksTable } = await import("../../render/views.js");
-    return look(invocation, targetOf(invocation, flags), async (connection, hooks) => {
+    return showTable(invocation, targetOf(invocation, flags), async (connection, hooks) => {
       const namespace = flags.allNamespaces ? "" : flags.namespace || connection.namespace;
       const stacks = await listStacks(connection, namespace, hooks);
       const none = namespace

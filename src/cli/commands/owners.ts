@@ -1,7 +1,6 @@
 import { Argument } from "commander";
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS } from "../flags/connection.js";
-import { FLAG, OUTPUT_FLAGS } from "../flags/shared.js";
+import { CONNECTION_FLAGS, FLAG, OUTPUT_FLAGS } from "../flags/shared.js";
 
 export const owners: CommandSpec = {
   name: "owners",
@@ -12,12 +11,12 @@ export const owners: CommandSpec = {
   flags: [FLAG.namespace, FLAG.config, ...OUTPUT_FLAGS, ...CONNECTION_FLAGS],
   examples: [["Find out who scaled a Deployment", "owners deploy/web -n shop"]],
   async run(invocation, flags, [object = ""]) {
-    const { configFor, targetOf, look } = await import("../targets/index.js");
+    const { configFor, targetOf, showTable } = await import("../targets/index.js");
     const engine = await import("../../commands/owners.js");
     const { ownersTable } = await import("../../render/views.js");
     const mask = (await configFor(invocation, flags))?.targets.flatMap((target) => target.mask ?? []);
     const target = targetOf(invocation, flags);
-    return look(invocation, target, async (connection, hooks) => {
+    return showTable(invocation, target, async (connection, hooks) => {
       const document = await engine.owners(
         connection,
         object,

@@ -1,7 +1,7 @@
 import { Argument, Option } from "commander";
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS } from "../flags/connection.js";
 import {
+  CONNECTION_FLAGS,
   FLAG,
   OUTPUT_FLAGS,
   PLAN_FLAGS,
@@ -54,7 +54,7 @@ export const plan: CommandSpec<Flags & { readonly out?: string }> = {
   async run(invocation, flags, names) {
     const flow = await import("../targets/index.js");
     const targets = await flow.selectTargets(invocation, flags, names);
-    for (const target of targets) flow.needSources(invocation, target);
+    for (const target of targets) flow.requireSources(invocation, target);
     if (flags.out !== undefined) flow.onlyTarget(targets, "--out saves one plan, so name one of");
     const runs = await flow.showPlans(invocation, targets, flow.fromSources());
     if (flags.out !== undefined && runs[0])

@@ -1,8 +1,7 @@
 import { Argument, Option } from "commander";
 import { TrueupError } from "../../core/errors.js";
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS } from "../flags/connection.js";
-import { FLAG, SOURCE_FLAGS, STACK_FLAGS } from "../flags/shared.js";
+import { CONNECTION_FLAGS, FLAG, SOURCE_FLAGS, STACK_FLAGS } from "../flags/shared.js";
 import type { Flags } from "../flags/values.js";
 
 export const rbac: CommandSpec<Flags & { readonly name?: string; readonly planOnly?: boolean }> = {
@@ -40,7 +39,7 @@ export const rbac: CommandSpec<Flags & { readonly name?: string; readonly planOn
     const { FlagUse } = await import("../targets/variables.js");
     const { toYaml } = await import("../../render/yaml.js");
     const target = flow.onlyTarget(await flow.selectTargets(invocation, flags, names), "name one of");
-    flow.needSources(invocation, target);
+    flow.requireSources(invocation, target);
     const runs = await flow.prepareAll(
       invocation,
       [target],

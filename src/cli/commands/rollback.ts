@@ -1,7 +1,6 @@
 import { Argument } from "commander";
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS } from "../flags/connection.js";
-import { FLAG, OUTPUT_FLAGS, PLAN_FLAGS, RUN_FLAGS, STACK_FLAGS } from "../flags/shared.js";
+import { CONNECTION_FLAGS, FLAG, OUTPUT_FLAGS, PLAN_FLAGS, RUN_FLAGS, STACK_FLAGS } from "../flags/shared.js";
 import { wholeNumber } from "../flags/values.js";
 
 export const rollback: CommandSpec = {

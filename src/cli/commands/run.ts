@@ -1,7 +1,6 @@
 import { Argument } from "commander";
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS } from "../flags/connection.js";
-import { FLAG, OUTPUT_FLAGS, SOURCE_FLAGS, unlisted, WAIT_FLAGS } from "../flags/shared.js";
+import { CONNECTION_FLAGS, FLAG, OUTPUT_FLAGS, SOURCE_FLAGS, unlisted, WAIT_FLAGS } from "../flags/shared.js";
 
 export const run: CommandSpec = {
   name: "run",

@@ -1,7 +1,7 @@
 import type { Mode } from "../../core/plan/plan.js";
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS } from "../flags/connection.js";
 import {
+  CONNECTION_FLAGS,
   FLAG,
   OUTPUT_FLAGS,
   PLAN_FLAGS,
@@ -32,7 +32,7 @@ function inMode(mode: Mode): Pick<CommandSpec, "name" | "flags" | "run"> {
     async run(invocation, flags) {
       const flow = await import("../targets/index.js");
       const target = flow.targetOf(invocation, { ...flags, mode });
-      flow.needSources(invocation, target);
+      flow.requireSources(invocation, target);
       return flow.runTargets(invocation, [target], flow.fromSources(), flags);
     },
   };

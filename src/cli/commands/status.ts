@@ -2,8 +2,7 @@ import { Argument, Option } from "commander";
 import type { Plan } from "../../core/plan/plan.js";
 import type { Status } from "../../core/plan/views.js";
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS } from "../flags/connection.js";
-import { FLAG, OUTPUT_FLAGS, STACK_FLAGS } from "../flags/shared.js";
+import { CONNECTION_FLAGS, FLAG, OUTPUT_FLAGS, STACK_FLAGS } from "../flags/shared.js";
 
 const isStatus = (plan: Plan): plan is Status => "members" in plan;
 

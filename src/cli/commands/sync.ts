@@ -1,7 +1,7 @@
 import { Argument } from "commander";
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS } from "../flags/connection.js";
 import {
+  CONNECTION_FLAGS,
   FLAG,
   OUTPUT_FLAGS,
   PLAN_FLAGS,
@@ -46,7 +46,7 @@ export const sync: CommandSpec = {
   async run(invocation, flags, names) {
     const flow = await import("../targets/index.js");
     const targets = await flow.selectTargets(invocation, flags, names);
-    for (const target of targets) flow.needSources(invocation, target);
+    for (const target of targets) flow.requireSources(invocation, target);
     return flow.runTargets(invocation, targets, flow.fromSources(), flags, true);
   },
   failureDocument: (failed) => ({ ...failed, targets: [] }),

@@ -16,7 +16,7 @@ type Lookup = (invocation: Invocation, flags: Flags) => Promise<readonly string[
 
 const stacks: Lookup = async (invocation, flags) => {
   const { listStacks } = await import("../../commands/stacks.js");
-  // With - among its sources, a job's credential plugin does not get the terminal.
+  // With - among a target's sources, its credential plugin does not get the terminal.
   const connection = await connectFor(invocation, targetOf(invocation, { ...flags, filename: ["-"] }));
   const hooks = { signal: AbortSignal.timeout(MAX_WAIT_MS) };
   const found = await listStacks(connection, flags.namespace ?? "", hooks).catch(() =>
@@ -27,7 +27,7 @@ const stacks: Lookup = async (invocation, flags) => {
 
 const files: Lookup = async () => [FILES];
 
-/** By the name of the value, as in `--stack <stack>`. */
+/** What completes a value, by the value's name, as in `--stack <stack>`. */
 const LOOKUPS: Readonly<Record<string, Lookup>> = {
   file: files,
   folder: files,
@@ -59,14 +59,14 @@ async function choices(
   if (!option && word.startsWith("-")) {
     return [...options.flatMap(({ hidden, long }) => (hidden || !long ? [] : long)), "--help"];
   }
-  const desired = option ?? spec?.operands?.[0];
-  if (!desired) return [];
+  const slot = option ?? spec?.operands?.[0];
+  if (!slot) return [];
   const tokens = tokensOf(rest, options);
   const given = ["kubeconfig", "context", "namespace", "config"].map((name) => [
     name,
     lastValue(tokens, name),
   ]);
-  return desired.argChoices ?? LOOKUPS[valueName(desired)]?.(invocation, Object.fromEntries(given)) ?? [];
+  return slot.argChoices ?? LOOKUPS[valueName(slot)]?.(invocation, Object.fromEntries(given)) ?? [];
 }
 
 /** The ways to complete the last word. Whatever goes wrong, there are just none. */

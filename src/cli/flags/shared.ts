@@ -2,7 +2,7 @@ import { Option } from "commander";
 import { EFFECT_TYPES } from "../../core/plan/plan.js";
 import { assignment, duration, effectTypes, repeated, wholeNumber } from "./values.js";
 
-/** Keyed by the name under which a command picks them. */
+/** The flags that several commands share. */
 export const FLAG = {
   filename: new Option(
     "-f, --filename <source>",
@@ -20,7 +20,7 @@ export const FLAG = {
   ).argParser(repeated),
   enableExec: new Option("--enable-exec", "run the programs of the config's exec sources"),
   config: new Option("--config <file>", "the config to read, instead of the nearest trueup.yaml"),
-  // It is a switch of its own, and not the negation of --config, which takes a file.
+  // --no-config is a switch of its own, and not the negation of --config, which takes a file.
   noConfig: Object.assign(
     new Option("--no-config", "run also where a trueup.yaml pins the stack to another cluster"),
     { negate: false },
@@ -41,7 +41,7 @@ export const FLAG = {
     "merge",
   ]),
   noPrune: new Option("--no-prune", "leave members that the input lacks"),
-  // Listed before --no-prune, it keeps commander from making `true` the default.
+  // Listed before --no-prune, --prune keeps commander from making `true` the default.
   prune: new Option("--prune", "prune, also where the config says not to").hideHelp(),
   allow: new Option(
     "--allow <guard>",
@@ -120,3 +120,30 @@ export const OUTPUT_FLAGS = [FLAG.output, FLAG.verbose];
 export function unlisted(...options: readonly Option[]): Option[] {
   return options.map((option) => new Option(option.flags).hideHelp());
 }
+
+/** kubectl's connection flags, and `--concurrency`. Each is named as `ConnectOptions` names it. */
+export const CONNECTION_FLAGS = [
+  new Option("--kubeconfig <file>", "the kubeconfig, instead of $KUBECONFIG or ~/.kube/config"),
+  new Option("--context <context>", "the kubeconfig's context"),
+  new Option("--cluster <name>", "the kubeconfig's cluster"),
+  new Option("--user <name>", "the kubeconfig's user"),
+  new Option("-s, --server <url>", "the API server"),
+  new Option("--token <token>", "a bearer token"),
+  new Option("--certificate-authority <file>", "the server's certificate authority"),
+  new Option("--client-certificate <file>", "a client certificate"),
+  new Option("--client-key <file>", "its key"),
+  new Option("--insecure-skip-tls-verify", "do not check the server's certificate"),
+  new Option("--tls-server-name <name>", "the name in the server's certificate"),
+  new Option("--username <name>", "a user for basic authentication"),
+  new Option("--password <password>", "its password"),
+  new Option("--as <user>", "the user to impersonate"),
+  new Option("--as-group <group>", "a group to impersonate (repeatable)").argParser(repeated),
+  new Option("--as-uid <uid>", "the UID to impersonate"),
+  new Option("--disable-compression", "ask for uncompressed answers"),
+  new Option("--request-timeout <duration>", "the limit on one request (default: 60s)").argParser(
+    duration("--request-timeout"),
+  ),
+  new Option("--concurrency <n>", "the most requests in flight to one cluster (default: 32)").argParser(
+    wholeNumber("--concurrency", 1),
+  ),
+].map((option) => option.helpGroup("Connection options:"));

@@ -15,7 +15,7 @@ import { expectedOf } from "./output.js";
 import { applyingOf, blocksIn, hasFailed, planFor } from "./request.js";
 
 const DIFF_ERROR = 2;
-/** With these `apply` has no result to compare, so kubectl fails too. */
+/** When one of these guards blocks, `apply` has no result to compare, so kubectl fails too. */
 const FATAL = ["conflict", "recreate"];
 
 /** `apps.v1.Deployment.shop.web`. */
@@ -30,8 +30,8 @@ function writeSides(
 ): void {
   const write = (folder: string, name: string, object: KubeObject | undefined): void =>
     writeFileSync(join(folder, name), object ? toYaml(object) : "");
-  for (const step of objects) {
-    const [before, after, name] = [step.live, expectedOf(step), fileName(step.manifest)];
+  for (const change of objects) {
+    const [before, after, name] = [change.live, expectedOf(change), fileName(change.manifest)];
     write(
       live,
       name,
@@ -39,8 +39,8 @@ function writeSides(
     );
     write(merged, name, shown(after, { managedFields, values, beside: { twin: before, side: "after" } }));
   }
-  for (const step of prunes.filter(({ action }) => action === "delete"))
-    write(live, fileName(step.live), shown(step.live, { managedFields, values }));
+  for (const change of prunes.filter(({ action }) => action === "delete"))
+    write(live, fileName(change.live), shown(change.live, { managedFields, values }));
 }
 
 type Folders = readonly [live: string, merged: string];

@@ -60,7 +60,7 @@ export const UNSUPPORTED_FLAGS = Object.entries(UNSUPPORTED).map(([flags, instea
 }));
 
 export const COMMON_FLAGS = [
-  // kubectl splits this one at commas.
+  // kubectl splits the value of -f at commas.
   new Option(FLAG.filename.flags, FLAG.filename.description).argParser((value, earlier: string[] = []) => [
     ...earlier,
     ...(value.includes("://") ? [value] : value.split(",")),

@@ -5,9 +5,8 @@ import { sensitiveValuesOf } from "../../core/objects/sensitive-values.js";
 import { isWrite, type PlannedObject, type PlannedPrune } from "../../core/plan/change.js";
 import type { Plan } from "../../core/plan/plan.js";
 import type { PreparedPlan } from "../../engine/plan.js";
-import { type Applying, readBack } from "../../kubectl/apply.js";
+import { type Applying, pruneKinds, readBack } from "../../kubectl/apply.js";
 import { type Printer, printerFor, resourceName, shown } from "../../kubectl/print/printer.js";
-import { pruneKinds } from "../../kubectl/prune-kinds.js";
 import { printableLines } from "../../render/escape.js";
 import type { Invocation } from "../invocation.js";
 import type { KubectlFlags } from "./flags.js";
@@ -39,7 +38,7 @@ export function printerOf({
   throw new TrueupError("input", `${flag} is not supported. Use -o name, yaml, json or jsonpath=TEMPLATE.`);
 }
 
-/** In the order in which kubectl comes across them. */
+/** The deletes, in the order in which kubectl comes across them. */
 function prunedBy({ prunes, input }: PreparedPlan, { prune }: Applying): PlannedPrune[] {
   const listed = pruneKinds(prune && "allowlist" in prune ? prune.allowlist : []);
   const kinds = listed.map((text) => text.split("/").at(-1));
@@ -62,30 +61,30 @@ export function printLines(
   namesOnly: boolean,
 ): void {
   const { dryRun } = applying.options;
-  const undone = new Set(
+  const notDone = new Set(
     plan.changes
       .filter(({ state }) => !dryRun && state !== "done")
       .map((change) => keyOf({ namespace: "", ...change, group: groupOf(change.apiVersion) })),
   );
   const verbOf = ({ action }: PlannedObject): string => {
     if (applying.side === "server-side") return "serverside-applied";
-    // Only the server can tell that nothing would change, so kubectl does not claim it without asking.
+    // Only the server can tell that nothing would change, so kubectl does not say so without asking.
     return VERB[dryRun === "client" && action === "unchanged" ? "update" : action];
   };
   const lines = [
-    ...prepared.objects.map((step) => [step.ref, verbOf(step)] as const),
-    ...prunedBy(prepared, applying).map((step) => [step.ref, "pruned"] as const),
+    ...prepared.objects.map((each) => [each.ref, verbOf(each)] as const),
+    ...prunedBy(prepared, applying).map(({ ref }) => [ref, "pruned"] as const),
   ]
-    .filter(([ref]) => !undone.has(keyOf(ref)))
+    .filter(([ref]) => !notDone.has(keyOf(ref)))
     .map(([ref, verb]) => resourceName(ref) + (namesOnly ? "" : ` ${verb}${dryRun ? SUFFIX[dryRun] : ""}`));
   invocation.print(lines.join("\n"));
 }
 
-/** What the object is expected to be once the step is taken. */
-export function expectedOf(step: PlannedObject): KubeObject {
-  if (!isWrite(step)) return step.live ?? step.manifest;
+/** What the object is expected to be once the change is made. */
+export function expectedOf(change: PlannedObject): KubeObject {
+  if (!isWrite(change)) return change.live ?? change.manifest;
   // The dry-run of a create echoes the version that was sent as its precondition.
-  return step.live ? step.after : withMetadata(step.after, { resourceVersion: undefined });
+  return change.live ? change.after : withMetadata(change.after, { resourceVersion: undefined });
 }
 
 export async function printObjects(

@@ -1,6 +1,6 @@
 // From kubectl's flags to a plan.
 
-import { TrueupError } from "../../core/errors.js";
+import { refuseInput, TrueupError } from "../../core/errors.js";
 import { describe } from "../../core/objects/object.js";
 import type { Block, Plan } from "../../core/plan/plan.js";
 import { KUBECTL_MANAGER } from "../../core/rules/managers.js";
@@ -55,7 +55,7 @@ function contradictions(flags: KubectlFlags, comparing: boolean): Rule[] {
   ];
 }
 
-/** kubectl accepts these and does nothing with them. */
+/** kubectl accepts these flags and does nothing with them. */
 function idleFlags(flags: KubectlFlags): Rule[] {
   const deletes = flags.prune || flags.force || flags.allow;
   const ofDeletes = "has no effect: it concerns what --prune or --force deletes";
@@ -70,12 +70,10 @@ function idleFlags(flags: KubectlFlags): Rule[] {
   ];
 }
 
-const broken = (rules: readonly Rule[]) =>
-  rules.filter(([applies]) => applies).map(([, message]) => ({ message }));
+const broken = (rules: readonly Rule[]) => rules.flatMap(([applies, message]) => (applies ? message : []));
 
 export function applyingOf(flags: KubectlFlags, comparing = false): Applying {
-  const problems = broken(contradictions(flags, comparing));
-  if (problems.length > 0) throw new TrueupError("input", problems);
+  refuseInput(broken(contradictions(flags, comparing)));
   const { serverSide, applyset, gracePeriod = -1, allow = [] } = flags;
   const prune = applyset === undefined ? { allowlist: allowlistOf(flags) } : { applySet: applyset };
   return {
@@ -117,7 +115,7 @@ export async function planFor(
       timeout: flags.timeout || undefined,
     }),
   );
-  for (const warning of broken(idleFlags(flags))) run.warn(warning);
+  for (const message of broken(idleFlags(flags))) run.warn({ message });
   const manifests = () => readSources(run, { ...run.target, skipLinkedFolders: true });
   await run.prepare((connection, hooks) => prepareApply(connection, manifests(), applying, hooks), false);
   return run;

@@ -1,5 +1,6 @@
 import { isatty } from "node:tty";
-import { connect, type Host, type RequestLog } from "../../cluster/connect.js";
+import { connect } from "../../cluster/connect.js";
+import type { Host, RequestLog } from "../../cluster/options.js";
 import type { Connection } from "../../cluster/transport.js";
 import { printable } from "../../render/escape.js";
 import type { Invocation } from "../invocation.js";

@@ -1,20 +1,19 @@
 // A run that is described by flags takes no settings from trueup.yaml, but must not escape its pins.
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { clusterUid } from "../../cluster/identity.js";
+import { clusterUid, whichCluster } from "../../cluster/identity.js";
 import type { Connection } from "../../cluster/transport.js";
 import { findConfig } from "../../config/find.js";
-import { hasStack, mayHaveStack } from "../../config/has-stack.js";
+import { hasStack, mayHaveStack } from "../../config/target.js";
 import { unique } from "../../core/collections.js";
 import { orNothing, TrueupError } from "../../core/errors.js";
 import { decodeText } from "../../core/text.js";
 import type { Invocation } from "../invocation.js";
-import { localPaths } from "./local-paths.js";
-import type { Target } from "./target.js";
+import { localPaths, type Target } from "./target.js";
 
 const WAY_OUT = "To run without its pins, add --no-config.";
 
-/** Loading a config takes longer than a run without changes, and one without this word pins nothing. */
+/** Loading a config takes longer than a run without changes, and a config without the word `cluster` pins nothing. */
 function mayPin(path: string): boolean {
   return orNothing(() => decodeText(readFileSync(path), path))?.includes("cluster") ?? true;
 }
@@ -53,12 +52,9 @@ export async function checkPins(
     if (pins.length === 0 || pins.includes(undefined)) continue;
     const actual = await clusterUid(connection);
     if (pins.includes(actual)) continue;
-    const found = actual
-      ? `is cluster ${actual}`
-      : "may not get the namespace kube-system, whose UID tells clusters apart";
     throw new TrueupError(
       "blocked",
-      `${file} pins stack ${stack} to cluster ${unique(pins).join(" or ")}, but context ${connection.context} ${found}. ${WAY_OUT}`,
+      `${file} pins stack ${stack} to cluster ${unique(pins).join(" or ")}, but ${whichCluster(connection, actual)}. ${WAY_OUT}`,
     );
   }
 }

@@ -15,6 +15,7 @@ import { dirname, join, resolve } from "node:path";
 import { loadKubeconfig } from "../../cluster/kubeconfig/load.js";
 import { findConfig } from "../../config/find.js";
 import { messageOf, orNothing, TrueupError } from "../../core/errors.js";
+import { hasSourceOf } from "../../manifests/source.js";
 import { hostOf } from "./connect.js";
 import type { TargetRun } from "./target-run.js";
 
@@ -36,11 +37,9 @@ function isInput(existing: BigIntStats, { invocation, target, files }: TargetRun
   return inputs.some((input) => input?.ino === existing.ino && input.dev === existing.dev);
 }
 
-function refuseInput(path: string, shown: string, existing: BigIntStats, run: TargetRun): void {
+function refuseInputFile(path: string, shown: string, existing: BigIntStats, run: TargetRun): void {
   if (isInput(existing, run)) throw new Error(`${shown} is an input of this run; give --out another file`);
-  const rendered = run.target.sources.some(
-    (source) => typeof source !== "string" && ("helm" in source || "kustomize" in source || "exec" in source),
-  );
+  const rendered = hasSourceOf(run.target.sources, "helm", "kustomize", "exec");
   // No renderer says which files it has read, and a base or a values file can lie anywhere.
   if (rendered && existing.size > 0 && !SAVED_PLAN.test(readFileSync(path, "utf8"))) {
     throw new Error(
@@ -70,7 +69,7 @@ export function writePlanFile(run: TargetRun, file: string, text: string): void 
     // A pipe or a device cannot be replaced, only written to.
     if (existing && !existing.isFile()) writeFileSync(path, text);
     else {
-      if (existing) refuseInput(path, file, existing, run);
+      if (existing) refuseInputFile(path, file, existing, run);
       replace(existing ? realpathSync(path) : path, text, existing);
     }
   } catch (error) {

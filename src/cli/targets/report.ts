@@ -15,7 +15,7 @@ export function targetPlans(runs: readonly TargetRun[]): TargetPlan[] {
   return runs.map(({ target, document }) => ({ target: target.name ?? "", ...document }));
 }
 
-/** A stop for safety is one only while nothing has changed on any cluster. */
+/** A stop for safety counts as `stopped` only while nothing has changed on any cluster. */
 function overallOutcome(plans: readonly Plan[]): Plan["outcome"] {
   const some = (expected: Plan["outcome"]): boolean => plans.some(({ outcome }) => outcome === expected);
   const changed = plans.some((plan) => hasWork(plan) && wasStarted(plan));

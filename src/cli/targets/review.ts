@@ -25,7 +25,7 @@ export async function prepareAll(
   return runs;
 }
 
-/** Plans each job and prints the plans as text, for a command that goes no further. */
+/** Plans each target and prints the plans as text, for a command that goes no further. */
 export async function showPlans(
   invocation: Invocation,
   targets: readonly Target[],
@@ -61,7 +61,7 @@ async function approve(invocation: Invocation, runs: readonly TargetRun[], yes: 
   return !refusal;
 }
 
-function holdBack(runs: readonly TargetRun[], culprit: TargetRun): void {
+function cancelPlanned(runs: readonly TargetRun[], culprit: TargetRun): void {
   const error = new TrueupError(
     "blocked",
     `not started, because ${culprit.target.name} ${culprit.plan.outcome}`,
@@ -69,14 +69,14 @@ function holdBack(runs: readonly TargetRun[], culprit: TargetRun): void {
   for (const run of runs) if (run.plan.outcome === "planned") run.end(error);
 }
 
-/** Otherwise the engine makes the plan again, and refuses it if it differs. */
+/** Unless a run is unattended, the engine makes its plan again, and refuses the plan if it differs. */
 function isUnattended(run: TargetRun, yes: boolean, laterWave: boolean): boolean {
   // After waiting for the lock, an unattended run carries out a new plan, and that needs --yes.
   if (!hasChanges(run)) return yes || run.target.lockTimeoutMs === 0;
   return yes && !laterWave;
 }
 
-/** Wave by wave. After a failure, what is under way finishes and nothing more starts. */
+/** Runs the targets wave by wave. After a failure, what is under way finishes and nothing more starts. */
 async function executeAll(runs: readonly TargetRun[], yes: boolean): Promise<void> {
   const waves = [...groupBy(runs, ({ target }) => target.wave)].sort(([a], [b]) => a - b);
   for (const [index, [, wave]] of waves.entries()) {
@@ -86,7 +86,7 @@ async function executeAll(runs: readonly TargetRun[], yes: boolean): Promise<voi
     });
   }
   const culprit = runs.find(hasEnded);
-  if (culprit) holdBack(runs, culprit);
+  if (culprit) cancelPlanned(runs, culprit);
 }
 
 /** Takes planned runs to their outcomes, printing text on the way. Nothing is written unless every plan passed. */
@@ -96,7 +96,7 @@ async function review(invocation: Invocation, runs: readonly TargetRun[], yes: b
   const culprit = runs.find(hasEnded);
   if (culprit) {
     if (text) invocation.print(await plansText(runs, invocation.style));
-    return holdBack(runs, culprit);
+    return cancelPlanned(runs, culprit);
   }
   const changing = runs.some(hasChanges);
   if (changing && !(await approve(invocation, runs, yes))) return;

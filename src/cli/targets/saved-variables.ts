@@ -7,17 +7,14 @@ import {
   planFileText,
   type SavedVariable,
 } from "../../commands/plan-file.js";
-import type { Declaration } from "../../config/variables.js";
+import type { Declaration } from "../../config/target.js";
 import { TrueupError } from "../../core/errors.js";
-import { kindOf, type Manifest } from "../../core/objects/object.js";
+import { kindOf } from "../../core/objects/object.js";
 import { leaves } from "../../core/objects/redact.js";
 import type { StoredManifest } from "../../core/record/content.js";
+import { hasSourceOf } from "../../manifests/source.js";
 import type { Target } from "./target.js";
 import type { TargetRun } from "./target-run.js";
-
-function textsIn(manifests: readonly Manifest[]): string[] {
-  return manifests.flatMap(({ object }) => leaves(object));
-}
 
 function savedSubstitutes(
   { target, substituted }: TargetRun,
@@ -25,7 +22,7 @@ function savedSubstitutes(
 ): Pick<Origin, "variables" | "images"> {
   if (!substituted) return {};
   const { variables, images, used, manifests } = substituted;
-  const shown = textsIn(stored);
+  const shown = stored.flatMap(({ object }) => leaves(object));
   const inSecrets = manifests
     .filter(({ object }) => kindOf(object) === "Secret")
     .flatMap(({ object }) => leaves([object.data ?? null, object.stringData ?? null]))
@@ -47,21 +44,21 @@ function savedSubstitutes(
 
 /** Which values a plan shows is known only once its manifests are stored, so the origin is completed last. */
 export function withSubstitutesSaved(text: string, run: TargetRun, file: string): string {
-  const generates = run.target.sources.some((source) => typeof source !== "string" && "exec" in source);
+  const generates = hasSourceOf(run.target.sources, "exec");
   if (!run.substituted && !generates) return text;
   const saved = openPlan(text, file);
   const origin = { ...saved.origin, ...savedSubstitutes(run, saved.manifests) };
   return planFileText({ ...saved, formatVersion: PLAN_FORMAT, origin });
 }
 
-/** The values that the plan has. */
+/** The variables' values that a saved plan holds. */
 export function savedValues({ variables = {} }: Origin): Map<string, string> {
   return new Map(
     Object.entries(variables).flatMap(([name, { value }]) => (value === undefined ? [] : [[name, value]])),
   );
 }
 
-/** The job with the plan's variables and images. A value that was given and is not kept must be given again. */
+/** The target with the plan's variables and images. A value that was given and is not kept must be given again. */
 export function withSavedSubstitutes(target: Target, origin: Origin): Target {
   const { variables = {}, images = [] } = origin;
   const values = savedValues(origin);

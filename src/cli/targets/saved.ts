@@ -2,13 +2,13 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { openPlan, resumePlan, type SavedPlan, savePlan } from "../../commands/saved-plan.js";
-import { hasStack } from "../../config/has-stack.js";
-import type { Config, ConfigTarget } from "../../config/target.js";
+import { type Config, type ConfigTarget, hasStack } from "../../config/target.js";
 import { placed } from "../../config/variables.js";
 import { messageOf, TrueupError } from "../../core/errors.js";
 import { stringifyJson } from "../../core/objects/json.js";
 import { decodeText } from "../../core/text.js";
 import { redactSource } from "../../manifests/redact.js";
+import { hasSourceOf } from "../../manifests/source.js";
 import { printable, shellWord } from "../../render/escape.js";
 import type { Flags } from "../flags/values.js";
 import type { Invocation } from "../invocation.js";
@@ -63,7 +63,7 @@ async function configTargetOf(
   return found[0] && { config, configured: found[0] };
 }
 
-/** The job that carries a saved plan out. Its sources are read only if the plan holds Secrets. */
+/** The target that carries a saved plan out. Its sources are read only if the plan holds Secrets. */
 export async function resume(
   invocation: Invocation,
   flags: Flags,
@@ -102,10 +102,7 @@ export async function resume(
           "this plan's Secrets came from standard input; give them again with -f",
         );
       }
-      if (
-        sources === origin.sources &&
-        sources.some((source) => typeof source !== "string" && "exec" in source)
-      ) {
+      if (sources === origin.sources && hasSourceOf(sources, "exec")) {
         throw new TrueupError(
           "input",
           "this plan's Secrets are read again, and a program is run only if trueup.yaml names it; give --config or --target",

@@ -4,10 +4,10 @@ import type { ChartHooks } from "../../commands/chart-cluster.js";
 import { stringifyJson } from "../../core/objects/json.js";
 import type { Manifest } from "../../core/objects/object.js";
 import { commitOf, type ReadResult, readManifests } from "../../manifests/read.js";
+import { hasSourceOf } from "../../manifests/source.js";
 import type { ChartCluster } from "../../manifests/sources/helm/cluster.js";
-import { localPaths } from "./local-paths.js";
-import { refuseUnchosenTwin } from "./shared-stack.js";
-import type { Target } from "./target.js";
+import { refuseSharedStack } from "./overlap.js";
+import { localPaths, type Target } from "./target.js";
 import type { Planner, TargetRun } from "./target-run.js";
 import { FlagUse, substitutesOf } from "./variables.js";
 
@@ -31,7 +31,7 @@ async function clusterFor(
   );
 }
 
-/** Reads a job's sources for a run, which gets their warnings and their commit. */
+/** Reads a target's sources for a run, which gets their warnings and their commit. */
 export function readSources(
   run: TargetRun,
   target: Target = run.target,
@@ -41,7 +41,7 @@ export function readSources(
 ): Promise<readonly Manifest[]> {
   const { env, signal } = run.invocation;
   const { sources, folder: cwd, recursive, skipLinkedFolders, options } = target;
-  const charts = sources.some((source) => typeof source !== "string" && "helm" in source);
+  const charts = hasSourceOf(sources, "helm");
   const pruning = run.plan.stack !== null && options.prune !== false;
   const substitutes = substitutesOf(target, env);
   const { variables, images } = substitutes;
@@ -77,17 +77,17 @@ export function readSources(
     run.commit = async () => result.commit ?? localCommit(target, env);
     return result.manifests;
   });
-  // The engine may fail before it looks at this.
+  // The engine may fail before it awaits the manifests.
   manifests.catch(() => {});
   return manifests;
 }
 
-/** Plans from each job's sources, which are parsed beside the first requests. */
+/** Plans from each target's sources, which are parsed beside the first requests. */
 export function fromSources(): Planner {
   const reads: Reads = new Map();
   const flagUse = new FlagUse();
   return async (connection, hooks, run) => {
-    await refuseUnchosenTwin(run, connection);
+    await refuseSharedStack(run, connection);
     const { planSync } = await import("../../commands/sync.js");
     return planSync(
       connection,

@@ -16,7 +16,7 @@ interface View {
 }
 
 /** The whole of a command that asks one cluster a question and prints a table. */
-export async function look(
+export async function showTable(
   invocation: Invocation,
   target: Target,
   ask: (connection: Connection, hooks: Hooks, run: TargetRun) => Promise<View>,

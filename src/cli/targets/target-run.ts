@@ -16,21 +16,21 @@ import { checkPins } from "./pin.js";
 import type { Target } from "./target.js";
 import type { Substitutes } from "./variables.js";
 
-/** A command that only looks gives a plan with nothing to carry out. */
+/** A command that only reads gives a plan with nothing to carry out. */
 export type Planner = (
   connection: Connection,
   hooks: PlanHooks,
   run: TargetRun,
 ) => Promise<PreparedPlan | Plan>;
 
-/** One job on its way from a plan to an outcome. A failure does not throw: it ends up in `plan`. */
+/** One target on its way from a plan to an outcome. A failure does not throw: it ends up in `plan`. */
 export class TargetRun {
   readonly invocation: Invocation;
   readonly target: Target;
-  /** As it stands. */
+  /** The plan as it stands. */
   plan: Plan;
   connection: Connection | undefined;
-  /** It waited for the lock, and then carried out another plan than the one shown. */
+  /** The run waited for the lock, and then carried out another plan than the one shown. */
   replanned = false;
   /** Finds the source commit. It may run git, so it is called only when a revision is to be recorded. */
   commit: () => Promise<string | undefined> = async () => undefined;
@@ -123,10 +123,10 @@ export class TargetRun {
     this.invocation.note(problemLines("warning", warning, this.invocation.noteStyle, this.target.name));
   }
 
-  async #attempt(step: () => Promise<Plan>): Promise<void> {
+  async #attempt(work: () => Promise<Plan>): Promise<void> {
     try {
       this.invocation.signal.throwIfAborted();
-      this.plan = await step();
+      this.plan = await work();
     } catch (error) {
       this.end(error);
     }

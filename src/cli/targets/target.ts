@@ -1,19 +1,19 @@
 import type { ConnectOptions } from "../../cluster/options.js";
 import { CONFIG_NAME, findConfig } from "../../config/find.js";
-import { hasStack } from "../../config/has-stack.js";
-import type { Config, ConfigTarget } from "../../config/target.js";
-import { type Declarations, type Given, placed } from "../../config/variables.js";
+import { type Config, type ConfigTarget, type Declarations, hasStack } from "../../config/target.js";
+import { type Given, placed, resolveVariables } from "../../config/variables.js";
 import { unique } from "../../core/collections.js";
-import { orNothing, TrueupError } from "../../core/errors.js";
+import { orNothing, refuseInput, TrueupError } from "../../core/errors.js";
 import { parseAllowance } from "../../core/guards/allow.js";
+import { suggestion } from "../../core/nearest.js";
 import { parseStack } from "../../core/objects/marks.js";
 import { parseSelector } from "../../core/objects/selector.js";
 import type { PlanOptions } from "../../core/plan/options.js";
-import type { ManifestSource } from "../../manifests/source.js";
+import { type Env, type ManifestSource, parseSource } from "../../manifests/source.js";
 import { parseImageRules } from "../../manifests/substitute/images.js";
+import { namesIn } from "../../manifests/substitute/references.js";
 import type { Flags } from "../flags/values.js";
 import type { Invocation } from "../invocation.js";
-import { checkDeclared } from "./variables.js";
 
 /** One stack on one cluster, as the flags and the config together describe it. */
 export interface Target {
@@ -24,7 +24,7 @@ export interface Target {
   readonly unchosen?: readonly ConfigTarget[];
   /** What the flags alone say of the connection, which goes for those targets too. */
   readonly connectFlags?: ConnectOptions;
-  /** It is from flags alone, and a config that pins its stack to other clusters stops it. */
+  /** The target is from flags alone, and a config that pins its stack to other clusters stops it. */
   readonly heedsPins?: boolean;
   readonly sources: readonly ManifestSource[];
   /** What the sources' paths are relative to. */
@@ -66,7 +66,7 @@ export function targetOf(
   flags: Flags,
   from?: { config: Config; configured: ConfigTarget },
 ): Target {
-  // The engine checks these too, but reports only once the sources are read, and stdin may never end.
+  // The engine checks these flags too, but reports only once the sources are read, and stdin may never end.
   for (const allowance of flags.allow ?? []) parseAllowance(allowance);
   parseSelector(flags.selector ?? "");
   const { var: given = new Map(), image: flagImages = [], enableExec } = flags;
@@ -146,9 +146,9 @@ export async function configFor(invocation: Invocation, flags: Flags): Promise<C
 }
 
 /**
- * What a command that reads the config is to work on: the flags' sources, else the named targets, else
- * all of them. Of several targets, `--stack` picks those that have it. With `stackOnlyPicks` it does
- * so of a single one too, and another stack does not get that target's cluster and allowances.
+ * What a command that reads the config is to work on: the flags' sources, else the named targets, else all of them. Of
+ * several targets, `--stack` picks those that have it. With `stackOnlyPicks` the flag also filters a single target, so
+ * that another stack does not get that target's cluster and allowances.
  */
 export async function selectTargets(
   invocation: Invocation,
@@ -217,10 +217,37 @@ export function onlyTarget(targets: readonly Target[], how: string): Target {
   );
 }
 
-export function needSources({ program }: Invocation, { sources }: Target): void {
+export function requireSources({ program }: Invocation, { sources }: Target): void {
   if (sources.length > 0) return;
   throw new TrueupError(
     "input",
     `no manifests: give -f or -k, or run a ${CONFIG_NAME} with "${program} sync" ("${program} init" writes one)`,
   );
+}
+
+/** The files, folders, kustomizations and charts of a target that may be on this machine, relative to its folder. */
+export function localPaths({ sources }: Target): string[] {
+  return sources.flatMap((given) => {
+    const source = typeof given === "string" ? parseSource(given) : given;
+    if (given === "-" || "git" in source || "url" in source || "exec" in source) return [];
+    return "path" in source ? source.path : "helm" in source ? source.helm : source.kustomize;
+  });
+}
+
+/** Refuses a `--var` that none of the targets declares, and a stack or namespace that lacks a value. */
+function checkDeclared(targets: readonly Target[], env: Env): void {
+  const declared = [...new Set(targets.flatMap(({ declared }) => Object.keys(declared)))];
+  const unknown = [...(targets[0]?.given.keys() ?? [])].filter((name) => !declared.includes(name));
+  const hint = (name: string): string =>
+    declared.length > 0 ? suggestion(name, declared) : "Declare it under the target's variables.";
+  refuseInput(
+    unknown.map((name) => `nothing uses --var ${name}: no chosen target declares it. ${hint(name)}`),
+  );
+  for (const { declared, given, options, name: target } of targets) {
+    const { faults } = resolveVariables(declared, given, env);
+    const names = new Set(namesIn(`${options.stack} ${options.namespace}`));
+    refuseInput(
+      [...faults].flatMap(([name, fault]) => (names.has(name) ? `target ${target}: ${fault}` : [])),
+    );
+  }
 }

@@ -1,4 +1,5 @@
-// The plans and results of one job or many, as text.
+// The plans and results of one target or many, as text.
+
 import { hasWork } from "../../core/plan/plan.js";
 import type { Style } from "../../render/rows.js";
 import { title, wasStarted } from "../../render/summary.js";
@@ -18,7 +19,7 @@ async function runText(
   return paragraphs(heading(title(plan), style), `No object is left to change. ${removal}.`);
 }
 
-/** One that failed before it had any change has nothing to show. */
+/** A target that failed before it had any change has nothing to show. */
 export async function plansText(
   runs: readonly TargetRun[],
   style: Style,
@@ -37,7 +38,7 @@ function outcomeText({ plan }: TargetRun): string {
   return hasWork(plan) ? resultText(plan) : "Done: the record and history are deleted.";
 }
 
-/** What became of the plans. Unless they were `shown`, and with nothing else to say, the plans themselves. */
+/** What became of the plans. If there is no result to report and the plans were not `shown`, this gives the plans. */
 export async function resultsText(runs: readonly TargetRun[], style: Style, shown: boolean): Promise<string> {
   const several = runs.length > 1;
   const texts = runs.map(async (run) => {

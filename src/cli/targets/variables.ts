@@ -1,7 +1,6 @@
-// A job's variables and images: their values, and the check that every flag has had an effect.
+// A target's variables and images: their values, and the check that every flag has had an effect.
 import { type Resolved, resolveVariables } from "../../config/variables.js";
-import { TrueupError } from "../../core/errors.js";
-import { suggestion } from "../../core/nearest.js";
+import { refuseInput } from "../../core/errors.js";
 import type { Env, Used } from "../../manifests/source.js";
 import {
   parseImageRule,
@@ -9,35 +8,13 @@ import {
   repositoryOf,
   unmatchedImage,
 } from "../../manifests/substitute/images.js";
-import { namesIn, substituteText } from "../../manifests/substitute/references.js";
+import { substituteText } from "../../manifests/substitute/references.js";
 import type { Target } from "./target.js";
 
 export interface Substitutes {
   readonly variables: Resolved["variables"];
   /** The target's and the flags' together. */
   readonly images: readonly string[];
-}
-
-function refuse(messages: readonly string[]): void {
-  if (messages.length === 0) return;
-  throw new TrueupError(
-    "input",
-    messages.map((message) => ({ message })),
-  );
-}
-
-/** Refuses a `--var` that none of the jobs declares, and a stack or namespace that lacks a value. */
-export function checkDeclared(targets: readonly Target[], env: Env): void {
-  const declared = [...new Set(targets.flatMap(({ declared }) => Object.keys(declared)))];
-  const unknown = [...(targets[0]?.given.keys() ?? [])].filter((name) => !declared.includes(name));
-  const hint = (name: string): string =>
-    declared.length > 0 ? suggestion(name, declared) : "Declare it under the target's variables.";
-  refuse(unknown.map((name) => `nothing uses --var ${name}: no chosen target declares it. ${hint(name)}`));
-  for (const { declared, given, options, name: target } of targets) {
-    const { faults } = resolveVariables(declared, given, env);
-    const names = new Set(namesIn(`${options.stack} ${options.namespace}`));
-    refuse([...faults].flatMap(([name, fault]) => (names.has(name) ? `target ${target}: ${fault}` : [])));
-  }
 }
 
 /** A flag replaces the target's image for the same repository, under its old name or its new one. */
@@ -51,17 +28,17 @@ function withFlagImages(own: readonly string[], flags: readonly string[]): strin
   return [...kept, ...flags];
 }
 
-/** What a job's sources are read with. Every variable must have its value by now. */
+/** What a target's sources are read with. Every variable must have its value by now. */
 export function substitutesOf({ declared, given, images, flagImages }: Target, env: Env): Substitutes {
   const { variables, faults } = resolveVariables(declared, given, env);
-  refuse([...faults.values()]);
+  refuseInput([...faults.values()]);
   const own = images.map((text) => substituteText(text, variables));
   return { variables, images: withFlagImages(own, flagImages) };
 }
 
 /**
  * A flag goes for all the chosen targets, and needs to fit only one. No target is written to before all
- * are planned, so the last one to be read can speak for them.
+ * are planned, so the check is made when the last target has been read.
  */
 export class FlagUse {
   readonly #targets = new Set<Target>();
@@ -79,7 +56,7 @@ export class FlagUse {
       return target.flagImages.includes(text) ? isLast && !this.#images.has(image) : !used?.images.has(image);
     });
     const unused = isLast ? [...target.given.keys()].filter((name) => !this.#variables.has(name)) : [];
-    refuse([
+    refuseInput([
       ...unused.map((name) => `nothing uses --var ${name}: \${${name}} stands in no manifest and no setting`),
       ...unmatched.map(unmatchedImage),
     ]);

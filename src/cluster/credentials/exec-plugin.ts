@@ -2,9 +2,8 @@ import { type SpawnOptions, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { type Json, parseJson, stringifyJson, textAt } from "../../core/objects/json.js";
-import { connectionError, type Endpoint } from "../kubeconfig/endpoint.js";
+import { connectionError, type Endpoint, readPem } from "../kubeconfig/endpoint.js";
 import type { ExecEntry } from "../kubeconfig/parse.js";
-import { readPem } from "../kubeconfig/pem.js";
 import type { Host } from "../options.js";
 import { bearer, type Credentials } from "./credentials.js";
 
@@ -28,9 +27,9 @@ function isInteractive(exec: ExecEntry, host: Host, fail: Fail): boolean {
   }
 }
 
-function clusterInfo(target: Endpoint): Json {
-  const { cluster } = target;
-  const authority = cluster.authority && readPem(target, "certificate-authority", cluster.authority);
+function clusterInfo(endpoint: Endpoint): Json {
+  const { cluster } = endpoint;
+  const authority = cluster.authority && readPem(endpoint, "certificate-authority", cluster.authority);
   return {
     server: cluster.server,
     "tls-server-name": cluster.tlsServerName,
@@ -49,7 +48,7 @@ function locate(command: string, exec: ExecEntry, { env, cwd }: Host): string {
   return candidates.find((candidate) => existsSync(candidate)) ?? command;
 }
 
-function credentialsOf(output: string, target: Endpoint, exec: ExecEntry, fail: Fail): Credentials {
+function credentialsOf(output: string, endpoint: Endpoint, exec: ExecEntry, fail: Fail): Credentials {
   let answer: Json;
   try {
     answer = parseJson(output.trim());
@@ -72,7 +71,7 @@ function credentialsOf(output: string, target: Endpoint, exec: ExecEntry, fail: 
   const origin = `the ${token ? "token" : "certificate"} from the exec plugin ${exec.command}`;
   return {
     origin,
-    authorization: token ? bearer(target, origin, token) : undefined,
+    authorization: token ? bearer(endpoint, origin, token) : undefined,
     keyPair: cert && key ? { cert, key } : undefined,
     expires,
   };
@@ -106,18 +105,18 @@ function outputOf(
 
 /** Runs a credential plugin. No error quotes its output or its arguments, which hold secrets. */
 export async function runPlugin(
-  target: Endpoint,
+  endpoint: Endpoint,
   exec: ExecEntry,
   host: Host,
   closed: AbortSignal,
 ): Promise<Credentials> {
   const { command, apiVersion } = exec;
-  if (!command) throw connectionError(target, "the user's exec plugin has no command");
-  const fail: Fail = (problem) => connectionError(target, `the exec plugin ${command} ${problem}`);
+  if (!command) throw connectionError(endpoint, "the user's exec plugin has no command");
+  const fail: Fail = (problem) => connectionError(endpoint, `the exec plugin ${command} ${problem}`);
   if (apiVersion !== V1 && apiVersion !== V1BETA1) throw fail(`needs an apiVersion of ${V1} or ${V1BETA1}`);
   if (exec.env.some(([name]) => !name)) throw fail("has an env entry without a name");
   const interactive = isInteractive(exec, host, fail);
-  const spec = { interactive, cluster: exec.provideClusterInfo ? clusterInfo(target) : undefined };
+  const spec = { interactive, cluster: exec.provideClusterInfo ? clusterInfo(endpoint) : undefined };
   const info = stringifyJson({ kind: "ExecCredential", apiVersion, spec });
   const output = await outputOf(locate(command, exec, host), exec.args, {
     cwd: host.cwd,
@@ -131,5 +130,5 @@ export async function runPlugin(
   });
   if (output.text.length > MAX_OUTPUT) throw fail("printed more than 1 MB");
   if (output.failure) throw fail(`failed with ${output.failure}. You may need to log in again`);
-  return credentialsOf(output.text, target, exec, fail);
+  return credentialsOf(output.text, endpoint, exec, fail);
 }

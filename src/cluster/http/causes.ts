@@ -59,7 +59,7 @@ export function natureOf(failure: Failure): Nature {
   return failure.code === "DEADLINE" ? "final" : causeOf(failure).nature;
 }
 
-/** The likely cause. It is built from the code alone, because libraries quote URLs and headers. */
+/** The likely cause of a failure. It is built from the code alone, because libraries quote URLs and headers. */
 export function explainFailure(failure: Failure, proxy: ProxyChoice | undefined, timeoutMs: number): string {
   const route = proxy ? `through ${proxy.description}, ` : "";
   if (failure.code === "DEADLINE") {
@@ -73,8 +73,8 @@ function certificateExpiry(pem: string | undefined): number | undefined {
 }
 
 function tokenExpiry(authorization: string | undefined): number | undefined {
-  const claims = Buffer.from(authorization?.split(".")[1] ?? "", "base64url").toString();
-  const seconds = /"exp":\s*(\d{1,11})\b/.exec(claims)?.[1];
+  const payload = Buffer.from(authorization?.split(".")[1] ?? "", "base64url").toString();
+  const seconds = /"exp":\s*(\d{1,11})\b/.exec(payload)?.[1];
   return seconds ? Number(seconds) * 1000 : undefined;
 }
 

@@ -57,10 +57,10 @@ export class HttpConnection implements Connection {
   readonly server: string;
   readonly namespace: string;
   readonly concurrency: number;
-  readonly #target: Endpoint;
+  readonly #endpoint: Endpoint;
   readonly #env: Host["env"];
   readonly #server: Origin;
-  /** Where redirects have led. These get no credentials. */
+  /** The origins that redirects have led to. They get no credentials. */
   readonly #others = new Map<string, Origin>();
   readonly #limiter: Limiter;
   readonly #closed = new AbortController();
@@ -71,25 +71,25 @@ export class HttpConnection implements Connection {
   readonly #onRequest: ConnectOptions["onRequest"];
   #hasAnswered = false;
 
-  constructor(target: Endpoint, options: ConnectOptions, host: Host) {
-    this.context = target.context;
-    this.server = target.server;
-    this.namespace = target.namespace;
+  constructor(endpoint: Endpoint, options: ConnectOptions, host: Host) {
+    this.context = endpoint.context;
+    this.server = endpoint.server;
+    this.namespace = endpoint.namespace;
     this.concurrency = options.concurrency ?? DEFAULT_CONCURRENCY;
     if (!Number.isInteger(this.concurrency) || this.concurrency < 1) {
       throw new TrueupError("input", "concurrency must be a whole number of at least 1");
     }
     setMaxListeners(0, this.#closed.signal);
-    this.#target = target;
+    this.#endpoint = endpoint;
     this.#env = host.env;
-    const proxy = chooseProxy(target, host.env);
-    const router = new Router(target, proxy, credentialSource(target, host), this.#closed.signal);
+    const proxy = chooseProxy(endpoint, host.env);
+    const router = new Router(endpoint, proxy, credentialSource(endpoint, host), this.#closed.signal);
     this.#server = { router, proxy };
     this.#limiter = new Limiter(this.concurrency);
-    this.#prefix = target.server.slice(target.url.origin.length);
+    this.#prefix = endpoint.server.slice(endpoint.url.origin.length);
     // On loopback, compressing costs more time than it saves.
-    const near = !proxy && isLoopback(target.url);
-    this.#compress = !target.cluster.disableCompression && !near;
+    const near = !proxy && isLoopback(endpoint.url);
+    this.#compress = !endpoint.cluster.disableCompression && !near;
     this.#timeoutMs = options.requestTimeoutMs || DEFAULT_TIMEOUT_MS;
     this.#onRequest = options.onRequest;
   }
@@ -164,7 +164,7 @@ export class HttpConnection implements Connection {
 
   /** Follows redirects. Credentials stay behind for good once one has led away from the server's origin. */
   async #follow(first: Outgoing, queued: boolean): Promise<Answer> {
-    let [origin, base, outgoing] = [this.#server, this.#target.url.origin, first];
+    let [origin, base, outgoing] = [this.#server, this.#endpoint.url.origin, first];
     for (let requests = 1; ; requests++) {
       const answer = await this.#persist(origin, outgoing, queued);
       if (!isRedirect(answer)) return answer;
@@ -180,10 +180,10 @@ export class HttpConnection implements Connection {
   #other(address: string): Origin {
     let origin = this.#others.get(address);
     if (!origin) {
-      const target = { ...this.#target, url: new URL(address) };
-      const proxy = chooseProxy(target, this.#env);
+      const endpoint = { ...this.#endpoint, url: new URL(address) };
+      const proxy = chooseProxy(endpoint, this.#env);
       const anonymous = { origin: `a request without credentials, which was redirected to ${address}` };
-      origin = { router: new Router(target, proxy, async () => anonymous, this.#closed.signal), proxy };
+      origin = { router: new Router(endpoint, proxy, async () => anonymous, this.#closed.signal), proxy };
       this.#others.set(address, origin);
     }
     return origin;

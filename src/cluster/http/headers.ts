@@ -2,12 +2,12 @@ import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
 import manifest from "../../../package.json" with { type: "json" };
 import { connectionError, type Endpoint } from "../kubeconfig/endpoint.js";
 
-/** The headers that every request to this target carries, credentials aside. */
-export function standingHeaders(target: Endpoint): OutgoingHttpHeaders {
-  const { as, asUid, asGroups = [], asExtra = [] } = target.user;
+/** The headers that every request to this endpoint carries, credentials aside. */
+export function standingHeaders(endpoint: Endpoint): OutgoingHttpHeaders {
+  const { as, asUid, asGroups = [], asExtra = [] } = endpoint.user;
   const wire = (text: string): string => {
     if (/\p{Cc}/u.test(text))
-      throw connectionError(target, "a name to impersonate holds a control character");
+      throw connectionError(endpoint, "a name to impersonate holds a control character");
     // Node writes each character of a header as one byte, and the server reads UTF-8.
     return Buffer.from(text).toString("latin1");
   };

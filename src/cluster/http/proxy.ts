@@ -66,10 +66,10 @@ function proxyIn([name, value]: Setting, refuse: (cause: string) => Error): Prox
   return { url, description: `the proxy ${url.protocol}//${url.host} (from ${name})` };
 }
 
-export function chooseProxy(target: Endpoint, env: Host["env"]): ProxyChoice | undefined {
-  const { proxyUrl } = target.cluster;
-  const setting: Setting | undefined = proxyUrl ? ["proxy-url", proxyUrl] : variableFor(target.url, env);
-  return setting && proxyIn(setting, (cause) => connectionError(target, cause));
+export function chooseProxy(endpoint: Endpoint, env: Host["env"]): ProxyChoice | undefined {
+  const { proxyUrl } = endpoint.cluster;
+  const setting: Setting | undefined = proxyUrl ? ["proxy-url", proxyUrl] : variableFor(endpoint.url, env);
+  return setting && proxyIn(setting, (cause) => connectionError(endpoint, cause));
 }
 
 /** The proxy that the environment names for any other URL. */

@@ -8,8 +8,7 @@ import {
   type Credentials,
   type KeyPair,
 } from "../credentials/credentials.js";
-import { connectionError, type Endpoint } from "../kubeconfig/endpoint.js";
-import { readPem } from "../kubeconfig/pem.js";
+import { connectionError, type Endpoint, readPem } from "../kubeconfig/endpoint.js";
 import { standingHeaders } from "./headers.js";
 import { hostOf, type ProxyChoice, portOf } from "./proxy.js";
 import { SpareSockets } from "./spare-sockets.js";
@@ -27,10 +26,10 @@ const FAILURE_MS = 2000;
 // TCP probes keep idle sockets open through load balancers while someone reads a plan.
 const POOL = { keepAlive: true, keepAliveMsecs: 15_000 } as const;
 
-function tlsOptions(target: Endpoint, keyPair: KeyPair | undefined): ConnectionOptions {
-  const { authority, insecure, tlsServerName } = target.cluster;
-  const ca = authority && readPem(target, "certificate-authority", authority);
-  const name = tlsServerName ?? hostOf(target.url);
+function tlsOptions(endpoint: Endpoint, keyPair: KeyPair | undefined): ConnectionOptions {
+  const { authority, insecure, tlsServerName } = endpoint.cluster;
+  const ca = authority && readPem(endpoint, "certificate-authority", authority);
+  const name = tlsServerName ?? hostOf(endpoint.url);
   try {
     return {
       // Parsed once for all sockets. As in Go, an intermediate certificate may be the authority.
@@ -42,7 +41,7 @@ function tlsOptions(target: Endpoint, keyPair: KeyPair | undefined): ConnectionO
     };
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
-    throw connectionError(target, `the client certificate and key are damaged or are not a pair (${code})`);
+    throw connectionError(endpoint, `the client certificate and key are damaged or are not a pair (${code})`);
   }
 }
 
@@ -64,7 +63,7 @@ export async function proxyAgent(
 
 /** Keeps the credentials fresh, and a pool of sockets that were opened with them. */
 export class Router {
-  readonly #target: Endpoint;
+  readonly #endpoint: Endpoint;
   readonly #proxy: ProxyChoice | undefined;
   readonly #source: CredentialSource;
   readonly #headers: http.OutgoingHttpHeaders;
@@ -77,15 +76,15 @@ export class Router {
   #pending: Promise<Route> | undefined;
 
   constructor(
-    target: Endpoint,
+    endpoint: Endpoint,
     proxy: ProxyChoice | undefined,
     source: CredentialSource,
     closed: AbortSignal,
   ) {
-    this.#target = target;
+    this.#endpoint = endpoint;
     this.#proxy = proxy;
     this.#source = source;
-    this.#headers = standingHeaders(target);
+    this.#headers = standingHeaders(endpoint);
     this.#closed = closed;
     closed.addEventListener("abort", () => {
       for (const agent of this.#agents) agent.destroy();
@@ -144,16 +143,16 @@ export class Router {
     const reusable = previous && previous.credentials.keyPair?.cert === keyPair?.cert;
     return {
       credentials,
-      request: this.#target.url.protocol === "https:" ? https.request : http.request,
+      request: this.#endpoint.url.protocol === "https:" ? https.request : http.request,
       options: reusable ? previous.options : await this.#openPool(keyPair),
       headers: authorization ? { ...this.#headers, authorization } : this.#headers,
     };
   }
 
   async #openPool(keyPair: KeyPair | undefined): Promise<Route["options"]> {
-    const { url } = this.#target;
+    const { url } = this.#endpoint;
     const secure = url.protocol === "https:";
-    const tls = secure ? tlsOptions(this.#target, keyPair) : {};
+    const tls = secure ? tlsOptions(this.#endpoint, keyPair) : {};
     // Node gives each address of a name 250 ms, which a distant server can miss.
     const direct = { ...POOL, autoSelectFamilyAttemptTimeout: 1000 };
     const agent = this.#proxy

@@ -1,9 +1,8 @@
 import { resolve } from "node:path";
 import { TrueupError } from "../../core/errors.js";
 import type { ConnectOptions } from "../options.js";
-import type { MergedKubeconfig } from "./load.js";
+import { isPasted, type MergedKubeconfig, type PodAccount, readText } from "./load.js";
 import type { ClusterEntry, PemSource, UserEntry } from "./parse.js";
-import type { PodAccount } from "./pod.js";
 
 /** The one cluster and the one user that the kubeconfig and the flags select. */
 export interface Endpoint {
@@ -17,8 +16,11 @@ export interface Endpoint {
 }
 
 /** A failure that names the context and the server. */
-export function connectionError(target: Pick<Endpoint, "context" | "server">, cause: string): TrueupError {
-  return new TrueupError("connection", `cannot use context "${target.context}" (${target.server}): ${cause}`);
+export function connectionError(endpoint: Pick<Endpoint, "context" | "server">, cause: string): TrueupError {
+  return new TrueupError(
+    "connection",
+    `cannot use context "${endpoint.context}" (${endpoint.server}): ${cause}`,
+  );
 }
 
 function lookUp<T>(
@@ -124,7 +126,7 @@ export function selectEndpoint(
     const owner = flags.server ? "--server" : `the server of context "${name ?? flags.cluster}"`;
     throw new TrueupError("connection", `${owner} is not a URL such as https://example.com:6443`);
   }
-  const target: Endpoint = {
+  const endpoint: Endpoint = {
     context: (chosen === pod ? undefined : name) ?? url.host,
     url,
     server: `${url.origin}${url.pathname.replace(/\/+$/, "")}`,
@@ -132,7 +134,36 @@ export function selectEndpoint(
     cluster: merged,
     user: userWithFlags(chosen.user, flags, cwd),
   };
-  const problem = contradiction(target);
-  if (problem) throw connectionError(target, problem);
-  return target;
+  const problem = contradiction(endpoint);
+  if (problem) throw connectionError(endpoint, problem);
+  return endpoint;
+}
+
+/** Reads a file that a kubeconfig or a flag names. */
+export function readNamedFile(endpoint: Endpoint, field: string, file: string): string {
+  try {
+    return readText(file);
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    throw connectionError(
+      endpoint,
+      isPasted(file)
+        ? `${field} takes a file's path, not its content`
+        : `cannot read ${field} ${file} (${code})`,
+    );
+  }
+}
+
+export function readPem(endpoint: Endpoint, field: string, source: PemSource): string {
+  if (source.file && source.data) {
+    throw connectionError(endpoint, `both ${field} and ${field}-data are set; remove one`);
+  }
+  const pem = source.file
+    ? readNamedFile(endpoint, field, source.file)
+    : Buffer.from(source.data ?? "", "base64").toString();
+  if (pem.includes("-----BEGIN ")) return pem;
+  throw connectionError(
+    endpoint,
+    source.file ? `${field} ${source.file} is not a PEM file` : `${field}-data is not a PEM file in base64`,
+  );
 }

@@ -1,9 +1,10 @@
-import { readFileSync } from "node:fs";
-import { delimiter, resolve } from "node:path";
+import { existsSync, readFileSync } from "node:fs";
+import { isIPv6 } from "node:net";
+import { delimiter, join, resolve } from "node:path";
 import { messageOf, TrueupError } from "../../core/errors.js";
 import { decodeText } from "../../core/text.js";
 import type { Host } from "../options.js";
-import { type Kubeconfig, parseKubeconfig } from "./parse.js";
+import { type ClusterEntry, type Kubeconfig, parseKubeconfig, type UserEntry } from "./parse.js";
 
 export interface MergedKubeconfig extends Kubeconfig {
   /** Every file that was looked for, whether or not it exists. */
@@ -57,5 +58,31 @@ export function loadKubeconfig(explicit: string | undefined, host: Host): Merged
     clusters: new Map(lastFirst.flatMap((config) => [...config.clusters])),
     users: new Map(lastFirst.flatMap((config) => [...config.users])),
     contexts: new Map(lastFirst.flatMap((config) => [...config.contexts])),
+  };
+}
+
+export interface PodAccount {
+  readonly cluster: ClusterEntry;
+  readonly user: UserEntry;
+  readonly namespace: string | undefined;
+}
+
+/** The service account that the kubelet mounted, when this process runs in a pod. */
+export function podAccount({
+  env,
+  accountFolder: folder = "/var/run/secrets/kubernetes.io/serviceaccount",
+}: Host): PodAccount | undefined {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
+  const tokenFile = join(folder, "token");
+  if (!host || !port || !existsSync(tokenFile)) return undefined;
+  const authority = join(folder, "ca.crt");
+  const namespace = join(folder, "namespace");
+  return {
+    cluster: {
+      server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
+      authority: existsSync(authority) ? { file: authority } : undefined,
+    },
+    user: { tokenFile },
+    namespace: env.POD_NAMESPACE || (existsSync(namespace) ? readText(namespace).trim() : undefined),
   };
 }

@@ -10,7 +10,7 @@ import { describe, groupOf, type KubeObject, keyOf, refOf } from "../../core/obj
 import type { PruneCandidate } from "../../core/plan/select-prunes.js";
 import { HELM } from "../../core/rules/markers.js";
 import type { ObjectId } from "../../engine/observe/reader.js";
-import { findLabelled } from "../../inventory/labelled.js";
+import { findLabelled } from "../../inventory/label-selector.js";
 
 /** Far above what fits into a Secret at the ratio that YAML compresses by. */
 const MAX_BYTES = 256 * 1024 * 1024;

@@ -31,7 +31,7 @@ import {
   parentText,
   widened,
 } from "../../inventory/applyset.js";
-import { findLabelled } from "../../inventory/labelled.js";
+import { findLabelled } from "../../inventory/label-selector.js";
 
 export type AdoptSource =
   | { readonly applySet: string }

@@ -1,5 +1,4 @@
-import type { ChartItem, RENDERED } from "./chart.js";
-import type { JsonObject } from "./json.js";
+import type { Json, JsonObject } from "./json.js";
 
 export type StringMap = { readonly [key: string]: string };
 
@@ -124,3 +123,30 @@ export interface Resource {
   /** The singular and short names. */
   readonly aliases: readonly string[];
 }
+
+/** `Deployment.apps` as a group and a kind. */
+export function splitKind(text: string): Pick<Ref, "group" | "kind"> {
+  const [kind = "", ...group] = text.split(".");
+  return { group: group.join("."), kind };
+}
+
+/** A chart that can be rendered again, so that what it generates shows as a difference. */
+export interface Chart {
+  /** The first render, then each further one with its objects in the order of the first. */
+  readonly renders: readonly (readonly (KubeObject | undefined)[])[];
+  /** The values that the user and the chart's own file give. */
+  values(): Promise<Json[]>;
+  /** Adds to `renders`. */
+  renderAgain(inLaterSecond: boolean): Promise<void>;
+  /** The same chart with a new first render. */
+  anew(): Promise<Chart>;
+}
+
+/** Which of a chart's objects a manifest is. */
+interface ChartItem {
+  readonly chart: Chart;
+  readonly index: number;
+}
+
+/** The key of a manifest's `ChartItem`. A symbol survives a program's `{ ...manifest }`, and stays out of JSON. */
+export const RENDERED = Symbol("rendered");

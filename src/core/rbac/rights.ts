@@ -13,6 +13,7 @@ import {
   type Ref,
   type Resource,
   refOf,
+  splitKind,
 } from "../objects/object.js";
 import { isScalable } from "../rules/carry-over.js";
 import { copyName, hasClaimTemplates } from "../rules/claim-templates.js";
@@ -20,7 +21,7 @@ import { runsToCompletion } from "../rules/hooks.js";
 import { definedBy, isNamespace, mayOwnAnyKind, RBAC_GROUP } from "../rules/kinds.js";
 import { SECRET_MAKER_KINDS } from "../rules/providers.js";
 import { healthOf, readinessRule } from "../rules/readiness.js";
-import { referencesOf, splitKind } from "../rules/references.js";
+import { referencesOf } from "../rules/references.js";
 import { POD_MAKERS } from "../rules/rollouts.js";
 import { mayOwnClaims } from "../rules/storage.js";
 

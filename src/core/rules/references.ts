@@ -1,7 +1,7 @@
 // What an object names, from the API types of Kubernetes and of the Gateway API.
 
 import { dig, entries, isList, isObject, type Json, listAt, own, textAt } from "../objects/json.js";
-import { groupOf, type KubeObject, kindOf, type Ref } from "../objects/object.js";
+import { groupOf, type KubeObject, kindOf, type Ref, splitKind } from "../objects/object.js";
 import { API_SERVICE, CRD, RBAC_GROUP, STORAGE_CLASS } from "./kinds.js";
 
 export interface Reference {
@@ -198,12 +198,6 @@ function valuesAt(value: Json | undefined, path: string): Json[] {
     values = values.filter((each) => each !== null);
   }
   return values;
-}
-
-/** `Deployment.apps` as a group and a kind. */
-export function splitKind(text: string): Pick<Ref, "group" | "kind"> {
-  const [kind = "", ...group] = text.split(".");
-  return { group: group.join("."), kind };
 }
 
 function targetOf(value: Json, usual: string, home: string): Ref | undefined {

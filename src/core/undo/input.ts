@@ -6,10 +6,9 @@ import { bare, decoded } from "../generated/encoding.js";
 import { sameItems, type Variation, variations, withValue } from "../generated/places.js";
 import { partsIn, templateOf, tokensOf } from "../generated/template.js";
 import { relocated } from "../generated/values.js";
-import { RENDERED } from "../objects/chart.js";
 import { entries, isList, isObject, type Json, mapValues, stringifyJson } from "../objects/json.js";
 import { normalize } from "../objects/normalize.js";
-import { type KubeObject, kindOf, type Manifest } from "../objects/object.js";
+import { type KubeObject, kindOf, type Manifest, RENDERED } from "../objects/object.js";
 import { valueAt } from "../objects/path.js";
 
 /** Two random values may begin or end alike, so the word around a generated part does not count as fixed. */

@@ -1,7 +1,6 @@
 // Where planning meets a chart's generated values. A run without charts loads none of the code for them.
 
-import { type Chart, RENDERED } from "../../core/objects/chart.js";
-import type { Manifest } from "../../core/objects/object.js";
+import { type Chart, type Manifest, RENDERED } from "../../core/objects/object.js";
 import type { Plan } from "../../core/plan/plan.js";
 import type { Setting } from "./generated.js";
 

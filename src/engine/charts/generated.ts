@@ -10,15 +10,16 @@ import { earlierName, nextRender, withValuesOf } from "../../core/generated/rend
 import type { Finding } from "../../core/generated/report.js";
 import type { Rendered } from "../../core/generated/values.js";
 import { hookRef, isHook } from "../../core/hooks/stated.js";
-import { type Chart, RENDERED } from "../../core/objects/chart.js";
 import { equal, type Json } from "../../core/objects/json.js";
 import { lifecycleHookOf } from "../../core/objects/lifecycle-hooks.js";
 import { normalize } from "../../core/objects/normalize.js";
 import {
+  type Chart,
   describe,
   type KubeObject,
   keyOf,
   type Manifest,
+  RENDERED,
   type Ref,
   type Resource,
 } from "../../core/objects/object.js";

@@ -2,8 +2,7 @@ import { ApiError, attempt } from "../../cluster/api-error.js";
 import type { Answers } from "../../core/effects/context.js";
 import { covers, placeOf, type Read } from "../../core/effects/effect.js";
 import { PART_OF, RECORD_TYPE } from "../../core/objects/marks.js";
-import { leadsElsewhere } from "../../core/objects/object.js";
-import { splitKind } from "../../core/rules/references.js";
+import { leadsElsewhere, splitKind } from "../../core/objects/object.js";
 import type { Observing } from "../observe/observe.js";
 
 /** A pod that has ended is behind no Service. Helm's and trueup's records are large, and nothing refers to them. */

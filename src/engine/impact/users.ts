@@ -3,12 +3,12 @@ import { itemsOf, type Listing, listKinds } from "../../cluster/listing.js";
 import { groupBy, mapPool } from "../../core/collections.js";
 import { Graph } from "../../core/graph/graph.js";
 import { listed } from "../../core/guards/guard.js";
-import { groupKind, groupOf, type Resource } from "../../core/objects/object.js";
+import { groupKind, groupOf, type Resource, splitKind } from "../../core/objects/object.js";
 import type { PlannedPrune } from "../../core/plan/change.js";
 import type { Surroundings } from "../../core/plan/holds.js";
 import { isBuiltInGroup } from "../../core/rules/groups.js";
 import { isCustomGroup } from "../../core/rules/kinds.js";
-import { isNamedByPods, kindsNaming, splitKind } from "../../core/rules/references.js";
+import { isNamedByPods, kindsNaming } from "../../core/rules/references.js";
 import type { Session } from "../session.js";
 
 const UNFINISHED_PODS = { fieldSelector: "status.phase!=Succeeded,status.phase!=Failed" };

@@ -1,5 +1,5 @@
 import type { ApiError } from "../../cluster/api-error.js";
-import { namespaceLabels } from "../../cluster/identity.js";
+import { namespaceMetadata } from "../../cluster/identity.js";
 import type { Problem } from "../../core/errors.js";
 import { APPLYSET_ID } from "../../core/objects/applyset.js";
 import { type KubeObject, keyOf, refOf, type StringMap } from "../../core/objects/object.js";
@@ -128,7 +128,7 @@ async function webhooksOverRecord(
       if (selector.every(({ key }) => key === NAME_LABEL)) return true;
       labels ??= home
         ? Promise.resolve({ ...home.live?.metadata.labels, ...home.manifest.metadata.labels })
-        : namespaceLabels(session.client, stack.namespace);
+        : namespaceMetadata(session.client, stack.namespace).then((found) => found?.labels);
       const known = await labels;
       if (!known || matches(selector, { ...known, ...name })) return true;
     }

@@ -4,8 +4,9 @@ import { join } from "node:path";
 import { inspect } from "node:util";
 import fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
-import { type ConnectOptions, connect, contextNames } from "../../../src/cluster/connect.js";
+import { connect, contextNames } from "../../../src/cluster/connect.js";
 import { parseKubeconfig } from "../../../src/cluster/kubeconfig/parse.js";
+import type { ConnectOptions } from "../../../src/cluster/options.js";
 import { TrueupError } from "../../../src/core/errors.js";
 
 // Nothing here sends a request: `connect` opens no socket.

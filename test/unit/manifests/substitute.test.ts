@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { mayHaveStack } from "../../../src/config/has-stack.js";
 import { parseConfig } from "../../../src/config/load.js";
+import { mayHaveStack } from "../../../src/config/target.js";
 import { placed, resolveVariables } from "../../../src/config/variables.js";
 import { readManifests } from "../../../src/index.js";
 import { parseImageRule } from "../../../src/manifests/substitute/images.js";

@@ -2,7 +2,7 @@
 import type { Argument, Option } from "commander";
 import { expect, test } from "vitest";
 import { COMMANDS } from "../../../src/cli/commands.js";
-import { CONNECTION_FLAGS } from "../../../src/cli/flags/connection.js";
+import { CONNECTION_FLAGS } from "../../../src/cli/flags/shared.js";
 import * as library from "../../../src/index.js";
 
 const choices = ({ argChoices }: Option | Argument) => (argChoices ? ` (${argChoices.join("|")})` : "");

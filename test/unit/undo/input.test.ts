@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
-import { RENDERED } from "../../../src/core/objects/chart.js";
+import { RENDERED } from "../../../src/core/objects/object.js";
 import { inputText } from "../../../src/core/undo/input.js";
 
 let drawn = 0;

@@ -1,4 +1,4 @@
-import { RENDERED } from "../../../core/objects/chart.js";
+import { RENDERED } from "../../../core/objects/object.js";
 import { unsyncedHook } from "../../../core/plan/unsynced-hooks.js";
 import type { Reading } from "../../reading.js";
 import { redactUrl } from "../../redact.js";
