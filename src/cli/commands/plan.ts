@@ -30,6 +30,7 @@ export const plan: CommandSpec<Flags & { readonly out?: string }> = {
     new Option("--out <file>", "save the plan for run; it holds no Secret value"),
     new Option("--detailed-exitcode", "exit with 2 when there are changes"),
     ...PLAN_FLAGS,
+    FLAG.noHooks,
     FLAG.regenerate,
     ...UNDO_FLAGS,
     FLAG.dryRun,

@@ -26,6 +26,7 @@ function inMode(mode: Mode): Pick<CommandSpec, "name" | "flags" | "run"> {
       ...RUN_FLAGS,
       ...UNDO_FLAGS,
       FLAG.logs,
+      FLAG.noHooks,
       ...OUTPUT_FLAGS,
       ...CONNECTION_FLAGS,
     ],

@@ -32,6 +32,7 @@ export const sync: CommandSpec = {
     ...RUN_FLAGS,
     ...UNDO_FLAGS,
     FLAG.logs,
+    FLAG.noHooks,
     ...SOURCE_FLAGS,
     ...SUBSTITUTE_FLAGS,
     FLAG.enableExec,

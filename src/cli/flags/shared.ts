@@ -79,7 +79,7 @@ export const FLAG = {
   ),
   retry: new Option("--retry", "run the input that the last undo took back"),
   logs: new Option("--logs", "print the logs of hooks, and the last lines of containers that crash"),
-  noHooks: new Option("--no-hooks", "start none of the stored hooks"),
+  noHooks: new Option("--no-hooks", "start no hook"),
   timeout: new Option("--timeout <duration>", "the limit on each wait (default: 5m)").argParser(
     duration("--timeout"),
   ),

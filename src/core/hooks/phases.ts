@@ -146,8 +146,11 @@ export function withHookPhases(
       (isRecordNamespace(stack, change.ref) ||
         holdsAny(change.live, change, hooks) ||
         (last.length > 0 && isContainer(change.live))));
+  // A delete ahead of a write is no reason to start the last hooks before the members are ready.
+  const ready = main.findIndex((phase) => "ifAsked" in phase);
   const end = main.findIndex(
-    (phase) => "changes" in phase && phase.op !== "copy-bindings" && phase.changes.some(isInTheWay),
+    (phase, index) =>
+      index > ready && "changes" in phase && phase.op !== "copy-bindings" && phase.changes.some(isInTheWay),
   );
   const closing = main.splice(end < 0 ? main.length : end);
 

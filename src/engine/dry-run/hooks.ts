@@ -237,15 +237,16 @@ async function dryRunStarted(
       onAsking: () => {},
     },
   );
-  const excused = new Set(answers.map(({ key }) => key));
+  // Hooks for different events may share a name, so an answer is known by its manifest.
+  const answerTo = new Map(answers.map((answer) => [answer.manifest, answer]));
   const refused = asked.flatMap(({ observed: subject }) => {
     const refusal = refusals.get(subject.key);
-    return refusal && !excused.has(subject.key) ? { subject, refusal } : [];
+    return refusal && !answerTo.has(subject.manifest) ? { subject, refusal } : [];
   });
   context.problems.add("server", refusalProblems(refused));
   context.problems.throwIfAny();
   return asked.map(({ each, observed, old }, index) => {
-    const answer = answers[index];
+    const answer = answerTo.get(observed.manifest);
     const written =
       answer && isWrite(answer) ? answer : creation(observed, applyConfiguration(observed, policy));
     return plannedHook(each, index, written, old, request.after === "delete-record");

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { openPlan } from "../../../src/commands/saved-plan.js";
 import { status } from "../../../src/commands/status.js";
-import { caseFile, startTrueup } from "../../support/cli.js";
+import { caseFile, startTrueup, trueup } from "../../support/cli.js";
 import { eventually, get, list, patchStatus, uniqueName } from "../../support/cluster.js";
 import { execute, plan, resumePlan, savePlan } from "../../support/engine.js";
 import { startProxy } from "../../support/proxy.js";
@@ -156,7 +156,9 @@ test.concurrent("a post hook waits for readiness without --wait", async () => {
 
 test.concurrent("hooks are dry-run, and get the Namespace and the CRD that they need first", async () => {
   const site = await Site.fresh();
-  const invalid = await failure(site.run([configMap("a"), job("bad", helmHook("post-install"), "")]));
+  const invalid = await failure(
+    site.run([configMap("a"), job("bad", helmHook("pre-install"), ""), job("bad", helmHook("post-install"))]),
+  );
   expect([invalid.message, await site.secrets()]).toEqual([expect.stringMatching(/Job \S+bad.*image/), []]);
 
   const [namespace, made] = [uniqueName(), uniqueName()];
@@ -297,8 +299,10 @@ test.concurrent("a post hook that fails is undone with the run, which names it b
   expect(await jobsIn(site.namespace)).toEqual([]);
 });
 
-test.concurrent("a stack may consist of hooks alone", async () => {
+test.concurrent("a stack may consist of hooks alone, and --no-hooks starts none", async () => {
   const site = await Site.fresh();
+  expect((await trueup(site.args([job("skipped", argoHook("Sync"))], "--no-hooks"))).code).toBe(0);
+  expect(await jobsIn(site.namespace)).toEqual([]);
   await failure(site.run([job("old", argoHook("Sync"))], {}, { timeoutMs: 0 }));
   const next = await site.plan([job("new", argoHook("Sync"))]);
   expect([next.outcome, actions(next), hooksOf(next)]).toEqual(["planned", ["delete old"], ["Sync new"]]);

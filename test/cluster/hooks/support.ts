@@ -44,7 +44,7 @@ export function runJobs(namespace: string, onTestFinished, beforeEnd: (job: Loos
   const [seen, names] = [new Set<string>(), [] as string[]];
   let running = true;
   const loop = (async () => {
-    for (; running; await sleep(40))
+    for (; running; await sleep(80))
       for (const each of await list({ apiVersion: "batch/v1", kind: "Job", namespace })) {
         if (seen.has(each.metadata.uid)) continue;
         seen.add(each.metadata.uid);
