@@ -16,7 +16,7 @@ rules:
     resources: [configmaps, services]
     verbs: [get, list, create, update, patch, delete]
   - apiGroups: [""]
-    resources: [events, persistentvolumeclaims, podtemplates, replicationcontrollers]
+    resources: [events, persistentvolumeclaims, replicationcontrollers]
     verbs: [list]
   - apiGroups: [""]
     resources: [pods]

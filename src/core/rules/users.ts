@@ -12,6 +12,12 @@ export function isActiveUser(object: KubeObject): boolean {
   // A pod runs on through its grace period.
   if (kindOf(object) === "Pod")
     return !["Succeeded", "Failed"].includes(textAt(object, "status", "phase") ?? "");
+  // Tools make such an autoscaler for every workload, only for its advice, and remove it after the workload.
+  if (
+    object.kind === "VerticalPodAutoscaler" &&
+    textAt(object, "spec", "updatePolicy", "updateMode") === "Off"
+  )
+    return false;
   const isHistory =
     ["ReplicaSet.apps", "ReplicationController"].includes(kindOf(object)) &&
     ownerReferences.length > 0 &&

@@ -1,7 +1,7 @@
 import type { ApiError } from "../../cluster/api-error.js";
 import type { UpdateFacts } from "../../core/guards/guard.js";
 import { namedManifest } from "../../core/hooks/stated.js";
-import { deletedBy, isWrite, type Observed } from "../../core/plan/change.js";
+import { deletedBy, isWrite, type Observed, type PlannedPrune } from "../../core/plan/change.js";
 import { holdable, holdPrunes, type Usage } from "../../core/plan/holds.js";
 import type { Selection } from "../../core/plan/select-prunes.js";
 import { NOT_DRY_RUN } from "../../core/rbac/plan-only.js";
@@ -58,12 +58,7 @@ export async function dryRunPlan(
   const hooks = request.after === "keep-record" ? context.input.lifecycleHooks.map(namedManifest) : [];
   const staying = [...selection.staying, ...hooks];
   const usage = users.then((surroundings) => ({ prunes: selection.prunes, objects, staying, surroundings }));
-  const due = usage.then(
-    (known) => new Set([...writes, ...holdPrunes(known, context).prunes].map(({ key }) => key)),
-  );
-  const findFacts = async () => {
-    const keys = await due;
-    const prunes = selection.prunes.filter(({ key }) => keys.has(key));
+  const factsAbout = async (prunes: readonly PlannedPrune[]) => {
     const changes = [...writes, ...prunes];
     // Whoever is handed an object may delete it.
     const handedOn = request.leaving.action === "untrack" ? prunes.filter(({ spared }) => !spared) : [];
@@ -76,12 +71,17 @@ export async function dryRunPlan(
       findUpdateFacts(changes, client, policy, record),
       serverSide && changes.length > 0 ? checkRecord() : undefined,
     ]);
+    return { found, updates, recordRefusal, prunes };
+  };
+  // Most plans hold nothing, so the facts are sought at once, and again only if something is held.
+  const findFacts = async () => {
+    const [known, facts] = await Promise.all([usage, factsAbout(selection.prunes)]);
+    const { held } = holdPrunes(known, context);
+    const keys = new Set(held.map(({ key }) => key));
+    const isHeld = ({ key }: PlannedPrune): boolean => keys.has(key);
     return {
-      found,
-      updates,
-      recordRefusal,
-      prunes,
-      held: selection.prunes.filter(({ key }) => !keys.has(key)),
+      ...(held.length > 0 ? await factsAbout(selection.prunes.filter((each) => !isHeld(each))) : facts),
+      held: selection.prunes.filter(isHeld),
     };
   };
   // A refused removal is a problem only if nothing in the run gets past it.

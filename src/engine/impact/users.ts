@@ -24,8 +24,11 @@ export function userKinds(target: Resource, discovery: Discovery): Resource[] {
   const custom = isNamedByPods(kind)
     ? discovery.all().filter((each) => scales(each) && isCustomGroup(each.group))
     : [];
+  // A PodTemplate runs nothing, and the role `edit` may not list them.
   // A pod that runs no longer needs its classes, and a list of all pods is the largest that a cluster has.
-  return [...builtIn, ...custom].filter((each) => (target.namespaced ? each.namespaced : !isPods(each)));
+  return [...builtIn, ...custom]
+    .filter((each) => groupKind(each) !== "PodTemplate")
+    .filter((each) => (target.namespaced ? each.namespaced : !isPods(each)));
 }
 
 /**
@@ -111,5 +114,6 @@ export async function listUsers(
 /** A server that fails to list its own kinds stops the plan. A custom kind may be gone, or its conversion webhook down. */
 function isUnseen({ resource, error }: Listing["refused"][number]): boolean {
   if (error.fromGateway || (error.status !== 403 && isBuiltInGroup(resource.group))) throw error;
-  return error.status !== 404;
+  // A custom kind that scales is only a guess at a workload, and its pods show what it uses.
+  return error.status !== 404 && (isBuiltInGroup(resource.group) || !resource.subresources.includes("scale"));
 }

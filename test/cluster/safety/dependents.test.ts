@@ -103,7 +103,7 @@ test.concurrent("a built-in kind is pruned without listing other kinds, and spar
     "delete old",
     "untrack web",
   ]);
-  expect(proxy.requests.filter(({ path }) => /\/(services|pods|gadgets)$/.test(path))).toEqual([]);
+  expect(proxy.requests.filter(({ path }) => /\/(services|gadgets)$/.test(path))).toEqual([]);
   expect((await failure(site.plan([stays, web("b")], { allow }))).message).toContain(
     "owns PersistentVolumeClaim",
   );

@@ -78,6 +78,15 @@ test.each([
     },
     [],
   ],
+  ...["Off", "Auto"].map((updateMode) => {
+    const spec = { targetRef: { kind: "Deployment", name: "web" }, updatePolicy: { updateMode } };
+    const vpa = { ...object("VerticalPodAutoscaler/vpa", {}, { spec }), apiVersion: "autoscaling.k8s.io/v1" };
+    return [
+      `a VPA that acts: ${updateMode}`,
+      { leaving: [web], others: [vpa] },
+      updateMode === "Off" ? [] : ["web: vpa"],
+    ];
+  }),
   ["a terminating pod", { others: [reading("Pod/p", "old", ending)] }, ["old: p"]],
   ["not a terminating workload", { others: [reading("Deployment/d", "old", ending)] }, []],
   ["not what leaves with it", { leaving: [config, web], others: [web, ...revision] }, []],
