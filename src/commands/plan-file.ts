@@ -7,7 +7,7 @@ import { isObject, numberAt, parseJson, stringifyJson } from "../core/objects/js
 import type { PlanOptions } from "../core/plan/options.js";
 import type { FieldChange, Plan } from "../core/plan/plan.js";
 import { hidesValues, type StoredManifest } from "../core/record/content.js";
-import type { ManifestSource } from "../manifests/read.js";
+import type { ManifestSource } from "../manifests/source.js";
 
 export const PLAN_FORMAT = 2;
 

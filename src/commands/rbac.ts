@@ -1,5 +1,6 @@
 import { ifListable } from "../cluster/api-error.js";
 import type { Client } from "../cluster/client.js";
+import { SECRETS } from "../cluster/resources.js";
 import type { Connection } from "../cluster/transport.js";
 import { groupBy, mapPool, unique } from "../core/collections.js";
 import { TrueupError } from "../core/errors.js";
@@ -14,7 +15,7 @@ import {
   type Ref,
   refOf,
 } from "../core/objects/object.js";
-import { SENSITIVE_FIELDS } from "../core/objects/sensitive-fields.js";
+import { SENSITIVE_FIELDS } from "../core/objects/secrecy.js";
 import { isCreatedNamespace } from "../core/plan/created-namespace.js";
 import type { PlanOptions } from "../core/plan/options.js";
 import { type Account, mayDryRun, POLICIES, planOnlyPolicy, policyName } from "../core/rbac/plan-only.js";
@@ -39,10 +40,9 @@ import { dataBehind } from "../engine/impact/data.js";
 import { userKinds } from "../engine/impact/users.js";
 import type { Observing } from "../engine/observe/observe.js";
 import { recordedIds } from "../engine/observe/read-stack.js";
-import type { ObjectId } from "../engine/observe/reader.js";
+import { type ObjectId, servedIds } from "../engine/observe/reader.js";
 import { resolveRequest } from "../engine/observe/resolve.js";
 import { interruptible, requiredStack, Session } from "../engine/session.js";
-import { SECRETS } from "../inventory/blobs.js";
 import { latestContent } from "../inventory/history.js";
 import { SYNC } from "./sync.js";
 
@@ -286,9 +286,6 @@ async function missingNamespaces(
     kind: "Namespace",
     metadata: { name },
   }));
-  const resource = discovery.exact("v1", "Namespace");
-  const found = await reader.find(
-    namespaces.flatMap((each) => (resource ? { ref: refOf(each), resource } : [])),
-  );
+  const found = await reader.find(servedIds(namespaces.map(refOf), discovery));
   return namespaces.filter((each) => !found.has(keyOf(refOf(each))));
 }

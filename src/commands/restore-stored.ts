@@ -3,16 +3,21 @@
 import { unless } from "../cluster/api-error.js";
 import { addressOf } from "../cluster/client.js";
 import { discover } from "../cluster/discovery.js";
+import { SECRETS } from "../cluster/resources.js";
 import { mapPool } from "../core/collections.js";
+import { TrueupError } from "../core/errors.js";
 import { restoreHidden } from "../core/objects/hide-values.js";
 import { equal } from "../core/objects/json.js";
-import { describe, type KubeObject, kindOf, refOf } from "../core/objects/object.js";
+import { describe, type KubeObject, keyOf, kindOf, refOf } from "../core/objects/object.js";
 import type { Pattern } from "../core/objects/pattern.js";
 import { refill, withLiveFields } from "../core/objects/refill.js";
-import { sensitiveFieldsOf } from "../core/objects/sensitive-fields.js";
+import { sensitiveFieldsOf } from "../core/objects/secrecy.js";
+import { matches, parseSelector } from "../core/objects/selector.js";
 import type { StoredManifest } from "../core/record/content.js";
 import { type CopiedValue, isWrittenSince, type KnownSecret, withOrigins } from "../core/record/origins.js";
+import { expires } from "../core/rules/kinds.js";
 import { DEFAULT_MANAGER } from "../core/rules/managers.js";
+import { ObjectReader, servedIds } from "../engine/observe/reader.js";
 import type { Session } from "../engine/session.js";
 
 async function withLive(
@@ -50,7 +55,7 @@ export function withLiveValues(
   );
 }
 
-/** Whether it lacks only copies of values, or the fields that its own annotation names. */
+/** Whether a stored manifest lacks only copies of values, or the fields that its own annotation names. */
 function lacksOnlyCopies({ object, withheld, redacted }: StoredManifest): boolean {
   if (!withheld || (withheld.length === 0 && !redacted)) return false;
   const named = sensitiveFieldsOf([object]);
@@ -60,8 +65,6 @@ function lacksOnlyCopies({ object, withheld, redacted }: StoredManifest): boolea
   return withheld.every((pattern) => isCopy(pattern) || named.some((each) => equal(each, pattern)));
 }
 
-const SECRETS = { apiVersion: "v1", kind: "Secret", plural: "secrets", namespaced: true };
-
 const nameOf = ({ namespace, name }: { namespace?: string; name: string }): string => `${namespace}/${name}`;
 
 /** Finds the Secret that a copy came from: in the revision, or else live in the namespace of the copy. */
@@ -69,29 +72,29 @@ async function originSecrets(
   manifests: readonly StoredManifest[],
   time: string,
   { client, width }: Session,
-): Promise<(origin: CopiedValue, holder: KubeObject) => KnownSecret | undefined> {
+): Promise<(origin: CopiedValue, copy: KubeObject) => KnownSecret | undefined> {
   const kept = new Map(
     manifests
       .filter(({ object, withheld, unknown }) => kindOf(object) === "Secret" && !withheld && !unknown)
       .map(({ object }) => [nameOf(object.metadata), { object, asItWas: true }]),
   );
   // History can be edited, and must not be able to carry a value into another namespace.
-  const isBeside = (origin: CopiedValue, holder: KubeObject): boolean =>
-    origin.namespace === holder.metadata.namespace;
-  const wanted = manifests.flatMap(({ object, copies = [] }) =>
+  const isBeside = (origin: CopiedValue, copy: KubeObject): boolean =>
+    origin.namespace === copy.metadata.namespace;
+  const needed = manifests.flatMap(({ object, copies = [] }) =>
     copies
       .flatMap(({ from }) => from)
       .filter((origin) => isBeside(origin, object) && !kept.has(nameOf(origin))),
   );
-  const byName = new Map(wanted.map((origin) => [nameOf(origin), origin]));
+  const byName = new Map(needed.map((origin) => [nameOf(origin), origin]));
   const read = new Map(
     await mapPool([...byName], width, async ([key, { namespace, name }]) => {
       const object = await unless([403], client.get({ resource: SECRETS, namespace, name }));
       return [key, object && { object, asItWas: !isWrittenSince(object, time) }] as const;
     }),
   );
-  return (origin, holder) =>
-    kept.get(nameOf(origin)) ?? (isBeside(origin, holder) ? read.get(nameOf(origin)) : undefined);
+  return (origin, copy) =>
+    kept.get(nameOf(origin)) ?? (isBeside(origin, copy) ? read.get(nameOf(origin)) : undefined);
 }
 
 /** For `rollback` to the revision of this `time`: a copy of a value goes back with today's, as its Secret keeps today's. */
@@ -123,4 +126,34 @@ export async function withLiveCopies(
     }
     return { object, source, sensitiveValues };
   });
+}
+
+/** Stops a rollback whose revision has an object that is gone, and whose secret values history does not hold. */
+export async function checkRestorable(
+  manifests: readonly StoredManifest[],
+  selector: string | undefined,
+  { client }: Session,
+): Promise<void> {
+  const picking = parseSelector(selector ?? "");
+  const incomplete = manifests
+    .filter(({ object, withheld, unknown }) => withheld || (unknown && kindOf(object) === "Secret"))
+    .map(({ object }) => object)
+    .filter((object) => !expires(object) && matches(picking, object.metadata.labels));
+  if (incomplete.length === 0) return;
+  const discovery = await discover(client);
+  const refs = incomplete.map(refOf);
+  const found = await new ObjectReader(client, undefined).find(servedIds(refs, discovery));
+  const problems = refs.flatMap((ref) => {
+    const live = found.get(keyOf(ref));
+    if (live instanceof Error) {
+      // Whoever may not read the object may still roll back the rest. A rollback that deletes reads it, and stops.
+      if (live.status === 403) return [];
+      const message = `${describe(ref)} cannot be restored from history, and could not be read to see that it exists: ${live.message}`;
+      return { message };
+    }
+    if (live && !live.metadata.deletionTimestamp) return [];
+    const message = `${describe(ref)} is missing, and history does not hold its secret values. Create it first, or run set with the old files.`;
+    return { message };
+  });
+  if (problems.length > 0) throw new TrueupError("blocked", problems);
 }

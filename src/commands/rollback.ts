@@ -15,10 +15,9 @@ import type { PlanHooks } from "../engine/events.js";
 import { type PreparedPlan, prepare } from "../engine/plan.js";
 import { interruptible, Session } from "../engine/session.js";
 import { latestContent, readContent } from "../inventory/history.js";
-import { withLiveCopies } from "./restore-stored.js";
+import { checkRestorable, withLiveCopies } from "./restore-stored.js";
 import { existingRecord } from "./stacks.js";
 import { SYNC } from "./sync.js";
-import { checkRestorable } from "./unrestorable.js";
 
 export interface RollbackOptions extends PlanOptions {
   /** The successful revision before the last one, unless given. */

@@ -9,7 +9,16 @@ import { restoreHidden } from "../core/objects/hide-values.js";
 import { equal } from "../core/objects/json.js";
 import { lifecycleHookOf, withHookAnnotations } from "../core/objects/lifecycle-hooks.js";
 import { normalize } from "../core/objects/normalize.js";
-import { describe, groupOf, type KubeObject, type Manifest, withMetadata } from "../core/objects/object.js";
+import {
+  describe,
+  groupOf,
+  type KubeObject,
+  keyOf,
+  type Manifest,
+  RENDERED,
+  refOf,
+  withMetadata,
+} from "../core/objects/object.js";
 import { SENSITIVE, secretsOf, withhold } from "../core/objects/secrecy.js";
 import { statedValues } from "../core/objects/sensitive-values.js";
 import { planDifferences } from "../core/plan/approve.js";
@@ -22,11 +31,9 @@ import { readStack } from "../engine/observe/read-stack.js";
 import { ObjectReader } from "../engine/observe/reader.js";
 import { type PreparedPlan, prepare } from "../engine/plan.js";
 import { interruptible, Session, stackOf } from "../engine/session.js";
+import { hasSourceOf } from "../manifests/source.js";
 import { type ClusterIdentity, formatFor, type Origin, planFileText, type SavedPlan } from "./plan-file.js";
-import { withRenders } from "./saved-renders.js";
 import { SYNC } from "./sync.js";
-
-export { openPlan, type SavedPlan } from "./plan-file.js";
 
 async function clusterIdentity(connection: Connection, namespace: string): Promise<ClusterIdentity> {
   const client = new Client(connection);
@@ -36,7 +43,10 @@ async function clusterIdentity(connection: Connection, namespace: string): Promi
   return { server: connection.server, namespace, clusterUid, namespaceUid: homeUid };
 }
 
-/** The two jobs may differ in their rights and in their route to the server, so the best proof that both have decides. */
+/**
+ * The planning job and the running job may differ in their rights and in their route to the server, so the best proof
+ * that both have decides.
+ */
 function isSameCluster(a: ClusterIdentity, b: ClusterIdentity): boolean {
   const proof = (["clusterUid", "namespaceUid"] as const).find((key) => a[key] && b[key]) ?? "server";
   return a[proof] === b[proof];
@@ -196,4 +206,26 @@ async function asSaved(
     ),
   );
   return withSavedValues(manifests, findings, saved.manifests);
+}
+
+/**
+ * A saved plan does not say which of its values a chart generated. After an undo that has to be known, or the same
+ * chart would pass for a new input. So each manifest is linked to its object in a new render, where one can be had.
+ */
+async function withRenders(
+  manifests: readonly Manifest[],
+  { options, origin, binding }: SavedPlan,
+  sources: readonly Manifest[] | (() => Promise<readonly Manifest[]>),
+): Promise<readonly Manifest[]> {
+  const hasChart = hasSourceOf(origin.sources, "helm");
+  if (!options.rollbackOnFailure || !hasChart) return manifests;
+  const unreadable = (error: unknown): Manifest[] => {
+    if (error instanceof TrueupError && error.code === "input") return [];
+    throw error;
+  };
+  const rendered = typeof sources === "function" ? await sources().catch(unreadable) : sources;
+  const idOf = ({ object }: Manifest): string =>
+    keyOf({ ...refOf(object), namespace: object.metadata.namespace || binding.namespace });
+  const items = new Map(rendered.map((each) => [idOf(each), each[RENDERED]]));
+  return manifests.map((each) => ({ ...each, [RENDERED]: items.get(idOf(each)) }));
 }

@@ -1,4 +1,5 @@
 import { checkCluster } from "../cluster/identity.js";
+import { SECRETS } from "../cluster/resources.js";
 import type { Connection } from "../cluster/transport.js";
 import { mapPool } from "../core/collections.js";
 import { TrueupError } from "../core/errors.js";
@@ -11,7 +12,6 @@ import type { StackRecord, StoredRevision } from "../core/record/record.js";
 import type { Hooks } from "../engine/events.js";
 import { recordWhenFree } from "../engine/observe/read-stack.js";
 import { interruptible, requiredStack, Session } from "../engine/session.js";
-import { SECRETS } from "../inventory/blobs.js";
 import { holderOf } from "../inventory/lock.js";
 import { openRecord, readRecord } from "../inventory/stack-record.js";
 

@@ -51,9 +51,9 @@ export async function status(connection: Connection, given: PlanOptions, hooks?:
   // Drift is drift, whether or not a guard would stand in the way of undoing it.
   const changes = plan.changes.map((change) => ({ ...change, blockedBy: [] }));
   const summary = summarize(changes, plan.summary.unchanged);
-  const steps = [...objects, ...prunes, ...held];
-  const ruleOf = withCustomRules(readiness, steps);
-  const members = steps.map((step) => memberStatus(step, ruleOf, sensitiveValues));
+  const planned = [...objects, ...prunes, ...held];
+  const ruleOf = withCustomRules(readiness, planned);
+  const members = planned.map((change) => memberStatus(change, ruleOf, sensitiveValues));
   const { undone, revisions } = record.index;
   const failed =
     standingFailure(record.index) ?? (revisions.at(-1)?.outcome === "failed" ? undone : undefined);
@@ -91,17 +91,17 @@ async function driftOf(request: Request, session: Session): Promise<PreparedPlan
 }
 
 function memberStatus(
-  step: PlannedObject | PlannedPrune,
+  change: PlannedObject | PlannedPrune,
   ruleOf: RuleOf,
   values: SensitiveValues,
 ): MemberStatus {
-  const member = { ...identityOf(step), drifted: step.action !== "unchanged" && !("users" in step) };
-  const live = step.live ?? (isPrune(step) ? undefined : step.terminating);
+  const member = { ...identityOf(change), drifted: change.action !== "unchanged" && !("users" in change) };
+  const live = change.live ?? (isPrune(change) ? undefined : change.terminating);
   if (!live) {
     return member.drifted
       ? { ...member, health: "missing", reason: "not in the cluster" }
       : { ...member, health: "ready", reason: "ran and expired" };
   }
   const { state, reason } = healthOf(live, ruleOf);
-  return { ...member, health: state, reason: hideInText(withoutSecrets(reason, step), values) };
+  return { ...member, health: state, reason: hideInText(withoutSecrets(reason, change), values) };
 }

@@ -39,3 +39,8 @@ export async function mapPool<T, R>(
   if (failures.length > 0) throw failures[0];
   return results;
 }
+
+/** The last item with each key, in the place of the first. */
+export function uniqueBy<T>(items: readonly T[], keyFor: (item: T) => unknown): T[] {
+  return [...new Map(items.map((item) => [keyFor(item), item])).values()];
+}

@@ -2,18 +2,13 @@ import { randomBytes } from "node:crypto";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { unless } from "../cluster/api-error.js";
 import { type Address, addressOf, type Client } from "../cluster/client.js";
+import { SECRETS } from "../cluster/resources.js";
 import { mapPool } from "../core/collections.js";
 import { type Json, parseJson, stringifyJson, textAt } from "../core/objects/json.js";
 import { RECORD_TYPE, type Stack } from "../core/objects/marks.js";
 import type { KubeObject } from "../core/objects/object.js";
 import type { Blob } from "../core/record/record.js";
 
-export const SECRETS: Address["resource"] = {
-  apiVersion: "v1",
-  kind: "Secret",
-  plural: "secrets",
-  namespaced: true,
-};
 /** A Secret holds 1 MiB. */
 export const PART_BYTES = 768 * 1024;
 

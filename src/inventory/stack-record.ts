@@ -1,4 +1,5 @@
 import type { Address, Client } from "../cluster/client.js";
+import { SECRETS } from "../cluster/resources.js";
 import { orNothing, TrueupError } from "../core/errors.js";
 import { APPLYSET_ID, parentAnnotations, scopeOf } from "../core/objects/applyset.js";
 import { type JsonObject, parseJson, textAt } from "../core/objects/json.js";
@@ -6,7 +7,7 @@ import { RECORD_TYPE, recordName, type Stack, stackText } from "../core/objects/
 import type { KubeObject } from "../core/objects/object.js";
 import { toBase64 } from "../core/objects/secrecy.js";
 import type { Blob, RecordIndex, StackRecord } from "../core/record/record.js";
-import { PART_BYTES, pack, readBlob, SECRETS, unpack, writeBlob } from "./blobs.js";
+import { PART_BYTES, pack, readBlob, unpack, writeBlob } from "./blobs.js";
 import { asIndex, FORMAT, formatOf, isBlob, RECORD_FORMAT } from "./format.js";
 
 export function recordAddress(stack: Stack): Address {

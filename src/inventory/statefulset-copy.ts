@@ -2,11 +2,12 @@
 
 import { unless } from "../cluster/api-error.js";
 import type { Address, Client } from "../cluster/client.js";
+import { SECRETS } from "../cluster/resources.js";
 import { orNothing, TrueupError } from "../core/errors.js";
 import { numberAt, own, textAt } from "../core/objects/json.js";
 import { describe, type KubeObject, keyOf, type Ref, refOf } from "../core/objects/object.js";
 import { copyName } from "../core/rules/claim-templates.js";
-import { pack, SECRETS, unpack } from "./blobs.js";
+import { pack, unpack } from "./blobs.js";
 
 const TYPE = "trueup/statefulset";
 const FORMAT_VERSION = 2;

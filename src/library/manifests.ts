@@ -1,7 +1,7 @@
 import { TrueupError } from "../core/errors.js";
 import { compact, isObject, type JsonObject } from "../core/objects/json.js";
 import { type Manifest as Checked, RENDERED, type Source } from "../core/objects/object.js";
-import { manifestsFrom } from "../manifests/read.js";
+import { manifestsFrom } from "../manifests/plain-objects.js";
 
 /** An object, and where it was written down. */
 export interface Manifest {

@@ -6,7 +6,7 @@ import {
   type MutableObject,
   put,
 } from "../core/objects/json.js";
-import type { FieldPath } from "../core/objects/sensitive-fields.js";
+import type { FieldPath } from "../core/objects/secrecy.js";
 
 export type Leaf = string | number | bigint | boolean;
 

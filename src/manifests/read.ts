@@ -17,10 +17,7 @@ import {
   type Used,
 } from "./source.js";
 import { readPath } from "./sources/files.js";
-import { expandPattern } from "./sources/glob.js";
-
-export { manifestsFrom } from "./plain-objects.js";
-export type { Env, ManifestSource, ReadOptions } from "./source.js";
+import { expandPattern } from "./sources/folders.js";
 
 export interface ReadResult {
   readonly manifests: Manifest[];

@@ -22,7 +22,7 @@ class Exhausted extends Error {}
 interface ExpectedFile {
   readonly identity: string;
   readonly message: string;
-  /** Otherwise it is only a warning. */
+  /** A file that is not read is an error, and not only a warning. */
   readonly fatal: boolean;
 }
 

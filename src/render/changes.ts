@@ -5,7 +5,7 @@ import type { Action, Change, Field, Hook, Kept, Plan } from "../core/plan/plan.
 import { fieldRows } from "./fields.js";
 import type { Mark, Row } from "./rows.js";
 import { KEPT_HEADINGS } from "./summary.js";
-import { author } from "./words.js";
+import { author, hookText } from "./words.js";
 
 const MARKS: Readonly<Record<Action, Mark>> = {
   create: "+",
@@ -105,8 +105,6 @@ export function heldRows({ held }: Plan): Row[] {
     notes: [`used by ${listed(each.usedBy.map(describe))}`],
   }));
 }
-
-export const hookText = (hook: Hook): string => `${hook.event} hook ${describe(hook)}`;
 
 export function hookRow(hook: Hook): Row {
   const blocks = (hook.blockedBy ?? []).map(({ reason }) => reason);

@@ -2,19 +2,12 @@ import picocolors from "picocolors";
 import type { Problem } from "../core/errors.js";
 import { describe, place } from "../core/objects/object.js";
 import { type Change, type Effect, hasWork, type Plan } from "../core/plan/plan.js";
-import {
-  aroundChanges,
-  changeRows,
-  HELD_HEADING,
-  heldRows,
-  hookRow,
-  hookText,
-  keptSections,
-} from "./changes.js";
+import { aroundChanges, changeRows, HELD_HEADING, heldRows, hookRow, keptSections } from "./changes.js";
 import { printable } from "./escape.js";
 import { type Row, rowText, type Style } from "./rows.js";
 import { plannedCounts, plannedWork, remedy, title, unverifiedNote, verdict } from "./summary.js";
 import { irreversibleSections, type UndoSection, undoSections } from "./undo.js";
+import { hookText } from "./words.js";
 
 export function paragraphs(...parts: readonly (string | undefined | false)[]): string {
   return parts.filter(Boolean).join("\n\n");

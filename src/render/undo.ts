@@ -1,7 +1,6 @@
 import { describe } from "../core/objects/object.js";
 import type { Plan } from "../core/plan/plan.js";
-import { hookText } from "./changes.js";
-import { count } from "./words.js";
+import { count, hookText } from "./words.js";
 
 export interface UndoSection {
   readonly heading: string;

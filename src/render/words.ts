@@ -1,4 +1,5 @@
-import type { Field } from "../core/plan/plan.js";
+import { describe } from "../core/objects/object.js";
+import type { Field, Hook } from "../core/plan/plan.js";
 
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
@@ -26,3 +27,5 @@ export function author({ manager, time }: Field, now: number): string {
 export function capitalized(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
+
+export const hookText = (hook: Hook): string => `${hook.event} hook ${describe(hook)}`;

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { openPlan, resumePlan, savePlan } from "../../src/commands/saved-plan.js";
+import { openPlan } from "../../src/commands/plan-file.js";
+import { resumePlan, savePlan } from "../../src/commands/saved-plan.js";
 import { status } from "../../src/commands/status.js";
 import { SYNC } from "../../src/commands/sync.js";
 import { prepare } from "../../src/engine/plan.js";

@@ -1,7 +1,8 @@
 // Saved plans as files, and the way back from one to its sources.
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
-import { openPlan, resumePlan, type SavedPlan, savePlan } from "../../commands/saved-plan.js";
+import { openPlan, type SavedPlan } from "../../commands/plan-file.js";
+import { resumePlan, savePlan } from "../../commands/saved-plan.js";
 import { type Config, type ConfigTarget, hasStack } from "../../config/target.js";
 import { placed } from "../../config/variables.js";
 import { messageOf, TrueupError } from "../../core/errors.js";

@@ -114,12 +114,12 @@ function isClustersOwn(live: KubeObject): boolean {
 }
 
 /** Adoption changes marks only. Anything more, as from an edit meanwhile or a webhook, could restart pods. */
-function disturbance(step: PlannedObject): { message: string } | [] {
-  if (!isWrite(step)) return [];
-  const paths = step.fields.filter(({ segments }) => segments[0] !== "metadata").map(({ path }) => path);
-  if (step.action === "update" && paths.length === 0) return [];
-  const what = step.action === "update" ? `change ${paths.join(", ")}` : `${step.action} it`;
+function disturbance(change: PlannedObject): { message: string } | [] {
+  if (!isWrite(change)) return [];
+  const paths = change.fields.filter(({ segments }) => segments[0] !== "metadata").map(({ path }) => path);
+  if (change.action === "update" && paths.length === 0) return [];
+  const what = change.action === "update" ? `change ${paths.join(", ")}` : `${change.action} it`;
   return {
-    message: `${describe(step.ref)}: adopting it would ${what}. Try again, or bring it in with merge and its file.`,
+    message: `${describe(change.ref)}: adopting it would ${what}. Try again, or bring it in with merge and its file.`,
   };
 }

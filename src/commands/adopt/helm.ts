@@ -4,6 +4,7 @@ import { gunzipSync } from "node:zlib";
 import { loadAll } from "js-yaml";
 import type { Client } from "../../cluster/client.js";
 import type { Discovery } from "../../cluster/discovery.js";
+import { uniqueBy } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
 import { isObject, type Json, listAt, parseJson, textAt } from "../../core/objects/json.js";
 import { describe, groupOf, type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
@@ -68,7 +69,7 @@ export function renderedBy(
   home: string,
   discovery: Discovery,
 ): RenderedObject[] {
-  const targets = revisions
+  const objects = revisions
     .toSorted((a, b) => Number(a.live.metadata.labels?.version) - Number(b.live.metadata.labels?.version))
     .flatMap(({ live }) => documentsIn(live))
     .flatMap((document): RenderedObject | [] => {
@@ -87,5 +88,5 @@ export function renderedBy(
       const managedBy = textAt(document, "metadata", "labels", HELM.managedBy) ?? null;
       return { resource, ref: { ...type, namespace, name }, managedBy };
     });
-  return [...new Map(targets.map((target) => [keyOf(target.ref), target])).values()];
+  return uniqueBy(objects, ({ ref }) => keyOf(ref));
 }

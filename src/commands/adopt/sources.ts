@@ -42,31 +42,31 @@ export type AdoptSource =
 /** A live deployment of another tool's. */
 export interface Deployed {
   readonly name: string;
-  /** Each object that carries its markers. One without `appliers` was not put there by the tool. */
+  /** Each object that carries the tool's markers. One without `appliers` was not put there by the tool. */
   readonly objects: readonly (PruneCandidate & {
     readonly appliers: readonly ManagedFieldsEntry[] | undefined;
     /** Labels that the tool wrote of its own accord, as its input had them. Null removes one. */
     readonly labels?: Readonly<Record<string, string | null>>;
   })[];
-  /** The annotations by which it claims them. */
+  /** The annotations by which the tool marks the objects as its own. */
   readonly toolAnnotations?: Readonly<Record<string, string>>;
-  /** What makes the old tool forget them. */
+  /** The changes that make the old tool forget the objects. */
   readonly retired: readonly PlannedPrune[];
 }
 
-interface Looking {
+interface Search {
   readonly session: Session;
   readonly discovery: Discovery;
   readonly namespace: string;
 }
 
-export function findDeployed(source: AdoptSource, looking: Looking): Promise<Deployed> {
-  if ("applySet" in source) return fromApplySet(source.applySet, looking);
-  if ("helmRelease" in source) return fromHelm(source.helmRelease, looking);
-  return fromSelector(source.selector, source.everywhere ?? false, looking);
+export function findDeployed(source: AdoptSource, search: Search): Promise<Deployed> {
+  if ("applySet" in source) return fromApplySet(source.applySet, search);
+  if ("helmRelease" in source) return fromHelm(source.helmRelease, search);
+  return fromSelector(source.selector, source.everywhere ?? false, search);
 }
 
-async function fromApplySet(text: string, { session, discovery, namespace }: Looking): Promise<Deployed> {
+async function fromApplySet(text: string, { session, discovery, namespace }: Search): Promise<Deployed> {
   const parent = parentOf(text, namespace, discovery);
   const live = await session.client.get(parent);
   if (!live) {
@@ -77,7 +77,7 @@ async function fromApplySet(text: string, { session, discovery, namespace }: Loo
   const { found, refusals } = await findMembers(session.client, discovery, parent, widened(live, discovery));
   if (refusals.length > 0) throw new TrueupError("server", refusals);
 
-  const step = {
+  const retired = {
     ref: refOf(live),
     key: keyOf(refOf(live)),
     resource: parent.resource,
@@ -93,27 +93,27 @@ async function fromApplySet(text: string, { session, discovery, namespace }: Loo
       ...each,
       appliers: appliersOf(each.live, ["metadata", "labels", PART_OF]),
     })),
-    retired: [disposable ? { ...step, action: "delete" } : { ...step, action: "untrack", patch }],
+    retired: [disposable ? { ...retired, action: "delete" } : { ...retired, action: "untrack", patch }],
   };
 }
 
-async function fromHelm(release: string, { session, discovery, namespace }: Looking): Promise<Deployed> {
+async function fromHelm(release: string, { session, discovery, namespace }: Search): Promise<Deployed> {
   const { findRevisions, renderedBy } = await import("./helm.js");
   const revisions = await findRevisions(session.client, discovery, release, namespace);
-  const targets = renderedBy(revisions, namespace, discovery);
-  const found = await new ObjectReader(session.client, undefined).find(targets);
+  const rendered = renderedBy(revisions, namespace, discovery);
+  const found = await new ObjectReader(session.client, undefined).find(rendered);
   const toolAnnotations = { [HELM.release]: release, [HELM.namespace]: namespace };
   const markers = Object.entries(toolAnnotations).map(([key, value]) => ({
     path: ["metadata", "annotations", key],
     value,
   }));
-  const isClaimed = (live: KubeObject): boolean =>
+  const isInRelease = (live: KubeObject): boolean =>
     markers.every(({ path, value }) => textAt(live, ...path) === value);
 
-  const objects = targets.flatMap(({ ref, resource, managedBy }) => {
+  const objects = rendered.flatMap(({ ref, resource, managedBy }) => {
     const live = found.get(keyOf(ref));
     if (live instanceof Error) throw new TrueupError("server", `${describe(ref)}: ${live.message}`);
-    if (!live || !isClaimed(live)) return [];
+    if (!live || !isInRelease(live)) return [];
     // Programs that embed Helm write under names of their own.
     const appliers = [...(appliersOf(live) ?? []), ...markers.flatMap(({ path }) => ownersAt(live, path))];
     const labels =
@@ -142,7 +142,7 @@ function isBookkeeping({ type, metadata }: KubeObject): boolean {
 async function fromSelector(
   selector: string,
   everywhere: boolean,
-  { session, discovery, namespace }: Looking,
+  { session, discovery, namespace }: Search,
 ): Promise<Deployed> {
   if (parseSelector(selector).length === 0)
     throw new TrueupError("input", "-l is empty, and would select everything");

@@ -1,8 +1,8 @@
 // To track a write, the server converts the object to the API version of each managedFields entry. That fails
 // for a version that is gone, or whose schema lacks a field. An apply then answers 500, and a PUT loses entries.
 
-import { type JsonObject, stringifyJson } from "../objects/json.js";
-import { entriesOf, renamedIn, sameEntry, union } from "../objects/managed-fields.js";
+import { type JsonObject, mergeMaps, stringifyJson } from "../objects/json.js";
+import { entriesOf, renamedIn, sameEntry } from "../objects/managed-fields.js";
 import { type KubeObject, type ManagedFieldsEntry, withMetadata } from "../objects/object.js";
 import type { Path } from "../objects/path.js";
 import type { Refusal } from "../rules/prerequisites.js";
@@ -54,7 +54,7 @@ export function withConvertibleEntries(
     const [earlier] = twin < 0 ? [] : managedFields.splice(twin, 1);
     managedFields.push({
       ...entry,
-      fieldsV1: [earlier?.fieldsV1 ?? {}, ...gained].reduce(union, entry.fieldsV1 ?? {}),
+      fieldsV1: [earlier?.fieldsV1 ?? {}, ...gained].reduce(mergeMaps, entry.fieldsV1 ?? {}),
     });
   }
   return withMetadata(live, { managedFields });

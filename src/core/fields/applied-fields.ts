@@ -1,6 +1,11 @@
-import { contentOf } from "../objects/content.js";
 import { entriesOf, isWhole, ownersAt, sharesOf } from "../objects/managed-fields.js";
-import type { KubeObject, ManagedFieldsEntry, Resource, Source } from "../objects/object.js";
+import {
+  contentOf,
+  type KubeObject,
+  type ManagedFieldsEntry,
+  type Resource,
+  type Source,
+} from "../objects/object.js";
 import { type Path, valueAt } from "../objects/path.js";
 import { matchesPath } from "../objects/pattern.js";
 import { isScalable, REPLICAS } from "../rules/carry-over.js";

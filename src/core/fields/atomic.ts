@@ -1,4 +1,5 @@
-// Whoever changes an atomic map or list owns all of it. These tell that manager's additions from the file's part.
+// Whoever changes an atomic map or list owns all of it. These functions tell that manager's additions from the file's
+// part.
 
 import type { Difference } from "../objects/diff.js";
 import { equal, isList, type Json } from "../objects/json.js";

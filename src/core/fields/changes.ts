@@ -1,4 +1,3 @@
-import { contentOf } from "../objects/content.js";
 import { type Difference, differences } from "../objects/diff.js";
 import { equal, isList, isObject, type Json } from "../objects/json.js";
 import {
@@ -9,7 +8,7 @@ import {
   sameEntry,
   sharesOf,
 } from "../objects/managed-fields.js";
-import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
+import { contentOf, type KubeObject, type ManagedFieldsEntry } from "../objects/object.js";
 import { type Path, pathText, startsWith, valueAt } from "../objects/path.js";
 import { matchesPath, type Pattern, rewriteAt, valuesAt } from "../objects/pattern.js";
 import { secretsOf } from "../objects/secrecy.js";

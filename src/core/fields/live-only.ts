@@ -8,7 +8,7 @@ import {
   own,
   put,
 } from "../objects/json.js";
-import { byKey, type Item, keyFieldsOf } from "../objects/lists.js";
+import { byKey, type Item, keyFieldsOf } from "../objects/list-items.js";
 import {
   canonicalText,
   descend,

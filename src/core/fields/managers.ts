@@ -1,4 +1,4 @@
-import { entries, type Json, type JsonObject, own } from "../objects/json.js";
+import { entries, type Json, type JsonObject, mergeMaps, own } from "../objects/json.js";
 import {
   entriesOf,
   fieldSetAlong,
@@ -6,7 +6,6 @@ import {
   reach,
   sameEntry,
   subtract,
-  union,
 } from "../objects/managed-fields.js";
 import { LAST_APPLIED, markedStack } from "../objects/marks.js";
 import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
@@ -74,12 +73,12 @@ export function ownershipOf(observed: Observed, live: KubeObject, policy: Policy
 
 /** The keys that we change and that someone sent as `stringData`, as a field set. The server leaves them theirs. */
 export function takenKeys(live: KubeObject, applied: KubeObject): JsonObject | undefined {
-  const holders = entriesOf(live).filter(ownsStringData);
-  if (holders.length === 0) return undefined;
+  const senders = entriesOf(live).filter(ownsStringData);
+  if (senders.length === 0) return undefined;
   const taken = entries(applied.data)
     .filter(([key, value]) => value !== own(live.data, key))
     .map(([key]) => `f:${key}`)
-    .filter((key) => holders.some(({ fieldsV1 }) => own(own(fieldsV1, "f:stringData"), key)));
+    .filter((key) => senders.some(({ fieldsV1 }) => own(own(fieldsV1, "f:stringData"), key)));
   return taken.length > 0 ? { "f:stringData": Object.fromEntries(taken.map((key) => [key, {}])) } : undefined;
 }
 
@@ -111,7 +110,7 @@ export function givenBack(
   return leftToOthers.reduce((list, theirs) => {
     const fields = theirs.fieldsV1 ?? {};
     const rest = list.flatMap((entry) => {
-      if (sameEntry(entry, theirs)) return { ...entry, fieldsV1: union(entry.fieldsV1 ?? {}, fields) };
+      if (sameEntry(entry, theirs)) return { ...entry, fieldsV1: mergeMaps(entry.fieldsV1 ?? {}, fields) };
       if (!isOurApply(entry, policy)) return entry;
       return { ...entry, fieldsV1: subtract(entry.fieldsV1 ?? {}, fields) ?? {} };
     });

@@ -1,6 +1,5 @@
-import { contentOf } from "../objects/content.js";
 import { compact, entries, equal, isList, isObject, type Json, mapValues } from "../objects/json.js";
-import { byKey, keyFieldsOf } from "../objects/lists.js";
+import { byKey, keyFieldsOf } from "../objects/list-items.js";
 import {
   descend,
   listKeys,
@@ -9,7 +8,7 @@ import {
   sharesOf,
   sharesOfSetItem,
 } from "../objects/managed-fields.js";
-import type { KubeObject, ManagedFieldsEntry } from "../objects/object.js";
+import { contentOf, type KubeObject, type ManagedFieldsEntry } from "../objects/object.js";
 import { type Path, pathText, type Segment, startsWith } from "../objects/path.js";
 import type { Pattern } from "../objects/pattern.js";
 import type { OwnedField } from "../plan/views.js";

@@ -1,7 +1,9 @@
 import type { Difference } from "../objects/diff.js";
-import { equal } from "../objects/json.js";
-import { entriesOf } from "../objects/managed-fields.js";
-import { type KubeObject, type ManagedFieldsEntry, withMetadata } from "../objects/object.js";
+import { entries, equal, isList, isObject, type Json } from "../objects/json.js";
+import { entriesOf, reach } from "../objects/managed-fields.js";
+import { groupOf, type KubeObject, type ManagedFieldsEntry, withMetadata } from "../objects/object.js";
+import { valueAt } from "../objects/path.js";
+import { matchesPath } from "../objects/pattern.js";
 import {
   BY_SERVER,
   type Observed,
@@ -12,16 +14,18 @@ import {
   type Write,
 } from "../plan/change.js";
 import type { Field } from "../plan/plan.js";
-import { growingIn } from "../rules/carry-over.js";
+import { allocatedIn, growingIn } from "../rules/carry-over.js";
+import { isCustomGroup } from "../rules/kinds.js";
 import { classOf } from "../rules/managers.js";
+import { isInnerDefault, isSameQuantity } from "../rules/spelling.js";
 import { atomicValuesOfOthers } from "./atomic.js";
 import { changesBetween, fieldChanges } from "./changes.js";
 import type { DecidedField } from "./decide.js";
+import { lastApplied } from "./last-applied.js";
 import { isOurApply } from "./managers.js";
 import { changedByOthers } from "./one-way.js";
 import type { Policy } from "./policy.js";
 import { applyConfiguration, keptFields, type Proposal, propose } from "./propose.js";
-import { respellingsIn } from "./respelling.js";
 import { isVolatile } from "./volatile.js";
 
 export function creation(observed: Observed, stated: KubeObject): PlannedWrite {
@@ -102,4 +106,28 @@ export function unchangedByRecord(observed: Observed, policy: Policy): Unchanged
     kept = keptFields(proposal.liveOnly, proposal);
   }
   return { ...observed, action: "unchanged", verification: { by: "record" }, fields: [], kept };
+}
+
+function isZero(value: Json | undefined): boolean {
+  if (isList(value)) return value.length === 0;
+  return isObject(value) ? entries(value).length === 0 : value === "" || value === 0 || value === false;
+}
+
+/** Returns the test for differences between a manifest and the live object that the server would make vanish. */
+function respellingsIn(live: KubeObject): (difference: Difference) => boolean {
+  if (isCustomGroup(groupOf(live.apiVersion))) return () => false;
+  const previous = lastApplied(live);
+  return ({ path, before, after }) => {
+    // RBAC manifests spell the core group out.
+    if (after === undefined || (after === "" && path.at(-1) === "apiGroup"))
+      return before === undefined || isInnerDefault(path, before);
+    if (!isZero(after)) return isSameQuantity(path, before, after);
+    if (before !== undefined) return allocatedIn(live).some((pattern) => matchesPath(pattern, path));
+    if (isList(after)) return true;
+    // Some fields drop a zero and some keep it. One that was sent before and is not there drops it.
+    return (
+      entriesOf(live).some((entry) => reach(entry, path) === path.length) ||
+      equal(valueAt(previous, path), after)
+    );
+  };
 }

@@ -1,9 +1,8 @@
-import { contentOf } from "../objects/content.js";
 import { equal, type Json, stringifyJson } from "../objects/json.js";
 import { entriesOf, sharesOf } from "../objects/managed-fields.js";
 import { marked } from "../objects/marks.js";
 import { withoutNulls } from "../objects/normalize.js";
-import type { KubeObject } from "../objects/object.js";
+import { contentOf, type KubeObject } from "../objects/object.js";
 import { itemText, type Path, pathText, valueAt } from "../objects/path.js";
 import { rewriteAt, rewriteByKey } from "../objects/pattern.js";
 import type { Desired, Observed, Write } from "../plan/change.js";

@@ -1,5 +1,6 @@
 import { TrueupError } from "../errors.js";
-import { groupKind, type Ref, type Resource } from "../objects/object.js";
+import { namesOfKind } from "../fields/field-rules.js";
+import type { Ref, Resource } from "../objects/object.js";
 
 export interface Candidate {
   readonly ref: Ref;
@@ -14,11 +15,7 @@ export function toRegenerate<T extends Candidate>(text: string, candidates: read
     ({ ref, resource }) =>
       ref.name === name &&
       (namespace ?? ref.namespace) === ref.namespace &&
-      [ref.kind.toLowerCase(), resource?.plural ?? [], resource?.aliases ?? []]
-        .flat()
-        .some((each) =>
-          [each, groupKind({ group: ref.group || "core", kind: each })].includes(kind.toLowerCase()),
-        ),
+      namesOfKind(ref, resource).includes(kind.toLowerCase()),
   );
   if (!found) throw refusal(text, "matches no object that a chart of this run renders");
   if (others.length === 0) return found;

@@ -1,6 +1,7 @@
 import { groupBy, unique } from "../collections.js";
 import { TrueupError } from "../errors.js";
-import { groupKind, keyOf, type Ref } from "../objects/object.js";
+import { namesOfKind } from "../fields/field-rules.js";
+import { keyOf, type Ref } from "../objects/object.js";
 import type { PlannedChange } from "../plan/change.js";
 import { cascade } from "./cascade.js";
 import { dataLoss } from "./data-loss.js";
@@ -65,9 +66,9 @@ type Named = Pick<PlannedChange, "key" | "ref" | "resource">;
 
 /** The `--allow` flags of a run, matched against its changes. */
 export interface Allowances {
-  covers(guard: Guard, step: Named): boolean;
-  /** The shortest flag that lifts the guard for this step and no other. */
-  flagFor(guard: Guard, step: Named): string;
+  covers(guard: Guard, change: Named): boolean;
+  /** The shortest flag that lifts the guard for this change and no other. */
+  flagFor(guard: Guard, change: Named): string;
 }
 
 /** From the shortest to the one that fits no other object. The core group is spelled `core`. */
@@ -76,14 +77,12 @@ function spellings(ref: Ref): string[] {
   return [`${ref.kind}/${ref.name}`, `${ref.kind}/${place}`, `${ref.kind}.${ref.group || "core"}/${place}`];
 }
 
-export function allowancesOf(texts: readonly string[], steps: readonly Named[]): Allowances {
+export function allowancesOf(texts: readonly string[], changes: readonly Named[]): Allowances {
   const index = () =>
     groupBy(
-      steps.flatMap((step) => {
-        const { group, kind, plural, aliases } = step.resource;
-        const ref = step.ref;
-        return unique([kind.toLowerCase(), plural, ...aliases])
-          .flatMap((each) => [each, groupKind({ group: group || "core", kind: each })])
+      changes.flatMap((change) => {
+        const { ref, resource } = change;
+        return unique(namesOfKind(ref, resource))
           .flatMap((each) => [`${each}/${ref.name}`, `${each}/${ref.namespace}/${ref.name}`])
           .map((scope) => ({ scope, ref }));
       }),
@@ -116,8 +115,8 @@ export function allowancesOf(texts: readonly string[], steps: readonly Named[]):
   }
 
   return {
-    covers: ({ name }, step) => lifted.has(name) || lifted.has(`${name}=${step.key}`),
-    flagFor: ({ name, wholePlan }, step) =>
-      `--allow ${wholePlan ? name : `${name}=${shortest(name, step.ref)}`}`,
+    covers: ({ name }, change) => lifted.has(name) || lifted.has(`${name}=${change.key}`),
+    flagFor: ({ name, wholePlan }, change) =>
+      `--allow ${wholePlan ? name : `${name}=${shortest(name, change.ref)}`}`,
   };
 }

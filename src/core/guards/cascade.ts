@@ -4,8 +4,8 @@ import { type Guard, listed } from "./guard.js";
 /** A Namespace or CRD takes everything in it along, whoever made it, and an owner takes its dependents. */
 export const cascade: Guard = {
   name: "cascade",
-  check(step, { impact }) {
-    const found = impact.get(deletedBy(step)?.metadata.uid ?? "");
+  check(change, { impact }) {
+    const found = impact.get(deletedBy(change)?.metadata.uid ?? "");
     if (!found) return undefined;
     const { foreign, dependents, unknownContents, unknownDependents } = found;
     if (foreign.length > 0) return `it holds objects that are not ours: ${listed(foreign)}`;

@@ -6,13 +6,13 @@ import { type Guard, listed } from "./guard.js";
 /** A claim's volume goes with it, so deleting one, or anything that takes one along, needs consent. */
 export const dataLoss: Guard = {
   name: "data-loss",
-  check(step, { impact, request, policy }) {
-    const live = deletedBy(step);
+  check(change, { impact, request, policy }) {
+    const live = deletedBy(change);
     if (!live) return undefined;
     if (holdsData(live)) return "its stored data would be lost";
-    if (request.rollbackTo !== undefined && step.action === "delete") {
+    if (request.rollbackTo !== undefined && change.action === "delete") {
       const home = policy.stack?.namespace;
-      if (live.metadata.namespace !== home && holdsSecretValues(live, step.masked))
+      if (live.metadata.namespace !== home && holdsSecretValues(live, change.masked))
         return `its secret values would be lost, since history keeps those only from namespace ${home}`;
     }
     const { data = [], unknownData = [] } = impact.get(live.metadata.uid ?? "") ?? {};

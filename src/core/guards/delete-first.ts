@@ -6,5 +6,5 @@ export const deleteFirst: Guard = {
   check: ({ first }) => (first?.interrupts ? `${first.reason}, so it would be deleted first` : undefined),
 };
 
-/** It blocks nothing. Its `--allow` turns admission's refusal into a second try after the other writes. */
+/** This guard blocks nothing. Its `--allow` turns admission's refusal into a second try after the other writes. */
 export const unverified: Guard = { name: "unverified", check: () => undefined };

@@ -5,8 +5,8 @@ import { type Guard, listed } from "./guard.js";
 export const empty: Guard = {
   name: "empty",
   wholePlan: true,
-  check(step, { emptyInput, emptySources }) {
-    if (!isPrune(step)) return undefined;
+  check(change, { emptyInput, emptySources }) {
+    if (!isPrune(change)) return undefined;
     if (emptyInput) return "the input holds no objects";
     if (emptySources.length === 0) return undefined;
     return `${listed(emptySources)} ${emptySources.length === 1 ? "is" : "are"} empty`;

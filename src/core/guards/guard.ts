@@ -23,7 +23,7 @@ export interface DeleteImpact {
 /** What the cluster and the history say about the plan's updates, by the key of the updated object. */
 export interface UpdateFacts {
   readonly prunedFields: ReadonlyMap<string, PrunedFields>;
-  /** The last run's manifests. They are read only when it is in doubt who wrote a Secret's value. */
+  /** The last run's manifests. They are read only when it is unclear who wrote a Secret's value. */
   readonly lastManifests: ReadonlyMap<string, Manifest>;
 }
 
@@ -55,12 +55,12 @@ export interface GuardContext {
 
 export interface Guard {
   readonly name: string;
-  /** It judges the plan as a whole, so the flag that we suggest names no object. */
+  /** The guard judges the plan as a whole, so the flag that we suggest names no object. */
   readonly wholePlan?: true;
-  /** It checks only the requests that turn it on. */
+  /** The guard checks only the requests that turn it on. */
   readonly offByDefault?: true;
-  /** Why the step is blocked, if it is. */
-  check(step: PlannedChange, context: GuardContext): string | undefined;
+  /** Why the change is blocked, if it is. */
+  check(change: PlannedChange, context: GuardContext): string | undefined;
 }
 
 export const NAMED = 10;

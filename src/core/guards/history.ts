@@ -5,12 +5,12 @@ import type { Guard } from "./guard.js";
 export const history: Guard = {
   name: "history",
   offByDefault: true,
-  check(step, { policy }) {
-    if (step.action === "untrack") return undefined;
-    const { group, namespace } = step.ref;
+  check(change, { policy }) {
+    if (change.action === "untrack") return undefined;
+    const { group, namespace } = change.ref;
     const home = policy.stack?.namespace;
     if (group !== RBAC_GROUP && namespace === home) return undefined;
-    const rights = step.action === "delete" ? "takes rights away" : "grants rights";
+    const rights = change.action === "delete" ? "takes rights away" : "grants rights";
     const what = group === RBAC_GROUP ? rights : "reaches outside that namespace";
     return `history can be edited in namespace ${home}, and this change ${what} with nobody to review it`;
   },

@@ -15,8 +15,8 @@ function tooMany({ options: { maxDeletes }, request, members, deletes }: GuardCo
 }
 
 /** The same files with another `-n` look like a wish to delete them where they are. */
-function moved(step: PlannedChange, { newInDefaultNamespace }: GuardContext): string | undefined {
-  const ref = step.ref;
+function moved(change: PlannedChange, { newInDefaultNamespace }: GuardContext): string | undefined {
+  const ref = change.ref;
   const now = newInDefaultNamespace.get(keyAnywhere(ref));
   return now && `the default namespace has changed from ${ref.namespace} to ${now}`;
 }
@@ -31,10 +31,10 @@ function replaced({ members, survivors, emptyInput }: GuardContext): string | un
 export const massDelete: Guard = {
   name: "mass-delete",
   wholePlan: true,
-  check(step, context) {
-    if (step.action !== "delete") return undefined;
+  check(change, context) {
+    if (change.action !== "delete") return undefined;
     const { after, rollbackTo } = context.request;
     const fromFiles = after === "keep-record" && rollbackTo === undefined && context.policy.stack;
-    return (fromFiles && (moved(step, context) ?? replaced(context))) || tooMany(context);
+    return (fromFiles && (moved(change, context) ?? replaced(context))) || tooMany(context);
   },
 };

@@ -6,7 +6,7 @@ import { convertsByWebhook, prunedFrom, type SchemaChange } from "../rules/crd-s
 /** What an update of a CRD would prune from its stored objects. */
 export interface PrunedFields {
   /** Each entry names a field and its object. */
-  readonly held: readonly string[];
+  readonly lost: readonly string[];
   /** Some of the objects could not be listed. */
   readonly unlisted: boolean;
 }
@@ -21,22 +21,22 @@ export interface StoredObjects {
 export function prunedFields(
   crd: KubeObject,
   stored: readonly StoredObjects[],
-  steps: readonly PlannedChange[],
+  changes: readonly PlannedChange[],
 ): PrunedFields {
-  const byUid = new Map(steps.map((step) => [step.live?.metadata.uid, step]));
+  const byUid = new Map(changes.map((planned) => [planned.live?.metadata.uid, planned]));
   const lostBy = (object: KubeObject, change: SchemaChange): string[] => {
-    const step = byUid.get(object.metadata.uid);
-    if (object.metadata.deletionTimestamp || (step && deletedBy(step))) return [];
-    const held = prunedFrom(object, change);
-    if (step?.action !== "update") return held;
-    if (step.after.apiVersion !== object.apiVersion && convertsByWebhook(crd)) return held;
-    const remaining = new Set(prunedFrom(step.after, change));
-    return held.filter((path) => remaining.has(path));
+    const planned = byUid.get(object.metadata.uid);
+    if (object.metadata.deletionTimestamp || (planned && deletedBy(planned))) return [];
+    const lost = prunedFrom(object, change);
+    if (planned?.action !== "update") return lost;
+    if (planned.after.apiVersion !== object.apiVersion && convertsByWebhook(crd)) return lost;
+    const remaining = new Set(prunedFrom(planned.after, change));
+    return lost.filter((path) => remaining.has(path));
   };
-  const held = stored.flatMap(({ change, objects = [] }) =>
+  const lost = stored.flatMap(({ change, objects = [] }) =>
     objects.flatMap((object) =>
       lostBy(object, change).map((path) => `${path} of ${describe(refOf(object))}`),
     ),
   );
-  return { held: unique(held), unlisted: stored.some(({ objects }) => !objects) };
+  return { lost: unique(lost), unlisted: stored.some(({ objects }) => !objects) };
 }

@@ -11,14 +11,14 @@ const whyRecreated = (change: PlannedWrite): string =>
  */
 export const recreate: Guard = {
   name: "recreate",
-  check(step, { request: { rollbackTo } }) {
-    if (step.action !== "create" && step.action !== "recreate") return undefined;
+  check(change, { request: { rollbackTo } }) {
+    if (change.action !== "create" && change.action !== "recreate") return undefined;
     // A webhook that makes way for its own repair comes back as it was, and `delete-first` asks about that.
-    if (step.first?.returnsAfter) return undefined;
-    if (rollbackTo !== undefined && runsOnCreation(step.after))
+    if (change.first?.returnsAfter) return undefined;
+    if (rollbackTo !== undefined && runsOnCreation(change.after))
       return `the Job of revision ${rollbackTo} would run again`;
-    return recreatesDependents(step) && !(step.live && isFinishedJob(step.live))
-      ? whyRecreated(step)
+    return recreatesDependents(change) && !(change.live && isFinishedJob(change.live))
+      ? whyRecreated(change)
       : undefined;
   },
 };
@@ -27,6 +27,8 @@ export const recreate: Guard = {
 export const recreateFinishedJob: Guard = {
   name: "recreate",
   offByDefault: true,
-  check: (step) =>
-    step.action === "recreate" && step.live && isFinishedJob(step.live) ? whyRecreated(step) : undefined,
+  check: (change) =>
+    change.action === "recreate" && change.live && isFinishedJob(change.live)
+      ? whyRecreated(change)
+      : undefined,
 };

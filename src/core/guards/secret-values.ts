@@ -7,7 +7,7 @@ import { pathText, startsWith } from "../objects/path.js";
 import type { PlannedWrite } from "../plan/change.js";
 import { classOf } from "../rules/managers.js";
 
-/** The keys of a Secret whose value the step overwrites or removes. A conflict needs consent of its own. */
+/** The keys of a Secret whose value the change overwrites or removes. A conflict needs consent of its own. */
 export function replacedKeys({ live, after, fields }: PlannedWrite, policy: Policy): string[] {
   if (!live || !policy.protectsSecretValues || kindOf(live) !== "Secret") return [];
   const conflicts = fields.filter(({ conflict }) => conflict);
@@ -21,12 +21,12 @@ export function replacedKeys({ live, after, fields }: PlannedWrite, policy: Poli
  * The replaced values that did not come from our files, and so may exist nowhere else: `data.password (set by helm)`.
  * `last` is the Secret as the stack's last run stated it, if that is known.
  */
-export function foreignValues(step: PlannedWrite, policy: Policy, last?: Manifest): string[] {
-  const { live } = step;
+export function foreignValues(change: PlannedWrite, policy: Policy, last?: Manifest): string[] {
+  const { live } = change;
   if (!live) return [];
   // `adopt` makes us the manager of values that no file has stated.
   const adopted = last?.source.file === FROM_CLUSTER.file;
-  return replacedKeys(step, policy).flatMap((key) => {
+  return replacedKeys(change, policy).flatMap((key) => {
     const owners = ownersAt(live, ["data", key]);
     const others = owners.filter((entry) => entry.manager !== policy.manager && classOf(entry) !== "nobody");
     // Applying `stringData` changes a value without taking it from its manager.

@@ -1,6 +1,6 @@
 import { unique } from "../collections.js";
 import { entries, equal, isList, isObject, type Json, own } from "./json.js";
-import { byKey, keyFieldsOf } from "./lists.js";
+import { byKey, keyFieldsOf } from "./list-items.js";
 import { descend, listKeys, ownersOf, type Share } from "./managed-fields.js";
 import type { ManagedFieldsEntry } from "./object.js";
 import type { Path, Segment } from "./path.js";

@@ -1,4 +1,5 @@
 // Takes a run's sensitive values out of texts and objects, and puts them back from another version.
+
 import { type Problem, TrueupError } from "../errors.js";
 import { gapsBetween } from "./glob.js";
 import { entries, isList, isObject, type Json, own } from "./json.js";
@@ -80,7 +81,7 @@ export function hideInJson(json: Json, values: SensitiveValues, field = "", mark
   return { value: pieces.length > 0 ? value : json, pieces };
 }
 
-/** The same for a whole object, which keeps its identity. */
+/** Like `hideInJson`, for a whole object, which keeps its identity. */
 export function hideInObject(object: KubeObject, values: SensitiveValues, mark = HIDDEN): Hidden<KubeObject> {
   const { apiVersion, kind, metadata, ...content } = object;
   const { name, namespace, ...more } = metadata;

@@ -124,3 +124,21 @@ export function stringifyJson(value: unknown, indent?: number): string {
 export function unicodeEscape(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
+
+/**
+ * Merges maps key by key, as Helm does with values and as two field sets are joined. Any other value is replaced whole.
+ */
+export function mergeMaps(earlier: JsonObject, later: JsonObject): JsonObject {
+  const merged = mapValues(later, (value, key) => {
+    const old = own(earlier, key);
+    return isObject(old) && isObject(value) ? mergeMaps(old, value) : value;
+  });
+  return { ...earlier, ...merged };
+}
+
+/** A copy in which every map has its keys in order. */
+export function sortKeys(value: Json): Json {
+  if (isList(value)) return value.map(sortKeys);
+  if (!isObject(value)) return value;
+  return Object.fromEntries(entries(mapValues(value, sortKeys)).sort(([a], [b]) => (a < b ? -1 : 1)));
+}

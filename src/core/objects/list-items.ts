@@ -1,7 +1,9 @@
-// Which items of a list a step of a field path names.
+// How the items of a list are told apart, and which of them a step of a field path names.
+
 import { matchesGlob } from "./glob.js";
 import { entries, isList, isObject, type Json, own, textAt } from "./json.js";
-import { itemText, keyOfItem } from "./path.js";
+import { canonicalText } from "./managed-fields.js";
+import { itemText, keyOfItem, type Segment } from "./path.js";
 
 /** Fields that are known to be no item's key. */
 const NEVER_KEYS = [
@@ -26,7 +28,10 @@ export function possibleKeys(item: Json): string[] {
   return textsOf(entries(item).map(([key, value]) => (content.includes(key) ? undefined : value)));
 }
 
-/** For a list whose key is not known. Any likely field counts, because a mask that misses its item leaks. */
+/**
+ * Whether a step may name an item of a list whose key is not known. Any likely field counts, because a mask that misses
+ * its item leaks.
+ */
 export function mayNameItem(step: string, item: Json, index: number): boolean {
   if (step === "*" || step === String(index)) return true;
   // A list is keyed by its values, or by a field such as a name or a path, or by two such as a port and its protocol.
@@ -37,7 +42,10 @@ export function mayNameItem(step: string, item: Json, index: number): boolean {
   return texts.some((text) => matchesGlob(step, text) || text === port || isPair(text));
 }
 
-/** By its index, its name or the server's `keyFields` alone. An item with neither is known by what it holds. */
+/**
+ * Whether a step names the item by its index, its name or the server's `keyFields` alone. An item with neither is known
+ * by what it holds.
+ */
 export function namesItem(
   step: string,
   item: Json,
@@ -59,4 +67,40 @@ export function twinOf(item: Json, index: number, twins: Json | undefined): Json
   const name = textAt(item, "name");
   if (!name || textAt(twins[index], "name") === name) return twins[index];
   return twins.find((twin) => textAt(twin, "name") === name);
+}
+
+function distinctBy(list: readonly Json[], fields: readonly string[]): boolean {
+  return (
+    list.every(isObject) &&
+    new Set(list.map((item) => canonicalText(keyOfItem(item, fields)))).size === list.length
+  );
+}
+
+/**
+ * The fields that tell the items of these versions of a list apart: the server's where it has any,
+ * else `name` where every item has its own.
+ */
+export function keyFieldsOf(
+  known: readonly string[] | undefined,
+  lists: readonly (readonly Json[])[],
+): readonly string[] | undefined {
+  if (known) return lists.every((list) => distinctBy(list, known)) ? known : undefined;
+  const named = (list: readonly Json[]): boolean =>
+    list.every((item) => textAt(item, "name") !== undefined) && distinctBy(list, ["name"]);
+  return lists.every(named) ? ["name"] : undefined;
+}
+
+export interface Item {
+  readonly segment: Segment;
+  readonly value: Json;
+}
+
+/** A list's items in order, by a text that is equal for equal keys. */
+export function byKey(list: readonly Json[], fields: readonly string[]): Map<string, Item> {
+  return new Map(
+    list.map((value) => {
+      const segment = keyOfItem(value, fields);
+      return [canonicalText(segment), { segment, value }];
+    }),
+  );
 }

@@ -183,15 +183,6 @@ export function fieldSetAlong(node: JsonObject, [segment, ...rest]: Path): JsonO
   return key && isObject(inner) ? { [key]: fieldSetAlong(inner, rest) } : {};
 }
 
-/** The field set with all that either holds. */
-export function union(node: JsonObject, added: JsonObject): JsonObject {
-  const merged = mapValues(added, (value, key) => {
-    const other = own(node, key);
-    return isObject(value) && isObject(other) ? union(other, value) : value;
-  });
-  return { ...node, ...merged };
-}
-
 /** The field set without what `taken` holds; `undefined` when nothing is left. */
 export function subtract(node: JsonObject, taken: JsonObject): JsonObject | undefined {
   const rest = mapValues(node, (value, key) => {

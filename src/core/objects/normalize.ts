@@ -1,9 +1,8 @@
 import { TrueupError } from "../errors.js";
 import { CONTROLLER_ANNOTATIONS, generatedIn } from "../rules/carry-over.js";
-import { contentOf } from "./content.js";
 import { entries, isList, isObject, type Json, mapValues, own } from "./json.js";
 import { LAST_APPLIED, MEMBER, PART_OF } from "./marks.js";
-import { type KubeObject, kindOf, type Resource, withMetadata } from "./object.js";
+import { contentOf, type KubeObject, kindOf, type Resource, withMetadata } from "./object.js";
 import { rewriteAt } from "./pattern.js";
 import { toBase64 } from "./secrecy.js";
 
@@ -16,7 +15,7 @@ export function normalize(
   const general = rewriteAt(object, generatedIn(object), () => undefined);
   const placed = withMetadata(contentOf(general, resource), { namespace: namespace || undefined });
   const stated = withoutTraces(placed);
-  return kindOf(stated) === "Secret" ? foldStringData(stated) : stated;
+  return kindOf(stated) === "Secret" ? withStringDataEncoded(stated) : stated;
 }
 
 function withoutTraces(object: KubeObject): KubeObject {
@@ -30,7 +29,7 @@ function withoutTraces(object: KubeObject): KubeObject {
 }
 
 /** Server-side apply never removes a key that came from `stringData`, so only `data` is sent. */
-function foldStringData(secret: KubeObject): KubeObject {
+function withStringDataEncoded(secret: KubeObject): KubeObject {
   const { stringData, ...rest } = secret;
   const [encoded, plain] = [textsOf(secret, "data"), textsOf(secret, "stringData")];
   if (encoded.length + plain.length === 0) return rest as KubeObject;
@@ -41,7 +40,7 @@ function foldStringData(secret: KubeObject): KubeObject {
   return { ...(rest as KubeObject), data: Object.fromEntries(data) };
 }
 
-/** The server's own complaints about these would quote the value. */
+/** The server's own complaints about a Secret's data would quote the value. */
 function textsOf(secret: KubeObject, field: string): [string, string | null][] {
   const map = own(secret, field) ?? {};
   if (!isObject(map)) throw new TrueupError("input", `${field} must be a map of keys to strings`);

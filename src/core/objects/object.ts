@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from "./json.js";
+import { type Json, type JsonObject, mapValues } from "./json.js";
 
 export type StringMap = { readonly [key: string]: string };
 
@@ -150,3 +150,25 @@ interface ChartItem {
 
 /** The key of a manifest's `ChartItem`. A symbol survives a program's `{ ...manifest }`, and stays out of JSON. */
 export const RENDERED = Symbol("rendered");
+
+const SERVER_METADATA = new Set([
+  "uid",
+  "resourceVersion",
+  "generation",
+  "creationTimestamp",
+  "deletionTimestamp",
+  "deletionGracePeriodSeconds",
+  "managedFields",
+  "selfLink",
+]);
+
+/** What a write to the object can set. Without a status subresource, `status` is a field like any other. */
+export function contentOf(object: KubeObject, resource: Pick<Resource, "subresources">): KubeObject {
+  const separateStatus = resource.subresources.includes("status");
+  return mapValues(object, (value, key) => {
+    if (key !== "metadata") return key === "status" && separateStatus ? undefined : value;
+    return mapValues(object.metadata, (field, name) =>
+      SERVER_METADATA.has(name) ? undefined : field,
+    ) as Metadata;
+  }) as KubeObject;
+}

@@ -121,7 +121,10 @@ export function rewriteAt<T extends JsonObject>(
   return patterns.reduce((value, pattern) => rewriteOne(value, pattern, rewrite, { twin }) as T, object);
 }
 
-/** The same where a match too many does harm: the live twin's managed fields say what each list's key is. */
+/**
+ * Like `rewriteAt`, for callers to whom a wrong match does harm: the live twin's managed fields say what each list's
+ * key is.
+ */
 export function rewriteByKey(
   object: KubeObject,
   patterns: readonly Pattern[],

@@ -25,7 +25,7 @@ const SERVER_WORDS = new Set(
   ),
 );
 
-/** Every value in it that is not empty, as text. */
+/** Every scalar in the value that is not empty, as text. */
 export function leaves(value: Json): string[] {
   if (isList(value)) return value.flatMap(leaves);
   if (isObject(value)) return entries(value).flatMap(([, item]) => leaves(item));
@@ -57,13 +57,16 @@ function spellings(object: KubeObject, secrets: readonly Pattern[]): string[] {
   return [...stated, ...decoded.filter(Boolean), ...stated.map(toBase64)];
 }
 
-/** The longest goes first, or hiding a part of it would leave the rest to be read. */
+/** The longest secret is hidden first, or hiding a part of it would leave the rest to be read. */
 export function hide(text: string, secrets: readonly string[], mark = HIDDEN): string {
   const longestFirst = secrets.filter(Boolean).sort((a, b) => b.length - a.length);
   return longestFirst.reduce((rest, secret) => rest.replaceAll(secret, mark), text);
 }
 
-/** Without long runs of base64 or hex, which may be a digest, or a value inside something else that is encoded. */
+/**
+ * The message without long runs of base64 or hex, which may be a digest, or a value inside something else that is
+ * encoded.
+ */
 export function withoutOpaque(message: string, mark = HIDDEN): string {
   return message.replace(LONG_RUN, (run) => (/\d/.test(run) ? mark : run));
 }

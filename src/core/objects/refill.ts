@@ -1,10 +1,9 @@
-import { blank, mapLeaves } from "./blank.js";
 import { equal, isList, isObject, type Json, mapValues } from "./json.js";
 import { descend, listKeys, ownersOf, type Share, sharesOf } from "./managed-fields.js";
 import type { KubeObject } from "./object.js";
 import { keyOfItem } from "./path.js";
 import { type Pattern, rewriteAt } from "./pattern.js";
-import { withDirectives } from "./secrecy.js";
+import { blank, mapLeaves, withDirectives } from "./secrecy.js";
 
 /** Differs from any real value, and is valid as text and as base64. */
 const UNKNOWN = "dW5rbm93bg==";

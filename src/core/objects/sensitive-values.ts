@@ -48,7 +48,7 @@ function base64Spellings(bytes: Buffer): string[] {
   });
 }
 
-/** As it is, and as JSON, YAML and URLs escape it. Go escapes more than JavaScript does. */
+/** The value as it is, and as JSON, YAML and URLs escape it. Go escapes more than JavaScript does. */
 function plainSpellings(value: string): string[] {
   if (/^[\w.-]*$/.test(value)) return [value];
   const json = JSON.stringify(value).slice(1, -1);
@@ -133,9 +133,33 @@ export function sensitiveValuesOf(
   };
 }
 
-/** Each value once. An array that many manifests share is read once. */
+/** Each value that the manifests name, once. An array that many manifests share is read once. */
 export function statedValues(manifests: readonly Pick<Manifest, "sensitiveValues">[]): string[] {
   return unique(unique(manifests.map((each) => each.sensitiveValues)).flatMap((values) => values ?? []));
 }
 
 export const NO_SENSITIVE_VALUES: SensitiveValues = sensitiveValuesOf([], () => []);
+
+/** Shorter lines, such as `}` or `data:`, stand in too many places by chance. */
+const MIN_LINE_LENGTH = 8;
+
+/**
+ * The lines of those sensitive values that have several. A log arrives line by line, so it never holds such a value
+ * whole.
+ */
+export function sensitiveLinesOf(
+  manifests: readonly Manifest[],
+  objects: readonly KubeObject[],
+): SensitiveValues {
+  const secrets = objects.filter((object) => kindOf(object) === "Secret").flatMap(decodedData);
+  const lines = [...statedValues(manifests), ...secrets]
+    .map((value) => value.trim().split(/[\r\n]+/))
+    .flatMap((each) => (each.length > 1 ? each : []))
+    .filter((line) => line.trim().length >= MIN_LINE_LENGTH);
+  return sensitiveValuesOf([{ sensitiveValues: lines }], () => []);
+}
+
+/** A Secret's values as text. */
+export function decodedData({ data }: KubeObject): string[] {
+  return entries(data).map(([, value]) => Buffer.from(String(value), "base64").toString());
+}

@@ -6,11 +6,18 @@ import { changesBetween, fieldChanges, secrecyOf } from "../fields/changes.js";
 import { identityOnly } from "../fields/last-applied.js";
 import type { Policy } from "../fields/policy.js";
 import { applyConfiguration, propose, withoutYieldedFields } from "../fields/propose.js";
-import { contentOf } from "../objects/content.js";
 import type { Difference } from "../objects/diff.js";
 import { dig, type Json, textAt } from "../objects/json.js";
 import { entriesOf } from "../objects/managed-fields.js";
-import { describe, type KubeObject, keyOf, type Resource, refOf, withMetadata } from "../objects/object.js";
+import {
+  contentOf,
+  describe,
+  type KubeObject,
+  keyOf,
+  type Resource,
+  refOf,
+  withMetadata,
+} from "../objects/object.js";
 import { type Path, pathText, startsWith } from "../objects/path.js";
 import { rewriteAt } from "../objects/pattern.js";
 import {

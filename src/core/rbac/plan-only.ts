@@ -1,14 +1,12 @@
 // An account that has the rights to write, and a policy that lets it use them for dry-runs alone.
 
 import type { KubeObject } from "../objects/object.js";
-import { RBAC_GROUP } from "../rules/kinds.js";
+import { ADMISSION_GROUP, RBAC_GROUP } from "../rules/kinds.js";
 
 export interface Account {
   readonly namespace: string;
   readonly name: string;
 }
-
-const ADMISSION_GROUP = "admissionregistration.k8s.io";
 
 export const POLICIES = {
   group: ADMISSION_GROUP,

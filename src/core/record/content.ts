@@ -9,9 +9,8 @@ import { type SensitiveValues, sensitiveValuesOf } from "../objects/sensitive-va
 import type { Observed } from "../plan/change.js";
 import { allRules, type FieldOptions } from "../plan/options.js";
 import type { PlannedRun } from "../plan/request.js";
-import { onlyCopiesFrom } from "./copies.js";
 import type { Entry } from "./fingerprint.js";
-import { type Copy, copyFinder } from "./origins.js";
+import { type Copy, copyFinder, onlyCopiesFrom } from "./origins.js";
 import type { StackRecord } from "./record.js";
 
 export interface StoredManifest extends Manifest {

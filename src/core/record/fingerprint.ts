@@ -1,10 +1,9 @@
 import { hash } from "node:crypto";
 import type { Policy } from "../fields/policy.js";
 import { applyConfiguration, withoutYieldedFields } from "../fields/propose.js";
-import { contentOf } from "../objects/content.js";
-import { entries, equal, isList, isObject, type Json, mapValues, stringifyJson } from "../objects/json.js";
+import { equal, type Json, sortKeys, stringifyJson } from "../objects/json.js";
 import { descend, entriesOf, ownersOf, sharesOf } from "../objects/managed-fields.js";
-import { type KubeObject, type Ref, type Resource, withMetadata } from "../objects/object.js";
+import { contentOf, type KubeObject, type Ref, type Resource, withMetadata } from "../objects/object.js";
 import type { Pattern } from "../objects/pattern.js";
 import { secretsMatch, withhold } from "../objects/secrecy.js";
 import { type Observed, withLive } from "../plan/change.js";
@@ -17,7 +16,7 @@ export interface Fingerprint {
   readonly rules?: string;
   /** The object's UID and resourceVersion. Absent when the next run has to ask the server. */
   readonly version?: string;
-  /** Survives status updates. Never kept for an object with secrets. */
+  /** A digest that survives status updates. It is never kept for an object with secrets. */
   readonly content?: string;
 }
 
@@ -32,16 +31,10 @@ function digest(value: unknown): string {
   return hash("sha256", stringifyJson(value), "base64url").slice(0, 16);
 }
 
-function sorted(value: Json): Json {
-  if (isList(value)) return value.map(sorted);
-  if (!isObject(value)) return value;
-  return Object.fromEntries(entries(mapValues(value, sorted)).sort(([a], [b]) => (a < b ? -1 : 1)));
-}
-
 export function statedDigest(manifest: KubeObject, secrets: readonly Pattern[]): string {
   const open = withhold(manifest, secrets);
-  // Elsewhere a reordered file costs one dry-run. Here it would run a Job again.
-  return digest(expires(manifest) ? sorted(open) : open);
+  // A reordered file usually costs one dry-run, but it would run an expired Job again.
+  return digest(expires(manifest) ? sortKeys(open) : open);
 }
 
 const manifestDigests = new WeakMap<KubeObject, { readonly sensitive: Json; readonly digest: string }>();

@@ -1,7 +1,10 @@
 // Where history has hidden a copy of a Secret's value, it names the key that the value came from.
 
 import { groupBy } from "../collections.js";
+import { pairsAmong, plainPem } from "../generated/certificates.js";
+import { bare, decoded } from "../generated/encoding.js";
 import { gapsBetween } from "../objects/glob.js";
+import { hideInJson } from "../objects/hide-values.js";
 import {
   entries,
   isList,
@@ -15,12 +18,14 @@ import {
 } from "../objects/json.js";
 import { twinOf } from "../objects/list-items.js";
 import { type KubeObject, kindOf } from "../objects/object.js";
-import { HIDDEN } from "../objects/redact.js";
+import { HIDDEN, leaves } from "../objects/redact.js";
+import { toBase64 } from "../objects/secrecy.js";
+import { decodedData, type SensitiveValues, sensitiveValuesOf } from "../objects/sensitive-values.js";
 
 const SPELLINGS = {
   plain: (value: string): string => value,
   url: encodeURIComponent,
-  base64: (value: string): string => Buffer.from(value).toString("base64"),
+  base64: toBase64,
 };
 
 export interface CopiedValue {
@@ -148,4 +153,28 @@ export function withOrigins(
     return parts.map((part, index) => part + (values[index] ?? "")).join("");
   });
   return { object: object as KubeObject, sensitiveValues };
+}
+
+const CERTIFICATE = /-----BEGIN CERTIFICATE-----(?:[A-Za-z0-9+/=\s]|\\n)+-----END CERTIFICATE-----/g;
+
+const certificatesIn = (texts: readonly string[]): string[] =>
+  texts.flatMap((text) => text.match(CERTIFICATE) ?? []).map(plainPem);
+
+/**
+ * History keeps the Secrets of the record's namespace and a rollback restores them, so their copies must go back too.
+ * This says whether an object's sensitive values are all in these Secrets, or are the authorities of their
+ * certificates.
+ */
+export function onlyCopiesFrom(
+  secrets: readonly KubeObject[],
+  object: KubeObject,
+  all: SensitiveValues,
+): boolean {
+  const texts = leaves(object).map((text) => bare(decoded(text)));
+  const authorities = certificatesIn(texts).filter((pem) =>
+    certificatesIn(secrets.flatMap(decodedData)).some((each) => pairsAmong([each, pem]).length > 0),
+  );
+  const own = sensitiveValuesOf([{ sensitiveValues: authorities }], () => secrets);
+  // One run of base64 may hold values of both kinds, so the decoded texts are searched too.
+  return hideInJson(hideInJson([object, texts], own).value, all).pieces.length === 0;
 }

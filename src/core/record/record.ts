@@ -28,15 +28,15 @@ export interface HookState {
 export interface RecordIndex {
   readonly mode: Mode;
   readonly members: readonly Entry[];
-  /** The oldest first. */
+  /** The oldest revision comes first. */
   readonly revisions: readonly StoredRevision[];
   /** The manifests of the last run. A run that changed nothing can leave it ahead of the last revision. */
   readonly current?: Blob;
   /** A run has begun to write since the last revision, and has added none: it is under way, or was killed. */
   readonly unfinished?: Pick<Revision, "rollbackTo">;
-  /** They hold for every run that states no others. */
+  /** The field rules for every run that states no others. */
   readonly rules?: FieldRules;
-  /** The same for readiness. */
+  /** The readiness rules for every run that states no others. */
   readonly readiness?: readonly CustomReadiness[];
   /** `current` tells of sensitive values outside sensitive fields, which the next plan has to hide. */
   readonly hidesValues?: true;

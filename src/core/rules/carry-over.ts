@@ -3,28 +3,23 @@ import { type KubeObject, kindOf, type Resource } from "../objects/object.js";
 import { type Path, valueAt } from "../objects/path.js";
 import { matchesPath, type Pattern, parsePattern, valuesAt } from "../objects/pattern.js";
 import { RESTARTS } from "../objects/restarts.js";
+import { ADMISSION_GROUP, API_SERVICE, CRD } from "./kinds.js";
 
 /** A field that survives where the manifest is silent, whoever wrote it. */
 interface CarryOver {
   /** Every kind unless given. */
   readonly kinds?: readonly string[];
   readonly paths: readonly string[];
-  /** It stays even when we wrote it ourselves and the file has dropped it. */
+  /** The field stays even when we wrote it ourselves and the file has dropped it. */
   readonly evenOurs?: true;
 }
 
-const WEBHOOKS = [
-  "MutatingWebhookConfiguration.admissionregistration.k8s.io",
-  "ValidatingWebhookConfiguration.admissionregistration.k8s.io",
-];
+const WEBHOOKS = ["Mutating", "Validating"].map((type) => `${type}WebhookConfiguration.${ADMISSION_GROUP}`);
 
 const CA_BUNDLES: readonly CarryOver[] = [
   { kinds: WEBHOOKS, paths: ["webhooks[*].clientConfig.caBundle"] },
-  { kinds: ["APIService.apiregistration.k8s.io"], paths: ["spec.caBundle"] },
-  {
-    kinds: ["CustomResourceDefinition.apiextensions.k8s.io"],
-    paths: ["spec.conversion.webhook.clientConfig.caBundle"],
-  },
+  { kinds: [API_SERVICE], paths: ["spec.caBundle"] },
+  { kinds: [CRD], paths: ["spec.conversion.webhook.clientConfig.caBundle"] },
 ];
 
 /** The server makes these from a Job's UID and name. A Job without labels gets its template's. */
@@ -32,10 +27,10 @@ const JOB_IDENTITY: CarryOver = {
   kinds: ["Job.batch"],
   paths: [
     "spec.selector",
-    ...["metadata", "spec.template.metadata"].flatMap((holder) =>
+    ...["metadata", "spec.template.metadata"].flatMap((parent) =>
       ["controller-uid", "job-name"].flatMap((key) => [
-        `${holder}.labels.${key}`,
-        `${holder}.labels["batch.kubernetes.io/${key}"]`,
+        `${parent}.labels.${key}`,
+        `${parent}.labels["batch.kubernetes.io/${key}"]`,
       ]),
     ),
   ],
@@ -44,7 +39,7 @@ const JOB_IDENTITY: CarryOver = {
 
 const CARRY_OVER: readonly CarryOver[] = [
   { paths: ["metadata.finalizers", "metadata.ownerReferences"] },
-  // Removing the stamp would restart the pods once more.
+  // Removing this annotation would restart the pods once more.
   { paths: ['spec.template.metadata.annotations["kubectl.kubernetes.io/restartedAt"]'] },
   { paths: [`spec.template.metadata.annotations["${RESTARTS}"]`], evenOurs: true },
   ...CA_BUNDLES,
@@ -141,7 +136,7 @@ export function heldBy(object: KubeObject): Json[] {
 }
 
 /** Whether the object has a value here that no update removes, and that a new object would not get unasked. */
-export function isForGood(object: KubeObject, path: Path): boolean {
+export function isPermanent(object: KubeObject, path: Path): boolean {
   return (
     kindOf(object) === "Service" && equal(path, ["spec", "clusterIP"]) && valueAt(object, path) === "None"
   );

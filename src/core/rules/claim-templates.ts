@@ -29,9 +29,9 @@ export function isLarger(size: Json | undefined, than: Json | undefined): boolea
   return amountOf(size) > amountOf(than);
 }
 
-/** `index` is the template's place in `wanted`. A size that is no quantity is left for the server to refuse. */
-export function resizesBetween(old: KubeObject, wanted: KubeObject): Resize[] {
-  return templatesOf(wanted).flatMap((each, index) => {
+/** `index` is the template's place in `desired`. A size that is no quantity is left for the server to refuse. */
+export function resizesBetween(old: KubeObject, desired: KubeObject): Resize[] {
+  return templatesOf(desired).flatMap((each, index) => {
     const template = textAt(each, "metadata", "name") ?? "";
     const earlier = templatesOf(old).find((other) => textAt(other, "metadata", "name") === template);
     const [from = null, to = null] = [dig(earlier, ...CLAIM_SIZE), dig(each, ...CLAIM_SIZE)];

@@ -19,7 +19,7 @@ export function installOrder(kind: string): number {
 
 const WORKFLOW = "Workflow.argoproj.io";
 
-/** It does its work once, so only a new object can do it again. */
+/** Such an object does its work once, so only a new object can do it again. */
 export function runsToCompletion(object: KubeObject): boolean {
   return ["Job.batch", "Pod", WORKFLOW].includes(kindOf(object));
 }

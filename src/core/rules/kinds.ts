@@ -1,4 +1,4 @@
-import { dig, listAt, numberAt, own, textAt } from "../objects/json.js";
+import { dig, type Json, listAt, numberAt, own, textAt } from "../objects/json.js";
 import { groupKind, groupOf, type KubeObject, kindOf, type Ref, type Resource } from "../objects/object.js";
 
 /** OpenShift's Project is another view of the Namespace of its name, and deleting one deletes the other. */
@@ -82,3 +82,39 @@ export function isFinishedJob(object: KubeObject): boolean {
     )
   );
 }
+
+/** Operators decrypt these kinds in the cluster, so their objects are deployed as they are. */
+const DECRYPTED_IN_CLUSTER = ["SopsSecret", "GlobalSopsSecret"];
+
+export function isDecryptedInCluster(document: Json): boolean {
+  return DECRYPTED_IN_CLUSTER.includes(textAt(document, "kind") ?? "");
+}
+
+const BUILT_IN: ReadonlySet<string> = new Set([
+  "",
+  "admissionregistration.k8s.io",
+  "apiextensions.k8s.io",
+  "apiregistration.k8s.io",
+  "apps",
+  "autoscaling",
+  "batch",
+  "certificates.k8s.io",
+  "coordination.k8s.io",
+  "discovery.k8s.io",
+  "events.k8s.io",
+  "flowcontrol.apiserver.k8s.io",
+  "networking.k8s.io",
+  "node.k8s.io",
+  "policy",
+  "rbac.authorization.k8s.io",
+  "resource.k8s.io",
+  "scheduling.k8s.io",
+  "storage.k8s.io",
+]);
+
+/** kube-apiserver itself serves this group. Any other may come from a CRD or from an aggregated API. */
+export function isBuiltInGroup(group: string): boolean {
+  return BUILT_IN.has(group);
+}
+
+export const ADMISSION_GROUP = "admissionregistration.k8s.io";

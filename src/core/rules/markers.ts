@@ -33,7 +33,7 @@ const KEEP: readonly (readonly [Marker, RegExp])[] = [
 
 const SAFEGUARDS = [...KEEP.map(([marker]) => marker), annotation(SENSITIVE), label(SENSITIVE)];
 
-/** The first marker is the claim. The rest go with it when the object is taken over. */
+/** The first marker names the tool's deployment. The other markers go with it when the object is taken over. */
 const TOOL_MARKERS: readonly { readonly by: string; readonly markers: readonly [Marker, ...Marker[]] }[] = [
   {
     by: "Helm release",
@@ -68,7 +68,7 @@ export function isToolMarker(path: Path): boolean {
 export interface Deployer {
   readonly stack: Stack | undefined;
   readonly manager: string;
-  /** Markers that it carries are no claim. Without it, those that we wrote are none. */
+  /** A marker that the manifest states is not another tool's. Without a manifest, neither is a marker that we wrote. */
   readonly manifest?: KubeObject;
 }
 

@@ -1,5 +1,6 @@
 import { dig, entries, equal, listAt, numberAt, textAt } from "../objects/json.js";
 import { type KubeObject, kindOf } from "../objects/object.js";
+import { API_SERVICE, CRD } from "./kinds.js";
 import { rollout } from "./readiness/argo-rollouts.js";
 import { postgresBackup, postgresCluster, postgresObject } from "./readiness/cloudnative-pg.js";
 import { compositeDefinition, crossplanePackage, reconciledHealth } from "./readiness/crossplane.js";
@@ -19,8 +20,6 @@ import {
 import { pod } from "./readiness/pods.js";
 import { monitoringConfig, monitoringWorkload } from "./readiness/prometheus-operator.js";
 import { daemonSet, deployment, job, replicaSet, statefulSet } from "./readiness/workloads.js";
-
-export type { Health };
 
 export type RuleOf = (object: KubeObject) => ReadinessRule;
 
@@ -116,8 +115,8 @@ const RULES: ReadonlyMap<string, ReadinessRule> = new Map([
   ["PersistentVolumeClaim", claim],
   ["Namespace", namespace],
   ["PodDisruptionBudget.policy", { ...conventional, observed: true }],
-  ["CustomResourceDefinition.apiextensions.k8s.io", definition],
-  ["APIService.apiregistration.k8s.io", { check: (object) => once(object, "Available") }],
+  [CRD, definition],
+  [API_SERVICE, { check: (object) => once(object, "Available") }],
   ["Rollout.argoproj.io", rollout],
   ["GatewayClass.gateway.networking.k8s.io", gatewayClass],
   ...rows("gateway.networking.k8s.io", "Gateway ListenerSet", gateway),

@@ -2,7 +2,7 @@
 
 import { dig, entries, isList, isObject, type Json, listAt, own, textAt } from "../objects/json.js";
 import { groupOf, type KubeObject, kindOf, type Ref, splitKind } from "../objects/object.js";
-import { API_SERVICE, CRD, RBAC_GROUP, STORAGE_CLASS } from "./kinds.js";
+import { ADMISSION_GROUP, API_SERVICE, CRD, RBAC_GROUP, STORAGE_CLASS } from "./kinds.js";
 
 export interface Reference {
   readonly to: Ref;
@@ -32,7 +32,6 @@ interface Row {
 const TOLERATED = { tolerated: true } as const;
 const AT_START = { atStart: true } as const;
 const GATEWAY = "gateway.networking.k8s.io";
-const ADMISSION = "admissionregistration.k8s.io";
 const CONTAINERS = ["containers", "initContainers", "ephemeralContainers"];
 
 const row = (path: string, kind: string, more: Partial<Row> = {}): Row => ({ path, kind, ...more });
@@ -51,8 +50,8 @@ const CLUSTER_SCOPED = {
   ingress: "IngressClass.networking.k8s.io",
   gateway: `GatewayClass.${GATEWAY}`,
   role: `ClusterRole.${RBAC_GROUP}`,
-  validating: `ValidatingAdmissionPolicy.${ADMISSION}`,
-  mutating: `MutatingAdmissionPolicy.${ADMISSION}`,
+  validating: `ValidatingAdmissionPolicy.${ADMISSION_GROUP}`,
+  mutating: `MutatingAdmissionPolicy.${ADMISSION_GROUP}`,
 };
 const UNNAMESPACED = new Set(Object.values(CLUSTER_SCOPED));
 
@@ -173,10 +172,13 @@ const ROWS = new Map<string, readonly Row[]>([
     ],
   ],
   ...["HTTP", "GRPC", "TLS", "TCP", "UDP"].map((protocol) => [`${protocol}Route.${GATEWAY}`, ROUTE] as const),
-  [`MutatingWebhookConfiguration.${ADMISSION}`, WEBHOOKS],
-  [`ValidatingWebhookConfiguration.${ADMISSION}`, WEBHOOKS],
-  [`ValidatingAdmissionPolicyBinding.${ADMISSION}`, [row("spec.policyName", CLUSTER_SCOPED.validating)]],
-  [`MutatingAdmissionPolicyBinding.${ADMISSION}`, [row("spec.policyName", CLUSTER_SCOPED.mutating)]],
+  [`MutatingWebhookConfiguration.${ADMISSION_GROUP}`, WEBHOOKS],
+  [`ValidatingWebhookConfiguration.${ADMISSION_GROUP}`, WEBHOOKS],
+  [
+    `ValidatingAdmissionPolicyBinding.${ADMISSION_GROUP}`,
+    [row("spec.policyName", CLUSTER_SCOPED.validating)],
+  ],
+  [`MutatingAdmissionPolicyBinding.${ADMISSION_GROUP}`, [row("spec.policyName", CLUSTER_SCOPED.mutating)]],
   [API_SERVICE, [row("spec.service", "Service")]],
   [CRD, [row("spec.conversion.webhook.clientConfig.service", "Service")]],
   ["ResourceClaim.resource.k8s.io", under("spec", DEVICES)],

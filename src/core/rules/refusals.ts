@@ -1,8 +1,8 @@
 // What the API server's refusals say about their causes. It has no field for these, only words.
 
 import { keyOf, type Resource } from "../objects/object.js";
+import { ADMISSION_GROUP } from "./kinds.js";
 import type { Refusal } from "./prerequisites.js";
-import { ADMISSION_GROUP } from "./webhooks.js";
 
 /** The webhook that could not be called. */
 export function unreachableWebhook({ message }: Refusal): string | undefined {

@@ -21,6 +21,7 @@ import {
 } from "./kinds.js";
 import { referencesOf } from "./references.js";
 import { isAdmission } from "./stages.js";
+import { admissionRulesOf } from "./webhooks.js";
 
 type End = (object: KubeObject, resource?: Resource) => readonly string[];
 
@@ -50,7 +51,7 @@ const TABLE = {
   admission: {
     from: (_, resource) =>
       [resource?.group, "*"].flatMap((group) => [`${group}/${resource?.plural}`, `${group}/*`]),
-    to: (object) => (isAdmission(object) ? rulesOf(object).flatMap(admitted) : []),
+    to: (object) => (isAdmission(object) ? admissionRulesOf(object).flatMap(admitted) : []),
   },
   quota: { from: namespace, to: only(QUOTAS, namespace) },
   /** What admission looks up before it accepts an object. */
@@ -82,11 +83,6 @@ const TABLE = {
 
 export type EdgeKind = keyof typeof TABLE;
 export const RELATIONS: Record<EdgeKind, { from: End; to: End }> = TABLE;
-
-function rulesOf(object: KubeObject): Json[] {
-  const webhooks = listAt(object, "webhooks").flatMap((webhook) => listAt(webhook, "rules"));
-  return [...webhooks, ...listAt(object, "spec", "matchConstraints", "resourceRules")];
-}
 
 function admitted(rule: Json): string[] {
   return listAt(rule, "apiGroups").flatMap((group) =>

@@ -30,10 +30,10 @@ export const CONTROLLER_LABELS = [
 export function podCountOf(workload: KubeObject | undefined): number {
   if (!workload) return 0;
   if (kindOf(workload) === DAEMON_SET) return numberAt(workload, "status", "desiredNumberScheduled") ?? 0;
-  return numberAt(workload, "spec", "replicas") ?? 1;
+  return replicasOf(workload);
 }
 
-/** Whether a workload that is written like this is to have any pod. */
+/** Whether a workload that is written like this is meant to have any pod. */
 export function wantsPods(workload: KubeObject | undefined): boolean {
   if (!workload || dig(workload, "spec", "suspend") === true) return false;
   return kindOf(workload) === DAEMON_SET || podCountOf(workload) > 0;
@@ -86,3 +86,5 @@ export function isReloadedFor(workload: KubeObject, config: KubeObject): boolean
 export function templateIn(workload: KubeObject | undefined): Json | undefined {
   return workload && podTemplateOf(workload)?.template;
 }
+
+export const replicasOf = (workload: KubeObject): number => numberAt(workload, "spec", "replicas") ?? 1;

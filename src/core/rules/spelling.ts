@@ -1,7 +1,7 @@
 import { equal, type Json, type JsonObject, own } from "../objects/json.js";
 import type { Path } from "../objects/path.js";
 
-// How the server respells built-in kinds. Only a plan that cannot ask it needs to know.
+// How the server respells built-in kinds. Only a plan that cannot ask the server needs to know.
 
 const QUANTITY_MAPS = [
   "limits",
@@ -17,7 +17,7 @@ const QUANTITY_MAPS = [
 const QUANTITIES = ["sizeLimit", "divisor", "averageValue", "capacity"];
 
 /** Defaults inside lists and maps that are owned as a whole, where managedFields cannot show them. */
-const INNER_DEFAULTS: readonly (readonly [holders: readonly string[], defaults: JsonObject])[] = [
+const INNER_DEFAULTS: readonly (readonly [parents: readonly string[], defaults: JsonObject])[] = [
   [["ports"], { protocol: "TCP", name: "" }],
   [["fieldRef"], { apiVersion: "v1" }],
   [["resourceFieldRef"], { divisor: "0" }],
@@ -41,8 +41,8 @@ export function isInnerDefault(path: Path, value: Json | undefined): boolean {
   return (
     typeof key === "string" &&
     INNER_DEFAULTS.some(
-      ([holders, defaults]) =>
-        holders.some((holder) => path.includes(holder)) && equal(own(defaults, key), value),
+      ([parents, defaults]) =>
+        parents.some((parent) => path.includes(parent)) && equal(own(defaults, key), value),
     )
   );
 }

@@ -1,7 +1,7 @@
 import { type KubeObject, kindOf } from "../objects/object.js";
 import { API_SERVICE, CRD, NAMESPACES, RBAC_GROUP } from "./kinds.js";
 
-/** Writes go up through these, and deletes come down. */
+/** Writes go from the lowest rank to the highest, and deletes the other way. */
 export const RANK = { containers: 0, basics: 1, bindings: 2, rest: 3, admission: 4, admitted: 5 } as const;
 
 const KINDS: readonly (readonly [number, readonly string[]])[] = [
@@ -29,7 +29,7 @@ const KINDS: readonly (readonly [number, readonly string[]])[] = [
 
 const RANKS = new Map(KINDS.flatMap(([rank, kinds]) => kinds.map((kind) => [kind, rank] as const)));
 
-/** It admits or serves other objects, from a moment after it is written. */
+/** Such an object admits or serves other objects, from a moment after it is written. */
 export function isAdmission(object: KubeObject): boolean {
   const kind = kindOf(object);
   return kind === API_SERVICE || kind.endsWith(".admissionregistration.k8s.io");

@@ -1,5 +1,6 @@
 import { listAt, numberAt, textAt } from "../objects/json.js";
 import { describe, groupKind, type KubeObject, kindOf } from "../objects/object.js";
+import { replicasOf } from "./rollouts.js";
 
 /** Kinds that stand for stored data. */
 export const DATA_KINDS = [
@@ -26,7 +27,6 @@ export function deletesItsClaims(object: KubeObject): boolean {
 const deletesWhenScaled = (object: KubeObject): boolean =>
   textAt(object, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") === "Delete";
 const firstOrdinal = (object: KubeObject): number => numberAt(object, "spec", "ordinals", "start") ?? 0;
-const replicasOf = (object: KubeObject): number => numberAt(object, "spec", "replicas") ?? 1;
 
 /** How many claims an update of a StatefulSet deletes with the pods that it removes, and the first `most` names. */
 export function claimsScaledAway(

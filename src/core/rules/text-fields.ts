@@ -1,7 +1,7 @@
-import type { FieldPath } from "../objects/sensitive-fields.js";
+import type { FieldPath } from "../objects/secrecy.js";
 
 /** Maps and lists in which the API takes only text, in any kind and at any depth. */
-const TEXT_HOLDERS = ["labels", "annotations", "matchLabels", "selector", "nodeSelector", "args", "command"];
+const TEXT_PARENTS = ["labels", "annotations", "matchLabels", "selector", "nodeSelector", "args", "command"];
 const TEXT_FIELDS = ["name", "namespace", "image"];
 /** Lists whose items have text under `value` or `values`. */
 const TEXT_ITEMS = ["env", "httpHeaders", "tolerations", "sysctls", "matchExpressions"];
@@ -19,7 +19,7 @@ export function takesOnlyText(kind: string, path: FieldPath): boolean {
     (parent === "values" && TEXT_ITEMS.includes(further ?? ""));
   return (
     TEXT_FIELDS.includes(last ?? "") ||
-    TEXT_HOLDERS.includes(parent ?? "") ||
+    TEXT_PARENTS.includes(parent ?? "") ||
     isItemValue ||
     (Object.hasOwn(TEXT_CONTENT, kind) && TEXT_CONTENT[kind]?.includes(String(path[0])) === true)
   );

@@ -10,10 +10,8 @@ import {
   type Resource,
 } from "../objects/object.js";
 import type { Selector } from "../objects/selector.js";
-import { API_SERVICE, definesKind } from "./kinds.js";
+import { ADMISSION_GROUP, API_SERVICE, definesKind } from "./kinds.js";
 import { serviceIn } from "./refusals.js";
-
-export const ADMISSION_GROUP = "admissionregistration.k8s.io";
 
 export function webhooksOf(object: KubeObject | undefined): readonly Json[] {
   return object && groupOf(object.apiVersion) === ADMISSION_GROUP ? listAt(object, "webhooks") : [];
@@ -51,12 +49,10 @@ export function webhooksOver(
   object: KubeObject | undefined,
   { group, plural, namespaced }: Pick<Resource, "group" | "plural" | "namespaced">,
 ): Json[] {
-  const has = (rule: Json, field: string, ...values: string[]): boolean =>
-    listAt(rule, field).some((each) => each === "*" || values.some((value) => value === each));
   const covers = (rule: Json): boolean =>
-    has(rule, "apiGroups", group) &&
-    has(rule, "resources", plural, "*/*") &&
-    has(rule, "operations", "CREATE", "UPDATE", "DELETE") &&
+    ruleHas(rule, "apiGroups", group) &&
+    ruleHas(rule, "resources", plural, "*/*") &&
+    ruleHas(rule, "operations", "CREATE", "UPDATE", "DELETE") &&
     textAt(rule, "scope") !== (namespaced ? "Cluster" : "Namespaced");
   return webhooksOf(object).filter(
     (webhook) => failsClosed(webhook) && listAt(webhook, "rules").some(covers),
@@ -81,4 +77,15 @@ export function webhookSelector(webhook: Json, field: "namespaceSelector" | "obj
 /** Names a webhook configuration whose backend is down, and the command that takes it out of the way. */
 export function inTheWay(ref: Ref): string {
   return `${describe(ref)} is in the way while its backend is down. Repair the backend, or remove the webhook from the files, or run: kubectl delete ${ref.kind.toLowerCase()} ${ref.name}`;
+}
+
+/** Whether a field of an RBAC or admission rule has one of the values, or `*`. */
+export function ruleHas(rule: Json, field: string, ...values: string[]): boolean {
+  return listAt(rule, field).some((each) => each === "*" || values.some((value) => value === each));
+}
+
+/** The rules of a webhook configuration or an admission policy. */
+export function admissionRulesOf(object: KubeObject): Json[] {
+  const webhooks = listAt(object, "webhooks").flatMap((webhook) => listAt(webhook, "rules"));
+  return [...webhooks, ...listAt(object, "spec", "matchConstraints", "resourceRules")];
 }

@@ -8,8 +8,8 @@ import {
   type PlannedPrune,
   type PlannedWrite,
 } from "../plan/change.js";
+import { ADMISSION_GROUP } from "../rules/kinds.js";
 import type { Refusal } from "../rules/prerequisites.js";
-import { ADMISSION_GROUP } from "../rules/webhooks.js";
 
 const CALLING_GROUPS = [ADMISSION_GROUP, "apiextensions.k8s.io", "apiregistration.k8s.io"];
 

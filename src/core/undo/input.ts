@@ -6,7 +6,7 @@ import { bare, decoded } from "../generated/encoding.js";
 import { sameItems, type Variation, variations, withValue } from "../generated/places.js";
 import { partsIn, templateOf, tokensOf } from "../generated/template.js";
 import { relocated } from "../generated/values.js";
-import { entries, isList, isObject, type Json, mapValues, stringifyJson } from "../objects/json.js";
+import { isList, type Json, sortKeys, stringifyJson } from "../objects/json.js";
 import { normalize } from "../objects/normalize.js";
 import { type KubeObject, kindOf, type Manifest, RENDERED } from "../objects/object.js";
 import { valueAt } from "../objects/path.js";
@@ -14,12 +14,6 @@ import { valueAt } from "../objects/path.js";
 /** Two random values may begin or end alike, so the word around a generated part does not count as fixed. */
 const WORD = "[A-Za-z0-9+/=]+";
 const [FIRST_WORD, LAST_WORD] = [new RegExp(`^${WORD}`), new RegExp(`(?<![A-Za-z0-9+/=])${WORD}$`)];
-
-function canonical(value: Json): Json {
-  if (isList(value)) return value.map(canonical);
-  if (!isObject(value)) return value;
-  return Object.fromEntries(entries(mapValues(value, canonical)).sort(([a], [b]) => (a < b ? -1 : 1)));
-}
 
 /** What every render has in the variation's place. `undefined` if `stated` is not one of the generated values. */
 function fixedPart(
@@ -79,7 +73,7 @@ export function inputText(manifests: readonly Manifest[], namespace: string): st
       const part = fixedPart(variation, valueAt(object, place), isBase64);
       return part === undefined ? sum : withValue(sum, place, part);
     }, object);
-    return hash("sha256", stringifyJson(canonical(fixed)));
+    return hash("sha256", stringifyJson(sortKeys(fixed)));
   });
   return [namespace, ...digests.sort()].join();
 }

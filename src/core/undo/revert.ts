@@ -1,7 +1,6 @@
 // Takes one write back, and leaves what others have written since.
 
 import { unique } from "../collections.js";
-import { contentOf } from "../objects/content.js";
 import {
   entries,
   equal,
@@ -9,12 +8,13 @@ import {
   isObject,
   type Json,
   type MutableObject,
+  mergeMaps,
   own,
   put,
 } from "../objects/json.js";
-import { byKey, keyFieldsOf } from "../objects/lists.js";
-import { entriesOf, sameEntry, subtract, union } from "../objects/managed-fields.js";
-import type { KubeObject, ManagedFieldsEntry, Resource } from "../objects/object.js";
+import { byKey, keyFieldsOf } from "../objects/list-items.js";
+import { entriesOf, sameEntry, subtract } from "../objects/managed-fields.js";
+import { contentOf, type KubeObject, type ManagedFieldsEntry, type Resource } from "../objects/object.js";
 import { type Pattern, rewriteAt } from "../objects/pattern.js";
 
 /** An object on both sides of a write. */
@@ -97,7 +97,7 @@ export function revertedManagedFields(
     const earlier = result[index]?.apiVersion === entry.apiVersion ? result[index]?.fieldsV1 : undefined;
     result.splice(index < 0 ? result.length : index, 1, {
       ...entry,
-      fieldsV1: union(earlier ?? {}, entry.fieldsV1 ?? {}),
+      fieldsV1: mergeMaps(earlier ?? {}, entry.fieldsV1 ?? {}),
     });
   }
   const all = [...result, ...entriesOf(now).filter(isStatus)];

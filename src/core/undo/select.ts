@@ -8,11 +8,10 @@ import { blocksOn } from "../guards/blocks.js";
 import { cascade } from "../guards/cascade.js";
 import { dataLoss } from "../guards/data-loss.js";
 import type { Guard, GuardContext } from "../guards/guard.js";
-import { contentOf } from "../objects/content.js";
 import { equal } from "../objects/json.js";
 import { entriesOf } from "../objects/managed-fields.js";
 import { hasMarks } from "../objects/marks.js";
-import { describe, type KubeObject, refOf } from "../objects/object.js";
+import { contentOf, describe, type KubeObject, refOf } from "../objects/object.js";
 import { type Pattern, rewriteAt } from "../objects/pattern.js";
 import { secretsOf } from "../objects/secrecy.js";
 import {
@@ -192,8 +191,8 @@ export function withProtected(
   const guarded = reversals.map((reversal): Reversal => {
     const { change, undo } = reversal;
     if (!undo) return reversal;
-    const { held = [], unlisted = false } = guardContext.updates.prunedFields.get(undo.key) ?? {};
-    if (!isPrune(undo) && (held.length > 0 || unlisted))
+    const { lost = [], unlisted = false } = guardContext.updates.prunedFields.get(undo.key) ?? {};
+    if (!isPrune(undo) && (lost.length > 0 || unlisted))
       return {
         change,
         undo: { ...undo, stays: [["spec"]] },

@@ -1,16 +1,10 @@
 import { ApiError, attempt, unless } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
 import { reviewAccess } from "../../cluster/identity.js";
+import { API_SERVICES } from "../../cluster/resources.js";
 import { dig } from "../../core/objects/json.js";
 import type { KubeObject, Resource } from "../../core/objects/object.js";
-import { isBuiltInGroup } from "../../core/rules/groups.js";
-
-const API_SERVICES = {
-  apiVersion: "apiregistration.k8s.io/v1",
-  kind: "APIService",
-  plural: "apiservices",
-  namespaced: false,
-};
+import { isBuiltInGroup } from "../../core/rules/kinds.js";
 
 /**
  * Returns what throws the server's refusal to delete an object. Some aggregated APIs ignore `dryRun`

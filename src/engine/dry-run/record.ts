@@ -1,10 +1,10 @@
 import { ApiError, attempt, unless } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
+import { SECRETS } from "../../cluster/resources.js";
 import type { Problem } from "../../core/errors.js";
 import { type Stack, stackText } from "../../core/objects/marks.js";
 import { type Observed, recordNamespaceIn } from "../../core/plan/change.js";
 import type { StackRecord } from "../../core/record/record.js";
-import { SECRETS } from "../../inventory/blobs.js";
 import { writeRecord } from "../../inventory/stack-record.js";
 
 /** Dry-runs a write of the record, unless its namespace is yet to be created. */

@@ -9,7 +9,7 @@ import { describe, type KubeObject, type Resource, refOf } from "../../core/obje
 import { pathText, valueAt } from "../../core/objects/path.js";
 import { matchesPath, rewriteAt } from "../../core/objects/pattern.js";
 import type { Observed, PlannedWrite } from "../../core/plan/change.js";
-import { heldBy, isForGood, isScalable, replicasIn } from "../../core/rules/carry-over.js";
+import { heldBy, isPermanent, isScalable, replicasIn } from "../../core/rules/carry-over.js";
 import { isContainer } from "../../core/rules/kinds.js";
 import { classOf } from "../../core/rules/managers.js";
 import { keepMarker } from "../../core/rules/markers.js";
@@ -36,7 +36,7 @@ function invalid(field: string, why: string): ApiError {
 
 /** The server can accept an update, and put back a value that the file has dropped. */
 export function silentRefusal({ liveOnly }: Proposal, after: KubeObject): ApiError | undefined {
-  const stuck = liveOnly.find(({ decision, path }) => decision === "drop" && isForGood(after, path));
+  const stuck = liveOnly.find(({ decision, path }) => decision === "drop" && isPermanent(after, path));
   return stuck && invalid(pathText(stuck.path), "field is immutable");
 }
 

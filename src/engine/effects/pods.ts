@@ -1,5 +1,6 @@
 import { ApiError } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
+import { ACCOUNTS, PODS } from "../../cluster/resources.js";
 import { mapPool } from "../../core/collections.js";
 import type { Answers, EffectContext, PodRefusal } from "../../core/effects/context.js";
 import { isExcused } from "../../core/effects/pod-refused.js";
@@ -8,9 +9,6 @@ import { equal, stringifyJson, textAt } from "../../core/objects/json.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import { withoutSecrets } from "../problems.js";
 import type { Session } from "../session.js";
-
-const PODS = { apiVersion: "v1", kind: "Pod", plural: "pods", namespaced: true };
-const ACCOUNTS = { apiVersion: "v1", kind: "ServiceAccount", plural: "serviceaccounts", namespaced: true };
 
 /** Dry-runs pods, each workload's once unless a refusal has to be confirmed. No refusal fails the plan. */
 export class PodDryRuns {

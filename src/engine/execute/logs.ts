@@ -1,14 +1,14 @@
 // `--logs`: what the pods of hooks print, and the last words of containers that crash.
 import { setTimeout as sleep } from "node:timers/promises";
 import { addressOf, type Client } from "../../cluster/client.js";
+import { PODS } from "../../cluster/resources.js";
 import { type Problem, TrueupError } from "../../core/errors.js";
 import { hideInText } from "../../core/objects/hide-values.js";
 import { describe, type KubeObject, keyOf, kindOf, refOf } from "../../core/objects/object.js";
-import { sensitiveLinesOf } from "../../core/objects/sensitive-lines.js";
-import { crashedContainers, startedContainers } from "../../core/rules/containers.js";
+import { sensitiveLinesOf } from "../../core/objects/sensitive-values.js";
+import { crashedContainers, startedContainers } from "../../core/rules/readiness/pods.js";
 import { withoutSecrets } from "../problems.js";
-import { currentPods, PODS } from "../wait/diagnose.js";
-import { ifReadable } from "../wait/evidence.js";
+import { currentPods, ifReadable } from "../wait/diagnose.js";
 import type { WatchedObject } from "../wait/watcher.js";
 import type { Run } from "./run.js";
 

@@ -7,7 +7,7 @@ import { groupKind, type KubeObject } from "../../core/objects/object.js";
 import type { PlannedPrune } from "../../core/plan/change.js";
 import { prunedNow } from "../../core/plan/select-prunes.js";
 import { definedBy } from "../../core/rules/kinds.js";
-import type { WatchedObject } from "../wait/wait.js";
+import type { WatchedObject } from "../wait/watcher.js";
 import { whenAdmitted } from "./backend.js";
 import type { Run } from "./run.js";
 import { retryWhileSettling } from "./settling.js";

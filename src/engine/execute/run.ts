@@ -24,7 +24,7 @@ import type { PreparedPlan } from "../plan.js";
 import { problemWith } from "../problems.js";
 import { interrupted, Session } from "../session.js";
 import { FirstStatuses } from "../wait/first-status.js";
-import type { WatchedObject } from "../wait/wait.js";
+import type { WatchedObject } from "../wait/watcher.js";
 
 const DEFAULT_TIMEOUT_MS = 5 * 60_000;
 /** After an abort, writes that are under way get this long to tell us how they ended. */

@@ -6,8 +6,7 @@ import { listed } from "../../core/guards/guard.js";
 import { groupKind, groupOf, type Resource, splitKind } from "../../core/objects/object.js";
 import type { PlannedPrune } from "../../core/plan/change.js";
 import type { Surroundings } from "../../core/plan/holds.js";
-import { isBuiltInGroup } from "../../core/rules/groups.js";
-import { isCustomGroup } from "../../core/rules/kinds.js";
+import { isBuiltInGroup, isCustomGroup } from "../../core/rules/kinds.js";
 import { isNamedByPods, kindsNaming } from "../../core/rules/references.js";
 import type { Session } from "../session.js";
 

@@ -11,8 +11,7 @@ import {
   type Ref,
 } from "../../core/objects/object.js";
 import type { Kinds } from "../../core/plan/desired.js";
-import { isBuiltInGroup } from "../../core/rules/groups.js";
-import { definedBy } from "../../core/rules/kinds.js";
+import { definedBy, isBuiltInGroup } from "../../core/rules/kinds.js";
 import { assumedResource } from "../../core/stages/unserved.js";
 
 /** The kinds that the cluster serves now, and those that it will once the input's CRDs are written. */

@@ -21,7 +21,7 @@ const MIN_PAGE_SIZE = 500;
 
 type Found = Map<string, KubeObject | ApiError>;
 
-/** A list holds other objects too, and some of those may be wanted at another API version. */
+/** A list holds other objects too, and some of those may be asked for at another API version. */
 function pick(targets: readonly ObjectId[], items: readonly KubeObject[], found: Found): void {
   const keys = new Set(targets.map(({ ref }) => keyOf(ref)));
   for (const item of items) {
@@ -128,4 +128,12 @@ export class ObjectReader {
     pick(present, (await this.#client.list(address)).items, found);
     return [];
   }
+}
+
+/** The objects whose kind the cluster serves, each at the preferred version. */
+export function servedIds(refs: readonly Ref[], discovery: Discovery): ObjectId[] {
+  return refs.flatMap((ref) => {
+    const resource = discovery.preferred(ref);
+    return resource ? { ref, resource } : [];
+  });
 }

@@ -8,7 +8,7 @@ import { withMetadata } from "../../core/objects/object.js";
 import { isWrite, type Observed, type PlannedObject, type PlannedPrune } from "../../core/plan/change.js";
 import { type Deferral, deferredBy } from "../../core/plan/deferral.js";
 import { heldBy } from "../../core/rules/carry-over.js";
-import { isBuiltInGroup } from "../../core/rules/groups.js";
+import { isBuiltInGroup } from "../../core/rules/kinds.js";
 import { isBackendDown, isPolicyDenial } from "../../core/rules/prerequisites.js";
 import { isAllocated, unreachableWebhook } from "../../core/rules/refusals.js";
 import { hasWebhook } from "../../core/rules/webhooks.js";

@@ -6,13 +6,8 @@ import { type KubeObject, keyOf, refOf, type StringMap } from "../../core/object
 import { matches } from "../../core/objects/selector.js";
 import { isWrite, type PlannedObject, type PlannedPrune, recordNamespaceIn } from "../../core/plan/change.js";
 import { type Deferral, deferredBy } from "../../core/plan/deferral.js";
-import {
-  ADMISSION_GROUP,
-  destinationsOf,
-  inTheWay,
-  webhookSelector,
-  webhooksOver,
-} from "../../core/rules/webhooks.js";
+import { ADMISSION_GROUP } from "../../core/rules/kinds.js";
+import { destinationsOf, inTheWay, webhookSelector, webhooksOver } from "../../core/rules/webhooks.js";
 import {
   backendAdvice,
   pastBackend,

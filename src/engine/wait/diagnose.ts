@@ -1,13 +1,11 @@
-import type { Address, Client } from "../../cluster/client.js";
+import type { Address, Client, ListOptions } from "../../cluster/client.js";
+import { EVENTS, PODS, REPLICA_SETS } from "../../cluster/resources.js";
 import { groupBy } from "../../core/collections.js";
+import { TrueupError } from "../../core/errors.js";
 import { dig, entries, textAt } from "../../core/objects/json.js";
 import type { KubeObject, StringMap } from "../../core/objects/object.js";
 import { isStale, wordsOf } from "../../core/rules/readiness/health.js";
 import { healthOf, readinessRule } from "../../core/rules/readiness.js";
-import { eventsOf, listIfReadable, timeOf } from "./evidence.js";
-
-export const PODS = { apiVersion: "v1", kind: "Pod", plural: "pods", namespaced: true };
-const REPLICA_SETS = { apiVersion: "apps/v1", kind: "ReplicaSet", plural: "replicasets", namespaced: true };
 
 const MAX_PODS = 3;
 const MAX_EVENTS = 2;
@@ -70,4 +68,41 @@ async function podCauses(client: Client, object: KubeObject): Promise<string[]> 
     causes.push(`${who}: ${[reason, ...(await eventCauses(client, pod, reason))].join(", ")}`);
   }
   return causes;
+}
+
+/** Evidence is a bonus: a user may well lack the right to read it, and that is no reason to fail. */
+export async function ifReadable<T>(client: Client, read: Promise<T>): Promise<T | undefined> {
+  try {
+    return await read;
+  } catch (error) {
+    client.signal?.throwIfAborted();
+    if (error instanceof TrueupError) return undefined;
+    throw error;
+  }
+}
+
+export async function listIfReadable(
+  client: Client,
+  address: Address,
+  options: ListOptions,
+): Promise<readonly KubeObject[]> {
+  return (await ifReadable(client, client.list(address, options)))?.items ?? [];
+}
+
+/** When an event last happened, to the second, in a form that sorts. */
+function timeOf(event: KubeObject): string {
+  const time =
+    textAt(event, "series", "lastObservedTime") ??
+    textAt(event, "lastTimestamp") ??
+    textAt(event, "eventTime");
+  return time?.slice(0, "2000-01-01T00:00:00".length) ?? "";
+}
+
+/** Oldest first. */
+export async function eventsOf(client: Client, object: KubeObject): Promise<KubeObject[]> {
+  // Events about a cluster-scoped object are kept in `default`.
+  const { namespace = "default", uid } = object.metadata;
+  const options = { fieldSelector: `involvedObject.uid=${uid}` };
+  const events = await listIfReadable(client, { resource: EVENTS, namespace }, options);
+  return events.toSorted((a, b) => timeOf(a).localeCompare(timeOf(b)));
 }

@@ -1,8 +1,9 @@
 import { ApiError, attempt } from "../../cluster/api-error.js";
 import type { Client } from "../../cluster/client.js";
+import { CRDS } from "../../cluster/resources.js";
 import { groupBy, mapPool } from "../../core/collections.js";
 import { describe, type KubeObject, type Resource, refOf } from "../../core/objects/object.js";
-import { isBuiltInGroup } from "../../core/rules/groups.js";
+import { isBuiltInGroup } from "../../core/rules/kinds.js";
 import { hasWrittenStatus, promisesStatus } from "../../core/rules/readiness/first-status.js";
 import { failed, type Health, progressing, ready } from "../../core/rules/readiness/health.js";
 import { healthOf, type RuleOf, readinessRule } from "../../core/rules/readiness.js";
@@ -13,20 +14,13 @@ import type { WatchedObject } from "./watcher.js";
 /** Many CRDs declare a status that nothing ever writes, so the wait for one is short and its end is no failure. */
 const FIRST_STATUS_MS = 10_000;
 
-const DEFINITIONS = {
-  apiVersion: "apiextensions.k8s.io/v1",
-  kind: "CustomResourceDefinition",
-  plural: "customresourcedefinitions",
-  namespaced: false,
-};
-
-const guardContext = (object: KubeObject): Health =>
+const judge = (object: KubeObject): Health =>
   hasWrittenStatus(object) ? ready("has a status") : progressing("its controller has written no status yet");
 
 export const firstStatus: Goal = {
   unmet: "is not ready",
-  atStart: guardContext,
-  present: async (_client, object) => guardContext(object),
+  atStart: judge,
+  present: async (_client, object) => judge(object),
   absent: async () => failed("it was deleted during the wait"),
 };
 
@@ -82,7 +76,7 @@ export class FirstStatuses {
 /** For a user who may not read the CRD, a status subresource in discovery is the only sign. */
 async function isStatusPromised(client: Client, resource: Resource): Promise<boolean> {
   const name = `${resource.plural}.${resource.group}`;
-  const crd = await attempt(client.get({ resource: DEFINITIONS, namespace: "", name }));
+  const crd = await attempt(client.get({ resource: CRDS, namespace: "", name }));
   if (crd instanceof ApiError) return resource.subresources.includes("status");
   return crd !== undefined && promisesStatus(crd, resource.apiVersion);
 }

@@ -1,16 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "../../cluster/client.js";
+import { STORAGE_CLASSES } from "../../cluster/resources.js";
 import type { KubeObject } from "../../core/objects/object.js";
-import { failed, progressing, ready, wordsOf } from "../../core/rules/readiness/health.js";
-import {
-  type Health,
-  healthDuring,
-  type RuleOf,
-  readinessRule,
-  whyLingering,
-} from "../../core/rules/readiness.js";
-import { diagnose } from "./diagnose.js";
-import { eventsOf, ifReadable } from "./evidence.js";
+import { failed, type Health, progressing, ready, wordsOf } from "../../core/rules/readiness/health.js";
+import { healthDuring, type RuleOf, readinessRule, whyLingering } from "../../core/rules/readiness.js";
+import { diagnose, eventsOf, ifReadable } from "./diagnose.js";
 import { whatHolds } from "./lingering.js";
 import { lastState, type WatchedObject } from "./watcher.js";
 import { within } from "./within.js";
@@ -27,12 +21,6 @@ export interface Goal {
   explain?(client: Client, object: KubeObject, known: string): Promise<string[]>;
 }
 
-const STORAGE_CLASSES = {
-  apiVersion: "storage.k8s.io/v1",
-  kind: "StorageClass",
-  plural: "storageclasses",
-  namespaced: false,
-};
 /** Both a class's binding mode, and the reason of the event that a claim of that class gets. */
 const ON_FIRST_USE = "WaitForFirstConsumer";
 const REPLAY_MS = 2000;

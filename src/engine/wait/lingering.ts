@@ -6,7 +6,7 @@ import { listAt, textAt } from "../../core/objects/json.js";
 import { describe, type KubeObject, kindOf, refOf } from "../../core/objects/object.js";
 import { definedBy, definesKind, isContainer } from "../../core/rules/kinds.js";
 import { conditionIf } from "../../core/rules/readiness/health.js";
-import { ifReadable, listIfReadable } from "./evidence.js";
+import { ifReadable, listIfReadable } from "./diagnose.js";
 
 const PODS = { apiVersion: "v1", kind: "Pod", plural: "pods", namespaced: true };
 /** Kubernetes' own controllers remove these as soon as they may. */

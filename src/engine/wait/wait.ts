@@ -1,14 +1,79 @@
+import { hasStatus } from "../../cluster/api-error.js";
 import type { Client } from "../../cluster/client.js";
 import { mapPool } from "../../core/collections.js";
 import { type Problem, problemOf, TrueupError } from "../../core/errors.js";
-import { refOf } from "../../core/objects/object.js";
+import { type KubeObject, type Ref, refOf } from "../../core/objects/object.js";
+import { failed, type Health } from "../../core/rules/readiness/health.js";
 import { type FirstStatuses, firstStatus } from "./first-status.js";
 import { type Goal, gone, type Judging, readiness } from "./goals.js";
-import { type Progress, type WaitEntry, WaitState } from "./state.js";
-import { type WatchedObject, Watcher } from "./watcher.js";
+import { type Listener, type WatchedObject, Watcher } from "./watcher.js";
 import { within } from "./within.js";
 
-export type { Progress, WatchedObject };
+export interface Progress {
+  readonly done: number;
+  readonly total: number;
+  readonly pending: readonly { readonly ref: Ref; readonly reason: string }[];
+}
+
+interface WaitEntry extends WatchedObject {
+  last: KubeObject;
+  health: Health;
+  /** Why the latest read failed, if it did. */
+  unread?: string;
+}
+
+/** Where each awaited object stands. One that has reached the goal, or failed, is not judged again. */
+class WaitState implements Listener<WaitEntry> {
+  readonly entries: readonly WaitEntry[];
+  onChange: ((entry: WaitEntry) => void) | undefined;
+  readonly #goal: Goal;
+
+  constructor(objects: readonly WatchedObject[], goal: Goal) {
+    this.#goal = goal;
+    this.entries = objects.map(({ resource, object }) => ({
+      resource,
+      object,
+      last: object,
+      health: goal.atStart(object),
+    }));
+  }
+
+  inState(state: Health["state"]): WaitEntry[] {
+    return this.entries.filter(({ health }) => health.state === state);
+  }
+
+  progress(): Progress {
+    const pending = this.entries
+      .filter(({ health }) => health.state !== "ready")
+      .map(({ object, health }) => ({ ref: refOf(object), reason: health.reason }));
+    return { done: this.entries.length - pending.length, total: this.entries.length, pending };
+  }
+
+  needs(entry: WaitEntry): boolean {
+    return entry.health.state === "progressing";
+  }
+
+  async see(client: Client, entry: WaitEntry, seen: KubeObject | undefined): Promise<void> {
+    entry.unread = undefined;
+    if (seen && seen.metadata.uid === entry.object.metadata.uid) {
+      entry.last = seen;
+      this.#set(entry, await this.#goal.present(client, seen, entry.object));
+    } else {
+      this.#set(entry, await this.#goal.absent(client, { resource: entry.resource, object: entry.last }));
+    }
+  }
+
+  miss(entry: WaitEntry, error: TrueupError): void {
+    if (hasStatus(error, 403)) this.#set(entry, failed(`it cannot be read: ${error.message}`));
+    else entry.unread = error.message;
+  }
+
+  #set(entry: WaitEntry, health: Health): void {
+    if (health.state === entry.health.state && health.reason === entry.health.reason) return;
+    entry.health = health;
+    this.onChange?.(entry);
+  }
+}
 
 export interface WaitOptions extends Judging {
   /** With 0, the objects are read once. */
@@ -98,7 +163,7 @@ async function watch(
       });
     });
     // A watch may have gone silent, and the verdict must rest on the present state.
-    if (undecided()) await within(client, GRACE_MS, (scoped) => watcher.look(scoped, waitState.entries));
+    if (undecided()) await within(client, GRACE_MS, (scoped) => watcher.readOnce(scoped, waitState.entries));
     report();
   }
   return waitState;

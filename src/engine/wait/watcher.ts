@@ -16,7 +16,7 @@ export interface WatchedObject {
 
 /** Hears what becomes of the objects that are followed. */
 export interface Listener<T> {
-  wants(item: T): boolean;
+  needs(item: T): boolean;
   /** `seen` is what has the item's name now, if anything does. */
   see(client: Client, item: T, seen: KubeObject | undefined): Promise<void>;
   /** A read failed. It is tried again unless it was forbidden. */
@@ -81,13 +81,13 @@ export class Watcher<T extends WatchedObject> {
     this.#listener = listener;
   }
 
-  /** Until the listener wants none of them, or the client's signal fires. */
+  /** Follows the objects until the listener needs none of them, or the client's signal fires. */
   follow(client: Client, items: readonly T[]): Promise<void> {
     return this.#each(client, this.#groups(items), (scoped, group) => this.#follow(scoped, group));
   }
 
-  /** Reads each of them once. */
-  look(client: Client, items: readonly T[]): Promise<void> {
+  /** Reads each object once. */
+  readOnce(client: Client, items: readonly T[]): Promise<void> {
     return this.#each(client, this.#groups(items), async (scoped, group) => {
       await this.#read(scoped, group);
     });
@@ -95,14 +95,14 @@ export class Watcher<T extends WatchedObject> {
 
   #groups(items: readonly T[]): Group<T>[] {
     const groups = groupBy(
-      items.filter((item) => this.#listener.wants(item)),
+      items.filter((item) => this.#listener.needs(item)),
       ({ resource, object }) => `${resource.apiVersion}/${resource.plural}/${object.metadata.namespace}`,
     );
     return [...groups.values()].map(groupOf);
   }
 
-  #desired(group: Group<T>): T[] {
-    return [...group.items.values()].filter((item) => this.#listener.wants(item));
+  #pending(group: Group<T>): T[] {
+    return [...group.items.values()].filter((item) => this.#listener.needs(item));
   }
 
   /** Runs all at once. When one throws, the others are stopped and awaited. */
@@ -126,13 +126,13 @@ export class Watcher<T extends WatchedObject> {
       const begun = performance.now();
       const version = await this.#read(client, group);
       if (group.access === "apart") {
-        const singles = this.#desired(group).map((item) => groupOf([item]));
+        const singles = this.#pending(group).map((item) => groupOf([item]));
         return this.#each(client, singles, (scoped, single) => this.#follow(scoped, single));
       }
       if (version && group.access === "watch" && this.#watches < MAX_WATCHES) {
         await within(client, backoffMs(WATCH_MS, round), (scoped) => this.#watch(scoped, group, version));
       }
-      const left = this.#desired(group).length;
+      const left = this.#pending(group).length;
       if (left === 0) return;
       const pace = Math.max(backoffMs(POLL_MS, round), group.access === "get" ? left * POLL_MS.perGet : 0);
       await sleep(Math.max(0, begun + pace - performance.now()), undefined, { signal: client.signal });
@@ -141,13 +141,13 @@ export class Watcher<T extends WatchedObject> {
 
   /** Reports the present state, and resolves to the version to watch from, if there is one. */
   async #read(client: Client, group: Group<T>): Promise<string | undefined> {
-    const desired = this.#desired(group);
+    const pending = this.#pending(group);
     try {
-      const list = group.access === "get" ? undefined : await this.#list(client, group, desired);
+      const list = group.access === "get" ? undefined : await this.#list(client, group, pending);
       const found = new Map(list?.items.map((object) => [object.metadata.name, object]));
       // An object can drop out of a label's selection and still exist.
       const complete = list !== undefined && !group.filter?.labelSelector;
-      await mapPool(desired, client.connection.concurrency, (item) => {
+      await mapPool(pending, client.connection.concurrency, (item) => {
         const seen = found.get(item.object.metadata.name);
         return seen || complete ? this.#listener.see(client, item, seen) : this.#get(client, item);
       });
@@ -155,7 +155,7 @@ export class Watcher<T extends WatchedObject> {
     } catch (error) {
       client.signal?.throwIfAborted();
       if (!(error instanceof TrueupError)) throw error;
-      for (const item of this.#desired(group)) this.#listener.miss(item, error);
+      for (const item of this.#pending(group)) this.#listener.miss(item, error);
       return undefined;
     }
   }
@@ -163,20 +163,20 @@ export class Watcher<T extends WatchedObject> {
   async #list(
     client: Client,
     group: Group<T>,
-    desired: readonly T[],
+    pending: readonly T[],
   ): Promise<Omit<Page, "next"> | undefined> {
     if (!group.filter) {
-      const page = await ifListable(client.page(group.address, { limit: 50 + 4 * desired.length }));
+      const page = await ifListable(client.page(group.address, { limit: 50 + 4 * pending.length }));
       if (page && !page.next) {
         group.filter = {};
         return page;
       }
       // A Role that names its objects allows lists and watches by name only.
-      if (desired.length <= FEW) {
+      if (pending.length <= FEW) {
         group.access = "apart";
         return undefined;
       }
-      group.filter = { labelSelector: sharedLabels(desired) };
+      group.filter = { labelSelector: sharedLabels(pending) };
     }
     const list = await ifListable(client.list(group.address, group.filter));
     if (!list) group.access = "get";
@@ -191,18 +191,18 @@ export class Watcher<T extends WatchedObject> {
 
   /** However a watch ends, the next list makes up for what it missed. */
   async #watch(client: Client, group: Group<T>, version: string): Promise<void> {
-    const desired = new Set(this.#desired(group));
-    if (desired.size === 0) return;
+    const pending = new Set(this.#pending(group));
+    if (pending.size === 0) return;
     this.#watches++;
     try {
       for await (const { type, object } of client.watch(group.address, version, group.filter)) {
         const item = group.items.get(object.metadata.name);
-        if (!item || !desired.has(item)) continue;
+        if (!item || !pending.has(item)) continue;
         if (type !== "DELETED") await this.#listener.see(client, item, object);
         else if (group.filter?.labelSelector) await this.#get(client, item);
         else await this.#listener.see(client, item, undefined);
-        if (!this.#listener.wants(item)) desired.delete(item);
-        if (desired.size === 0) return;
+        if (!this.#listener.needs(item)) pending.delete(item);
+        if (pending.size === 0) return;
       }
     } catch (error) {
       client.signal?.throwIfAborted();

@@ -3,13 +3,12 @@
 import { TrueupError } from "../../core/errors.js";
 import { fillTemplate } from "../../core/jsonpath/evaluate.js";
 import { parseTemplate } from "../../core/jsonpath/parse.js";
-import { mapLeaves } from "../../core/objects/blank.js";
 import { goJson } from "../../core/objects/go-json.js";
 import { hideInJson, hideInObject } from "../../core/objects/hide-values.js";
 import { equal, type Json, own } from "../../core/objects/json.js";
 import { groupKind, type KubeObject, kindOf, type Ref, withMetadata } from "../../core/objects/object.js";
 import { rewriteAt } from "../../core/objects/pattern.js";
-import { secretsOf } from "../../core/objects/secrecy.js";
+import { mapLeaves, secretsOf } from "../../core/objects/secrecy.js";
 import type { SensitiveValues } from "../../core/objects/sensitive-values.js";
 import { printable } from "../../render/escape.js";
 import { toYaml } from "../../render/yaml.js";

@@ -15,8 +15,8 @@ import {
 } from "../../core/objects/json.js";
 import { kindOf, type Manifest } from "../../core/objects/object.js";
 import { child, valueAt } from "../../core/objects/path.js";
-import { type FieldPath, isIdentity, withSensitiveFields } from "../../core/objects/sensitive-fields.js";
-import { isDecryptedInCluster } from "../../core/rules/sops.js";
+import { type FieldPath, isIdentity, withSensitiveFields } from "../../core/objects/secrecy.js";
+import { isDecryptedInCluster } from "../../core/rules/kinds.js";
 import { isCiphertext } from "../ciphertext.js";
 import { type Leaf, pathsWhere } from "../leaves.js";
 import type { Reading } from "../reading.js";
@@ -44,7 +44,7 @@ export interface DecryptOptions extends YamlOptions {
 /** The keys of the `sops` metadata that say which values are encrypted. */
 const SELECTOR = /^(?:un)?encrypted_(?:comment_)?(?:regex|suffix)$/;
 
-/** The same in all the documents that were encrypted as one file. */
+/** The MAC is the same in all the documents that were encrypted as one file. */
 function macOf({ value }: Document): string | undefined {
   const mac = textAt(value, "sops", "mac");
   return isCiphertext(mac) && !isDecryptedInCluster(value) ? mac : undefined;

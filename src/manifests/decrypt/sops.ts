@@ -13,7 +13,7 @@ export interface Encrypted {
   readonly verbatim: boolean;
 }
 
-/** By the exit codes in sops' `cmd/sops/codes`. Its own message can quote a value, so it is never shown. */
+/** The causes by the exit codes in `cmd/sops/codes`. sops' own message can quote a value, so it is never shown. */
 const CAUSES: Readonly<Record<number, string>> = {
   25: "a value that should be encrypted is not, or was moved or changed without sops",
   51: "it was changed without sops since it was encrypted (MAC mismatch). For a kustomization, give -k instead of a pipe",

@@ -1,4 +1,4 @@
-// Files are read with blocking calls, which are far cheaper for many small ones; `Reading` gives the turns.
+// Files are read with blocking calls, which are far cheaper for many small ones; `Reading` yields to the event loop.
 import { createReadStream, lstatSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { orNothing, TrueupError } from "../../core/errors.js";

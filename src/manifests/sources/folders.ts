@@ -1,5 +1,5 @@
 import { readdirSync, realpathSync, statSync } from "node:fs";
-import { isAbsolute, join, relative, sep } from "node:path";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { isConfigFile } from "../strays.js";
 
 export interface Entry {
@@ -81,4 +81,29 @@ function targetOf(link: string): "folder" | "file" | "loop" | "unknown" {
   } catch (error) {
     return (error as NodeJS.ErrnoException).code === "ELOOP" ? "loop" : "unknown";
   }
+}
+
+const WILDCARD = /[*?[]/;
+
+/** The paths that a pattern matches, as kubectl expands one that the shell has left alone. */
+export function expandPattern(pattern: string, cwd: string): string[] {
+  if (!WILDCARD.test(pattern)) return [pattern];
+  return expandPattern(dirname(pattern), cwd).flatMap((folder) => {
+    try {
+      const name = nameMatcher(basename(pattern));
+      const matching = readdirSync(resolve(cwd, folder)).filter((entry) => name.test(entry));
+      return matching.sort().map((entry) => join(folder, entry));
+    } catch (error) {
+      // A folder that cannot be listed is unknown, not empty: reading it reports why.
+      return (error as NodeJS.ErrnoException).code === "EACCES" ? [folder] : [];
+    }
+  });
+}
+
+function nameMatcher(pattern: string): RegExp {
+  const source = pattern.replace(/\[[^\]]+\]|\*+|[^\w]/g, (token) => {
+    if (token.startsWith("*")) return ".*";
+    return token === "?" ? "." : token.length > 1 ? token : `\\${token}`;
+  });
+  return new RegExp(`^${source}$`, "s");
 }

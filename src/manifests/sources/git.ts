@@ -10,11 +10,11 @@ import { type Finished, operand, runProgram } from "./program.js";
 
 type Git = (...args: string[]) => Promise<Finished>;
 
-/** Neither an option nor a refspec. Git refuses these characters in names too. */
+/** A ref is neither an option nor a refspec. Git refuses these characters in names too. */
 const REF = /^(?![-+])[^\s:*?[\\^~]+$/;
 const COMMIT_PREFIX = /^[\da-f]{4,64}$/i;
 
-/** Set while a git hook runs, and would point our commands at the user's own repository. */
+/** These variables are set while a git hook runs, and would point our commands at the user's own repository. */
 const REPOSITORY_VARIABLE =
   /^GIT_(?:DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|SHALLOW_FILE|QUARANTINE_PATH|NAMESPACE|PREFIX)$/;
 

@@ -34,7 +34,7 @@ export async function readUrl(address: string, options: ReadOptions, reading: Re
 
 const NOT_A_URL = "it is not a valid URL; a password in it must be percent-encoded";
 
-/** By code alone, since Node's messages quote the address. */
+/** The cause is told by its code alone, since Node's messages quote the address. */
 function causeOf(code: string): string {
   if (code === "ERR_INVALID_URL") return NOT_A_URL;
   if (code === "ECONNRESET") return "the connection was cut before the end of the file";

@@ -1,6 +1,6 @@
 import { TrueupError } from "../../core/errors.js";
 import type { KubeObject } from "../../core/objects/object.js";
-import type { FieldPath } from "../../core/objects/sensitive-fields.js";
+import type { FieldPath } from "../../core/objects/secrecy.js";
 import { replaceLeaves } from "../leaves.js";
 
 export interface ImageRule {

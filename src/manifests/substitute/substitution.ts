@@ -2,7 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { isObject, type Json, mapValues } from "../../core/objects/json.js";
 import { type KubeObject, kindOf, type Manifest } from "../../core/objects/object.js";
-import { type FieldPath, isIdentity, withSensitiveFields } from "../../core/objects/sensitive-fields.js";
+import { type FieldPath, isIdentity, withSensitiveFields } from "../../core/objects/secrecy.js";
 import { takesOnlyText } from "../../core/rules/text-fields.js";
 import { replaceLeaves } from "../leaves.js";
 import { collectObjects, type Sink } from "../objects.js";

@@ -3,7 +3,7 @@ import { chmodSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { chartCluster } from "../../../src/commands/chart-cluster.js";
-import { openPlan } from "../../../src/commands/saved-plan.js";
+import { openPlan } from "../../../src/commands/plan-file.js";
 import { status } from "../../../src/commands/status.js";
 import { isHashOf } from "../../../src/core/generated/passwords.js";
 import type { PlanOptions } from "../../../src/core/plan/options.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { openPlan } from "../../../src/commands/saved-plan.js";
+import { openPlan } from "../../../src/commands/plan-file.js";
 import { status } from "../../../src/commands/status.js";
 import { caseFile, startTrueup, trueup } from "../../support/cli.js";
 import { eventually, get, list, patchStatus, uniqueName } from "../../support/cluster.js";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { loadAll } from "js-yaml";
 import { expect, onTestFinished, test } from "vitest";
-import { isBuiltInGroup } from "../../../src/core/rules/groups.js";
+import { isBuiltInGroup } from "../../../src/core/rules/kinds.js";
 import { connect, execute, plan } from "../../../src/index.js";
 import { auditPosition } from "../../../tools/control-plane/audit.js";
 import { fromRoot } from "../../../tools/paths.js";

@@ -1,7 +1,7 @@
 import { loadAll } from "js-yaml";
 import { test } from "vitest";
+import { openPlan } from "../../../src/commands/plan-file.js";
 import { rbac } from "../../../src/commands/rbac.js";
-import { openPlan } from "../../../src/commands/saved-plan.js";
 import { send } from "../../../tools/control-plane/access.js";
 import { files, trueup } from "../../support/cli.js";
 import {

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "vitest";
-import { openPlan } from "../../../src/commands/saved-plan.js";
+import { openPlan } from "../../../src/commands/plan-file.js";
 import { fromRoot } from "../../../tools/paths.js";
 import { files, trueup } from "../../support/cli.js";
 import { auditedRequests, get, patch, uniqueName } from "../../support/cluster.js";

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { withCrdMark } from "../../../src/manifests/sources/helm/crds.js";
+import { withCrdMark } from "../../../src/manifests/sources/helm/documents.js";
 import { create, get, patch, remove } from "../../support/cluster.js";
 import { execute, plan } from "../../support/engine.js";
 import { customKind } from "../../support/samples.js";

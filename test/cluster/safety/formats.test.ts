@@ -1,7 +1,7 @@
 // What each version stored, which every later release must still use. Add fixtures; never change these.
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { openPlan } from "../../../src/commands/saved-plan.js";
+import { openPlan } from "../../../src/commands/plan-file.js";
 import { status } from "../../../src/commands/status.js";
 import { apply, create, get, type Loose, list, patch, remove } from "../../support/cluster.js";
 import { execute, planRollback, resumePlan } from "../../support/engine.js";

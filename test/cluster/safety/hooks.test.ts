@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { openPlan } from "../../../src/commands/saved-plan.js";
+import { openPlan } from "../../../src/commands/plan-file.js";
 import { files, trueup } from "../../support/cli.js";
 import { execute, resumePlan, savePlan } from "../../support/engine.js";
 import { actions, blocks, configMap, Site } from "./support.js";

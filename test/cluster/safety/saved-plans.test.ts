@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { openPlan } from "../../../src/commands/saved-plan.js";
+import { openPlan } from "../../../src/commands/plan-file.js";
 import type { PlanOptions } from "../../../src/core/plan/options.js";
 import { auditedTrueup, files, trueup } from "../../support/cli.js";
 import {

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { owners } from "../../../src/commands/owners.js";
-import { openPlan } from "../../../src/commands/saved-plan.js";
+import { openPlan } from "../../../src/commands/plan-file.js";
 import { status } from "../../../src/commands/status.js";
 import { SYNC } from "../../../src/commands/sync.js";
 import { prepare } from "../../../src/engine/plan.js";

@@ -2,7 +2,7 @@
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { chartCluster } from "../../../src/commands/chart-cluster.js";
-import { openPlan } from "../../../src/commands/saved-plan.js";
+import { openPlan } from "../../../src/commands/plan-file.js";
 import { status } from "../../../src/commands/status.js";
 import { readManifests } from "../../../src/manifests/read.js";
 import { planMarkdown } from "../../../src/render/markdown.js";

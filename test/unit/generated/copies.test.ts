@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { sensitiveValuesOf } from "../../../src/core/objects/sensitive-values.js";
-import { onlyCopiesFrom } from "../../../src/core/record/copies.js";
+import { onlyCopiesFrom } from "../../../src/core/record/origins.js";
 
 const holding = (kind, data) => ({ apiVersion: "v1", kind, metadata: { name: "a" }, data });
 const [OWN, OTHER, ENCODED] = ["own-password", "other-password", btoa("reads-as-base64")];

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { manifestsFrom } from "../../../src/manifests/read.js";
+import { manifestsFrom } from "../../../src/manifests/plain-objects.js";
 import { configMap, places, problem, problems, readText } from "./support.js";
 
 test("each item of a list keeps its own line, also in a list within a list", async () => {

@@ -27,11 +27,11 @@ export const postgresCluster: ReadinessRule = {
       const inherited = rewritten && textAt(start, "status", "phase") === phase;
       return (FINAL.includes(phase) && !inherited ? failed : progressing)(statusWords(object, phase));
     }
-    const wanted = numberAt(object, "spec", "instances") ?? 1;
+    const desired = numberAt(object, "spec", "instances") ?? 1;
     const running = numberAt(object, "status", "readyInstances") ?? 0;
     // A fenced instance is stopped on purpose.
     const fenced = (annotations["cnpg.io/fencedInstances"] ?? "[]") !== "[]";
-    return (running === wanted || fenced ? ready : progressing)(`${running} of ${wanted} instances ready`);
+    return (running === desired || fenced ? ready : progressing)(`${running} of ${desired} instances ready`);
   },
 };
 

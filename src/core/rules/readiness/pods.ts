@@ -58,9 +58,38 @@ export const pod: ReadinessRule = {
       const spec = ["initContainers", "containers"].flatMap((key) => listAt(object, "spec", key));
       return (
         textAt(container, "state", "waiting", "reason") === "InvalidImageName" &&
-        spec.some((desired) => textAt(desired, "image") === textAt(container, "image"))
+        spec.some((each) => textAt(each, "image") === textAt(container, "image"))
       );
     });
     return hopeless ? failed(reason) : progressing(reason);
   },
 };
+
+function statusesOf(pod: KubeObject): { name: string; status: Json | undefined }[] {
+  const statuses = containersOf(pod);
+  return ["initContainers", "containers"]
+    .flatMap((key) => listAt(pod, "spec", key))
+    .map((container) => textAt(container, "name") ?? "")
+    .map((name) => ({ name, status: statuses.find((status) => textAt(status, "name") === name) }));
+}
+
+/** The containers that have a log. */
+export function startedContainers(pod: KubeObject): { name: string; restarts: number }[] {
+  const hasRun = ["Running", "Succeeded"].includes(textAt(pod, "status", "phase") ?? "");
+  return statusesOf(pod)
+    .filter(({ status }) =>
+      status ? !dig(status, "state", "waiting") || dig(status, "lastState", "terminated") : hasRun,
+    )
+    .map(({ name, status }) => ({ name, restarts: numberAt(status, "restartCount") ?? 0 }));
+}
+
+/** `previous` says that the container has been restarted, or is waiting to be, since it crashed. */
+export function crashedContainers(pod: KubeObject): { name: string; previous: boolean }[] {
+  return statusesOf(pod).flatMap(({ name, status }) => {
+    const [now, before] = ["state", "lastState"].map((key) =>
+      numberAt(status, key, "terminated", "exitCode"),
+    );
+    const looping = textAt(status, "state", "waiting", "reason") === "CrashLoopBackOff";
+    return dig(status, "ready") !== true && (now || before || looping) ? { name, previous: !now } : [];
+  });
+}

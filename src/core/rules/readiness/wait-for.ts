@@ -43,15 +43,15 @@ export function parseWaitFor(text: string): WaitFor {
   return { type: "jsonpath", text: dotted, path, value };
 }
 
-const folded = (text: string | undefined): string | undefined => text?.toLowerCase();
+const lower = (text: string | undefined): string | undefined => text?.toLowerCase();
 
 function findCondition(object: KubeObject, name: string, status: string): Finding {
   const found = listAt(object, "status", "conditions").find(
-    (condition) => folded(textAt(condition, "type")) === folded(name),
+    (condition) => lower(textAt(condition, "type")) === lower(name),
   );
   if (!found) return { verdict: "differs", words: `it has no condition ${name} yet` };
   const report = [found, object.status].find((each) => generationIn(each) !== undefined);
-  const holds = folded(textAt(found, "status")) === folded(status);
+  const holds = lower(textAt(found, "status")) === lower(status);
   const verdict = isStale(report, object) ? "stale" : holds ? "holds" : "differs";
   return { verdict, words: wordsOf(found), found, dated: report !== undefined };
 }

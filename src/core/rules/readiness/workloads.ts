@@ -1,6 +1,7 @@
 import { dig, equal, numberAt, textAt } from "../../objects/json.js";
 import type { KubeObject, StringMap } from "../../objects/object.js";
 import { DEPLOYMENT_REVISION } from "../carry-over.js";
+import { replicasOf } from "../rollouts.js";
 import {
   conditionIf,
   failed,
@@ -13,7 +14,6 @@ import {
 } from "./health.js";
 
 const count = (object: KubeObject, field: string): number => numberAt(object, "status", field) ?? 0;
-const replicasOf = (object: KubeObject): number => numberAt(object, "spec", "replicas") ?? 1;
 const onDelete = (object: KubeObject): boolean =>
   textAt(object, "spec", "updateStrategy", "type") === "OnDelete";
 const suspended = (object: KubeObject): boolean => dig(object, "spec", "suspend") === true;

@@ -1,11 +1,18 @@
-import { RENDERED } from "../../../core/objects/object.js";
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { aligned } from "../../../core/generated/renders.js";
+import type { Json } from "../../../core/objects/json.js";
+import { type Chart, type KubeObject, type Manifest, RENDERED } from "../../../core/objects/object.js";
 import { unsyncedHook } from "../../../core/plan/unsynced-hooks.js";
-import type { Reading } from "../../reading.js";
+import { Reading } from "../../reading.js";
 import { redactUrl } from "../../redact.js";
 import type { HelmSource, ReadOptions } from "../../source.js";
-import { chartOf } from "./again.js";
+import { parseYamlFile } from "../../yaml/parse.js";
 import { checkDottedKeys } from "./dotted-keys.js";
 import { renderChart } from "./render.js";
+import type { ResolvedChart } from "./values.js";
 
 export async function readChart(source: HelmSource, options: ReadOptions, reading: Reading): Promise<void> {
   // A wrong key often makes the render fail, and then the key is the thing to hear about.
@@ -15,4 +22,70 @@ export async function readChart(source: HelmSource, options: ReadOptions, readin
   const chart = chartOf(source, options, manifests);
   for (const [index, manifest] of manifests.entries())
     reading.add({ ...manifest, [RENDERED]: { chart, index } });
+}
+
+type Render = (KubeObject | undefined)[];
+
+async function valuesGiven(source: ResolvedChart, cwd: string): Promise<Json[]> {
+  const files = [
+    ...(source.fileValues ? [] : (source.values ?? [])).toReversed(),
+    join(source.helm, "values.yaml"),
+  ];
+  // A chart that is no folder has no such file, and Helm has accepted the others.
+  const read = (file: string): Promise<Json> =>
+    readFile(resolve(cwd, file))
+      .then((bytes) => parseYamlFile(bytes, file).value)
+      .catch(() => null);
+  return [source.set ?? null, source.fileValues ?? null, ...(await Promise.all(files.map(read)))];
+}
+
+/**
+ * The chart whose first render is `first`. It can be rendered again, so that what it generates shows as a difference.
+ */
+export function chartOf(source: HelmSource, options: ReadOptions, first: readonly Manifest[]): Chart {
+  const nextSecond = (Math.floor(Date.now() / 1000) + 1) * 1000;
+  const renders: Render[] = [first.map(({ object }) => object)];
+  // The first render has reported the chart's problems and warnings.
+  const render = (changes: Partial<ReadOptions>): Promise<Manifest[]> =>
+    renderChart(source, { ...options, ...changes }, new Reading(options.signal));
+  return {
+    renders,
+    values: () => valuesGiven(source, options.cwd),
+    async renderAgain(inLaterSecond) {
+      // No time zone changes what `unixEpoch` gives.
+      if (inLaterSecond)
+        await sleep(Math.max(0, nextSecond + 2 - Date.now()), undefined, { signal: options.signal });
+      const folder = await mkdtemp(join(tmpdir(), "trueup-"));
+      try {
+        renders.push(aligned(first, await render({ env: { ...options.env, TZ: await zoneAhead(folder) } })));
+      } finally {
+        await rm(folder, { recursive: true, force: true });
+      }
+    },
+    async anew() {
+      const objects = aligned(first, await render({}));
+      return chartOf(
+        source,
+        options,
+        first.map((each, k) => ({ ...each, object: objects[k] ?? each.object })),
+      );
+    },
+  };
+}
+
+/** This offset makes a chart's `now` differ from the first render's in every part, from the second to the year. */
+const AHEAD_SECONDS = ((408 * 24 + 13) * 60 + 17) * 60 + 23;
+
+/** Writes a time zone that is far ahead of UTC in the format of RFC 8536, and returns the `TZ` that makes Go use it. */
+async function zoneAhead(folder: string): Promise<string> {
+  const name = Buffer.from("AHD\0");
+  // The header ends with the counts of offsets and of their names' bytes. One offset of six bytes follows.
+  const head = Buffer.alloc(50);
+  head.write("TZif");
+  head.writeUInt32BE(1, 36);
+  head.writeUInt32BE(name.length, 40);
+  head.writeInt32BE(AHEAD_SECONDS, 44);
+  const file = join(folder, "zone");
+  await writeFile(file, Buffer.concat([head, name]));
+  return file;
 }

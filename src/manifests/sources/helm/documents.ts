@@ -1,12 +1,13 @@
+import { HELM_HOOK, hookAnnotationsOf } from "../../../core/objects/lifecycle-hooks.js";
+import { CHART_CRD } from "../../../core/objects/marks.js";
 import { type Manifest, withMetadata } from "../../../core/objects/object.js";
 import { isCrdsFile } from "../../../core/plan/chart-crds.js";
+import { hookName } from "../../../core/plan/unsynced-hooks.js";
 import type { Sink } from "../../objects.js";
 import type { Reading } from "../../reading.js";
 import { redactUrl } from "../../redact.js";
 import type { HelmSource } from "../../source.js";
 import { splitStream } from "../../yaml/split.js";
-import { withCrdMark } from "./crds.js";
-import { passesHookPolicy } from "./hooks.js";
 
 const TEMPLATE_NAME = /^# Source: (.+)\n/;
 
@@ -36,4 +37,22 @@ export async function manifestsIn(output: string, chart: HelmSource, reading: Re
 function inReleaseNamespace(manifest: Manifest, { namespace }: HelmSource): Manifest {
   if (!namespace || manifest.object.metadata.namespace) return manifest;
   return { ...manifest, object: withMetadata(manifest.object, { namespace }) };
+}
+
+/** The mark goes into the cluster, so that a later run knows the object's origin without the chart. */
+export function withCrdMark(manifest: Manifest): Manifest {
+  const annotations = { ...manifest.object.metadata.annotations, [CHART_CRD]: "true" };
+  return { ...manifest, object: withMetadata(manifest.object, { annotations }) };
+}
+
+/** Whether a rendered object goes to the planner. A test never does. */
+function passesHookPolicy({ object, source }: Manifest, chart: HelmSource, reading: Reading): boolean {
+  const hook = hookAnnotationsOf(object).find(({ annotation }) => annotation === HELM_HOOK);
+  if (!hook) return true;
+  const isTest = hook.events.length > 0 && hook.events.every((event) => event === "test");
+  if (chart.hooks === "skip" || isTest) return false;
+  if (chart.hooks !== "refuse") return true;
+  const message = `${hookName(object)} is a Helm hook (${hook.text}), and the chart's source has \`hooks: refuse\`; set \`hooks: run\` to run them or \`hooks: skip\` to leave them out`;
+  reading.problem({ message, source });
+  return false;
 }

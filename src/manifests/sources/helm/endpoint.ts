@@ -7,10 +7,11 @@ import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import { devNull } from "node:os";
 import { join } from "node:path";
+import { groupBy, unique } from "../../../core/collections.js";
 import { type Json, stringifyJson } from "../../../core/objects/json.js";
+import { groupOf } from "../../../core/objects/object.js";
 import type { Env } from "../../source.js";
 import type { ChartCluster, ServedApis, ServedKind } from "./cluster.js";
-import { aggregated, resourceList, withKinds } from "./discovery.js";
 
 export interface Endpoint {
   readonly url: string;
@@ -71,7 +72,7 @@ function answering({ cluster, apis, excused }: Serving, found: Json[], missed: s
       rendered = false;
       return orNotFound(resourceList(apis, apiVersion) ?? (await cluster.read(path)));
     }
-    // Helm would refuse an object that exists and is not its own. Whose it is, the plan decides.
+    // Helm would refuse an object that exists and is not its own. The plan decides whose the object is.
     if (rendered) return orNotFound(undefined);
     const body = await cluster.read(path);
     if (body === undefined) missed.push(path);
@@ -122,4 +123,43 @@ export function environmentFor({ url }: Endpoint, env: Env): Env {
     HELM_QPS: "10000",
     HELM_BURST_LIMIT: "10000",
   };
+}
+
+// Discovery as Helm reads it from the endpoint.
+
+export function withKinds(apis: ServedApis, added: readonly ServedKind[]): ServedApis {
+  return {
+    apiVersions: unique([...apis.apiVersions, ...added.map(({ apiVersion }) => apiVersion)]),
+    kinds: [...apis.kinds, ...added],
+  };
+}
+
+/** The answer to `/api`, which has the core group, or to `/apis`, which has the rest. */
+function aggregated(apis: ServedApis, path: string, discoveryVersion: string): Json {
+  const kinds = groupBy(apis.kinds, ({ apiVersion }) => apiVersion);
+  const groups = [...groupBy(apis.apiVersions, groupOf)].filter(
+    ([name]) => (name === "") === (path === "/api"),
+  );
+  const items = groups.map(([group, apiVersions]) => ({
+    metadata: { name: group },
+    versions: apiVersions.map((apiVersion) => {
+      const version = apiVersion.slice(apiVersion.indexOf("/") + 1);
+      const resources = (kinds.get(apiVersion) ?? []).map(({ kind, plural, namespaced }) => ({
+        resource: plural,
+        responseKind: { group, version, kind },
+        scope: namespaced ? "Namespaced" : "Cluster",
+      }));
+      return { version, resources };
+    }),
+  }));
+  return { apiVersion: `apidiscovery.k8s.io/${discoveryVersion}`, kind: "APIGroupDiscoveryList", items };
+}
+
+/** The answer to a path such as `/apis/apps/v1`, from which `lookup` learns a kind's plural. */
+function resourceList(apis: ServedApis, apiVersion: string): Json | undefined {
+  const resources = apis.kinds
+    .filter((each) => each.apiVersion === apiVersion)
+    .map(({ kind, plural, namespaced }) => ({ name: plural, kind, namespaced }));
+  if (resources.length === 0) return undefined;
+  return { apiVersion: "v1", kind: "APIResourceList", groupVersion: apiVersion, resources };
 }

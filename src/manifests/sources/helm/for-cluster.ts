@@ -1,6 +1,6 @@
 // Renders a chart as `helm install` or `helm upgrade` would on one cluster.
 
-import { unique } from "../../../core/collections.js";
+import { unique, uniqueBy } from "../../../core/collections.js";
 import { messageOf, TrueupError } from "../../../core/errors.js";
 import { Reading } from "../../reading.js";
 import { redactUrl } from "../../redact.js";
@@ -8,15 +8,12 @@ import type { HelmSource, ReadOptions } from "../../source.js";
 import { splitStream } from "../../yaml/split.js";
 import { withChecksumsOf, withOwnSecrets } from "./checksums.js";
 import type { ChartCluster, ServedApis, ServedKind } from "./cluster.js";
-import { withKinds } from "./discovery.js";
 import { manifestsIn } from "./documents.js";
-import { environmentFor, openEndpoint } from "./endpoint.js";
+import { environmentFor, openEndpoint, withKinds } from "./endpoint.js";
 import { renderFailure } from "./failure.js";
-import { documentsFrom, newKinds, newKindsIn } from "./outline.js";
-import { installOrUpgrade } from "./release.js";
+import { documentsFrom, installOrUpgrade, newKinds, newKindsIn } from "./outline.js";
 import { secretValuesIn } from "./secrets.js";
-import { type Printed, showCrds, template } from "./template.js";
-import { serverFlags } from "./version.js";
+import { type Printed, serverFlags, showCrds, template } from "./template.js";
 
 export interface Rendered {
   readonly output: string;
@@ -28,12 +25,12 @@ interface LookedUp extends Pick<Rendered, "sensitiveValues"> {
   readonly missed: readonly string[];
 }
 
-interface Job {
+interface Rendering {
   readonly source: HelmSource;
   readonly options: ReadOptions;
   readonly cluster: ChartCluster;
   readonly flags: readonly string[];
-  /** The cluster's, and those that the sources before this one define. */
+  /** The cluster's APIs, and those that the sources before this one define. */
   readonly apis: ServedApis;
 }
 
@@ -86,11 +83,11 @@ export async function renderFor(
       reading.manifests.map(({ object }) => object),
       served,
     );
-  const job = { source, options, cluster, flags, apis: withKinds(served, earlier) };
+  const rendering = { source, options, cluster, flags, apis: withKinds(served, earlier) };
 
   let last: Assumed = before ?? { upgrade: false, own: [], excused: [] };
   const render = async (upgrade: boolean): Promise<Rendered & LookedUp & Assumed> => {
-    const rendered = await settle(job, { ...last, upgrade }, reading);
+    const rendered = await settle(rendering, { ...last, upgrade }, reading);
     last = rendered;
     return rendered;
   };
@@ -101,18 +98,22 @@ export async function renderFor(
   known.set(source, { ...assumed, earlier });
   reading.charge(Buffer.byteLength(output), "the output of helm");
   const afterwards = withOwnSecrets(cluster, output, missed, namespace);
-  const later = afterwards && (await attempt({ ...job, cluster: afterwards }, assumed)).output;
+  const later = afterwards && (await attempt({ ...rendering, cluster: afterwards }, assumed)).output;
   return { output: later ? withChecksumsOf(later, output) : output, sensitiveValues };
 }
 
 /** Renders until what was assumed agrees with the result. A chart whose kinds are all served takes one render. */
-async function settle(job: Job, start: Assumed, reading: Reading): Promise<Rendered & LookedUp & Assumed> {
-  const { source, options, apis } = job;
+async function settle(
+  rendering: Rendering,
+  start: Assumed,
+  reading: Reading,
+): Promise<Rendered & LookedUp & Assumed> {
+  const { source, options, apis } = rendering;
   let { own, excused } = start;
   let askedForCrds = false;
   for (let attempts = 1; ; attempts++) {
     const assumed = { upgrade: start.upgrade, own, excused };
-    const { output, stderr, sensitiveValues, missed } = await attempt(job, assumed);
+    const { output, stderr, sensitiveValues, missed } = await attempt(rendering, assumed);
     if (output !== undefined) {
       own = newKindsIn(documentsFrom(output, "crds"), apis);
       if (idsOf(own) === idsOf(assumed.own) || attempts >= MAX_ATTEMPTS)
@@ -132,13 +133,13 @@ async function settle(job: Job, start: Assumed, reading: Reading): Promise<Rende
     }
     const learnt = idsOf(own) !== idsOf(assumed.own) || idsOf(excused) !== idsOf(assumed.excused);
     if (learnt && attempts < MAX_ATTEMPTS) continue;
-    if (MALFORMED.test(stderr)) await reportMalformed(job, reading);
+    if (MALFORMED.test(stderr)) await reportMalformed(rendering, reading);
     throw await renderFailure(source, options.cwd, stderr, sensitiveValues);
   }
 }
 
 async function attempt(
-  { source, options, cluster, flags, apis }: Job,
+  { source, options, cluster, flags, apis }: Rendering,
   { upgrade, own, excused }: Assumed,
 ): Promise<Printed & LookedUp> {
   const endpoint = await openEndpoint({ cluster, apis: withKinds(apis, own), excused });
@@ -166,11 +167,11 @@ function unmappedIn(stderr: string): ServedKind[] {
     plural: `${kind.toLowerCase()}s`,
     namespaced: true,
   }));
-  return [...new Map(kinds.map((kind) => [idOf(kind), kind])).values()];
+  return uniqueBy(kinds, idOf);
 }
 
 /** Helm quotes an object that lacks a kind or a name, and does not say where it is. A render without a cluster shows that. */
-async function reportMalformed({ source, options }: Job, reading: Reading): Promise<void> {
+async function reportMalformed({ source, options }: Rendering, reading: Reading): Promise<void> {
   const { output = "" } = await template(source, options, new Reading(options.signal));
   await manifestsIn(output, source, reading);
 }

@@ -2,7 +2,7 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { messageOf, orNothing, TrueupError } from "../../../core/errors.js";
-import { isObject, type Json, type JsonObject } from "../../../core/objects/json.js";
+import { isObject, type Json, type JsonObject, mergeMaps } from "../../../core/objects/json.js";
 import { valueAt } from "../../../core/objects/path.js";
 import { leaves } from "../../../core/objects/redact.js";
 import { decodeText } from "../../../core/text.js";
@@ -12,7 +12,7 @@ import { type Leaf, pathsWhere } from "../../leaves.js";
 import type { Reading } from "../../reading.js";
 import type { HelmSource, ReadOptions } from "../../source.js";
 import { mentions, type Variables } from "../../substitute/references.js";
-import { mergeValues, type ResolvedChart } from "./values.js";
+import type { ResolvedChart } from "./values.js";
 
 interface Values {
   readonly values: JsonObject;
@@ -31,7 +31,7 @@ async function parsed(text: string, file: string, options: ReadOptions, reading:
     return value;
   });
   return {
-    values: maps.reduce(mergeValues, {}),
+    values: maps.reduce(mergeMaps, {}),
     sensitiveValues: maps.flatMap((map) =>
       pathsIn(map).flatMap((path) => textsOf(valueAt(map, path) as Leaf)),
     ),
@@ -64,7 +64,7 @@ async function fromFiles(
     all.push(await parsed(decodeText(bytes, file), file, options, reading));
   }
   return {
-    values: all.map(({ values }) => values).reduce(mergeValues),
+    values: all.map(({ values }) => values).reduce(mergeMaps),
     sensitiveValues: all.flatMap(({ sensitiveValues }) => sensitiveValues),
   };
 }

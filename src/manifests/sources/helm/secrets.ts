@@ -4,7 +4,10 @@ import { orNothing } from "../../../core/errors.js";
 import { entries, type Json, listAt, own, textAt } from "../../../core/objects/json.js";
 import { RECORD_TYPE } from "../../../core/objects/marks.js";
 
-/** Their values are large, compressed and of no use to a template, but they turn up in every list of Secrets. */
+/**
+ * The values of these types of Secret are large, compressed and of no use to a template, but they turn up in every list
+ * of Secrets.
+ */
 const BOOKKEEPING = [RECORD_TYPE, "helm.sh/release.v1"];
 /** A shorter part of a value, such as a line with one keyword, is more likely to be met by chance. */
 const SHORTEST_PART = 8;
@@ -27,7 +30,7 @@ function secretsIn(answer: Json): readonly Json[] {
   return listAt(answer, "items").filter((item) => !BOOKKEEPING.includes(textAt(item, "type") ?? ""));
 }
 
-/** What `fromYaml` or `fromJson` would find in it. An alias is followed once, however often it is used. */
+/** What `fromYaml` or `fromJson` would find in a value. An alias is followed once, however often it is used. */
 function textsInside(value: string): string[] {
   const found = new Set<unknown>([orNothing(() => load(value, { json: true }))]);
   for (const each of found)
@@ -45,7 +48,7 @@ function partsOf(value: string): string[] {
   );
 }
 
-/** As `quote`, `toJson` and `urlquery` write it into a longer text. */
+/** As `quote`, `toJson` and `urlquery` write a value into a longer text. */
 function escapesOf(value: string): string[] {
   const hex = (character: string): string => character.charCodeAt(0).toString(16);
   const quoted = JSON.stringify(value).slice(1, -1);

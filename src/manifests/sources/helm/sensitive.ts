@@ -2,7 +2,7 @@
 import { hash } from "node:crypto";
 import { unique } from "../../../core/collections.js";
 import type { Manifest } from "../../../core/objects/object.js";
-import { type FieldPath, withSensitiveFields } from "../../../core/objects/sensitive-fields.js";
+import { type FieldPath, withSensitiveFields } from "../../../core/objects/secrecy.js";
 import { sensitiveValuesOf } from "../../../core/objects/sensitive-values.js";
 import { pathsWhere } from "../../leaves.js";
 

@@ -4,7 +4,6 @@ import type { Reading } from "../../reading.js";
 import { redactUrl } from "../../redact.js";
 import type { HelmSource, ReadOptions } from "../../source.js";
 import { operand, runProgram } from "../program.js";
-import { CRD_ARGS } from "./crds.js";
 import { valuesOf } from "./values.js";
 
 export interface Printed {
@@ -44,7 +43,7 @@ export function template(
 ): Promise<Printed> {
   const { args, input } = valuesOf(source, options.cwd);
   const namespace = flagsOf({ namespace: source.namespace ?? options.namespace });
-  const all = ["template", ...CRD_ARGS, ...namespace, ...flags, ...args];
+  const all = ["template", "--include-crds", ...namespace, ...flags, ...args];
   return onChart(all, [source.release], source, { ...options, input }, reading);
 }
 
@@ -56,4 +55,21 @@ export function showCrds(source: HelmSource, options: ReadOptions, reading: Read
 /** The chart's own `values.yaml`. */
 export function showValues(source: HelmSource, options: ReadOptions, reading: Reading): Promise<Printed> {
   return onChart(["show", "values"], [], source, options, reading);
+}
+
+/** `helm template` could not use `lookup` before this minor version of Helm 3. */
+const FIRST_MINOR = 13;
+
+/** The flags with which the user's Helm takes `lookup` and `.Capabilities` from a server. */
+export async function serverFlags(options: ReadOptions, reading: Reading): Promise<readonly string[]> {
+  const result = await runProgram("helm", ["version", "--template={{.Version}}"], options, reading);
+  const [version, major, minor] = /v(\d+)\.(\d+)/.exec(Buffer.from(result?.stdout ?? []).toString()) ?? [];
+  if (major === "3" && Number(minor) < FIRST_MINOR) {
+    throw new TrueupError(
+      "input",
+      `helm ${version} cannot render a chart for a cluster; install Helm 3.${FIRST_MINOR} or later`,
+    );
+  }
+  // Without --validate, Helm 3 claims every API version that it was built with. Helm 4 refuses the flag.
+  return ["--dry-run=server", "--disable-openapi-validation", ...(major === "3" ? ["--validate"] : [])];
 }

@@ -6,7 +6,7 @@ import {
   type Json,
   type JsonObject,
   mapValues,
-  own,
+  mergeMaps,
   stringifyJson,
 } from "../../../core/objects/json.js";
 import type { HelmSource } from "../../source.js";
@@ -17,7 +17,7 @@ export interface ResolvedChart extends HelmSource {
   /** What the files under `values` come to. Helm is then not given those. */
   readonly fileValues?: JsonObject;
   readonly sensitiveValues?: readonly string[];
-  /** For the chart's output. */
+  /** The substitution for the chart's output. */
   readonly substitution?: Substitution;
   /** Values that have been substituted and still read like a reference. They stay as they are in the output. */
   readonly literals?: readonly string[];
@@ -43,16 +43,7 @@ export function valuesOf(source: ResolvedChart, cwd: string): { args: string[]; 
   const { values, assignments } = splitIntegers(set ?? {}, source.sensitiveValues ?? []);
   // On stdin, inline values keep their types and stay out of the process list.
   args.push("--values=-", ...assignments.map((assignment) => `--set=${assignment}`));
-  return { args, input: stringifyJson(mergeValues(fileValues ?? {}, values)) };
-}
-
-/** As Helm merges values files: maps key by key, and anything else replaced whole. */
-export function mergeValues(earlier: JsonObject, later: JsonObject): JsonObject {
-  const merged = mapValues(later, (value, key) => {
-    const old = own(earlier, key);
-    return isObject(old) && isObject(value) ? mergeValues(old, value) : value;
-  });
-  return { ...earlier, ...merged };
+  return { args, input: stringifyJson(mergeMaps(fileValues ?? {}, values)) };
 }
 
 /**
