@@ -53,6 +53,33 @@ test("the keys of each JSON document are the pinned ones", async () => {
   await record("adopt", 0, "adopt", "--stack", stack, "--applyset", "web", "--yes");
   await record(PLAN, 0, "delete", "--stack", stack, "--yes");
   await record(PLAN, 0, "plan", "-f", "empty.yaml", "--stack", stack);
+  const spec = {
+    accessModes: ["ReadWriteOnce"],
+    storageClassName: "",
+    resources: { requests: { storage: "7Ti" } },
+  };
+  files(
+    {
+      "k8s/all.yaml": [
+        configMap("c"),
+        { apiVersion: "v1", kind: "PersistentVolumeClaim", metadata: { name: "unbound" }, spec },
+      ],
+    },
+    cwd,
+  );
+  await record(
+    PLAN,
+    1,
+    "set",
+    "-f",
+    "k8s",
+    "--stack",
+    stack,
+    "--yes",
+    "--rollback-on-failure",
+    "--timeout=0s",
+  );
+  await record("history", 0, "history");
 
   const blocks = [...documents].map(([name, keys]) => [name, ...[...new Set(keys)].sort()].join("\n  "));
   await expect(`${blocks.sort().join("\n\n")}\n`).toMatchFileSnapshot("pins/json-keys.txt");
