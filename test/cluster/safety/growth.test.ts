@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { eventually, get, patch } from "../../support/cluster.js";
+import { eventually, get, patch, patchStatus } from "../../support/cluster.js";
 import { execute, planRollback } from "../../support/engine.js";
 import { startProxy } from "../../support/proxy.js";
 import {
@@ -94,6 +94,28 @@ test.concurrent("an undo puts the old StatefulSet back around its pods, and name
     pods,
   ]);
   expect((await site.plan([database(className, "1Gi")])).changes).toEqual([]);
+});
+
+test.concurrent("a half-recreated StatefulSet gets its managers back, also if its status moves during the plan", async ({
+  onTestFinished,
+}) => {
+  const { site, className, set } = await runningDatabase();
+  const [before, next] = [await get(set), [database(className, "2Gi")]];
+  const proxy = await startProxy(
+    ({ write, method, path }) =>
+      write && method === "PATCH" && path.endsWith("/db") ? { status: 403 } : "pass",
+    { onTestFinished },
+  );
+  const over = site.over(await connectAs(proxy));
+  await failure(over.run(next));
+  let moved = false;
+  proxy.hook = async ({ dryRun, path }) => {
+    if (moved || !dryRun || !path.endsWith("/db")) return;
+    moved = true;
+    await patchStatus(set, { conditions: [{ type: "Moved", status: "True" }] });
+  };
+  await over.run(next);
+  expect([moved, managersOf(await untilAdopted(site))]).toEqual([true, managersOf(before)]);
 });
 
 test.concurrent("the pods of a StatefulSet that a failed growth left deleted are pruned when it leaves the files", async ({
