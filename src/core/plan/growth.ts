@@ -55,8 +55,14 @@ export function growingOf(given: Observed, copy: KubeObject | undefined): Growin
   if (!old) return undefined;
   const resizes = resizesBetween(old, withoutYieldedFields(given.manifest, given, old));
   if (resizes.length === 0 && !saved) return undefined;
-  const owned = live && saved ? withMetadata(live, { managedFields: saved.metadata.managedFields }) : live;
-  return { observed: { ...given, live: owned }, resizes, saved };
+  return { observed: { ...given, live: withSavedManagers(live, saved) }, resizes, saved };
+}
+
+function withSavedManagers(
+  live: KubeObject | undefined,
+  saved: KubeObject | undefined,
+): KubeObject | undefined {
+  return live && saved ? withMetadata(live, { managedFields: saved.metadata.managedFields }) : live;
 }
 
 export function shrinkProblems({ observed: { ref, source, manifest, masked }, resizes }: Growing): Problem[] {
@@ -156,7 +162,8 @@ export function grown(
   claims: readonly PlannedWrite[],
   policy: Policy,
 ): PlannedObject {
-  const old = rest.live ?? saved;
+  // The dry-run may have read the StatefulSet again.
+  const old = withSavedManagers(rest.live, saved) ?? saved;
   if (!old) return { ...rest, manifest: observed.manifest };
   const resized = (object: KubeObject): KubeObject => withSizes(object, resizes, "to");
   const secrecy = secrecyOf([observed.manifest, old], observed.masked);
