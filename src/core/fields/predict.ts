@@ -14,7 +14,7 @@ import {
   type Write,
 } from "../plan/change.js";
 import type { Field } from "../plan/plan.js";
-import { allocatedIn, growingIn } from "../rules/carry-over.js";
+import { allocatedIn, growingIn, isCaBundle } from "../rules/carry-over.js";
 import { isCustomGroup } from "../rules/kinds.js";
 import { classOf } from "../rules/managers.js";
 import { isInnerDefault, isSameQuantity } from "../rules/spelling.js";
@@ -83,7 +83,10 @@ export function predict(observed: Observed, policy: Policy, verification: Verifi
   const stated = applyConfiguration(observed, policy, live);
   if (!live) return { ...creation(observed, stated), verification };
   const proposal = propose(observed, live, stated, policy);
-  const carried = proposal.liveOnly.filter(({ decision }) => decision !== "drop");
+  // The server may find a kept value invalid without its section. A run may remove less than it showed, never more.
+  const mayGo = ({ inDroppedSection, path }: DecidedField): boolean =>
+    verification.by === "later" && inDroppedSection === true && !isCaBundle(live, path);
+  const carried = proposal.liveOnly.filter((field) => field.decision !== "drop" && !mayGo(field));
   const write = proposal.replacement(carried);
   const after = withMetadata(write.body, { managedFields: [] });
   const isRespelling = respellingsIn(live);

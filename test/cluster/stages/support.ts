@@ -95,6 +95,8 @@ export class Stack {
         .setHeader("content-type", "application/json")
         .end(JSON.stringify({ ...type, response: answer }));
     });
+    // The API server does not repeat a call whose idle connection was closed under it.
+    server.keepAliveTimeout = 0;
     await once(server.listen(0, "127.0.0.1"), "listening");
     const name = uniqueName("hook");
     const configuration = {
