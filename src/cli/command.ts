@@ -1,5 +1,6 @@
 import type { Argument, Option } from "commander";
 import type { Plan } from "../core/plan/plan.js";
+import { tokensOf } from "./flags/spelling.js";
 import type { Flags } from "./flags/values.js";
 import type { Invocation } from "./invocation.js";
 
@@ -22,4 +23,18 @@ export interface CommandSpec<F extends Flags = Flags> {
   readonly failureCode?: number;
   /** What `-o json` prints on a failure, if not the failed plan. `undefined` keeps stdout empty in every format. */
   failureDocument?(failed: Plan): object | undefined;
+}
+
+/** The command may come after flags, as in `kubectl -n shop apply`. */
+export function findCommand(
+  commands: readonly CommandSpec[],
+  words: readonly string[],
+): { spec?: CommandSpec; rest: string[] } {
+  const anyFlag = commands.flatMap(({ flags }) => flags);
+  const first = tokensOf(words, anyFlag).find(({ kind }) => kind === "positional");
+  if (!first) return { rest: [...words] };
+  if (words[first.index] === "help")
+    return findCommand(commands, [...words.toSpliced(first.index, 1), "--help"]);
+  const spec = commands.find(({ name }) => name === words[first.index]);
+  return { spec, rest: spec ? words.toSpliced(first.index, 1) : words.slice(first.index) };
 }

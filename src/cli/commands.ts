@@ -16,7 +16,6 @@ import { run } from "./commands/run.js";
 import { merge, set } from "./commands/set.js";
 import { status } from "./commands/status.js";
 import { sync } from "./commands/sync.js";
-import { tokensOf } from "./flags/spelling.js";
 
 /** In the order of `--help` and the reference. */
 export const COMMANDS: readonly CommandSpec[] = [
@@ -38,15 +37,5 @@ export const COMMANDS: readonly CommandSpec[] = [
   init,
   rbac,
   completion,
-  complete,
+  complete(() => COMMANDS),
 ];
-
-/** The command may come after flags, as in `kubectl -n shop apply`. */
-export function findCommand(words: readonly string[]): { spec?: CommandSpec; rest: string[] } {
-  const anyFlag = COMMANDS.flatMap(({ flags }) => flags);
-  const first = tokensOf(words, anyFlag).find(({ kind }) => kind === "positional");
-  if (!first) return { rest: [...words] };
-  if (words[first.index] === "help") return findCommand([...words.toSpliced(first.index, 1), "--help"]);
-  const spec = COMMANDS.find(({ name }) => name === words[first.index]);
-  return { spec, rest: spec ? words.toSpliced(first.index, 1) : words.slice(first.index) };
-}

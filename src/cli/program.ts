@@ -3,8 +3,8 @@ import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { TrueupError } from "../core/errors.js";
 import { printable } from "../render/escape.js";
-import type { CommandSpec } from "./command.js";
-import { COMMANDS, findCommand } from "./commands.js";
+import { type CommandSpec, findCommand } from "./command.js";
+import { COMMANDS } from "./commands.js";
 import { FLAG } from "./flags/shared.js";
 import { lastValue, respell, type Token, tokensOf } from "./flags/spelling.js";
 import { Invocation } from "./invocation.js";
@@ -91,7 +91,7 @@ async function dispatch(
 /** Runs one command line, and resolves with its exit code. */
 export async function runProgram(words: readonly string[]): Promise<number> {
   const name = parse(process.argv[1] ?? "").name === "kubectl-trueup" ? "kubectl trueup" : "trueup";
-  const { spec, rest } = findCommand(words);
+  const { spec, rest } = findCommand(COMMANDS, words);
   const tokens = tokensOf(rest, spec?.flags ?? [FLAG.output]);
   const invocation = new Invocation(name, lastValue(tokens, "output"));
   try {

@@ -6,7 +6,8 @@ import { inUse } from "../core/guards/in-use.js";
 import { isObject, numberAt, parseJson, stringifyJson } from "../core/objects/json.js";
 import type { PlanOptions } from "../core/plan/options.js";
 import type { FieldChange, Plan } from "../core/plan/plan.js";
-import { hidesValues, type StoredManifest } from "../core/record/content.js";
+import { hidesValues } from "../core/record/content.js";
+import type { StoredManifest } from "../core/record/record.js";
 import type { ManifestSource } from "../manifests/source.js";
 
 export const PLAN_FORMAT = 2;

@@ -16,7 +16,7 @@ import {
   refOf,
 } from "../core/objects/object.js";
 import { SENSITIVE_FIELDS } from "../core/objects/secrecy.js";
-import { isCreatedNamespace } from "../core/plan/created-namespace.js";
+import { isCreatedNamespace } from "../core/plan/namespace.js";
 import type { PlanOptions } from "../core/plan/options.js";
 import { type Account, mayDryRun, POLICIES, planOnlyPolicy, policyName } from "../core/rbac/plan-only.js";
 import {

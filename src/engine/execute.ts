@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { failOnError } from "../core/effects/fail-on.js";
+import { failOnError } from "../core/effects/effects.js";
 import { TrueupError } from "../core/errors.js";
 import { hideInError } from "../core/objects/hide-values.js";
 import { planDifferences } from "../core/plan/approve.js";
+import type { SchedulePhase } from "../core/plan/phase.js";
 import { hasWork, type Plan, RunError } from "../core/plan/plan.js";
 import { blockedError } from "../core/plan/public-plan.js";
-import type { SchedulePhase } from "../core/plan/schedule.js";
 import { completesFailedRun, isOutdated } from "../core/record/next-record.js";
 import type { StackRecord } from "../core/record/record.js";
 import { undoesOnFailure } from "../core/undo/reach.js";

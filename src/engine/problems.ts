@@ -5,7 +5,7 @@ import { describe, type KubeObject, keyOf, type Ref } from "../core/objects/obje
 import { redact } from "../core/objects/redact.js";
 import { secretsOf } from "../core/objects/secrecy.js";
 import type { Observed } from "../core/plan/change.js";
-import { lacksNamespace } from "../core/rules/prerequisites.js";
+import { lacksNamespace } from "../core/rules/refusals.js";
 
 /** The object that a refusal is about, in each version that the server could have quoted. */
 export interface About extends Partial<Pick<Observed, "manifest" | "masked" | "sensitive" | "source">> {

@@ -3,9 +3,9 @@ import { orNothing, TrueupError } from "../core/errors.js";
 import { rulesInForce } from "../core/fields/field-rules.js";
 import { entries, isList, type Json, numberAt, own, textAt } from "../core/objects/json.js";
 import { type Stack, stackText } from "../core/objects/marks.js";
-import { hidesValues, type RevisionContent } from "../core/record/content.js";
+import { hidesValues } from "../core/record/content.js";
 import { textsWithoutRules } from "../core/record/fingerprint.js";
-import type { Blob, StackRecord } from "../core/record/record.js";
+import type { Blob, RevisionContent, StackRecord } from "../core/record/record.js";
 import { pack, readBlob, unpack, writeBlob } from "./blobs.js";
 import { formatOf } from "./format.js";
 

@@ -9,7 +9,7 @@ import { wasApplied } from "../core/fields/last-applied.js";
 import { describe, groupKind, keyOf, type Resource, refOf } from "../core/objects/object.js";
 import { matches, parseSelector } from "../core/objects/selector.js";
 import type { Inventory, Planning } from "../core/plan/request.js";
-import type { PruneCandidate } from "../core/plan/select-prunes.js";
+import type { PruneCandidate } from "../core/plan/snapshot.js";
 
 export interface Labelled {
   /** By namespace, then in the order of the kinds; cluster-scoped objects last. */

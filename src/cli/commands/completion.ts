@@ -22,7 +22,7 @@ export const completion: CommandSpec = {
 };
 
 /** The command that the completion scripts call. */
-export const complete: CommandSpec = {
+export const complete = (commands: () => readonly CommandSpec[]): CommandSpec => ({
   name: "__complete",
   summary: "Print the ways to complete the last word.",
   hidden: true,
@@ -31,7 +31,7 @@ export const complete: CommandSpec = {
   examples: [],
   async run(invocation, _flags, words) {
     const { candidates } = await import("../completion/candidates.js");
-    invocation.print((await candidates(invocation, words)).join("\n"));
+    invocation.print((await candidates(invocation, commands(), words)).join("\n"));
     return 0;
   },
-};
+});

@@ -2,7 +2,7 @@ import type { Argument, Option } from "commander";
 import { contextNames } from "../../cluster/connect.js";
 import { GUARD_NAMES } from "../../core/guards/allow.js";
 import { printable } from "../../render/escape.js";
-import { COMMANDS, findCommand } from "../commands.js";
+import { type CommandSpec, findCommand } from "../command.js";
 import { lastValue, tokensOf } from "../flags/spelling.js";
 import type { Flags } from "../flags/values.js";
 import type { Invocation } from "../invocation.js";
@@ -45,17 +45,18 @@ function valueName(of: Option | Argument): string {
 
 async function choices(
   invocation: Invocation,
+  commands: readonly CommandSpec[],
   earlier: readonly string[],
   word: string,
 ): Promise<readonly string[]> {
-  const { spec, rest } = findCommand(earlier);
-  const options = spec?.flags ?? COMMANDS.flatMap(({ flags }) => flags);
+  const { spec, rest } = findCommand(commands, earlier);
+  const options = spec?.flags ?? commands.flatMap(({ flags }) => flags);
   const inline = /^--[^=]+(?==)/.exec(word)?.[0];
   const flag = inline ?? earlier.at(-1);
   const option = options.find(
     (each) => flag && [each.long, each.short].includes(flag) && (inline || each.required),
   );
-  if (!option && !spec) return COMMANDS.filter(({ hidden }) => !hidden).map(({ name }) => name);
+  if (!option && !spec) return commands.filter(({ hidden }) => !hidden).map(({ name }) => name);
   if (!option && word.startsWith("-")) {
     return [...options.flatMap(({ hidden, long }) => (hidden || !long ? [] : long)), "--help"];
   }
@@ -70,9 +71,13 @@ async function choices(
 }
 
 /** The ways to complete the last word. Whatever goes wrong, there are just none. */
-export async function candidates(invocation: Invocation, words: readonly string[]): Promise<string[]> {
+export async function candidates(
+  invocation: Invocation,
+  commands: readonly CommandSpec[],
+  words: readonly string[],
+): Promise<string[]> {
   const word = words.at(-1) ?? "";
-  const all = await choices(invocation, words.slice(0, -1), word).catch(() => []);
+  const all = await choices(invocation, commands, words.slice(0, -1), word).catch(() => []);
   const typed = word.replace(/^--[^=]+=/, "");
   return all.filter(
     (choice) => choice === FILES || (choice.startsWith(typed) && printable(choice) === choice),

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { messageOf, TrueupError } from "../../core/errors.js";
-import { groupOf, type KubeObject, keyOf, withMetadata } from "../../core/objects/object.js";
+import { type KubeObject, keyOf, withMetadata } from "../../core/objects/object.js";
 import { sensitiveValuesOf } from "../../core/objects/sensitive-values.js";
 import { isWrite, type PlannedObject, type PlannedPrune } from "../../core/plan/change.js";
-import type { Plan } from "../../core/plan/plan.js";
+import { keyOfChange, type Plan } from "../../core/plan/plan.js";
 import type { PreparedPlan } from "../../engine/plan.js";
 import { type Applying, pruneKinds, readBack } from "../../kubectl/apply.js";
 import { type Printer, printerFor, resourceName, shown } from "../../kubectl/print/printer.js";
@@ -61,11 +61,7 @@ export function printLines(
   namesOnly: boolean,
 ): void {
   const { dryRun } = applying.options;
-  const notDone = new Set(
-    plan.changes
-      .filter(({ state }) => !dryRun && state !== "done")
-      .map((change) => keyOf({ namespace: "", ...change, group: groupOf(change.apiVersion) })),
-  );
+  const notDone = new Set(plan.changes.filter(({ state }) => !dryRun && state !== "done").map(keyOfChange));
   const verbOf = ({ action }: PlannedObject): string => {
     if (applying.side === "server-side") return "serverside-applied";
     // Only the server can tell that nothing would change, so kubectl does not say so without asking.

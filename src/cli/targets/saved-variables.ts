@@ -11,7 +11,7 @@ import type { Declaration } from "../../config/target.js";
 import { TrueupError } from "../../core/errors.js";
 import { kindOf } from "../../core/objects/object.js";
 import { leaves } from "../../core/objects/redact.js";
-import type { StoredManifest } from "../../core/record/content.js";
+import type { StoredManifest } from "../../core/record/record.js";
 import { hasSourceOf } from "../../manifests/source.js";
 import type { Target } from "./target.js";
 import type { TargetRun } from "./target-run.js";

@@ -1,32 +1,19 @@
 import { unescape as percentDecode } from "node:querystring";
-import { connectionError, type Endpoint, readNamedFile, readPem } from "../kubeconfig/endpoint.js";
+import {
+  bearer,
+  type Credentials,
+  connectionError,
+  type Endpoint,
+  readNamedFile,
+  readPem,
+} from "../kubeconfig/endpoint.js";
 import type { Host } from "../options.js";
-
-export interface KeyPair {
-  readonly cert: string;
-  readonly key: string;
-}
-
-export interface Credentials {
-  /** Where the credentials came from, in words that complete "the server refused …". */
-  readonly origin: string;
-  readonly authorization?: string;
-  readonly keyPair?: KeyPair;
-  readonly expires?: number;
-}
 
 /** Gets the user's credentials afresh. */
 export type CredentialSource = (closed: AbortSignal) => Promise<Credentials>;
 
 /** How long a token file is trusted, as in client-go. The kubelet rotates it well before it expires. */
 const TOKEN_FILE_MS = 60_000;
-
-export function bearer(endpoint: Endpoint, origin: string, token: string): string {
-  const trimmed = token.trim();
-  if (/^[ -~]+$/.test(trimmed)) return `Bearer ${trimmed}`;
-  const problem = trimmed ? "holds a line break or another character that no token has" : "is empty";
-  throw connectionError(endpoint, `${origin} ${problem}`);
-}
 
 function basic(username: string, password: string): string {
   return `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;

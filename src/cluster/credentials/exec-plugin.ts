@@ -2,10 +2,9 @@ import { type SpawnOptions, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { type Json, parseJson, stringifyJson, textAt } from "../../core/objects/json.js";
-import { connectionError, type Endpoint, readPem } from "../kubeconfig/endpoint.js";
+import { bearer, type Credentials, connectionError, type Endpoint, readPem } from "../kubeconfig/endpoint.js";
 import type { ExecEntry } from "../kubeconfig/parse.js";
 import type { Host } from "../options.js";
-import { bearer, type Credentials } from "./credentials.js";
 
 const V1 = "client.authentication.k8s.io/v1";
 const V1BETA1 = `${V1}beta1`;

@@ -1,5 +1,5 @@
 import { X509Certificate } from "node:crypto";
-import type { Credentials } from "../credentials/credentials.js";
+import type { Credentials } from "../kubeconfig/endpoint.js";
 import { CONNECT_TIMEOUT_MS, type Failure } from "./exchange.js";
 import type { ProxyChoice } from "./proxy.js";
 

@@ -2,13 +2,14 @@ import http from "node:http";
 import https from "node:https";
 import { isIP } from "node:net";
 import { type ConnectionOptions, checkServerIdentity, createSecureContext } from "node:tls";
+import { basicFromUrl, type CredentialSource } from "../credentials/credentials.js";
 import {
-  basicFromUrl,
-  type CredentialSource,
   type Credentials,
+  connectionError,
+  type Endpoint,
   type KeyPair,
-} from "../credentials/credentials.js";
-import { connectionError, type Endpoint, readPem } from "../kubeconfig/endpoint.js";
+  readPem,
+} from "../kubeconfig/endpoint.js";
 import { standingHeaders } from "./headers.js";
 import { hostOf, type ProxyChoice, portOf } from "./proxy.js";
 import { SpareSockets } from "./spare-sockets.js";

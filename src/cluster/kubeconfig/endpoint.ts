@@ -167,3 +167,23 @@ export function readPem(endpoint: Endpoint, field: string, source: PemSource): s
     source.file ? `${field} ${source.file} is not a PEM file` : `${field}-data is not a PEM file in base64`,
   );
 }
+
+export interface KeyPair {
+  readonly cert: string;
+  readonly key: string;
+}
+
+export interface Credentials {
+  /** Where the credentials came from, in words that complete "the server refused …". */
+  readonly origin: string;
+  readonly authorization?: string;
+  readonly keyPair?: KeyPair;
+  readonly expires?: number;
+}
+
+export function bearer(endpoint: Endpoint, origin: string, token: string): string {
+  const trimmed = token.trim();
+  if (/^[ -~]+$/.test(trimmed)) return `Bearer ${trimmed}`;
+  const problem = trimmed ? "holds a line break or another character that no token has" : "is empty";
+  throw connectionError(endpoint, `${origin} ${problem}`);
+}

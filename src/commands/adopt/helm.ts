@@ -8,7 +8,7 @@ import { uniqueBy } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
 import { isObject, type Json, listAt, parseJson, textAt } from "../../core/objects/json.js";
 import { describe, groupOf, type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
-import type { PruneCandidate } from "../../core/plan/select-prunes.js";
+import type { PruneCandidate } from "../../core/plan/snapshot.js";
 import { HELM } from "../../core/rules/markers.js";
 import type { ObjectId } from "../../engine/observe/reader.js";
 import { findLabelled } from "../../inventory/label-selector.js";

@@ -17,7 +17,7 @@ import {
 } from "../../core/objects/object.js";
 import { parseSelector } from "../../core/objects/selector.js";
 import type { PlannedPrune } from "../../core/plan/change.js";
-import type { PruneCandidate } from "../../core/plan/select-prunes.js";
+import type { PruneCandidate } from "../../core/plan/snapshot.js";
 import { HELM } from "../../core/rules/markers.js";
 import { TRANSIENT_KINDS } from "../../core/rules/namespaces.js";
 import { ObjectReader } from "../../engine/observe/reader.js";

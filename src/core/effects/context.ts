@@ -2,8 +2,9 @@ import { groupBy } from "../collections.js";
 import type { Wave } from "../graph/waves.js";
 import { groupKind, type KubeObject, keyOf, type Ref, refOf } from "../objects/object.js";
 import type { PlannedObject, PlannedPrune } from "../plan/change.js";
-import type { Refusal } from "../rules/prerequisites.js";
-import { covers, placeOf, type Read, type Transition } from "./effect.js";
+import type { EffectType } from "../plan/plan.js";
+import type { Refusal } from "../rules/refusals.js";
+import { covers, type Finding, placeOf, type Read, type Transition } from "./effect.js";
 
 export interface PodRefusal extends Refusal {
   /** The message without the workload's sensitive values. */
@@ -99,4 +100,11 @@ export class EffectContext {
       this.isNew(read.namespace) || (this.#reads.get(placeOf(read)) ?? []).some((list) => covers(list, read))
     );
   }
+}
+
+export interface EffectRule {
+  readonly type: EffectType;
+  /** The lists that these changes call for. It is asked again once they are read, and may then name more. */
+  reads?(context: EffectContext): Read[];
+  find(context: EffectContext): Finding[];
 }

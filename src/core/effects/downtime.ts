@@ -1,6 +1,7 @@
 import { recreatesDependents } from "../plan/change.js";
 import { podCountOf, SERVING_KINDS, strategyOf, wantsPods } from "../rules/rollouts.js";
-import { type EffectRule, pods, type Transition } from "./effect.js";
+import type { EffectRule } from "./context.js";
+import { pods, type Transition } from "./effect.js";
 import { podsReplaced } from "./restart.js";
 
 function whyDown(workload: Transition): string | undefined {

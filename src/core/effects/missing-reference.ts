@@ -4,9 +4,8 @@ import { isFinishedJob } from "../rules/kinds.js";
 import { isNamespaceDefault } from "../rules/namespaces.js";
 import { isFilledIn, mayProvide, provides, SECRET_MAKER_KINDS } from "../rules/providers.js";
 import type { Reference } from "../rules/references.js";
-import { dataOf, nameIn, referencesIn } from "./config.js";
-import type { EffectContext } from "./context.js";
-import { type EffectRule, isUpdated, quotable, type Read, type Transition } from "./effect.js";
+import type { EffectContext, EffectRule } from "./context.js";
+import { dataOf, isUpdated, nameIn, quotable, type Read, referencesIn, type Transition } from "./effect.js";
 import { hasPort, losesBackend } from "./no-backend.js";
 import { changesTemplate } from "./restart.js";
 
@@ -36,7 +35,7 @@ function needsIn(context: EffectContext): Need[] {
   const takesAway = context.changed.some((each) =>
     [undefined, ...dataOf(each.before).keys()].some((key) => hasLost(each, key)),
   );
-  const bereft = (takesAway ? context.all : [])
+  const losing = (takesAway ? context.all : [])
     .filter(({ after }) => after && !isFinishedJob(after))
     .flatMap((user) =>
       referencesIn(user.after).flatMap((reference) => {
@@ -44,7 +43,7 @@ function needsIn(context: EffectContext): Need[] {
         return target && hasLost(target, reference.key) ? { user, reference } : [];
       }),
     );
-  return [...written, ...bereft].filter(
+  return [...written, ...losing].filter(
     ({ user, reference }) => isRequired(reference) && !losesBackend(user, reference, context),
   );
 }

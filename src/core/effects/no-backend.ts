@@ -1,10 +1,9 @@
 import { equal, listAt, numberAt, own, textAt } from "../objects/json.js";
 import { groupKind, type KubeObject } from "../objects/object.js";
 import type { Reference } from "../rules/references.js";
-import { nameIn, referencesIn } from "./config.js";
-import type { EffectContext } from "./context.js";
-import { type EffectRule, type Finding, quotable, type Transition } from "./effect.js";
-import { emptiedServices, losingLabels, podsIn, selectorOf, servicesInDoubt } from "./selected-pods.js";
+import type { EffectContext, EffectRule } from "./context.js";
+import { type Finding, nameIn, quotable, referencesIn, type Transition } from "./effect.js";
+import { emptiedServices, losingLabels, podsIn, selectorOf, servicesAtRisk } from "./selected-pods.js";
 
 export const ROUTES = [
   "Ingress.networking.k8s.io",
@@ -59,7 +58,7 @@ export const noBackend: EffectRule = {
       ROUTES.map((kind) => ({ kind, namespace, others: true })),
     ),
     ...losingLabels(context).map(({ ref: { namespace } }) => ({ kind: "Service", namespace, others: true })),
-    ...servicesInDoubt(context).map(({ ref }) => podsIn(ref.namespace)),
+    ...servicesAtRisk(context).map(({ ref }) => podsIn(ref.namespace)),
   ],
   find: (context) => [
     ...emptiedServices(context).map((service) => ({

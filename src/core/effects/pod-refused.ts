@@ -3,12 +3,12 @@ import { PART_OF } from "../objects/marks.js";
 import type { KubeObject } from "../objects/object.js";
 import { recreatesDependents } from "../plan/change.js";
 import { RBAC_GROUP } from "../rules/kinds.js";
-import { awaitsController, isBackendDown, isPolicyDenial, type Refusal } from "../rules/prerequisites.js";
+import { awaitsController, isBackendDown, isPolicyDenial, type Refusal } from "../rules/refusals.js";
 import { endsOldPodFirst, POD_MAKERS, podCountOf, templateIn } from "../rules/rollouts.js";
 import { amountOf } from "../rules/spelling.js";
 import { isAdmission } from "../rules/stages.js";
-import type { EffectContext } from "./context.js";
-import type { EffectRule, Transition } from "./effect.js";
+import type { EffectContext, EffectRule } from "./context.js";
+import type { Transition } from "./effect.js";
 import { type TrialPod, trialPods } from "./pods.js";
 import { podsReplaced } from "./restart.js";
 

@@ -13,7 +13,8 @@ import {
   templateIn,
   wantsPods,
 } from "../rules/rollouts.js";
-import { type EffectRule, pods, type Transition } from "./effect.js";
+import type { EffectRule } from "./context.js";
+import { pods, type Transition } from "./effect.js";
 
 /** A prediction can differ in spelling alone, so the plan has to show a field of the template too. */
 export function changesTemplate({ before, after, planned }: Transition): boolean {

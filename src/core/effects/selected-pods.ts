@@ -25,8 +25,8 @@ function podLabels(object: KubeObject | undefined): Labels | undefined {
   return isObject(labels) && wantsPods(object) ? labels : undefined;
 }
 
-const hasAll = (labels: Labels | undefined, wanted: Labels): boolean =>
-  entries(wanted).every(([key, value]) => own(labels, key) === value);
+const hasAll = (labels: Labels | undefined, required: Labels): boolean =>
+  entries(required).every(([key, value]) => own(labels, key) === value);
 
 /** Finds the items that have one of the given labels, without comparing each Service with each pod. */
 function byLabel<T extends { ref: Ref }>(
@@ -54,7 +54,7 @@ export function losingLabels(context: EffectContext): Transition[] {
 }
 
 /** The Services that may lose their pods, and that no template in the plan is sure to serve. */
-export function servicesInDoubt(context: EffectContext): Transition[] {
+export function servicesAtRisk(context: EffectContext): Transition[] {
   const losing = losingLabels(context);
   const reselecting = context
     .changedOf("Service")
@@ -93,7 +93,7 @@ function isServedOtherwise({ ref, after }: Transition, context: EffectContext): 
 }
 
 export function emptiedServices(context: EffectContext): Transition[] {
-  const services = servicesInDoubt(context).filter(({ ref }) => context.knows(podsIn(ref.namespace)));
+  const services = servicesAtRisk(context).filter(({ ref }) => context.knows(podsIn(ref.namespace)));
   if (services.length === 0) return [];
   const pods = context.all.filter(({ ref }) => groupKind(ref) === "Pod");
   const workloads = context.all.filter(

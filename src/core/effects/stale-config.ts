@@ -2,11 +2,11 @@ import { unique } from "../collections.js";
 import { PLAIN } from "../graph/waves.js";
 import { groupKind, keyOf } from "../objects/object.js";
 import { isPrune, type PlannedObject } from "../plan/change.js";
+import { CONFIG_KINDS } from "../rules/kinds.js";
 import type { Reference } from "../rules/references.js";
 import { isReloadedFor, podsRolled, ROLLING_KINDS, SERVING_KINDS } from "../rules/rollouts.js";
-import { CONFIG_KINDS, changedKeys, dataOf, nameIn, referencesIn } from "./config.js";
-import type { EffectContext } from "./context.js";
-import { type EffectRule, keepsPods, type Transition } from "./effect.js";
+import type { EffectContext, EffectRule } from "./context.js";
+import { changedKeys, dataOf, keepsPods, nameIn, referencesIn, type Transition } from "./effect.js";
 import { podsKept, podsReplaced } from "./restart.js";
 
 /** The kubelet keeps a mounted file up to date, unless its source was immutable. */

@@ -5,7 +5,7 @@ import { type JsonObject, mergeMaps, stringifyJson } from "../objects/json.js";
 import { entriesOf, renamedIn, sameEntry } from "../objects/managed-fields.js";
 import { type KubeObject, type ManagedFieldsEntry, withMetadata } from "../objects/object.js";
 import type { Path } from "../objects/path.js";
-import type { Refusal } from "../rules/prerequisites.js";
+import type { Refusal } from "../rules/refusals.js";
 import type { Proposal } from "./propose.js";
 
 /** Whether a failed apply may be due to an entry at another API version, and not to the manifest. */

@@ -19,7 +19,6 @@ import { sparesAdditions } from "./atomic.js";
 import { type DecidedField, MARKS } from "./decide.js";
 import { LAST_APPLIED_PATH } from "./last-applied.js";
 import type { Ownership } from "./managers.js";
-import type { Proposal } from "./propose.js";
 
 const UNSEEN = [...MARKS, ...CONTROLLER_ANNOTATIONS.map((key) => ["metadata", "annotations", key])];
 
@@ -34,7 +33,7 @@ export function changesBetween({ observed, live }: Ownership, after: KubeObject)
 /** What people see of the differences: no marks, no secret value, no made-up allocation. */
 export function fieldChanges(
   found: readonly Difference[],
-  proposal: Ownership & Partial<Proposal>,
+  proposal: Ownership & { readonly liveOnly?: readonly DecidedField[] },
   result: KubeObject,
   volatileFields: readonly Difference[] = [],
 ): FieldChange[] {
@@ -98,7 +97,7 @@ export function distinct<T extends Field & { conflict?: true }>(fields: readonly
 
 function attribution(
   difference: Difference,
-  proposal: Ownership & Partial<Proposal>,
+  proposal: Ownership & { readonly liveOnly?: readonly DecidedField[] },
   after: KubeObject,
 ): Partial<FieldChange> {
   const { path, before, owners } = difference;

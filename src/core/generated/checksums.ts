@@ -1,26 +1,26 @@
 // A chart restarts pods with a checksum of their configuration. Where that holds a generated value, the checksum
 // differs in every render, so it can be kept only for as long as the configuration stays.
+
 import { entries, isObject, own } from "../objects/json.js";
 import { ownersAt } from "../objects/managed-fields.js";
 import { type KubeObject, kindOf } from "../objects/object.js";
 import { itemText } from "../objects/path.js";
 import { leaves } from "../objects/redact.js";
+import { CONFIG_KINDS } from "../rules/kinds.js";
 import { DEFAULT_MANAGER } from "../rules/managers.js";
 import { pathOf, unmatched } from "./places.js";
 import type { GeneratedValue, Rendered } from "./values.js";
 
-const CONFIGURATION = ["ConfigMap", "Secret"];
-
 /** The key of the value, or the name of the environment variable that has it. */
 function labelOf({ owner, place }: GeneratedValue): string {
-  const [last = "", holder] = pathOf(owner.object, place).toReversed();
-  return last === "value" && isObject(holder) ? itemText(holder) : String(last);
+  const [last = "", parent] = pathOf(owner.object, place).toReversed();
+  return last === "value" && isObject(parent) ? itemText(parent) : String(last);
 }
 
 /** A digest of random text also serves as a password, so its form alone does not make a value a checksum. */
 export function isChecksum(value: GeneratedValue): boolean {
   const { place, template, owner } = value;
-  if (CONFIGURATION.includes(kindOf(owner.object)) && place[0] !== "metadata") return false;
+  if (CONFIG_KINDS.includes(kindOf(owner.object)) && place[0] !== "metadata") return false;
   if (/checksum/i.test(labelOf(value))) return true;
   if (!/annotations|labels/i.test(String(place.at(-2)))) return false;
   return (
@@ -48,7 +48,7 @@ export function inputsOf(
 ): Rendered[] {
   const { owner } = checksum;
   const names = new Set(leaves({ ...owner.object, metadata: undefined }));
-  const configuration = all.filter((each) => each !== owner && CONFIGURATION.includes(kindOf(each.object)));
+  const configuration = all.filter((each) => each !== owner && CONFIG_KINDS.includes(kindOf(each.object)));
   const used = configuration.filter(({ object }) => names.has(object.metadata.name));
   // A password that `lookup` has found does not vary, so any Secret may hold one.
   const suspects = [

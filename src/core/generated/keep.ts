@@ -1,4 +1,5 @@
 // Decides which of a chart's generated values stay as the cluster has them, and which are made anew.
+
 import { groupBy, unique } from "../collections.js";
 import { equal, type Json } from "../objects/json.js";
 import type { KubeObject } from "../objects/object.js";
@@ -21,11 +22,11 @@ import {
 } from "./variables.js";
 
 /** `carried` is written, but with the generated parts that the cluster has elsewhere. */
-type FieldDecision = "kept" | "carried" | "anew";
+type ValueDecision = "kept" | "carried" | "anew";
 
 export interface Verdict {
   readonly place: Place;
-  readonly decision: FieldDecision;
+  readonly decision: ValueDecision;
   /** The live value fits the chart, but has to follow one that is made anew. */
   readonly follows: boolean;
   /** It is secret, or was generated together with a value that is. */
@@ -45,12 +46,12 @@ export interface Settlement {
   /** The old and new values that are secret, or were generated together with one that is. */
   readonly sensitiveValues: readonly string[];
   /** A value looks edited, but more renders may show that it is not. */
-  readonly doubtful: boolean;
+  readonly uncertain: boolean;
 }
 
 interface Decision {
   readonly value: GeneratedValue;
-  readonly decision: FieldDecision;
+  readonly decision: ValueDecision;
   readonly json: Json;
 }
 
@@ -85,14 +86,14 @@ export function keepGenerated(rendered: readonly Rendered[], given: readonly Jso
       rendered.map(({ object }) => object),
     ),
   );
-  const wanting = variables.flatMap((variable) => {
+  const lacking = variables.flatMap((variable) => {
     const origin = derived.get(variable)?.from ?? variable;
-    const isWanting =
+    const isLacking =
       liveValueOf(origin) === undefined || variable.some(({ value }) => value.owner.regenerate);
-    return isWanting ? [origin] : [];
+    return isLacking ? [origin] : [];
   });
   const ties = [...pairs, ...[...derived].map(([variable, { from }]) => [variable, from])];
-  const anew = spread([...wanting, ...outdated, ...pairs.filter(isTorn).flat()], ties);
+  const anew = spread([...lacking, ...outdated, ...pairs.filter(isTorn).flat()], ties);
 
   const variableOf = new Map(
     variables.flatMap((variable) => variable.map(({ part }) => [part, variable] as const)),
@@ -134,7 +135,7 @@ export function keepGenerated(rendered: readonly Rendered[], given: readonly Jso
   return {
     objects: settled(rendered, decisions, checksums, new Set([...secret].flat().map(({ value }) => value))),
     sensitiveValues: sensitiveAmong(secret, decisions),
-    doubtful: values.some(({ doubtful, owner }) => doubtful && !owner.regenerate),
+    uncertain: values.some(({ uncertain, owner }) => uncertain && !owner.regenerate),
   };
 }
 

@@ -1,4 +1,5 @@
 // How often a chart has to be rendered, and which objects of two renders are the same one.
+
 import { groupBy } from "../collections.js";
 import type { Json } from "../objects/json.js";
 import { type KubeObject, keyOf, type Manifest, type Ref, refOf } from "../objects/object.js";
@@ -18,7 +19,7 @@ export interface Progress {
   readonly overwriting: readonly Json[];
   /** An object is to be created, or to get new values. */
   readonly generating: boolean;
-  readonly doubtful: boolean;
+  readonly uncertain: boolean;
 }
 
 /**
@@ -30,9 +31,9 @@ export function nextRender({
   renders,
   overwriting,
   generating,
-  doubtful,
+  uncertain,
 }: Progress): "now" | "later" | undefined {
-  const enough = doubtful ? MAX_RENDERS : overwriting.length > 0 ? 3 : generating ? 2 : 1;
+  const enough = uncertain ? MAX_RENDERS : overwriting.length > 0 ? 3 : generating ? 2 : 1;
   if (renders >= enough) return undefined;
   const texts = overwriting.map((value) => decoded(String(value)));
   return texts.some((text) => SECONDS.test(text) || (renders > 1 && DIGEST.test(text))) ? "later" : "now";
@@ -53,10 +54,14 @@ export function aligned(first: readonly Manifest[], other: readonly Manifest[]):
 }
 
 /** The member that an earlier render made of an object whose name is generated. */
-export function earlierName(ref: Ref, names: readonly string[], unclaimed: readonly Ref[]): Ref | undefined {
+export function earlierName(
+  ref: Ref,
+  names: readonly string[],
+  unmatchedMembers: readonly Ref[],
+): Ref | undefined {
   const template = templateOf(ref.name, names);
   if (template.parts.length === 0) return undefined;
-  return unclaimed.find(
+  return unmatchedMembers.find(
     (other) =>
       keyOf({ ...other, name: ref.name }) === keyOf(ref) &&
       other.name.length === ref.name.length &&

@@ -1,10 +1,11 @@
 // What a plan says about generated values.
+
 import { groupBy } from "../collections.js";
 import type { Problem } from "../errors.js";
 import { compact, isList, isObject, type Json } from "../objects/json.js";
-import { describe, groupOf, keyOf, type Ref, type Source } from "../objects/object.js";
+import { describe, keyOf, type Ref, type Source } from "../objects/object.js";
 import { child, hasKey, type Path, pathText, startsWith } from "../objects/path.js";
-import type { Change, Field, Identity, Kept, Plan } from "../plan/plan.js";
+import { type Change, type Field, type Identity, type Kept, keyOfChange, type Plan } from "../plan/plan.js";
 import type { Settled } from "./keep.js";
 import { pathOf } from "./places.js";
 
@@ -13,10 +14,6 @@ export interface Finding extends Settled {
   readonly source: Source;
   /** The selector picks it. */
   readonly picked: boolean;
-}
-
-function keyOfIdentity({ apiVersion, kind, namespace = "", name }: Identity): string {
-  return keyOf({ group: groupOf(apiVersion), kind, namespace, name });
 }
 
 /** The path with an index for each list item. */
@@ -54,14 +51,14 @@ export function withFindings(plan: Plan, findings: readonly Finding[]): Plan {
   if (findings.length === 0) return plan;
   const byKey = new Map(findings.map((each) => [keyOf(each.ref), each]));
   const changes = plan.changes.map((change) => {
-    const finding = byKey.get(keyOfIdentity(change));
+    const finding = byKey.get(keyOfChange(change));
     return finding ? marked(change, finding) : change;
   });
   return { ...plan, changes, kept: joined([...plan.kept, ...findings.flatMap(keptOf)]) };
 }
 
 function joined(kept: readonly Kept[]): Kept[] {
-  return [...groupBy(kept, keyOfIdentity).values()].map((all) => ({
+  return [...groupBy(kept, keyOfChange).values()].map((all) => ({
     ...all[0],
     fields: all.flatMap(({ fields }) => fields),
   }));
@@ -69,7 +66,7 @@ function joined(kept: readonly Kept[]): Kept[] {
 
 /** The plan with what its saved version says about generated values. */
 export function withSavedFindings(plan: Plan, saved: Plan): Plan {
-  const idOf = (owner: Identity, { path }: Field): string => `${keyOfIdentity(owner)} ${path}`;
+  const idOf = (owner: Identity, { path }: Field): string => `${keyOfChange(owner)} ${path}`;
   const anew = new Set(saved.changes.flatMap((each) => generatedIn(each).map((field) => idOf(each, field))));
   const changes = plan.changes.map((change) => ({
     ...change,

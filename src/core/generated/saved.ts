@@ -48,12 +48,12 @@ export function withSavedValues(
   const values = sensitiveValuesOf(manifests, () =>
     manifests.flatMap(({ object }) => orNothing(() => normalize(object, { subresources: [] }, "")) ?? []),
   );
-  const unclaimed = new Set(saved);
+  const unused = new Set(saved);
   return manifests.map((manifest) => {
     const finding = byObject.get(manifest.object);
-    const stored = finding && savedFor(finding, unclaimed);
+    const stored = finding && savedFor(finding, unused);
     if (!stored) return manifest;
-    unclaimed.delete(stored);
+    unused.delete(stored);
     const object = finding.verdicts
       .filter(({ secret }) => !secret)
       .reduce((sum: Json, { place }) => {

@@ -36,15 +36,15 @@ export interface GeneratedValue {
   /** What the live value has for each part. Absent if there is none, or if the fixed part was edited. */
   readonly liveParts: readonly string[] | undefined;
   /** It looks edited, but the renders so far may have agreed by chance. */
-  readonly doubtful: boolean;
+  readonly uncertain: boolean;
 }
 
-type Comparison = Pick<GeneratedValue, "template" | "liveParts" | "doubtful">;
+type Comparison = Pick<GeneratedValue, "template" | "liveParts" | "uncertain">;
 
 /** Helm's `keys` and `values` give a map in any order. Only the order of such a value is generated. */
 function compareOrder(value: readonly Json[], live: Json | undefined): Comparison {
   const liveParts = isList(live) && sameItems(value, live) ? [] : undefined;
-  return { template: { fixed: [], parts: [] }, liveParts, doubtful: false };
+  return { template: { fixed: [], parts: [] }, liveParts, uncertain: false };
 }
 
 function compare(
@@ -61,7 +61,7 @@ function compare(
   if (texts.every((other) => sameItems(tokens, tokensOf(other))))
     return compareOrder(tokens, old && tokensOf(old));
   const template = templateOf(text, texts);
-  if (old === undefined) return { template, liveParts: undefined, doubtful: false };
+  if (old === undefined) return { template, liveParts: undefined, uncertain: false };
 
   const found = partsIn(template, old);
   const samples = texts.map((other) => partsIn(template, other));
@@ -75,9 +75,9 @@ function compare(
   });
   // Whatever stands in place of a generated password or certificate may be one that somebody chose.
   if (isWhole(template) && !(hasNewTerms && found && isOurs))
-    return { template, liveParts: found ?? [bare(old)], doubtful: false };
+    return { template, liveParts: found ?? [bare(old)], uncertain: false };
   const liveParts = hasNewTerms ? undefined : found;
-  return { template, liveParts, doubtful: !found && nearlyFits(template, old) };
+  return { template, liveParts, uncertain: !found && nearlyFits(template, old) };
 }
 
 export function generatedValuesOf(owner: Rendered): GeneratedValue[] {

@@ -15,10 +15,10 @@ export const AUTOSCALERS = [
 
 export interface Autoscalers {
   readonly items: readonly KubeObject[];
-  /** Namespaces in which some kind of them may not be listed. */
+  /** The namespaces in which some kind of autoscaler may not be listed. */
   readonly unknown: readonly string[];
-  /** Those in which no kind may. */
-  readonly dark: readonly string[];
+  /** The namespaces in which no kind of autoscaler may be listed. */
+  readonly unlisted: readonly string[];
 }
 
 /** Where a custom kind keeps its count shows only in the live object, so it may always state one. */
@@ -27,11 +27,11 @@ export function statesReplicas({ resource, manifest }: Desired): boolean {
 }
 
 /**
- * Returns what names the autoscaler of a wanted object, as things will be after the run: the
- * input's count, and those that it deletes do not.
+ * Returns what names the autoscaler of a desired object after the run. The input's autoscalers count, and deleted ones
+ * do not.
  */
 export function autoscalerFinder(
-  { items, unknown, dark }: Autoscalers,
+  { items, unknown, unlisted }: Autoscalers,
   input: readonly Desired[],
   deleted: ReadonlySet<string | undefined>,
 ): (desired: Desired, live: KubeObject | undefined) => string | undefined {
@@ -52,7 +52,7 @@ export function autoscalerFinder(
     const owners = ownersAt(live, count);
     const scaled =
       owners.length === 0
-        ? dark.includes(desired.ref.namespace)
+        ? unlisted.includes(desired.ref.namespace)
         : owners.every((entry) => entry.subresource === "scale" && classOf(entry) !== "person");
     return scaled ? "an autoscaler, it seems (you may not list them)" : undefined;
   };

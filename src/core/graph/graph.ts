@@ -13,7 +13,7 @@ export interface Edge<T> {
 }
 
 /** The edges along which a delete spreads. */
-export const HOLDERS: readonly EdgeKind[] = ["namespace", "crd", "owner"];
+export const CASCADE_EDGES: readonly EdgeKind[] = ["namespace", "crd", "owner"];
 
 const isObject = (node: Node): node is KubeObject => "apiVersion" in node;
 const stated = (node: Node): Stated => (isObject(node) ? { manifest: node } : node);

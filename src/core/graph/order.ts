@@ -22,34 +22,37 @@ function inOrder<T>(items: readonly T[], position: (item: T) => readonly number[
   });
 }
 
-export function writeStages(steps: readonly PlannedObject[], waveByKey: ReadonlyMap<string, Wave>): Stage[] {
-  const writes = steps.filter(isWrite);
+export function writeStages(
+  objects: readonly PlannedObject[],
+  waveByKey: ReadonlyMap<string, Wave>,
+): Stage[] {
+  const writes = objects.filter(isWrite);
   if (writes.length === 0) return [];
-  const byKey = new Map(steps.map((step) => [step.key, step]));
+  const byKey = new Map(objects.map((change) => [change.key, change]));
   const waveOf = ({ key }: PlannedObject): Wave => waveByKey.get(key) ?? PLAIN;
-  const graph = new Graph(steps);
-  const admissionFor = (step: PlannedObject): PlannedObject[] =>
-    graph.targets(step, ...(isCustomGroup(step.ref.group) ? ["admission" as const] : []), "api-service");
-  const rank = (step: PlannedObject): number =>
-    admissionFor(step).length > 0 ? RANK.admitted : rankOf(step.manifest);
+  const graph = new Graph(objects);
+  const admissionFor = (change: PlannedObject): PlannedObject[] =>
+    graph.targets(change, ...(isCustomGroup(change.ref.group) ? ["admission" as const] : []), "api-service");
+  const rank = (change: PlannedObject): number =>
+    admissionFor(change).length > 0 ? RANK.admitted : rankOf(change.manifest);
 
   // What an unverified object waits for goes first, so that it is judged before anything else is written.
   // A webhook is the exception, as its own workload has to run by then.
   const early = new Set(
     writes
       .filter(({ verification }) => verification.by === "later")
-      .flatMap((step) =>
-        (step.needs ?? []).filter(
-          (key) => rank(step) < RANK.admission || rank(byKey.get(key) ?? step) < RANK.admission,
+      .flatMap((change) =>
+        (change.needs ?? []).filter(
+          (key) => rank(change) < RANK.admission || rank(byKey.get(key) ?? change) < RANK.admission,
         ),
       ),
   );
-  const stages = inOrder(writes, (step) => {
-    const { wave, depth } = waveOf(step);
-    return [wave, depth, rank(step) === RANK.containers || early.has(step.key) ? 0 : 1, rank(step)];
+  const stages = inOrder(writes, (change) => {
+    const { wave, depth } = waveOf(change);
+    return [wave, depth, rank(change) === RANK.containers || early.has(change.key) ? 0 : 1, rank(change)];
   });
 
-  const waves = inOrder(steps, (step) => [waveOf(step).wave]).filter(
+  const waves = inOrder(objects, (change) => [waveOf(change).wave]).filter(
     ([first]) => waveOf(first).wave !== FIRST_WAVE,
   );
   return stages.map((stage) => {
@@ -62,7 +65,7 @@ export function writeStages(steps: readonly PlannedObject[], waveByKey: Readonly
       ...waves.splice(0, Math.max(0, passed)),
       ...admission.filter((group) => group.some(isWrite)),
     ].flat();
-    const dependencies = stage.flatMap((step) => waveOf(step).dependsOn.map(keyOf));
+    const dependencies = stage.flatMap((change) => waveOf(change).dependsOn.map(keyOf));
     return { changes: stage, awaits: unique([...awaited.map(({ key }) => key), ...dependencies]) };
   });
 }

@@ -2,13 +2,12 @@ import { groupBy, unique } from "../collections.js";
 import { TrueupError } from "../errors.js";
 import { namesOfKind } from "../fields/field-rules.js";
 import { keyOf, type Ref } from "../objects/object.js";
-import type { PlannedChange } from "../plan/change.js";
 import { cascade } from "./cascade.js";
 import { dataLoss } from "./data-loss.js";
 import { dataLossByUpdate } from "./data-loss-by-update.js";
 import { deleteFirst, unverified } from "./delete-first.js";
 import { empty } from "./empty.js";
-import type { Guard } from "./guard.js";
+import type { Allowances, Guard, Named } from "./guard.js";
 import { history } from "./history.js";
 import { inUse } from "./in-use.js";
 import { massDelete } from "./mass-delete.js";
@@ -60,15 +59,6 @@ export function parseAllowance(text: string): Allowance {
     "input",
     `--allow ${text} names no object. Write ${guard}=KIND[.GROUP]/[NAMESPACE/]NAME.`,
   );
-}
-
-type Named = Pick<PlannedChange, "key" | "ref" | "resource">;
-
-/** The `--allow` flags of a run, matched against its changes. */
-export interface Allowances {
-  covers(guard: Guard, change: Named): boolean;
-  /** The shortest flag that lifts the guard for this change and no other. */
-  flagFor(guard: Guard, change: Named): string;
 }
 
 /** From the shortest to the one that fits no other object. The core group is spelled `core`. */

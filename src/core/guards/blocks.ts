@@ -1,17 +1,17 @@
 import { unique } from "../collections.js";
 import type { Problem } from "../errors.js";
-import { isHookLeftover } from "../hooks/leftovers.js";
+import { isOldHookObject } from "../hooks/old-objects.js";
 import { hasMarks } from "../objects/marks.js";
 import { describe, type Manifest } from "../objects/object.js";
 import { isPrune, type PlannedChange } from "../plan/change.js";
-import { isCreatedNamespace } from "../plan/created-namespace.js";
 import type { Holds } from "../plan/holds.js";
-import { newInDefaultNamespace } from "../plan/moves.js";
+import { isCreatedNamespace } from "../plan/namespace.js";
 import type { Block } from "../plan/plan.js";
 import type { Planning } from "../plan/request.js";
 import { isMember, type Snapshot } from "../plan/snapshot.js";
 import { allowancesOf, GUARDS } from "./allow.js";
 import type { Guard, GuardContext, GuardSetting } from "./guard.js";
+import { newInDefaultNamespace } from "./mass-delete.js";
 
 /** The facts about a whole plan that guards go by. */
 export function guardContextOf(
@@ -27,7 +27,7 @@ export function guardContextOf(
   const { request, options, policy, input, entries } = planning;
   const { stack } = policy;
   const { manifests, impact, updates, holds } = found;
-  const prunes = changes.filter(isPrune).filter((prune) => !isHookLeftover(prune, planning));
+  const prunes = changes.filter(isPrune).filter((prune) => !isOldHookObject(prune, planning));
   // A hook whose old object is also pruned is one object to `--allow`.
   const hooks = (found.hooks ?? []).filter((hook) => changes.every(({ key }) => key !== hook.key));
   // No file states this Namespace, so it is no sign that the files are those of the stack.

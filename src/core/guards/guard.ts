@@ -2,8 +2,6 @@ import type { Policy } from "../fields/policy.js";
 import type { KubeObject, Manifest } from "../objects/object.js";
 import type { PlannedChange } from "../plan/change.js";
 import type { PlanOptions } from "../plan/options.js";
-import type { Request } from "../plan/request.js";
-import type { Allowances } from "./allow.js";
 import type { PrunedFields } from "./pruned-fields.js";
 
 /** What would go with an object if it were deleted. Each entry names one thing. */
@@ -33,10 +31,19 @@ export type GuardSetting = "block" | "warn" | "off" | { readonly except: Readonl
 /** A guard that is not listed blocks, unless it is off by default. */
 export type GuardSettings = ReadonlyMap<Guard, GuardSetting>;
 
+/** The part of a request that guards go by. */
+export interface GuardedRequest {
+  /** With `delete-record`, what the run writes does not become a member. */
+  readonly after: "keep-record" | "delete-record";
+  readonly guards?: GuardSettings;
+  /** The revision that the manifests come from. */
+  readonly rollbackTo?: number;
+}
+
 export interface GuardContext {
   readonly options: PlanOptions;
   readonly policy: Policy;
-  readonly request: Pick<Request, "after" | "guards" | "rollbackTo">;
+  readonly request: GuardedRequest;
   readonly allowances: Allowances;
   readonly emptyInput: boolean;
   readonly emptySources: readonly string[];
@@ -68,4 +75,13 @@ export const NAMED = 10;
 export function listed(names: readonly string[], count = names.length): string {
   const rest = count - NAMED;
   return names.slice(0, NAMED).join(", ") + (rest > 0 ? ` and ${rest} more` : "");
+}
+
+export type Named = Pick<PlannedChange, "key" | "ref" | "resource">;
+
+/** The `--allow` flags of a run, matched against its changes. */
+export interface Allowances {
+  covers(guard: Guard, change: Named): boolean;
+  /** The shortest flag that lifts the guard for this change and no other. */
+  flagFor(guard: Guard, change: Named): string;
 }

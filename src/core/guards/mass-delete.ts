@@ -1,5 +1,6 @@
+import { keyOf, type Ref } from "../objects/object.js";
 import type { PlannedChange } from "../plan/change.js";
-import { keyAnywhere } from "../plan/moves.js";
+import type { Input } from "../plan/desired.js";
 import type { Guard, GuardContext } from "./guard.js";
 
 const FEW = 5;
@@ -38,3 +39,27 @@ export const massDelete: Guard = {
     return (fromFiles && (moved(change, context) ?? replaced(context))) || tooMany(context);
   },
 };
+
+/** An object's identity, whichever namespace it is in. */
+function keyAnywhere(ref: Ref): string {
+  return keyOf({ ...ref, namespace: "" });
+}
+
+/**
+ * The objects that are new to the stack and get their namespace from the run's default: that namespace, by
+ * `keyAnywhere`. A chart writes the default into its objects, so one that states the namespace given with
+ * `-n` counts too, while the stack has no member there.
+ */
+export function newInDefaultNamespace(
+  { desired, unselected, asWritten }: Input,
+  members: ReadonlyMap<string, Ref>,
+  given: string | undefined,
+): Map<string, string> {
+  const isNew = given !== undefined && ![...members.values()].some(({ namespace }) => namespace === given);
+  return new Map(
+    [...desired, ...unselected]
+      .filter(({ key, ref }) => ref.namespace && !members.has(key))
+      .filter(({ key, ref }) => !asWritten.get(key)?.metadata.namespace || (isNew && ref.namespace === given))
+      .map(({ ref }) => [keyAnywhere(ref), ref.namespace]),
+  );
+}

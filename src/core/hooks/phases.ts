@@ -5,25 +5,14 @@ import { HELM_HOOK } from "../objects/lifecycle-hooks.js";
 import { groupKind, type KubeObject } from "../objects/object.js";
 import type { PlannedChange, PlannedWrite } from "../plan/change.js";
 import { hasCrdMark } from "../plan/chart-crds.js";
+import { GONE, prunePhases, type Schedule, type SchedulePhase } from "../plan/phase.js";
 import type { Planning } from "../plan/request.js";
-import type { Schedule, SchedulePhase, Scheduling } from "../plan/schedule.js";
+import type { Scheduling } from "../plan/schedule.js";
 import { definedKind, definesKind, isContainer, isNamespace } from "../rules/kinds.js";
 import { isRecordNamespace } from "../rules/namespaces.js";
-import { isHookLeftover } from "./leftovers.js";
+import { isOldHookObject } from "./old-objects.js";
 import type { PlannedHook } from "./planned.js";
 import { TIMING } from "./select.js";
-
-export type HookPhase =
-  /** Creates the hooks' objects in order, and then waits until all have finished. */
-  | { readonly op: "run-hooks"; readonly hooks: readonly PlannedHook[] }
-  /** Deletes in order the objects of those hooks that have started and, with `state`, ended so. */
-  | {
-      readonly op: "delete-hooks";
-      readonly hooks: readonly PlannedHook[];
-      readonly state?: "done" | "failed";
-    }
-  /** Does nothing by itself. If a later phase fails, these run, each whatever became of the one before. */
-  | { readonly op: "on-failure"; readonly attempts: readonly (readonly SchedulePhase[])[] };
 
 const isHelm = ({ stated }: PlannedHook): boolean => stated.annotation === HELM_HOOK;
 
@@ -129,7 +118,7 @@ export function withHookPhases(
   const [after, onFailure] = [at("after"), at("on-failure")];
   const first = neededFirst(schedule.locked, hooks);
   // Today's hooks may still use what earlier ones left, such as an account.
-  const last = prunes.filter((prune) => isHookLeftover(prune, planning) && !isContainer(prune.live));
+  const last = prunes.filter((prune) => isOldHookObject(prune, planning) && !isContainer(prune.live));
   const marking = schedule.locked.filter(({ op }) => op === "mark-namespace");
   const rest = without(
     schedule.locked.filter((phase) => !marking.includes(phase)),
@@ -186,13 +175,7 @@ export function withHookPhases(
         ? hooks.filter(({ change }) => !isContainer(change.manifest))
         : succeeding.filter((hook) => !isHelm(hook)),
     ),
-    ...(last.length > 0
-      ? ([
-          { op: "recheck", changes: last },
-          { op: "prune", changes: last },
-          { op: "wait", until: "gone" },
-        ] as const)
-      : []),
+    ...(last.length > 0 ? [...prunePhases(last), GONE] : []),
     ...closing,
   ];
   return { ...schedule, locked };

@@ -1,4 +1,6 @@
 // What a run does with each hook's object, what guards say to that, and what people see of it.
+
+import { uniqueBy } from "../collections.js";
 import type { Policy } from "../fields/policy.js";
 import { allowancesOf, parseAllowance } from "../guards/allow.js";
 import { blocksOn } from "../guards/blocks.js";
@@ -13,8 +15,7 @@ import type { KubeObject } from "../objects/object.js";
 import type { PlannedWrite } from "../plan/change.js";
 import type { Block, Hook } from "../plan/plan.js";
 import type { Request } from "../plan/request.js";
-import type { StoredManifest } from "../record/content.js";
-import type { HookState } from "../record/record.js";
+import type { HookState, StoredManifest } from "../record/record.js";
 import { runsToCompletion } from "../rules/hooks.js";
 import { isContainer } from "../rules/kinds.js";
 import { keepMarker, otherToolOn } from "../rules/markers.js";
@@ -40,7 +41,7 @@ export interface HookPlan {
   readonly stored: readonly StoredManifest[];
   /** What the record holds from before the first write, and after a run that fails. */
   readonly during: HookState;
-  /** What it holds after a run that succeeds. */
+  /** What the record holds after a run that succeeds. */
   readonly after: HookState;
   /** The record or the history says something else of the hooks. */
   readonly outdated: boolean;
@@ -89,13 +90,16 @@ export function isOurHook(live: KubeObject, manifest: KubeObject, policy: Policy
   return written && !otherToolOn(live, { ...policy, manifest });
 }
 
-/** Another tool's leftover hook yields to `--allow takeover`. Any other object yields only to a flag that names it. */
+/**
+ * What another tool's hook left behind yields to `--allow takeover`. Any other object yields only to a flag that names
+ * it.
+ */
 function takeoverBlock({ change }: PlannedHook, { policy, options, allowances }: GuardContext): Block[] {
   const { live, manifest } = change;
   if (!live || isOurHook(live, manifest, policy)) return [];
   const owner = otherToolOn(live, { ...policy, manifest });
-  const isLeftover = !owner && lifecycleHookOf(live) !== undefined;
-  const named = (options.allow ?? []).filter((text) => isLeftover || parseAllowance(text).scope);
+  const isOldHook = !owner && lifecycleHookOf(live) !== undefined;
+  const named = (options.allow ?? []).filter((text) => isOldHook || parseAllowance(text).scope);
   if (allowancesOf(named, [change]).covers(takeover, change)) return [];
   const reason = owner ? `it belongs to ${owner}` : "an object of its name exists and is not ours";
   return [{ guard: takeover.name, reason, allow: allowances.flagFor(takeover, change) }];
@@ -103,7 +107,7 @@ function takeoverBlock({ change }: PlannedHook, { policy, options, allowances }:
 
 /** One change for each object, for `--allow` to name. */
 export function hookChanges(hooks: readonly PlannedHook[]): PlannedWrite[] {
-  return [...new Map(hooks.map(({ change }) => [change.key, change])).values()];
+  return uniqueBy(hooks, ({ change }) => change.key).map(({ change }) => change);
 }
 
 /** A hook is there to be made again, so the guard `recreate` has nothing to say. */

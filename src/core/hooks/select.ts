@@ -1,4 +1,5 @@
 // Which hooks a run starts, and in which order.
+
 import { groupBy } from "../collections.js";
 import { equal } from "../objects/json.js";
 import { HELM_HOOK, type HookEvent } from "../objects/lifecycle-hooks.js";
@@ -6,8 +7,7 @@ import { hasMarks } from "../objects/marks.js";
 import { type KubeObject, keyOf, type Source } from "../objects/object.js";
 import { secretsMatch } from "../objects/secrecy.js";
 import type { Planning } from "../plan/request.js";
-import type { StoredManifest } from "../record/content.js";
-import type { RecordIndex } from "../record/record.js";
+import type { RecordIndex, StoredManifest } from "../record/record.js";
 import { installOrder } from "../rules/hooks.js";
 import { isContainer } from "../rules/kinds.js";
 import { HELM } from "../rules/markers.js";

@@ -6,8 +6,8 @@ import { describe, type KubeObject, type Ref } from "../objects/object.js";
 import { startsWith } from "../objects/path.js";
 import { NOT_DRY_RUN } from "../rbac/plan-only.js";
 import { isWrite, type PlannedWrite } from "./change.js";
-import type { Change, Field, Identity, Plan } from "./plan.js";
-import { changeOf, keyOfChange } from "./public-plan.js";
+import { type Change, type Field, type Identity, keyOfChange, type Plan } from "./plan.js";
+import { changeOf } from "./public-plan.js";
 
 export type Comparison =
   /** `refined`: the server could not judge the change when it was shown, and has now filled in its details. */

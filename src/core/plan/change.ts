@@ -6,7 +6,6 @@ import type { Pattern } from "../objects/pattern.js";
 import { withRestartCount } from "../objects/restarts.js";
 import { secretsOf } from "../objects/secrecy.js";
 import { isRecordNamespace } from "../rules/namespaces.js";
-import type { Deferral, DeleteFirst } from "./deferral.js";
 import type { Field, FieldChange } from "./plan.js";
 
 /** An object that the input asks for. */
@@ -19,7 +18,7 @@ export interface Desired {
   readonly manifest: KubeObject;
   readonly masked: readonly Pattern[];
   readonly ignored: readonly Pattern[];
-  /** It is written beside the stack and gets no marks. */
+  /** The object is written beside the stack and gets no marks. */
   readonly nonMember?: true;
   /** The manifest that the stack wrote last. It is read only where another manager owns an atomic or a stated value. */
   readonly previous?: KubeObject;
@@ -32,7 +31,7 @@ export interface Observed extends Desired {
   readonly live: KubeObject | undefined;
   /** Where the manifest or the live object holds sensitive values. */
   readonly sensitive: readonly Pattern[];
-  /** It exists and is not a member yet. */
+  /** The object exists and is not a member yet. */
   readonly adopting: boolean;
   /** Names what sets its replica count. */
   readonly autoscaler?: string;
@@ -42,7 +41,7 @@ export interface Observed extends Desired {
   readonly oneWay?: readonly Path[];
   /** The count that is written into its pod template to replace its pods. `unplanned` puts it into the manifest. */
   readonly restarts?: number;
-  /** Why it cannot be read: the backend that serves or converts its kind is down. It may exist. */
+  /** Why the object cannot be read: the backend that serves or converts its kind is down. It may exist. */
   readonly unread?: { readonly status: number; readonly message: string };
 }
 
@@ -109,11 +108,11 @@ export interface PlannedPrune extends Staged {
   readonly resource: Resource;
   readonly live: KubeObject;
   readonly reason: string;
-  /** Something forbids deleting it or handing it on, so it only leaves the stack. */
+  /** Something forbids deleting the object or handing it on, so it only leaves the stack. */
   readonly spared?: true;
-  /** Why the server has not checked it. */
+  /** Why the server has not checked the change. */
   readonly unverified?: string;
-  /** What `mask` rules pick in it. */
+  /** The fields that `mask` rules pick in the object. */
   readonly masked?: readonly Pattern[];
   /** The merge patch that untracks. There is none where the marks are no longer ours. */
   readonly patch?: { readonly metadata: JsonObject };
@@ -122,12 +121,12 @@ export interface PlannedPrune extends Staged {
 /** A planned change holds Secret values and never leaves the process. `Change` is what people see of one. */
 export type PlannedChange = PlannedWrite | PlannedPrune;
 
-export function isPrune(step: PlannedChange | PlannedObject): step is PlannedPrune {
-  return step.action === "delete" || step.action === "untrack";
+export function isPrune(change: PlannedChange | PlannedObject): change is PlannedPrune {
+  return change.action === "delete" || change.action === "untrack";
 }
 
-export function isWrite(step: PlannedObject): step is PlannedWrite {
-  return step.action !== "unchanged";
+export function isWrite(change: PlannedObject): change is PlannedWrite {
+  return change.action !== "unchanged";
 }
 
 export function withLive(desired: Desired, live: KubeObject | undefined): Omit<Observed, "adopting"> {
@@ -144,13 +143,13 @@ export function unplanned(object: Observed): Observed {
 }
 
 /** Whether the object is deleted together with what it owns, and created again. */
-export function recreatesDependents(step: PlannedChange | PlannedObject | undefined): boolean {
-  return step?.action === "recreate" && !step.aroundPods;
+export function recreatesDependents(change: PlannedChange | PlannedObject | undefined): boolean {
+  return change?.action === "recreate" && !change.aroundPods;
 }
 
-/** The live object that the step deletes with its dependents, if it deletes one. */
-export function deletedBy(step: PlannedChange): KubeObject | undefined {
-  return step.action === "delete" || recreatesDependents(step) ? step.live : undefined;
+/** The live object that the change deletes with its dependents, if it deletes one. */
+export function deletedBy(change: PlannedChange): KubeObject | undefined {
+  return change.action === "delete" || recreatesDependents(change) ? change.live : undefined;
 }
 
 export function recordNamespaceIn<T extends Observed>(
@@ -158,4 +157,57 @@ export function recordNamespaceIn<T extends Observed>(
   observations: readonly T[],
 ): T | undefined {
   return observations.find(({ ref }) => isRecordNamespace(stack, ref));
+}
+
+/** Why a change that the server refuses today will be accepted later in the run, and what has to come first. */
+export interface Deferral {
+  /** What the plan says about the change. */
+  readonly reason: string;
+  /** The keys of the writes that are moved ahead of it. */
+  readonly after?: readonly string[];
+  /** The objects that are deleted ahead of it. */
+  readonly deletes?: readonly DeleteFirst[];
+  /** The change can be checked as soon as this backend answers. Any other is checked when its turn comes. */
+  readonly backend?: DownBackend;
+  /** A backend that is down stands in the way too, and is seen to first. */
+  readonly also?: Deferral;
+  /** `own` keeps it from being checked early, and `last` also puts it after the other writes. */
+  readonly turn?: "own" | "last";
+  /** What to add to the server's words if it still refuses. */
+  readonly advice?: string;
+}
+
+/** A delete that comes before a write. */
+export interface DeleteFirst {
+  readonly key: string;
+  readonly reason: string;
+  /** The object is of use until it goes. So its delete needs consent, and is undone if the write fails. */
+  readonly interrupts: boolean;
+  /** The object is a webhook that stays in the files, and comes back once these workloads are ready. */
+  readonly returnsAfter?: readonly string[];
+}
+
+/** What the API server calls, and gets no answer from. */
+export interface DownBackend {
+  /** The keys of the stack's workloads behind it. */
+  readonly workloads: readonly string[];
+  /** Names the object that is in the way, and the command that frees it. */
+  readonly advice: string;
+}
+
+/** The part of a deferral that gets past a backend. */
+export function backendPart(deferral: Deferral | undefined): Deferral | undefined {
+  return deferral?.backend ? deferral : deferral?.also;
+}
+
+export function deferredBy({ reason }: Deferral): Verification {
+  return { by: "later", reason };
+}
+
+export interface Kinds {
+  /** The kind at the manifest's version, or why the cluster has none. */
+  exact(object: KubeObject): Resource | string;
+  /** What is assumed of a kind that the cluster lacks, if something in the input could bring it. */
+  assumed?(object: KubeObject): Resource | undefined;
+  anyVersion(of: Pick<Ref, "group" | "kind">): Resource | undefined;
 }

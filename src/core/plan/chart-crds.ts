@@ -1,17 +1,10 @@
 // What a chart has in `crds/`. Releases share it, so Helm creates it only where it is missing and never deletes it.
 
 import type { Problem } from "../errors.js";
-import { creation } from "../fields/predict.js";
-import { allowancesOf, parseAllowance } from "../guards/allow.js";
-import { listed } from "../guards/guard.js";
-import { takeover } from "../guards/takeover.js";
 import { equal, textAt } from "../objects/json.js";
-import { CHART_CRD, hasMarks, LEFT_STACK, type Stack, stackText } from "../objects/marks.js";
+import { CHART_CRD, type Stack, stackText } from "../objects/marks.js";
 import { describe, type KubeObject, kindOf, type Manifest, place, refOf } from "../objects/object.js";
 import { CRD } from "../rules/kinds.js";
-import { otherToolOn } from "../rules/markers.js";
-import { withLive } from "./change.js";
-import type { Planning } from "./request.js";
 
 /** A file in the `crds/` of a chart or of a subchart, as Helm names it in its output. */
 export function isCrdsFile(name: string): boolean {
@@ -60,38 +53,5 @@ export function leftStackMark(live: KubeObject, stack: Stack): string {
   return `${stackText(stack)}@${live.metadata.generation ?? 0}`;
 }
 
-function isAsStackLeftIt(live: KubeObject, policy: Planning["policy"]): boolean {
-  const { stack } = policy;
-  const left = live.metadata.annotations?.[LEFT_STACK];
-  return stack !== undefined && left === leftStackMark(live, stack) && !otherToolOn(live, policy);
-}
-
 export const FROM_CRDS = "it came from a chart's crds/";
 export const NOT_CREATED = "it is in a chart's crds/, and the stack did not create it";
-
-/** The objects from `crds/` that exist and that the stack did not create. Only a flag that names one takes it over. */
-export function foreignCrds(
-  live: ReadonlyMap<string, KubeObject>,
-  { request, options: { allow = [] }, policy, input: { desired }, entries }: Planning,
-): { foreign: Set<string>; warnings: Problem[] } {
-  const candidates = desired.flatMap((each) => {
-    const object = live.get(each.key);
-    if (!object || object.metadata.deletionTimestamp || request.verbatim) return [];
-    if (!isChartCrd({ object: each.manifest, source: each.source })) return [];
-    // A member that joined without the mark was adopted unasked, from whoever had installed it.
-    const created = hasCrdMark(object) || entries.get(each.key)?.adoptedIn === undefined;
-    if (policy.stack && hasMarks(object, policy.stack) && created) return [];
-    if (isAsStackLeftIt(object, policy)) return [];
-    return creation({ ...withLive(each, object), adopting: true }, each.manifest);
-  });
-  const allowances = allowancesOf(
-    allow.filter((text) => parseAllowance(text).scope),
-    candidates,
-  );
-  const foreign = candidates.filter((step) => !allowances.covers(takeover, step));
-  const [first] = foreign;
-  if (!first) return { foreign: new Set(), warnings: [] };
-  const names = listed(foreign.map(({ ref }) => describe(ref)));
-  const message = `what a chart has in crds/ is left alone where it exists and the stack did not create it: ${names}. To manage one here: ${allowances.flagFor(takeover, first)}`;
-  return { foreign: new Set(foreign.map(({ key }) => key)), warnings: [{ message }] };
-}

@@ -1,6 +1,14 @@
 import { type Problem, TrueupError } from "../errors.js";
 import { ruleMatcher } from "../fields/field-rules.js";
-import { isHook, resolveHooks, type StatedHook } from "../hooks/stated.js";
+import {
+  hookWarnings,
+  isHook,
+  resolveHooks,
+  type StatedHook,
+  type UnsyncedHook,
+  unsyncedHook,
+  untrackReasons,
+} from "../hooks/stated.js";
 import { NEEDS_NAME } from "../objects/lifecycle-hooks.js";
 import { recordName, type Stack } from "../objects/marks.js";
 import { normalize } from "../objects/normalize.js";
@@ -12,17 +20,14 @@ import {
   leadsElsewhere,
   type Manifest,
   place,
-  type Ref,
   type Resource,
   refOf,
 } from "../objects/object.js";
 import { matches, parseSelector } from "../objects/selector.js";
-import type { Desired } from "./change.js";
+import type { Desired, Kinds } from "./change.js";
 import { withoutRepeatedCrds } from "./chart-crds.js";
-import { isCreatedNamespace } from "./created-namespace.js";
-import { namespaceOf } from "./namespace.js";
+import { isCreatedNamespace, namespaceOf } from "./namespace.js";
 import type { PlanOptions } from "./options.js";
-import { hookWarnings, type UnsyncedHook, unsyncedHook, untrackReasons } from "./unsynced-hooks.js";
 
 export interface Input {
   readonly desired: readonly Desired[];
@@ -38,14 +43,6 @@ export interface Input {
   readonly untracked: ReadonlyMap<string, string>;
   readonly problems: readonly Problem[];
   readonly warnings: readonly Problem[];
-}
-
-export interface Kinds {
-  /** The kind at the manifest's version, or why the cluster has none. */
-  exact(object: KubeObject): Resource | string;
-  /** What is assumed of a kind that the cluster lacks, if something in the input could bring it. */
-  assumed?(object: KubeObject): Resource | undefined;
-  anyVersion(of: Pick<Ref, "group" | "kind">): Resource | undefined;
 }
 
 /** Gives each manifest its kind, namespace and identity, and finds what is wrong with the set as a whole. */

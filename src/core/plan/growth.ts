@@ -29,8 +29,8 @@ import {
   withSizes,
 } from "../rules/claim-templates.js";
 import { BY_SERVER, isWrite, type Observed, type PlannedObject, type PlannedWrite } from "./change.js";
+import type { SchedulePhase } from "./phase.js";
 import type { FieldChange } from "./plan.js";
-import type { SchedulePhase } from "./schedule.js";
 
 /** The manager of the new StatefulSet's fields, until those of the old one have them back. */
 export const RECREATE_MANAGER = "trueup-recreate";

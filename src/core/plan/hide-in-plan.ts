@@ -1,4 +1,5 @@
-// A plan without the sensitive values that stand outside sensitive fields. Steps keep the real ones.
+// A plan without the sensitive values that stand outside sensitive fields. Planned changes keep the real ones.
+
 import { hideInJson, hideInProblem, hideInText } from "../objects/hide-values.js";
 import { compact, entries, equal, isObject, type Json } from "../objects/json.js";
 import { pathText, type Segment } from "../objects/path.js";

@@ -1,16 +1,13 @@
 // A member that has left the files is held while something that stays uses it.
 
 import { groupBy } from "../collections.js";
-import { Graph, HOLDERS } from "../graph/graph.js";
+import { CASCADE_EDGES, Graph } from "../graph/graph.js";
 import { allowancesOf } from "../guards/allow.js";
 import { inUse } from "../guards/in-use.js";
-import { compact } from "../objects/json.js";
 import { groupKind, groupOf, type KubeObject, keyOf, kindOf, refOf } from "../objects/object.js";
 import { healthOf } from "../rules/readiness.js";
 import { hasPods, isActiveUser, isReplicaSet, replacesItsPods } from "../rules/users.js";
 import { deletedBy, isWrite, type PlannedObject, type PlannedPrune } from "./change.js";
-import type { Held } from "./plan.js";
-import { identityOf } from "./public-plan.js";
 import type { Planning } from "./request.js";
 
 /** The objects that were listed because they may use what a plan deletes, with their owners. */
@@ -91,13 +88,6 @@ export function holdPrunes(usage: Usage, planning: Planning): Holds {
   };
 }
 
-export function heldOf(held: HeldPrune): Held {
-  const usedBy = held.users.map(({ apiVersion, kind, metadata: { namespace, name } }) =>
-    compact({ apiVersion, kind, namespace, name }),
-  );
-  return { ...identityOf(held), usedBy };
-}
-
 /** Finds what still uses the `targets` once a plan has run. */
 class UserSearch {
   readonly #usage: Usage;
@@ -167,7 +157,7 @@ class UserSearch {
   held(counts: (user: KubeObject) => boolean): Map<string, KubeObject[]> {
     const deletes = this.#usage.prunes.filter(({ action }) => action === "delete");
     const lives = new Map(deletes.map(({ key, live }) => [key, live]));
-    const holders = new Graph([...lives.values()]);
+    const containers = new Graph([...lives.values()]);
     // What a held object owns stays too, and may hold more.
     for (let held = new Map<string, KubeObject[]>(); ; ) {
       const found = this.#usersOf(held, counts);
@@ -176,7 +166,7 @@ class UserSearch {
         if (!user) continue;
         for (const target of [
           ...this.#targets.targets(user, "reference"),
-          ...holders.targets(user, ...HOLDERS),
+          ...containers.targets(user, ...CASCADE_EDGES),
         ]) {
           const users = found.get(keyOfObject(target)) ?? [];
           if (target !== user) users.push(user);

@@ -1,6 +1,6 @@
 import { type ErrorCode, isSafetyStop, type Problem, TrueupError } from "../errors.js";
 import type { Json } from "../objects/json.js";
-import type { Source } from "../objects/object.js";
+import { groupOf, keyOf, type Source } from "../objects/object.js";
 import type { Segment } from "../objects/path.js";
 
 export type Mode = "set" | "merge";
@@ -206,4 +206,8 @@ export function emptyPlan(about: Pick<Plan, "stack" | "mode" | "context">): Plan
     summary: summarize([], 0),
   };
   return { formatVersion: 1, ...about, outcome: "planned", ...nothing, effects: [] };
+}
+
+export function keyOfChange({ apiVersion, kind, namespace = "", name }: Identity): string {
+  return keyOf({ group: groupOf(apiVersion), kind, namespace, name });
 }

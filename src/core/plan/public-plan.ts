@@ -6,15 +6,17 @@ import { blocksOn, guardWarnings } from "../guards/blocks.js";
 import type { GuardContext } from "../guards/guard.js";
 import { compact, dig, equal } from "../objects/json.js";
 import { stackText } from "../objects/marks.js";
-import { describe, groupOf, keyOf } from "../objects/object.js";
+import { describe } from "../objects/object.js";
 import { pathText } from "../objects/path.js";
 import { replicasIn } from "../rules/carry-over.js";
 import { isPrune, isWrite, type PlannedChange, type PlannedObject } from "./change.js";
+import type { HeldPrune } from "./holds.js";
 import {
   type Block,
   type Change,
   emptyPlan,
   endedBy,
+  type Held,
   type Identity,
   type Kept,
   type Plan,
@@ -23,24 +25,26 @@ import {
 
 const NOT_ASKED = "the server was not asked";
 
-export function identityOf(step: PlannedChange | PlannedObject): Identity {
-  const { kind, namespace, name } = step.ref;
-  return compact({ apiVersion: step.resource.apiVersion, kind, namespace: namespace || undefined, name });
+export function identityOf(change: PlannedChange | PlannedObject): Identity {
+  const { kind, namespace, name } = change.ref;
+  return compact({ apiVersion: change.resource.apiVersion, kind, namespace: namespace || undefined, name });
 }
 
-export function keyOfChange({ apiVersion, kind, namespace = "", name }: Identity): string {
-  return keyOf({ group: groupOf(apiVersion), kind, namespace, name });
-}
-
-export function changeOf(step: PlannedChange, blockedBy: readonly Block[]): Change {
-  const common = { action: step.action, ...identityOf(step), uid: step.live?.metadata.uid };
-  if (isPrune(step))
-    return compact({ ...common, reason: step.reason, unverified: step.unverified, fields: [], blockedBy });
-  const { verification, fields } = step;
-  const reason = step.reason ?? (step.adopting ? "adopted" : undefined);
+export function changeOf(change: PlannedChange, blockedBy: readonly Block[]): Change {
+  const common = { action: change.action, ...identityOf(change), uid: change.live?.metadata.uid };
+  if (isPrune(change))
+    return compact({
+      ...common,
+      reason: change.reason,
+      unverified: change.unverified,
+      fields: [],
+      blockedBy,
+    });
+  const { verification, fields } = change;
+  const reason = change.reason ?? (change.adopting ? "adopted" : undefined);
   return compact({
     ...common,
-    source: step.source === FROM_CLUSTER ? undefined : step.source,
+    source: change.source === FROM_CLUSTER ? undefined : change.source,
     reason,
     unverified: verification.by === "later" ? verification.reason : undefined,
     fields: fields.map(compact),
@@ -48,50 +52,53 @@ export function changeOf(step: PlannedChange, blockedBy: readonly Block[]): Chan
   });
 }
 
-function keptIn(steps: readonly PlannedObject[]): Kept[] {
-  return steps
+function keptIn(objects: readonly PlannedObject[]): Kept[] {
+  return objects
     .filter(({ kept }) => kept.length > 0)
-    .map((step) => {
-      const secrecy = secrecyOf([step.manifest, step.live ?? []].flat(), step.masked);
-      const fields = step.kept.map((field) => {
+    .map((change) => {
+      const secrecy = secrecyOf([change.manifest, change.live ?? []].flat(), change.masked);
+      const fields = change.kept.map((field) => {
         const segments = secrecy(field.segments) ?? field.segments;
         return compact({ ...field, path: pathText(segments), segments });
       });
-      return { ...identityOf(step), fields: distinct(fields) };
+      return { ...identityOf(change), fields: distinct(fields) };
     });
 }
 
 export function warningsAbout(
-  steps: readonly PlannedObject[],
+  objects: readonly PlannedObject[],
   changing: readonly PlannedChange[],
   guardContext: GuardContext,
 ): Problem[] {
-  const scaled = steps.flatMap(({ ref, source, autoscaler, live }) => {
+  const scaled = objects.flatMap(({ ref, source, autoscaler, live }) => {
     if (!autoscaler || !live) return [];
     const count = replicasIn(live);
     const message = `${describe(ref)}: ${count.join(".")} stays at ${dig(live, ...count)}, because ${autoscaler} sets it. Remove ${count.at(-1)} from the file.`;
     return { message, source };
   });
-  return [...scaled, ...changing.flatMap((step) => guardWarnings(step, guardContext))];
+  return [...scaled, ...changing.flatMap((change) => guardWarnings(change, guardContext))];
 }
 
-/** What people see of the steps. `changing` is in the order of the run. */
+/** What people see of the planned changes. `changing` is in the order of the run. */
 export function planOf(
-  steps: readonly PlannedObject[],
+  objects: readonly PlannedObject[],
   changing: readonly PlannedChange[],
   guardContext: GuardContext,
   { context, warnings, hooks = [] }: Pick<Plan, "context" | "warnings"> & Partial<Pick<Plan, "hooks">>,
 ): Plan {
   const unasked = guardContext.options.dryRun === "client" && { unverified: NOT_ASKED };
-  const changes = changing.map((step) => ({ ...changeOf(step, blocksOn(step, guardContext)), ...unasked }));
+  const changes = changing.map((change) => ({
+    ...changeOf(change, blocksOn(change, guardContext)),
+    ...unasked,
+  }));
   const { stack, mode } = guardContext.policy;
   const plan = {
     ...emptyPlan({ stack: stack ? stackText(stack) : null, mode, context }),
     warnings,
     changes,
     hooks,
-    kept: keptIn(steps),
-    summary: summarize(changes, steps.filter((step) => !isWrite(step)).length),
+    kept: keptIn(objects),
+    summary: summarize(changes, objects.filter((change) => !isWrite(change)).length),
   };
   const blocked = blockedError(plan);
   return blocked ? endedBy(blocked, plan) : plan;
@@ -107,4 +114,11 @@ export function blockedError({ changes, hooks }: Pick<Plan, "changes" | "hooks">
     equal(guards, ["conflict"]) ? "conflict" : "blocked",
     `${count} blocked (${guards.join(", ")})`,
   );
+}
+
+export function heldOf(held: HeldPrune): Held {
+  const usedBy = held.users.map(({ apiVersion, kind, metadata: { namespace, name } }) =>
+    compact({ apiVersion, kind, namespace, name }),
+  );
+  return { ...identityOf(held), usedBy };
 }

@@ -1,12 +1,9 @@
 import type { FieldPolicy, Policy } from "../fields/policy.js";
-import type { GuardSettings } from "../guards/guard.js";
-import type { HookPlan } from "../hooks/planned.js";
+import type { GuardedRequest, GuardSettings } from "../guards/guard.js";
 import type { KubeObject, Manifest } from "../objects/object.js";
-import type { SensitiveValues } from "../objects/sensitive-values.js";
 import type { Entry } from "../record/fingerprint.js";
-import type { PlannedChange, PlannedObject, PlannedPrune } from "./change.js";
+import type { PlannedPrune } from "./change.js";
 import type { Input } from "./desired.js";
-import type { HeldPrune } from "./holds.js";
 import type { FieldRule, PlanOptions } from "./options.js";
 import type { Plan } from "./plan.js";
 
@@ -32,15 +29,12 @@ export type Leaving =
     };
 
 /** The planner's whole input. Each command builds one. */
-export interface Request {
+export interface Request extends GuardedRequest {
   /** A promise lets the files be parsed while the first requests are under way. */
   readonly manifests: readonly Manifest[] | Promise<readonly Manifest[]>;
   readonly options: PlanOptions;
   readonly inventory: Inventory;
   readonly leaving: Leaving;
-  /** With `delete-record`, what the run writes does not become a member. */
-  readonly after: "keep-record" | "delete-record";
-  readonly guards?: GuardSettings;
   readonly fields?: FieldPolicy;
   readonly writes?: { readonly validation?: "Strict" | "Warn" | "Ignore"; readonly subresource?: string };
   readonly deletes?: {
@@ -70,8 +64,6 @@ export interface Request {
   readonly waits?: true;
   /** The manifests are stored ones, which nobody can correct. */
   readonly fromHistory?: true;
-  /** The revision that the manifests come from. */
-  readonly rollbackTo?: number;
   /** The saved plan that was reviewed. No other plan may take its place, and it alone knows the generated values. */
   readonly saved?: Plan;
   /** The stack's last revision when the request was made, if it had one. The request is stale after another. */
@@ -87,26 +79,4 @@ export interface Planning {
   readonly input: Input;
   /** The record's entries, by key. */
   readonly entries: ReadonlyMap<string, Entry>;
-}
-
-/** What the planner has decided. Like the changes in it, it holds Secret values. */
-export interface PlannedRun extends Planning {
-  /** What people see of it. */
-  readonly plan: Plan;
-  /** The manifests as they are planned, with a chart's generated values. */
-  readonly manifests: readonly Manifest[];
-  /** What `hideInText` takes out of anything that this run shows. */
-  readonly sensitiveValues: SensitiveValues;
-  /** One for each desired object, whether or not it changes. */
-  readonly objects: readonly PlannedObject[];
-  readonly prunes: readonly PlannedPrune[];
-  /** The prunes that are left for a later run. */
-  readonly held: readonly HeldPrune[];
-  /** What the input holds and what stays in the stack, as manifests and live objects. */
-  readonly staying: readonly KubeObject[];
-  /** The writes and the prunes, in the order of the run. */
-  readonly changes: readonly PlannedChange[];
-  /** The keys of the record's entries that no longer stand for an object of their own. */
-  readonly forgotten: ReadonlySet<string>;
-  readonly hooks?: HookPlan;
 }

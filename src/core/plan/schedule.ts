@@ -1,13 +1,11 @@
 import { pruneStages, writeStages } from "../graph/order.js";
 import type { Wave } from "../graph/waves.js";
-import type { HookPhase } from "../hooks/phases.js";
 import type { Stack } from "../objects/marks.js";
 import { definesKind } from "../rules/kinds.js";
 import { isRecordNamespace } from "../rules/namespaces.js";
 import { isAdmission } from "../rules/stages.js";
 import { type FramedStage, reorder, type Staging } from "../stages/reorder.js";
 import type { OwnRights } from "../stages/rights.js";
-import type { PlannedRestore } from "../undo/select.js";
 import {
   isPrune,
   type PlannedChange,
@@ -16,80 +14,8 @@ import {
   type PlannedWrite,
   recordNamespaceIn,
 } from "./change.js";
-import type { DownBackend } from "./deferral.js";
 import { withGrowthPhases } from "./growth.js";
-
-/** One operation, done to its objects side by side. A phase starts when the phase before it has ended. */
-export type SchedulePhase =
-  /** The record's namespace is created without the stack's marks, and gets them once the record lists it. */
-  | { readonly op: "create-namespace" | "mark-namespace"; readonly change: PlannedWrite }
-  /** The dry-run that the server could not answer when the plan was made. */
-  | { readonly op: "verify"; readonly changes: readonly PlannedWrite[] }
-  /** A second look at what the changes would destroy. */
-  | { readonly op: "recheck"; readonly changes: readonly PlannedChange[] }
-  | {
-      readonly op: "write";
-      readonly changes: readonly PlannedWrite[];
-      /** The keys of the objects that a later write still bears on. The next run asks the server about them. */
-      readonly provisional: ReadonlySet<string>;
-    }
-  /** Deletes or untracks, without waiting for finalizers. */
-  | { readonly op: "prune"; readonly changes: readonly PlannedPrune[] }
-  /** The two steps in which a StatefulSet's volumes grow. */
-  | { readonly op: "grow-claims" | "recreate-around-pods"; readonly changes: readonly PlannedWrite[] }
-  /** An undo puts objects back, stage by stage. */
-  | { readonly op: "restore"; readonly stages: readonly (readonly PlannedRestore[])[] }
-  | HookPhase
-  /** Deletes ahead of the changes in `neededBy`, by key. If the run fails before those are made, the objects are put back. */
-  | {
-      readonly op: "delete-first";
-      readonly changes: readonly PlannedChange[];
-      readonly neededBy: ReadonlyMap<string, readonly string[]>;
-    }
-  /** Dry-runs and writes each change by itself, so that one of them can be what admission wants for another. */
-  | { readonly op: "verify-and-write"; readonly changes: readonly PlannedWrite[] }
-  /** Creates the copies that keep the run's rights while its own bindings are recreated. */
-  | { readonly op: "copy-bindings"; readonly changes: readonly PlannedPrune[] }
-  /** Deletes what the run's own rights rest on, and those copies, with one request that takes effect for all. */
-  | {
-      readonly op: "prune-together";
-      readonly changes: readonly PlannedPrune[];
-      readonly copies: ReadonlySet<string>;
-    }
-  /** Enters in the record's revision the changes that can be made only after the record is closed. */
-  | { readonly op: "announce"; readonly changes: readonly PlannedChange[] }
-  | Wait;
-
-export type Wait = { readonly op: "wait" } & (
-  | {
-      readonly until: "ready";
-      readonly keys: readonly string[];
-      /**
-       * Marks the wait for all members: `true` if only a run with `--wait` does it, `false` if hooks follow.
-       * Any other wait is one that the next write needs.
-       */
-      readonly ifAsked?: boolean;
-    }
-  /** Nothing uses what is to be pruned, or else it is held. Only a run with `--wait` does this wait. */
-  | { readonly until: "unused"; readonly prunes: readonly PlannedPrune[] }
-  /** The objects that earlier phases deleted no longer exist. */
-  | { readonly until: "gone" }
-  /** The managed fields of replaced objects are merged. That goes on beside the phases that follow a write. */
-  | { readonly until: "managed-fields-merged" }
-  /** The server has loaded the webhooks and policies that were just written. */
-  | { readonly until: "admission-loaded" }
-  /** No webhook that is down stands before the stack's record. */
-  | { readonly until: "record-writable"; readonly backend: DownBackend | undefined }
-);
-
-/** Everything that a run does, in order. */
-export interface Schedule {
-  /** The lock is in the record, which needs its namespace, and an answer from each webhook that has a say in it. */
-  readonly beforeLock: readonly SchedulePhase[];
-  readonly locked: readonly SchedulePhase[];
-  /** The record's namespace cannot go before the record does, nor can the rights that write the record. */
-  readonly afterLock: readonly SchedulePhase[];
-}
+import { GONE, prunePhases, type Schedule, type SchedulePhase, type Wait } from "./phase.js";
 
 export interface Scheduling {
   readonly objects: readonly PlannedObject[];
@@ -100,7 +26,6 @@ export interface Scheduling {
 }
 
 const MERGED: Wait = { op: "wait", until: "managed-fields-merged" };
-const GONE: Wait = { op: "wait", until: "gone" };
 
 export function schedule({ objects, prunes: all, waves, stack, staging = {} }: Scheduling): Schedule {
   const stages = reorder(writeStages(objects, waves), all, waves, staging);
@@ -220,13 +145,6 @@ function ownRightsPhases(rights: OwnRights | undefined, prunes: readonly Planned
     afterLock: rights?.holdRecord ? phases : [],
     keys: new Set(steps.flat().map(({ key }) => key)),
   };
-}
-
-function prunePhases(changes: readonly PlannedPrune[]): SchedulePhase[] {
-  return [
-    { op: "recheck", changes },
-    { op: "prune", changes },
-  ];
 }
 
 function hasWork(phase: SchedulePhase): boolean {

@@ -1,9 +1,9 @@
 import { ruleMatcher } from "../fields/field-rules.js";
-import { handoverPatch } from "../fields/handover.js";
+import { handoverPatch } from "../fields/kubectl-annotation.js";
 import { identityOnly } from "../fields/last-applied.js";
-import { Graph, HOLDERS } from "../graph/graph.js";
+import { CASCADE_EDGES, Graph } from "../graph/graph.js";
 import { hasMarks, LEFT_STACK, MEMBER, markedStack, PART_OF, stackText } from "../objects/marks.js";
-import { describe, type KubeObject, type Resource, refOf } from "../objects/object.js";
+import { describe, type KubeObject, refOf } from "../objects/object.js";
 import { secretsOf } from "../objects/secrecy.js";
 import { matches, parseSelector } from "../objects/selector.js";
 import { isContainer, isSystemNamespace } from "../rules/kinds.js";
@@ -12,16 +12,7 @@ import { isRecordNamespace } from "../rules/namespaces.js";
 import type { PlannedPrune } from "./change.js";
 import { FROM_CRDS, hasCrdMark, leftStackMark, NOT_CREATED } from "./chart-crds.js";
 import type { Planning } from "./request.js";
-import type { Snapshot } from "./snapshot.js";
-
-/** A live object that is a candidate for pruning. */
-export interface PruneCandidate {
-  readonly key: string;
-  readonly resource: Resource;
-  readonly live: KubeObject;
-  /** Why it is to be untracked whatever else holds. */
-  readonly spared?: string;
-}
+import type { PruneCandidate, Snapshot } from "./snapshot.js";
 
 export interface Selection {
   readonly prunes: readonly PlannedPrune[];
@@ -150,7 +141,7 @@ export function sparingOwners(
     if (survivor) spare(prune, survivor);
   }
   for (const survivor of survivors)
-    for (const { prune } of graph.targets(survivor, ...HOLDERS)) spare(prune, survivor);
+    for (const { prune } of graph.targets(survivor, ...CASCADE_EDGES)) spare(prune, survivor);
   return prunes.map((prune) => (reasons.has(prune) ? leave(prune, reasons.get(prune), planning) : prune));
 }
 

@@ -1,12 +1,18 @@
-import { withLastApplied } from "../fields/with-last-applied.js";
+import type { Problem } from "../errors.js";
+import { withLastApplied } from "../fields/kubectl-annotation.js";
+import { creation } from "../fields/predict.js";
 import { type Autoscalers, autoscalerFinder } from "../graph/autoscalers.js";
 import { Graph } from "../graph/graph.js";
-import { hasMarks } from "../objects/marks.js";
-import type { KubeObject } from "../objects/object.js";
-import type { Refusal } from "../rules/prerequisites.js";
+import { allowancesOf, parseAllowance } from "../guards/allow.js";
+import { listed } from "../guards/guard.js";
+import { takeover } from "../guards/takeover.js";
+import { hasMarks, LEFT_STACK } from "../objects/marks.js";
+import { describe, type KubeObject, type Resource } from "../objects/object.js";
+import { otherToolOn } from "../rules/markers.js";
+import type { Refusal } from "../rules/refusals.js";
 import { deletedBy, type Observed, type PlannedPrune, withLive } from "./change.js";
+import { hasCrdMark, isChartCrd, leftStackMark } from "./chart-crds.js";
 import type { Planning } from "./request.js";
-import type { PruneCandidate } from "./select-prunes.js";
 
 /** All that a plan has read of the cluster before its first dry-run. */
 export interface Snapshot {
@@ -63,4 +69,46 @@ function terminationTest(objects: readonly KubeObject[]): (object: KubeObject) =
   const closing = new Graph(objects.filter(({ metadata }) => metadata.deletionTimestamp));
   return (object) =>
     Boolean(object.metadata.deletionTimestamp) || closing.edges(object, "namespace", "crd").length > 0;
+}
+
+/** A live object that is a candidate for pruning. */
+export interface PruneCandidate {
+  readonly key: string;
+  readonly resource: Resource;
+  readonly live: KubeObject;
+  /** Why it is to be untracked whatever else holds. */
+  readonly spared?: string;
+}
+
+function isAsStackLeftIt(live: KubeObject, policy: Planning["policy"]): boolean {
+  const { stack } = policy;
+  const left = live.metadata.annotations?.[LEFT_STACK];
+  return stack !== undefined && left === leftStackMark(live, stack) && !otherToolOn(live, policy);
+}
+
+/** The objects from `crds/` that exist and that the stack did not create. Only a flag that names one takes it over. */
+export function foreignCrds(
+  live: ReadonlyMap<string, KubeObject>,
+  { request, options: { allow = [] }, policy, input: { desired }, entries }: Planning,
+): { foreign: Set<string>; warnings: Problem[] } {
+  const candidates = desired.flatMap((each) => {
+    const object = live.get(each.key);
+    if (!object || object.metadata.deletionTimestamp || request.verbatim) return [];
+    if (!isChartCrd({ object: each.manifest, source: each.source })) return [];
+    // A member that joined without the mark was adopted unasked, from whoever had installed it.
+    const created = hasCrdMark(object) || entries.get(each.key)?.adoptedIn === undefined;
+    if (policy.stack && hasMarks(object, policy.stack) && created) return [];
+    if (isAsStackLeftIt(object, policy)) return [];
+    return creation({ ...withLive(each, object), adopting: true }, each.manifest);
+  });
+  const allowances = allowancesOf(
+    allow.filter((text) => parseAllowance(text).scope),
+    candidates,
+  );
+  const foreign = candidates.filter((change) => !allowances.covers(takeover, change));
+  const [first] = foreign;
+  if (!first) return { foreign: new Set(), warnings: [] };
+  const names = listed(foreign.map(({ ref }) => describe(ref)));
+  const message = `what a chart has in crds/ is left alone where it exists and the stack did not create it: ${names}. To manage one here: ${allowances.flagFor(takeover, first)}`;
+  return { foreign: new Set(foreign.map(({ key }) => key)), warnings: [{ message }] };
 }

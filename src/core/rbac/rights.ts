@@ -1,7 +1,6 @@
 // What an account must be allowed for one stack. A request that trueup makes has its row here.
 
 import { groupBy } from "../collections.js";
-import { CONFIG_KINDS } from "../effects/config.js";
 import { dig, type JsonObject, listAt, textAt } from "../objects/json.js";
 import { lifecycleHookOf } from "../objects/lifecycle-hooks.js";
 import type { Stack } from "../objects/marks.js";
@@ -18,7 +17,7 @@ import {
 import { isScalable } from "../rules/carry-over.js";
 import { copyName, hasClaimTemplates } from "../rules/claim-templates.js";
 import { runsToCompletion } from "../rules/hooks.js";
-import { definedBy, isNamespace, mayOwnAnyKind, RBAC_GROUP } from "../rules/kinds.js";
+import { CONFIG_KINDS, definedBy, isNamespace, mayOwnAnyKind, RBAC_GROUP } from "../rules/kinds.js";
 import { SECRET_MAKER_KINDS } from "../rules/providers.js";
 import { healthOf, readinessRule } from "../rules/readiness.js";
 import { referencesOf } from "../rules/references.js";

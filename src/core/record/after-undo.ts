@@ -4,9 +4,9 @@ import { rulesBeside } from "../fields/field-rules.js";
 import { compact } from "../objects/json.js";
 import { keyOf } from "../objects/object.js";
 import { allRules } from "../plan/options.js";
-import { hidesValues, manifestsByKey, type RevisionContent } from "./content.js";
+import { hidesValues, manifestsByKey } from "./content.js";
 import type { StoredContent } from "./next-record.js";
-import type { Blob, RecordIndex } from "./record.js";
+import type { Blob, RecordIndex, RevisionContent } from "./record.js";
 
 /** The record on both sides of the failed run. */
 export interface Failure {

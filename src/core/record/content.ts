@@ -2,35 +2,15 @@ import { unique } from "../collections.js";
 import { hideInObject } from "../objects/hide-values.js";
 import { equal, type Json } from "../objects/json.js";
 import { withHookAnnotations } from "../objects/lifecycle-hooks.js";
-import { keyOf, kindOf, type Manifest, type Ref, refOf } from "../objects/object.js";
-import type { Pattern } from "../objects/pattern.js";
+import { keyOf, kindOf, type Ref, refOf } from "../objects/object.js";
 import { withhold } from "../objects/secrecy.js";
 import { type SensitiveValues, sensitiveValuesOf } from "../objects/sensitive-values.js";
 import type { Observed } from "../plan/change.js";
-import { allRules, type FieldOptions } from "../plan/options.js";
-import type { PlannedRun } from "../plan/request.js";
+import { allRules } from "../plan/options.js";
+import type { PlannedRun } from "../plan/planned-run.js";
 import type { Entry } from "./fingerprint.js";
-import { type Copy, copyFinder, onlyCopiesFrom } from "./origins.js";
-import type { StackRecord } from "./record.js";
-
-export interface StoredManifest extends Manifest {
-  /** Where its secret values have been emptied. */
-  readonly withheld?: readonly Pattern[];
-  /** `(hidden)` stands for sensitive values in its other fields. `withheld` is then present, and may be empty. */
-  readonly redacted?: true;
-  /** Which Secrets' keys the marks stand for, where that is known. */
-  readonly copies?: readonly Copy[];
-  /** A member whose manifest is not known. Only its identity is stored. */
-  readonly unknown?: true;
-}
-
-/** The whole stack as one run stated it. */
-export interface RevisionContent {
-  readonly options: FieldOptions;
-  readonly manifests: readonly StoredManifest[];
-  /** Absent for a stack without hooks. A hook may have `generateName` in place of a name. */
-  readonly hooks?: readonly StoredManifest[];
-}
+import { copyFinder, onlyCopiesFrom } from "./origins.js";
+import type { RevisionContent, StackRecord, StoredManifest } from "./record.js";
 
 type Storable = Pick<Observed, "ref" | "manifest" | "source" | "sensitive">;
 

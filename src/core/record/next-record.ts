@@ -1,19 +1,19 @@
 import { rulesBeside, rulesInForce } from "../fields/field-rules.js";
-import { hookStateAfter, startsHooks } from "../hooks/record.js";
 import { hideInObject } from "../objects/hide-values.js";
 import { compact, equal, type Json } from "../objects/json.js";
 import { type KubeObject, keyOf, type Ref, refOf } from "../objects/object.js";
 import { withhold } from "../objects/secrecy.js";
 import { isWrite } from "../plan/change.js";
-import { summarize } from "../plan/plan.js";
-import { keyOfChange } from "../plan/public-plan.js";
-import type { PlannedRun } from "../plan/request.js";
+import { keyOfChange, summarize } from "../plan/plan.js";
+import type { PlannedRun } from "../plan/planned-run.js";
 import type { Revision } from "../plan/views.js";
-import { hidesValues, type RevisionContent } from "./content.js";
+import { hidesValues } from "./content.js";
 import { type Entry, fingerprint, isSameManifest, salted } from "./fingerprint.js";
 import {
   type Blob,
+  type HookState,
   type RecordIndex,
+  type RevisionContent,
   type StackRecord,
   type StoredRevision,
   standingFailure,
@@ -217,4 +217,24 @@ function bounded(revisions: readonly StoredRevision[]): StoredRevision[] {
   const last = revisions.at(-1);
   const needed = last?.outcome === "failed" ? last.rollbackTo : undefined;
   return revisions.filter((each) => fitting.includes(each) || each.revision === needed);
+}
+
+const startsHooks = ({ hooks }: PlannedRun): boolean => Boolean(hooks?.started.length);
+
+/**
+ * What the record says about hooks. That is nothing once the stack has neither a hook nor an object of one, so that its
+ * record can be of version 1 again.
+ */
+function hookStateAfter(
+  { hooks, prunes }: PlannedRun,
+  { outcome, results }: Pick<EndedRun, "outcome" | "results">,
+  members: readonly Entry[],
+): HookState | undefined {
+  if (!hooks) return undefined;
+  const state = outcome === "applied" ? hooks.after : hooks.during;
+  const made = new Set(hooks.started.filter(({ id }) => results.has(id)).map(({ change }) => change.key));
+  const pruned = prunes.filter(({ key }) => results.get(key)?.state === "done" && !made.has(key));
+  const gone = new Set([...pruned.map(({ key }) => key), ...members.map(keyOf)]);
+  const objects = state.objects.filter((ref) => !gone.has(keyOf(ref)));
+  return objects.length + hooks.stored.length > 0 ? { ...state, objects } : undefined;
 }

@@ -1,10 +1,12 @@
 import type { FieldRules } from "../fields/field-rules.js";
 import type { Stack } from "../objects/marks.js";
-import type { KubeObject, Ref } from "../objects/object.js";
-import type { CustomReadiness } from "../plan/options.js";
+import type { KubeObject, Manifest, Ref } from "../objects/object.js";
+import type { Pattern } from "../objects/pattern.js";
+import type { CustomReadiness, FieldOptions } from "../plan/options.js";
 import type { Mode } from "../plan/plan.js";
 import type { Revision } from "../plan/views.js";
 import type { Entry } from "./fingerprint.js";
+import type { Copy } from "./origins.js";
 
 /** Bytes that are kept in Secrets of their own beside the record. They are never changed, only deleted. */
 export type Blob = { readonly id: string; readonly parts: number };
@@ -71,4 +73,23 @@ export function standingFailure({ revisions, current }: RecordIndex): StoredRevi
 export function lastRevisionId({ secret, index }: StackRecord): string | undefined {
   const revision = index.revisions.at(-1)?.revision;
   return revision === undefined ? undefined : `${secret?.metadata.uid}/${revision}`;
+}
+
+export interface StoredManifest extends Manifest {
+  /** Where its secret values have been emptied. */
+  readonly withheld?: readonly Pattern[];
+  /** `(hidden)` stands for sensitive values in its other fields. `withheld` is then present, and may be empty. */
+  readonly redacted?: true;
+  /** Which Secrets' keys the marks stand for, where that is known. */
+  readonly copies?: readonly Copy[];
+  /** A member whose manifest is not known. Only its identity is stored. */
+  readonly unknown?: true;
+}
+
+/** The whole stack as one run stated it. */
+export interface RevisionContent {
+  readonly options: FieldOptions;
+  readonly manifests: readonly StoredManifest[];
+  /** Absent for a stack without hooks. A hook may have `generateName` in place of a name. */
+  readonly hooks?: readonly StoredManifest[];
 }

@@ -118,3 +118,5 @@ export function isBuiltInGroup(group: string): boolean {
 }
 
 export const ADMISSION_GROUP = "admissionregistration.k8s.io";
+
+export const CONFIG_KINDS = ["ConfigMap", "Secret"];

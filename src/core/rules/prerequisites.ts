@@ -1,12 +1,7 @@
 import { groupKind, type Resource } from "../objects/object.js";
 import { isCustomGroup, QUOTAS, RBAC_GROUP } from "./kinds.js";
+import { isPolicyDenial, type Refusal } from "./refusals.js";
 import type { EdgeKind } from "./relations.js";
-
-/** The server's refusal of a dry-run. */
-export interface Refusal {
-  readonly status: number;
-  readonly message: string;
-}
 
 /** How a prerequisite that changes bears on the server's verdict. */
 export interface Need {
@@ -19,24 +14,6 @@ export interface Need {
 }
 
 const PRECEDE_QUOTAS = [...QUOTAS, "ServiceAccount", `Role.${RBAC_GROUP}`];
-
-export function isPolicyDenial({ message }: Refusal): boolean {
-  return /admission webhook|failed calling webhook|AdmissionPolicy/.test(message);
-}
-
-export function lacksNamespace({ status, message }: Refusal): boolean {
-  return status === 404 && /^namespaces "[^"]*" not found$/.test(message);
-}
-
-/** The workload behind a webhook or an APIService does not answer yet. */
-export function isBackendDown({ status, message }: Refusal): boolean {
-  return status === 503 || /failed calling webhook|conversion webhook/.test(message);
-}
-
-/** A controller has yet to get to a new quota or namespace. */
-export function awaitsController({ message }: Refusal): boolean {
-  return /status unknown for quota|serviceaccount "default" not found/.test(message);
-}
 
 /** The edges that the server's verdict on an object depends on. */
 export function prerequisiteKinds({ namespaced }: Resource): EdgeKind[] {

@@ -2,7 +2,6 @@
 
 import { keyOf, type Resource } from "../objects/object.js";
 import { ADMISSION_GROUP } from "./kinds.js";
-import type { Refusal } from "./prerequisites.js";
 
 /** The webhook that could not be called. */
 export function unreachableWebhook({ message }: Refusal): string | undefined {
@@ -60,4 +59,28 @@ export function saysTaken({ message }: Refusal): boolean {
 /** Whether the name or value stands in the message as a whole word. */
 export function mentions({ message }: Refusal, text: string): boolean {
   return message.split(/[^\w.*-]+/).some((word) => word.replace(/\.+$/, "") === text);
+}
+
+/** The server's refusal of a dry-run. */
+export interface Refusal {
+  readonly status: number;
+  readonly message: string;
+}
+
+export function isPolicyDenial({ message }: Refusal): boolean {
+  return /admission webhook|failed calling webhook|AdmissionPolicy/.test(message);
+}
+
+export function lacksNamespace({ status, message }: Refusal): boolean {
+  return status === 404 && /^namespaces "[^"]*" not found$/.test(message);
+}
+
+/** The workload behind a webhook or an APIService does not answer yet. */
+export function isBackendDown({ status, message }: Refusal): boolean {
+  return status === 503 || /failed calling webhook|conversion webhook/.test(message);
+}
+
+/** A controller has yet to get to a new quota or namespace. */
+export function awaitsController({ message }: Refusal): boolean {
+  return /status unknown for quota|serviceaccount "default" not found/.test(message);
 }

@@ -3,16 +3,16 @@
 import { unique } from "../collections.js";
 import { dig, entries, listAt, own, textAt } from "../objects/json.js";
 import { describe, groupKind, keyOf, kindOf, type Resource } from "../objects/object.js";
-import type { Observed, PlannedPrune } from "../plan/change.js";
-import type { Deferral } from "../plan/deferral.js";
+import type { Deferral, Observed, PlannedPrune } from "../plan/change.js";
 import { API_SERVICE, definedKind, definesKind } from "../rules/kinds.js";
 import { keepMarker } from "../rules/markers.js";
-import { isBackendDown, type Refusal } from "../rules/prerequisites.js";
 import { podTemplateOf, referencesOf } from "../rules/references.js";
 import {
   denyingPolicy,
   denyingWebhook,
+  isBackendDown,
   isConversionFailure,
+  type Refusal,
   serviceIn,
   unreachableWebhook,
 } from "../rules/refusals.js";

@@ -9,7 +9,7 @@ import {
   type PlannedWrite,
 } from "../plan/change.js";
 import { ADMISSION_GROUP } from "../rules/kinds.js";
-import type { Refusal } from "../rules/prerequisites.js";
+import type { Refusal } from "../rules/refusals.js";
 
 const CALLING_GROUPS = [ADMISSION_GROUP, "apiextensions.k8s.io", "apiregistration.k8s.io"];
 

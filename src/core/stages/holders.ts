@@ -4,13 +4,11 @@ import { unique } from "../collections.js";
 import { entries, isList, isObject, type Json, textAt } from "../objects/json.js";
 import { LAST_APPLIED, MEMBER } from "../objects/marks.js";
 import { describe, groupKind, type KubeObject, type Ref } from "../objects/object.js";
-import type { Observed } from "../plan/change.js";
-import type { Deferral } from "../plan/deferral.js";
+import type { Deferral, Observed } from "../plan/change.js";
 import { heldBy } from "../rules/carry-over.js";
 import { isContainer } from "../rules/kinds.js";
 import { keepMarker } from "../rules/markers.js";
-import type { Refusal } from "../rules/prerequisites.js";
-import { mentions, objectsOverQuota, saysTaken } from "../rules/refusals.js";
+import { mentions, objectsOverQuota, type Refusal, saysTaken } from "../rules/refusals.js";
 import { type Draft, namesOf } from "./draft.js";
 
 /** A member that the run deletes or updates. `after` is missing if it is deleted. */
@@ -42,11 +40,11 @@ export function possibleHolders(draft: Draft): Holder[] {
 
 /** The holders of the addresses and ports that the object asks for. */
 export function allocationHolders({ key, manifest }: Observed, holders: readonly Holder[]): Holder[] {
-  const wanted = heldBy(manifest);
-  if (wanted.length === 0) return [];
+  const requested = heldBy(manifest);
+  if (requested.length === 0) return [];
   return holders.filter(({ key: other, live, after }) => {
     const kept = after ? heldBy(after) : [];
-    return other !== key && heldBy(live).some((value) => wanted.includes(value) && !kept.includes(value));
+    return other !== key && heldBy(live).some((value) => requested.includes(value) && !kept.includes(value));
   });
 }
 

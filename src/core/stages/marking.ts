@@ -1,8 +1,16 @@
 import type { Policy } from "../fields/policy.js";
 import { predict } from "../fields/predict.js";
 import { applyConfiguration } from "../fields/propose.js";
-import { BY_SERVER, isWrite, type Observed, type PlannedObject, type PlannedPrune } from "../plan/change.js";
-import { type Deferral, type DeleteFirst, deferredBy } from "../plan/deferral.js";
+import {
+  BY_SERVER,
+  type Deferral,
+  type DeleteFirst,
+  deferredBy,
+  isWrite,
+  type Observed,
+  type PlannedObject,
+  type PlannedPrune,
+} from "../plan/change.js";
 
 /** The step of an object that the server will judge later, as far as it can be told now. */
 export function deferred(

@@ -2,9 +2,14 @@ import { unique } from "../collections.js";
 import type { Stage } from "../graph/order.js";
 import { PLAIN, type Wave } from "../graph/waves.js";
 import { keyOf } from "../objects/object.js";
-import type { PlannedPrune, PlannedWrite } from "../plan/change.js";
-import { backendPart, type Deferral, type DownBackend } from "../plan/deferral.js";
-import type { SchedulePhase } from "../plan/schedule.js";
+import {
+  backendPart,
+  type Deferral,
+  type DownBackend,
+  type PlannedPrune,
+  type PlannedWrite,
+} from "../plan/change.js";
+import { GONE, type SchedulePhase } from "../plan/phase.js";
 import { deletesFirst } from "./marking.js";
 import type { OwnRights } from "./rights.js";
 
@@ -34,8 +39,6 @@ interface Reordered {
   readonly locked: readonly FramedStage[];
 }
 
-const GONE: SchedulePhase = { op: "wait", until: "gone" };
-
 /** Moves each repair and each delete ahead of the change that needs it, and leaves all else in its order. */
 export function reorder(
   given: readonly Stage[],
@@ -49,11 +52,11 @@ export function reorder(
     return { beforeLock: [], locked: given };
 
   const dependsOn = ({ key }: PlannedWrite): string[] => (waves.get(key) ?? PLAIN).dependsOn.map(keyOf);
-  const gates = new Map<string, readonly string[]>([
+  const backendsOf = new Map<string, readonly string[]>([
     ...overRecord.filter(({ inForce }) => !inForce).map(({ key, workloads }) => [key, workloads] as const),
     ...writes.flatMap(({ key, first }) => (first?.returnsAfter ? [[key, first.returnsAfter] as const] : [])),
   ]);
-  const stages = withLastOnes(given, gates, dependsOn);
+  const stages = withLastOnes(given, backendsOf, dependsOn);
   const firsts = new Map(all.filter(({ first }) => first).map((change) => [change.key, change]));
   const placed = new Set(rights?.steps.flatMap((step) => step.map(({ key }) => key)));
   const ordered: FramedStage[] = [];
@@ -105,7 +108,7 @@ export function reorder(
       const probed = overRecord.filter(({ key }) => due.some((change) => change.key === key));
       ordered.push({
         changes: due,
-        awaits: unique([...first, ...due.flatMap(({ key }) => gates.get(key) ?? [])]),
+        awaits: unique([...first, ...due.flatMap(({ key }) => backendsOf.get(key) ?? [])]),
         before: deleting(due.map(({ deferral }) => deferral)),
         after: probed.slice(0, 1).map((backend) => ({ op: "wait", until: "record-writable", backend })),
       });
@@ -140,7 +143,7 @@ export function reorder(
 /** Puts at the end what was allowed to go unverified, a webhook whose backend comes later, and what needs either. */
 function withLastOnes(
   stages: readonly Stage[],
-  gates: ReadonlyMap<string, readonly string[]>,
+  backendsOf: ReadonlyMap<string, readonly string[]>,
   dependsOn: (change: PlannedWrite) => string[],
 ): Stage[] {
   const due = new Set(stages.flatMap(({ changes }) => changes.map(({ key }) => key)));
@@ -150,7 +153,7 @@ function withLastOnes(
   for (const { changes, awaits } of stages) {
     const follows = changes.filter(
       (change) =>
-        (gates.get(change.key) ?? []).some((key) => due.has(key) || moved.has(key)) ||
+        (backendsOf.get(change.key) ?? []).some((key) => due.has(key) || moved.has(key)) ||
         (moved.size > 0 &&
           [...dependsOn(change), ...(change.needs ?? []), `/Namespace//${change.ref.namespace}`].some((key) =>
             moved.has(key),

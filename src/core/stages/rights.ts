@@ -6,6 +6,7 @@ import { marked, recordName, type Stack } from "../objects/marks.js";
 import { type KubeObject, keyOf, kindOf, type Ref, refOf } from "../objects/object.js";
 import { isPrune, type PlannedChange, type PlannedObject, type PlannedPrune } from "../plan/change.js";
 import { isNamespace, RBAC_GROUP } from "../rules/kinds.js";
+import { ruleHas } from "../rules/webhooks.js";
 
 /** One kind of request that the run makes. */
 export interface Access {
@@ -93,13 +94,11 @@ export function accessesOf(
 
 function allows(role: KubeObject, { verb, group, resource, name }: Access): boolean {
   return listAt(role, "rules").some((rule) => {
-    const has = (field: string, value: string): boolean =>
-      listAt(rule, field).some((each) => each === "*" || each === value);
     const names = listAt(rule, "resourceNames");
     return (
-      has("verbs", verb) &&
-      has("apiGroups", group) &&
-      has("resources", resource) &&
+      ruleHas(rule, "verbs", verb) &&
+      ruleHas(rule, "apiGroups", group) &&
+      ruleHas(rule, "resources", resource) &&
       (names.length === 0 || names.includes(name))
     );
   });

@@ -2,8 +2,7 @@
 
 import { normalize } from "../objects/normalize.js";
 import { groupOf, type KubeObject, type Ref, type Resource, refOf } from "../objects/object.js";
-import { type Observed, unplanned } from "../plan/change.js";
-import type { Deferral } from "../plan/deferral.js";
+import { type Deferral, type Observed, unplanned } from "../plan/change.js";
 import { type Draft, namesOf } from "./draft.js";
 
 /** What is assumed of a kind that only a controller or an aggregated API can bring. */

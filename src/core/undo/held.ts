@@ -2,7 +2,7 @@ import { listed } from "../guards/guard.js";
 import { describe, refOf } from "../objects/object.js";
 import { isPrune, type PlannedObject } from "../plan/change.js";
 import { holdPrunes, type Surroundings } from "../plan/holds.js";
-import type { PlannedRun } from "../plan/request.js";
+import type { PlannedRun } from "../plan/planned-run.js";
 import type { Reversal } from "./select.js";
 
 /**

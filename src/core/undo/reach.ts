@@ -3,10 +3,10 @@
 import { compact } from "../objects/json.js";
 import { isPrune, type PlannedChange } from "../plan/change.js";
 import { hasCrdMark } from "../plan/chart-crds.js";
-import type { Plan } from "../plan/plan.js";
-import { keyOfChange } from "../plan/public-plan.js";
+import type { Schedule, SchedulePhase } from "../plan/phase.js";
+import { keyOfChange, type Plan } from "../plan/plan.js";
 import type { Planning } from "../plan/request.js";
-import { changesIn, type Schedule, type SchedulePhase } from "../plan/schedule.js";
+import { changesIn } from "../plan/schedule.js";
 import {
   type Irreversible,
   irreversibleCreate,

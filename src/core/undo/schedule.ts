@@ -3,19 +3,13 @@
 import { groupBy } from "../collections.js";
 import { pruneStages } from "../graph/order.js";
 import { isPrune, type PlannedPrune } from "../plan/change.js";
-import type { Schedule, SchedulePhase } from "../plan/schedule.js";
+import { GONE, prunePhases, type Schedule, type SchedulePhase } from "../plan/phase.js";
 import { heldBy } from "../rules/carry-over.js";
 import { isAdmission, rankOf } from "../rules/stages.js";
 import type { PlannedRestore, Reversal } from "./select.js";
 
-const GONE = { op: "wait", until: "gone" } as const;
-
 function deletePhases(deletes: readonly PlannedPrune[]): SchedulePhase[] {
-  return pruneStages(deletes).flatMap((changes): SchedulePhase[] => [
-    { op: "recheck", changes },
-    { op: "prune", changes },
-    GONE,
-  ]);
+  return pruneStages(deletes).flatMap((changes) => [...prunePhases(changes), GONE]);
 }
 
 function restorePhases(restores: readonly PlannedRestore[]): SchedulePhase[] {
@@ -32,9 +26,9 @@ export function scheduleUndo(reversals: readonly Reversal[]): Schedule {
   const undos = reversals.flatMap(({ undo }) => undo ?? []);
   const deletes = undos.filter((undo) => isPrune(undo));
   const restores = undos.filter((undo) => !isPrune(undo));
-  const wanted = restores.flatMap(({ before }) => heldBy(before));
+  const needed = restores.flatMap(({ before }) => heldBy(before));
   const inTheWay = deletes.filter(
-    ({ live }) => isAdmission(live) || heldBy(live).some((each) => wanted.includes(each)),
+    ({ live }) => isAdmission(live) || heldBy(live).some((each) => needed.includes(each)),
   );
   const admission = restores.filter(({ before, live }) => live && isAdmission(before));
   const changesAdmission = admission.length > 0 || inTheWay.some(({ live }) => isAdmission(live));

@@ -21,7 +21,8 @@ import {
   type PlannedPrune,
   type PlannedWrite,
 } from "../plan/change.js";
-import type { PlannedRun, Planning } from "../plan/request.js";
+import type { PlannedRun } from "../plan/planned-run.js";
+import type { Planning } from "../plan/request.js";
 import { prunedNow, sparingOwners } from "../plan/select-prunes.js";
 import { bringsStorage, irreversibleDelete, irreversibleUpdate } from "../rules/irreversible.js";
 import { reverted, type Written } from "./revert.js";

@@ -9,7 +9,7 @@ import { refusal, toRegenerate } from "../../core/generated/regenerate.js";
 import { earlierName, nextRender, withValuesOf } from "../../core/generated/renders.js";
 import type { Finding } from "../../core/generated/report.js";
 import type { Rendered } from "../../core/generated/values.js";
-import { hookRef, isHook } from "../../core/hooks/stated.js";
+import { hookRef, isHook, unsyncedHook } from "../../core/hooks/stated.js";
 import { equal, type Json } from "../../core/objects/json.js";
 import { lifecycleHookOf } from "../../core/objects/lifecycle-hooks.js";
 import { normalize } from "../../core/objects/normalize.js";
@@ -27,10 +27,9 @@ import { secretsMatch, secretsOf } from "../../core/objects/secrecy.js";
 import { matches, parseSelector } from "../../core/objects/selector.js";
 import { isChartCrd } from "../../core/plan/chart-crds.js";
 import type { PlanOptions } from "../../core/plan/options.js";
-import { unsyncedHook } from "../../core/plan/unsynced-hooks.js";
-import { manifestsByKey, type StoredManifest } from "../../core/record/content.js";
+import { manifestsByKey } from "../../core/record/content.js";
 import { type Entry, isDigestOf, statedDigest } from "../../core/record/fingerprint.js";
-import type { StackRecord } from "../../core/record/record.js";
+import type { StackRecord, StoredManifest } from "../../core/record/record.js";
 import { runsToCompletion } from "../../core/rules/hooks.js";
 import { expires } from "../../core/rules/kinds.js";
 import { latestContent } from "../../inventory/history.js";
@@ -104,18 +103,18 @@ async function observe(
   const entries = new Map(record?.index.members.map((entry) => [keyOf(entry), entry]));
   const hooks = (record?.index.hooks && (await lastContent(record, session))?.hooks) || [];
   const hookRefs = hooks.map(({ object }) => hookRef(object));
-  let unclaimed: readonly Ref[] = [...entries.values(), ...hookRefs].filter(
+  let unmatchedMembers: readonly Ref[] = [...entries.values(), ...hookRefs].filter(
     (entry) => !stated.has(keyOf(entry)),
   );
   const named = items.map((item) => {
     const renders = item.chart.renders.flatMap((render) => comparable(render[item.index]) ?? []);
     const isAsRendered = renders[0]?.metadata.name === item.ref.name;
     const names = isAsRendered ? renders.map(({ metadata }) => metadata.name) : [];
-    const earlier = entries.has(keyOf(item.ref)) ? undefined : earlierName(item.ref, names, unclaimed);
-    if (earlier) unclaimed = unclaimed.filter((each) => each !== earlier);
+    const earlier = entries.has(keyOf(item.ref)) ? undefined : earlierName(item.ref, names, unmatchedMembers);
+    if (earlier) unmatchedMembers = unmatchedMembers.filter((each) => each !== earlier);
     const ref = { ...item.ref, name: (earlier ?? item.ref).name };
     const mayBeMember =
-      !earlier && new Set(names).size > 1 && unclaimed.some(({ kind }) => kind === ref.kind);
+      !earlier && new Set(names).size > 1 && unmatchedMembers.some(({ kind }) => kind === ref.kind);
     return { ...item, ref, renders, mayBeMember, entry: entries.get(keyOf(ref)) };
   });
   const found = await reader.find(named.flatMap(({ ref, resource }) => (resource ? { ref, resource } : [])));
@@ -192,7 +191,7 @@ async function settle(
       ...each,
       regenerate: renew.has(each.manifest),
     }));
-    const { objects, sensitiveValues, doubtful } = keepGenerated(
+    const { objects, sensitiveValues, uncertain } = keepGenerated(
       observed,
       renders > 1 ? await chart.values() : [],
     );
@@ -201,7 +200,7 @@ async function settle(
       renders,
       overwriting: settled.flatMap((each) => overwritten(each, each.object)),
       generating: settled.some(({ live, regenerate }) => !live || regenerate),
-      doubtful: doubtful || settled.some(({ mayBeMember }) => mayBeMember),
+      uncertain: uncertain || settled.some(({ mayBeMember }) => mayBeMember),
     });
     if (!next) return { settled, sensitiveValues };
     await chart.renderAgain(next === "later");

@@ -1,11 +1,11 @@
 import { randomInt } from "node:crypto";
-import { unique } from "../../core/collections.js";
+import { unique, uniqueBy } from "../../core/collections.js";
 import type { Problem } from "../../core/errors.js";
 import { creation } from "../../core/fields/predict.js";
 import { applyConfiguration } from "../../core/fields/propose.js";
 import { unmatched } from "../../core/generated/places.js";
 import { type DeleteImpact, listed } from "../../core/guards/guard.js";
-import { isHookLeftover } from "../../core/hooks/leftovers.js";
+import { isOldHookObject } from "../../core/hooks/old-objects.js";
 import {
   type HookPlan,
   hookChanges,
@@ -13,7 +13,6 @@ import {
   plannedHook,
   replacesLive,
 } from "../../core/hooks/planned.js";
-import { distinctRefs } from "../../core/hooks/record.js";
 import { changeFinder, type HookAtEvent } from "../../core/hooks/select.js";
 import { hookRef, type StatedHook } from "../../core/hooks/stated.js";
 import { compact, equal, type Json } from "../../core/objects/json.js";
@@ -21,9 +20,9 @@ import { withoutNulls } from "../../core/objects/normalize.js";
 import { describe, keyOf, place, refOf, withMetadata } from "../../core/objects/object.js";
 import { secretsOf } from "../../core/objects/secrecy.js";
 import { deletedBy, isWrite, type Observed, withLive } from "../../core/plan/change.js";
-import type { PlannedRun } from "../../core/plan/request.js";
-import { type StoredManifest, storedManifests } from "../../core/record/content.js";
-import { standingFailure } from "../../core/record/record.js";
+import type { PlannedRun } from "../../core/plan/planned-run.js";
+import { storedManifests } from "../../core/record/content.js";
+import { type StoredManifest, standingFailure } from "../../core/record/record.js";
 import { completionOf, runsToCompletion } from "../../core/rules/hooks.js";
 import { keepMarker } from "../../core/rules/markers.js";
 import { healthOf } from "../../core/rules/readiness.js";
@@ -106,7 +105,7 @@ export async function dryRunHooks(
     : [...forms.filter((_, index) => !picked[index]?.incomplete), ...earlier.filter(isCarried)];
 
   const before = record?.index.hooks;
-  const objects = distinctRefs([...hooks.objects, ...changes.map(({ ref }) => ref)]);
+  const objects = uniqueBy([...hooks.objects, ...changes.map(({ ref }) => ref)], keyOf);
   const owed = request.hooks?.on === "deploy" ? [...installs] : (before?.installing ?? []);
   const stillOwed = owed.filter((key) => request.hooks?.on !== "deploy" || !restated.has(key));
   const deleting =
@@ -130,7 +129,7 @@ function isDue(
   if (
     request.hooks?.on === "delete" ||
     objects.some(isWrite) ||
-    prunes.some((prune) => !isHookLeftover(prune, context))
+    prunes.some((prune) => !isOldHookObject(prune, context))
   )
     return true;
   const hooks = candidates

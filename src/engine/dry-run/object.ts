@@ -18,7 +18,7 @@ import { hasNulls } from "../../core/objects/normalize.js";
 import { contentOf, type KubeObject, withMetadata } from "../../core/objects/object.js";
 import type { Path } from "../../core/objects/path.js";
 import { type Observed, type PlannedObject, type PlannedWrite, unplanned } from "../../core/plan/change.js";
-import { isPolicyDenial } from "../../core/rules/prerequisites.js";
+import { isPolicyDenial } from "../../core/rules/refusals.js";
 import { send } from "../send.js";
 import { freshCopy, withoutUnstored } from "./probe.js";
 import { checkCreatable, dryRunRecreate, silentRefusal } from "./recreate.js";

@@ -13,7 +13,7 @@ import { heldBy, isPermanent, isScalable, replicasIn } from "../../core/rules/ca
 import { isContainer } from "../../core/rules/kinds.js";
 import { classOf } from "../../core/rules/managers.js";
 import { keepMarker } from "../../core/rules/markers.js";
-import { isPolicyDenial } from "../../core/rules/prerequisites.js";
+import { isPolicyDenial } from "../../core/rules/refusals.js";
 import { withoutSecrets } from "../problems.js";
 import { freshCopy, withoutHeld } from "./probe.js";
 

@@ -7,7 +7,7 @@ import { type Proposal, pathKey, stranded } from "../../core/fields/propose.js";
 import { equal } from "../../core/objects/json.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import { valueAt } from "../../core/objects/path.js";
-import { isPolicyDenial } from "../../core/rules/prerequisites.js";
+import { isPolicyDenial } from "../../core/rules/refusals.js";
 import { send } from "../send.js";
 import { freshCopy } from "./probe.js";
 

@@ -1,8 +1,7 @@
 import { ApiError, attempt } from "../../cluster/api-error.js";
 import { type Problem, TrueupError } from "../../core/errors.js";
-import type { PlannedChange } from "../../core/plan/change.js";
-import { backendPart, type Deferral, type DownBackend } from "../../core/plan/deferral.js";
-import { isBackendDown } from "../../core/rules/prerequisites.js";
+import { backendPart, type Deferral, type DownBackend, type PlannedChange } from "../../core/plan/change.js";
+import { isBackendDown } from "../../core/rules/refusals.js";
 import { recordAddress, writeRecord } from "../../inventory/stack-record.js";
 import { unwritable } from "../dry-run/record.js";
 import { problemWith, withAdvice } from "../problems.js";

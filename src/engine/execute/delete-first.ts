@@ -6,9 +6,8 @@ import { contentOf, describe, type KubeObject, type Resource } from "../../core/
 import { rewriteAt } from "../../core/objects/pattern.js";
 import { isPrune, type PlannedChange, type PlannedWrite } from "../../core/plan/change.js";
 import { generatedIn } from "../../core/rules/carry-over.js";
-import { isPolicyDenial } from "../../core/rules/prerequisites.js";
 import { whyLingering } from "../../core/rules/readiness.js";
-import { exceedsQuota } from "../../core/rules/refusals.js";
+import { exceedsQuota, isPolicyDenial } from "../../core/rules/refusals.js";
 import { problemWith } from "../problems.js";
 import { prune, pruneIfUnchanged } from "./prune.js";
 import type { Run } from "./run.js";

@@ -1,12 +1,12 @@
 import { addressOf } from "../../cluster/client.js";
 import { retryOnConflict } from "../../cluster/conflict.js";
 import { TrueupError } from "../../core/errors.js";
-import type { HookPhase } from "../../core/hooks/phases.js";
 import { isOurHook, type PlannedHook } from "../../core/hooks/planned.js";
 import { eventName, HELM_HOOK } from "../../core/objects/lifecycle-hooks.js";
 import { type KubeObject, keyOf, kindOf } from "../../core/objects/object.js";
 import { staleProblem } from "../../core/plan/approve.js";
 import type { PlannedWrite } from "../../core/plan/change.js";
+import type { HookPhase } from "../../core/plan/phase.js";
 import { completionOf, runsToCompletion } from "../../core/rules/hooks.js";
 import { definesKind } from "../../core/rules/kinds.js";
 import { keepMarker } from "../../core/rules/markers.js";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, TrueupError } from "../../core/errors.js";
-import type { SchedulePhase, Wait } from "../../core/plan/schedule.js";
+import type { SchedulePhase, Wait } from "../../core/plan/phase.js";
 import { untilRecordWritable } from "./backend.js";
 import { deleteAhead, putBack } from "./delete-first.js";
 import { growClaim, growStatefulSet } from "./growth.js";

@@ -13,9 +13,17 @@ import {
   type PlannedPrune,
 } from "../../core/plan/change.js";
 import { hideInChange } from "../../core/plan/hide-in-plan.js";
-import type { Change, Held, Hook, Plan, Undo } from "../../core/plan/plan.js";
-import { changeOf, keyOfChange } from "../../core/plan/public-plan.js";
-import { awaitedIn, type SchedulePhase } from "../../core/plan/schedule.js";
+import type { SchedulePhase } from "../../core/plan/phase.js";
+import {
+  type Change,
+  type Held,
+  type Hook,
+  keyOfChange,
+  type Plan,
+  type Undo,
+} from "../../core/plan/plan.js";
+import { changeOf } from "../../core/plan/public-plan.js";
+import { awaitedIn } from "../../core/plan/schedule.js";
 import type { Result } from "../../core/record/next-record.js";
 import { expires } from "../../core/rules/kinds.js";
 import type { Sent } from "../../core/undo/select.js";

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError } from "../../cluster/api-error.js";
 import { backoffMs } from "../../core/backoff.js";
-import { awaitsController, isBackendDown } from "../../core/rules/prerequisites.js";
-import { exceedsQuota } from "../../core/rules/refusals.js";
+import { awaitsController, exceedsQuota, isBackendDown } from "../../core/rules/refusals.js";
 import type { Run } from "./run.js";
 
 const BACKOFF = { firstMs: 50, maxMs: 2000 };

@@ -3,21 +3,22 @@ import { userName } from "../../cluster/identity.js";
 import { messageOf } from "../../core/errors.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import { withoutOpaque } from "../../core/objects/redact.js";
-import type { SchedulePhase } from "../../core/plan/schedule.js";
+import type { SchedulePhase } from "../../core/plan/phase.js";
 import type { Revision } from "../../core/plan/views.js";
-import {
-  contentAfter,
-  hasSameObjects,
-  type RevisionContent,
-  untouchedMembers,
-} from "../../core/record/content.js";
+import { contentAfter, hasSameObjects, untouchedMembers } from "../../core/record/content.js";
 import {
   completesFailedRun,
   grownRecord,
   nextRecord,
   type StoredContent,
 } from "../../core/record/next-record.js";
-import { type Blob, blobsOf, type RecordIndex, type StackRecord } from "../../core/record/record.js";
+import {
+  type Blob,
+  blobsOf,
+  type RecordIndex,
+  type RevisionContent,
+  type StackRecord,
+} from "../../core/record/record.js";
 import { deleteParts, findParts } from "../../inventory/blobs.js";
 import { latestContent, writeContent } from "../../inventory/history.js";
 import { Lock } from "../../inventory/lock.js";

@@ -1,8 +1,13 @@
 import { addressOf } from "../../cluster/client.js";
 import { retryOnConflict } from "../../cluster/conflict.js";
 import type { KubeObject } from "../../core/objects/object.js";
-import { BY_SERVER, isWrite, type PlannedObject, type PlannedWrite } from "../../core/plan/change.js";
-import { backendPart } from "../../core/plan/deferral.js";
+import {
+  BY_SERVER,
+  backendPart,
+  isWrite,
+  type PlannedObject,
+  type PlannedWrite,
+} from "../../core/plan/change.js";
 import { contentDigest } from "../../core/record/fingerprint.js";
 import { dryRunObject, reread } from "../dry-run/object.js";
 import { send } from "../send.js";

@@ -1,7 +1,7 @@
 import type { Discovery } from "../../cluster/discovery.js";
 import { mapPool, unique } from "../../core/collections.js";
 import { byCause, type Owners, ownerGraph } from "../../core/graph/dependents.js";
-import { HOLDERS } from "../../core/graph/graph.js";
+import { CASCADE_EDGES } from "../../core/graph/graph.js";
 import type { DeleteImpact } from "../../core/guards/guard.js";
 import { describe, groupOf, type KubeObject, type OwnerReference, refOf } from "../../core/objects/object.js";
 import { DATA_KINDS, holdsData, mayOwnClaims } from "../../core/rules/storage.js";
@@ -46,7 +46,7 @@ export async function dataBehind(
     return [...line];
   };
   const storesOf = byCause(stores, (store) =>
-    lineOf(store).flatMap((each) => graph.targets(each, ...HOLDERS)),
+    lineOf(store).flatMap((each) => graph.targets(each, ...CASCADE_EDGES)),
   );
   const untraced = stores.filter((store) =>
     lineOf(store).some(({ metadata }) =>

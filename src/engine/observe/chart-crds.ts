@@ -1,7 +1,7 @@
 import type { Client } from "../../cluster/client.js";
 import { keyOf, kindOf, refOf } from "../../core/objects/object.js";
 import { FROM_CRDS, hasCrdMark, isChartCrd } from "../../core/plan/chart-crds.js";
-import type { PruneCandidate } from "../../core/plan/select-prunes.js";
+import type { PruneCandidate } from "../../core/plan/snapshot.js";
 import type { StackRecord } from "../../core/record/record.js";
 import { CRD } from "../../core/rules/kinds.js";
 import { keepMarker } from "../../core/rules/markers.js";

@@ -1,7 +1,7 @@
 import { hasMarks } from "../../core/objects/marks.js";
 import { keyOf, type Manifest, refOf } from "../../core/objects/object.js";
-import { createdNamespace } from "../../core/plan/created-namespace.js";
 import type { Input } from "../../core/plan/desired.js";
+import { createdNamespace } from "../../core/plan/namespace.js";
 import type { StackState } from "./read-stack.js";
 
 /** The Namespace that `createNamespace` adds: one that is missing, or that is a member already. */

@@ -1,18 +1,17 @@
+import { uniqueBy } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
-import { leavingHookObjects } from "../../core/hooks/leftovers.js";
-import { distinctRefs } from "../../core/hooks/record.js";
+import { leavingHookObjects } from "../../core/hooks/old-objects.js";
 import { type HookAtEvent, hooksOn, installing, TIMING } from "../../core/hooks/select.js";
 import { hookRef, resolveHooks, type StatedHook } from "../../core/hooks/stated.js";
 import { hasMarks, stackText } from "../../core/objects/marks.js";
 import { describe, type KubeObject, keyOf, type Ref } from "../../core/objects/object.js";
 import { type Observed, withLive } from "../../core/plan/change.js";
-import type { PruneCandidate } from "../../core/plan/select-prunes.js";
-import type { Snapshot } from "../../core/plan/snapshot.js";
-import type { StoredManifest } from "../../core/record/content.js";
+import type { PruneCandidate, Snapshot } from "../../core/plan/snapshot.js";
+import type { StoredManifest } from "../../core/record/record.js";
 import { latestContent } from "../../inventory/history.js";
 import { kindsFor } from "./kinds.js";
 import type { Observing } from "./observe.js";
-import type { ObjectId } from "./reader.js";
+import { servedIds } from "./reader.js";
 
 /** All that a plan has read about hooks. */
 export interface ObservedHooks {
@@ -70,21 +69,20 @@ export async function observeHooks(
     event === "pre-delete" && members < (state?.deleting ?? 0);
   const candidates = on ? hooksOn(on, stated, installs).filter((each) => !isPast(each)) : [];
 
-  const recorded = distinctRefs([...(state?.objects ?? []), ...turned.map(({ ref }) => ref)]);
-  const looks = request.hooks !== undefined || request.after === "delete-record";
-  const idOf = (ref: Ref): ObjectId | [] => {
-    const resource = discovery.preferred(ref);
-    return resource?.namespaced === Boolean(ref.namespace) ? { ref, resource } : [];
-  };
+  const recorded = uniqueBy([...(state?.objects ?? []), ...turned.map(({ ref }) => ref)], keyOf);
+  const reads = request.hooks !== undefined || request.after === "delete-record";
   const named = candidates
     .map(({ stated }) => stated)
     .filter(({ picked, manifest }) => picked && manifest.metadata.name);
   const atStatedVersion = named.flatMap(({ ref, manifest }) => {
     const resource = discovery.exact(manifest.apiVersion, manifest.kind);
-    return resource ? { ref, resource } : idOf(ref);
+    return resource ? { ref, resource } : servedIds([ref], discovery, true);
   });
   const ids = new Map(
-    [...(looks ? recorded.flatMap(idOf) : []), ...atStatedVersion].map((id) => [keyOf(id.ref), id]),
+    [...(reads ? servedIds(recorded, discovery, true) : []), ...atStatedVersion].map((id) => [
+      keyOf(id.ref),
+      id,
+    ]),
   );
   const live = new Map<string, KubeObject>();
   const ours: PruneCandidate[] = [];
@@ -100,7 +98,7 @@ export async function observeHooks(
     }
   }
   const isUnknown = (ref: Ref): boolean =>
-    !looks || (!ids.has(keyOf(ref)) && discovery.isUnavailable(ref.group));
+    !reads || (!ids.has(keyOf(ref)) && discovery.isUnavailable(ref.group));
   const present = new Set(ours.map(({ key }) => key));
   return {
     ...{ stated, candidates, installs, earlier, formerMembers, live, members },

@@ -10,7 +10,7 @@ import {
   type Manifest,
   type Ref,
 } from "../../core/objects/object.js";
-import type { Kinds } from "../../core/plan/desired.js";
+import type { Kinds } from "../../core/plan/change.js";
 import { definedBy, isBuiltInGroup } from "../../core/rules/kinds.js";
 import { assumedResource } from "../../core/stages/unserved.js";
 

@@ -3,12 +3,10 @@ import type { Waves } from "../../core/graph/waves.js";
 import { textAt } from "../../core/objects/json.js";
 import { describe, groupKind, type KubeObject, keyOf, type Ref } from "../../core/objects/object.js";
 import type { Desired } from "../../core/plan/change.js";
-import { foreignCrds } from "../../core/plan/chart-crds.js";
 import type { Planning } from "../../core/plan/request.js";
-import type { PruneCandidate } from "../../core/plan/select-prunes.js";
-import type { Snapshot } from "../../core/plan/snapshot.js";
+import { foreignCrds, type PruneCandidate, type Snapshot } from "../../core/plan/snapshot.js";
 import { API_SERVICE } from "../../core/rules/kinds.js";
-import { isBackendDown, type Refusal } from "../../core/rules/prerequisites.js";
+import { isBackendDown, type Refusal } from "../../core/rules/refusals.js";
 import { findInApplySet, type Parent } from "../../inventory/applyset.js";
 import { findBySelector } from "../../inventory/label-selector.js";
 import type { Problems } from "../problems.js";
@@ -16,7 +14,7 @@ import type { Session } from "../session.js";
 import type { WatchedObject } from "../wait/watcher.js";
 import { sparingChartCrds } from "./chart-crds.js";
 import { expectDryRuns, recordedIds, type StackState } from "./read-stack.js";
-import type { ObjectId } from "./reader.js";
+import { type ObjectId, servedIds } from "./reader.js";
 
 export interface Observing extends StackState, Planning {
   readonly session: Session;
@@ -128,12 +126,8 @@ function outsideRefs({ waves }: Observing, desired: Desired): Ref[] {
 }
 
 function dependenciesOutside(context: Observing): ObjectId[] {
-  return context.input.desired
-    .flatMap((desired) => outsideRefs(context, desired))
-    .flatMap((ref) => {
-      const resource = context.discovery.preferred(ref);
-      return resource?.namespaced === Boolean(ref.namespace) ? { ref, resource } : [];
-    });
+  const refs = context.input.desired.flatMap((desired) => outsideRefs(context, desired));
+  return servedIds(refs, context.discovery, true);
 }
 
 function locate(

@@ -12,7 +12,7 @@ import { withRules } from "../../inventory/history.js";
 import { holderOf, lockedError } from "../../inventory/lock.js";
 import { readRecord } from "../../inventory/stack-record.js";
 import type { Session } from "../session.js";
-import { type ObjectId, ObjectReader } from "./reader.js";
+import { type ObjectId, ObjectReader, servedIds } from "./reader.js";
 
 const LOCK_POLL_MS = 500;
 /** About as many lists as a stack has kinds follow the first requests. */
@@ -26,11 +26,8 @@ export interface StackState {
 }
 
 export function recordedIds(record: StackRecord | undefined, discovery: Discovery): ObjectId[] {
-  return (record?.index.members ?? []).flatMap((ref) => {
-    const resource = discovery.preferred(ref);
-    // An edited record could put a namespace on a kind that has none, and so name one object twice.
-    return resource && resource.namespaced === Boolean(ref.namespace) ? { ref, resource } : [];
-  });
+  // An edited record could put a namespace on a kind that has none, and so name one object twice.
+  return servedIds(record?.index.members ?? [], discovery, true);
 }
 
 export async function readStack(
@@ -51,9 +48,9 @@ export async function readStack(
   const reader = new ObjectReader(client, record?.secret && stack?.id);
 
   // Most runs want what the last one did, so those reads start now. A failure is met again where it matters.
-  const targets = options.selector ? [] : recordedIds(record, discovery);
-  const scalable = targets.filter(({ resource }) => isScalable(resource)).map(({ ref }) => ref.namespace);
-  void Promise.allSettled([reader.find(targets), reader.autoscalers(discovery, scalable)]);
+  const members = options.selector ? [] : recordedIds(record, discovery);
+  const scalable = members.filter(({ resource }) => isScalable(resource)).map(({ ref }) => ref.namespace);
+  void Promise.allSettled([reader.find(members), reader.autoscalers(discovery, scalable)]);
   return { discovery, record, reader };
 }
 

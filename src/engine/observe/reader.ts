@@ -22,8 +22,8 @@ const MIN_PAGE_SIZE = 500;
 type Found = Map<string, KubeObject | ApiError>;
 
 /** A list holds other objects too, and some of those may be asked for at another API version. */
-function pick(targets: readonly ObjectId[], items: readonly KubeObject[], found: Found): void {
-  const keys = new Set(targets.map(({ ref }) => keyOf(ref)));
+function pick(ids: readonly ObjectId[], items: readonly KubeObject[], found: Found): void {
+  const keys = new Set(ids.map(({ ref }) => keyOf(ref)));
   for (const item of items) {
     const key = keyOf(refOf(item));
     if (keys.has(key)) found.set(key, item);
@@ -31,8 +31,8 @@ function pick(targets: readonly ObjectId[], items: readonly KubeObject[], found:
 }
 
 /** A list fails whole for a backend that is down. Read by name, each object gets the refusal as its own. */
-function eachByName(targets: readonly ObjectId[], error: unknown): readonly ObjectId[] {
-  if (error instanceof ApiError && isConversionFailure(error)) return targets;
+function eachByName(ids: readonly ObjectId[], error: unknown): readonly ObjectId[] {
+  if (error instanceof ApiError && isConversionFailure(error)) return ids;
   throw error;
 }
 
@@ -50,15 +50,15 @@ export class ObjectReader {
   }
 
   /** The live objects by key, or the refusal to read them. One that is missing from the result does not exist. */
-  async find(targets: readonly ObjectId[]): Promise<Found> {
+  async find(ids: readonly ObjectId[]): Promise<Found> {
     const found: Found = new Map();
-    const groups = groupBy(targets, ({ resource }) => `${resource.apiVersion}/${resource.kind}`);
-    const listing = targets.length > FEW_IN_ALL;
+    const groups = groupBy(ids, ({ resource }) => `${resource.apiVersion}/${resource.kind}`);
+    const listing = ids.length > FEW_IN_ALL;
     await mapPool([...groups.values()], this.#width, async (group) => {
       const unsure = listing
         ? await this.#list(group, found).catch((error) => eachByName(group, error))
         : group;
-      await mapPool(unsure, this.#width, (target) => this.#get(target, found));
+      await mapPool(unsure, this.#width, (id) => this.#get(id, found));
     });
     return found;
   }
@@ -79,8 +79,8 @@ export class ObjectReader {
     const lists = await Promise.all(served.map((kind) => this.all(kind, unique(namespaces).filter(Boolean))));
     const refused = lists.map(({ refused }) => refused.map(({ namespace }) => namespace));
     const unknown = unique(refused.flat());
-    const dark = unknown.filter((namespace) => refused.every((each) => each.includes(namespace)));
-    return { items: lists.flatMap(itemsOf), unknown, dark };
+    const unlisted = unknown.filter((namespace) => refused.every((each) => each.includes(namespace)));
+    return { items: lists.flatMap(itemsOf), unknown, unlisted };
   }
 
   get #width(): number {
@@ -106,10 +106,10 @@ export class ObjectReader {
       const listing = await this.all(resource, [...byNamespace.keys()], { labelSelector: this.#selector });
       pick(group, itemsOf(listing), found);
     }
-    const left = await mapPool([...byNamespace], this.#width, ([namespace, targets]) =>
+    const left = await mapPool([...byNamespace], this.#width, ([namespace, ids]) =>
       this.#sift(
         { resource, namespace },
-        targets.filter(({ ref }) => !found.has(keyOf(ref))),
+        ids.filter(({ ref }) => !found.has(keyOf(ref))),
         found,
       ),
     );
@@ -117,23 +117,23 @@ export class ObjectReader {
   }
 
   /** One page of names shows which objects without our label exist, unless the namespace is crowded with others. */
-  async #sift(address: Address, targets: readonly ObjectId[], found: Found): Promise<readonly ObjectId[]> {
-    if (targets.length <= FEW_OF_A_KIND) return targets;
-    const limit = Math.max(MIN_PAGE_SIZE, 2 * targets.length);
+  async #sift(address: Address, ids: readonly ObjectId[], found: Found): Promise<readonly ObjectId[]> {
+    if (ids.length <= FEW_OF_A_KIND) return ids;
+    const limit = Math.max(MIN_PAGE_SIZE, 2 * ids.length);
     const names = await ifListable(this.#client.page(address, { limit, metadataOnly: true }));
-    if (!names || names.next) return targets;
+    if (!names || names.next) return ids;
     const existing = new Set(names.items.map(({ metadata }) => metadata.name));
-    const present = targets.filter(({ ref }) => existing.has(ref.name));
+    const present = ids.filter(({ ref }) => existing.has(ref.name));
     if (present.length <= Math.max(FEW_OF_A_KIND, existing.size / 2)) return present;
     pick(present, (await this.#client.list(address)).items, found);
     return [];
   }
 }
 
-/** The objects whose kind the cluster serves, each at the preferred version. */
-export function servedIds(refs: readonly Ref[], discovery: Discovery): ObjectId[] {
+/** The objects whose kind the cluster serves. `inScope` leaves out those whose namespace does not fit their kind. */
+export function servedIds(refs: readonly Ref[], discovery: Discovery, inScope = false): ObjectId[] {
   return refs.flatMap((ref) => {
     const resource = discovery.preferred(ref);
-    return resource ? { ref, resource } : [];
+    return resource && (!inScope || resource.namespaced === Boolean(ref.namespace)) ? { ref, resource } : [];
   });
 }

@@ -5,12 +5,17 @@ import { allowancesOf, parseAllowance } from "../../core/guards/allow.js";
 import { unverified } from "../../core/guards/delete-first.js";
 import { DEPENDS_ON } from "../../core/objects/marks.js";
 import { withMetadata } from "../../core/objects/object.js";
-import { isWrite, type Observed, type PlannedObject, type PlannedPrune } from "../../core/plan/change.js";
-import { type Deferral, deferredBy } from "../../core/plan/deferral.js";
+import {
+  type Deferral,
+  deferredBy,
+  isWrite,
+  type Observed,
+  type PlannedObject,
+  type PlannedPrune,
+} from "../../core/plan/change.js";
 import { heldBy } from "../../core/rules/carry-over.js";
 import { isBuiltInGroup } from "../../core/rules/kinds.js";
-import { isBackendDown, isPolicyDenial } from "../../core/rules/prerequisites.js";
-import { isAllocated, unreachableWebhook } from "../../core/rules/refusals.js";
+import { isAllocated, isBackendDown, isPolicyDenial, unreachableWebhook } from "../../core/rules/refusals.js";
 import { hasWebhook } from "../../core/rules/webhooks.js";
 import { backendAdvice, isOwnBackend, pastBackend, pastLeavingPolicy } from "../../core/stages/backends.js";
 import { Draft, namesOf } from "../../core/stages/draft.js";

@@ -3,10 +3,8 @@ import type { Client } from "../../cluster/client.js";
 import type { Policy } from "../../core/fields/policy.js";
 import { applyConfiguration } from "../../core/fields/propose.js";
 import { withMetadata } from "../../core/objects/object.js";
-import type { Observed } from "../../core/plan/change.js";
-import type { Deferral } from "../../core/plan/deferral.js";
-import { isBackendDown, isPolicyDenial } from "../../core/rules/prerequisites.js";
-import { exceedsQuota, isAllocated } from "../../core/rules/refusals.js";
+import type { Deferral, Observed } from "../../core/plan/change.js";
+import { exceedsQuota, isAllocated, isBackendDown, isPolicyDenial } from "../../core/rules/refusals.js";
 import {
   allocationHolders,
   type Holder,

@@ -4,8 +4,14 @@ import type { Problem } from "../../core/errors.js";
 import { APPLYSET_ID } from "../../core/objects/applyset.js";
 import { type KubeObject, keyOf, refOf, type StringMap } from "../../core/objects/object.js";
 import { matches } from "../../core/objects/selector.js";
-import { isWrite, type PlannedObject, type PlannedPrune, recordNamespaceIn } from "../../core/plan/change.js";
-import { type Deferral, deferredBy } from "../../core/plan/deferral.js";
+import {
+  type Deferral,
+  deferredBy,
+  isWrite,
+  type PlannedObject,
+  type PlannedPrune,
+  recordNamespaceIn,
+} from "../../core/plan/change.js";
 import { ADMISSION_GROUP } from "../../core/rules/kinds.js";
 import { destinationsOf, inTheWay, webhookSelector, webhooksOver } from "../../core/rules/webhooks.js";
 import {

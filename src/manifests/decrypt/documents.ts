@@ -1,5 +1,7 @@
 // Decrypted values take the places of the encrypted ones in the parsed file, so lines are those that the user sees.
 import { isUtf8 } from "node:buffer";
+import { rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { groupBy } from "../../core/collections.js";
 import { orNothing, TrueupError } from "../../core/errors.js";
 import {
@@ -19,12 +21,16 @@ import { type FieldPath, isIdentity, withSensitiveFields } from "../../core/obje
 import { isDecryptedInCluster } from "../../core/rules/kinds.js";
 import { isCiphertext } from "../ciphertext.js";
 import { type Leaf, pathsWhere } from "../leaves.js";
-import type { Reading } from "../reading.js";
 import type { Host } from "../source.js";
+import { type Gatherer, runProgram } from "../sources/program.js";
+import { temporaryFolder } from "../temporary.js";
 import type { YamlOptions } from "../yaml/build.js";
 import type { Document } from "../yaml/parse.js";
 import { type Piece, splitStream } from "../yaml/split.js";
-import { type Encrypted, runSops } from "./sops.js";
+
+interface Parser extends Gatherer {
+  eachDocument(piece: Piece, file: string, visit: (document: Document) => void, options?: YamlOptions): void;
+}
 
 interface Parsed extends Document {
   readonly piece: Piece;
@@ -80,7 +86,7 @@ function inputFor(group: readonly Parsed[], rendered: boolean): Encrypted {
   return { text: documents.join("\n---\n"), type: "yaml", verbatim: false };
 }
 
-function parseAll(text: string, file: string, reading: Reading, options?: YamlOptions): Parsed[] {
+function parseAll(text: string, file: string, reading: Parser, options?: YamlOptions): Parsed[] {
   const parsed: Parsed[] = [];
   for (const piece of splitStream(text))
     reading.eachDocument(piece, file, (document) => parsed.push({ ...document, piece }), options);
@@ -92,7 +98,7 @@ export async function decrypt(
   text: string,
   file: string,
   host: Host,
-  reading: Reading,
+  reading: Parser,
   { rendered = false, ...yaml }: DecryptOptions = {},
 ): Promise<Decrypted> {
   const decryptedKeys = new WeakMap<object, Set<string | number>>();
@@ -160,4 +166,43 @@ export function asSensitive(manifest: Manifest, decrypted: Decrypted): Manifest 
   if (paths.length === 0) return manifest;
   const sensitiveValues = paths.flatMap((path) => textsOf(valueAt(object, path) as Leaf));
   return { ...manifest, object: withSensitiveFields(object, paths), sensitiveValues };
+}
+
+interface Encrypted {
+  readonly text: string;
+  readonly type: "yaml" | "json";
+  /** Whether the text is as sops wrote it, so that the MAC over all its values must fit. */
+  readonly verbatim: boolean;
+}
+
+/** The causes by the exit codes in `cmd/sops/codes`. sops' own message can quote a value, so it is never shown. */
+const CAUSES: Readonly<Record<number, string>> = {
+  25: "a value that should be encrypted is not, or was moved or changed without sops",
+  51: "it was changed without sops since it was encrypted (MAC mismatch). For a kustomization, give -k instead of a pipe",
+  128: "none of its keys is available here. Set SOPS_AGE_KEY_FILE, or sign in to its key service",
+};
+
+/** The plain text as YAML, from the user's own sops. It comes through a pipe, and goes to no file. */
+async function runSops(
+  { text, type, verbatim }: Encrypted,
+  file: string,
+  host: Host,
+  reading: Gatherer,
+): Promise<Uint8Array> {
+  // Before 3.10, sops reads only files. This one holds nothing but the encrypted text.
+  const folder = temporaryFolder("trueup-sops-");
+  try {
+    const path = join(folder, `encrypted.${type}`);
+    await writeFile(path, text);
+    const args = ["--decrypt", "--output-type=yaml", ...(verbatim ? [] : ["--ignore-mac"]), path];
+    const result = await runProgram("sops", args, host, reading);
+    if (!result) throw new TrueupError("input", `${file} is encrypted, and needs sops; install it on PATH`);
+    if (result.ok) return result.stdout;
+    const why =
+      CAUSES[result.code ?? 0] ??
+      "its message may hold Secret values; to see it, run `sops --decrypt` on the file";
+    throw new TrueupError("input", `sops could not decrypt ${file}: ${why}`);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
 }

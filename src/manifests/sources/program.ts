@@ -4,9 +4,8 @@ import { resolve } from "node:path";
 import { addAbortSignal } from "node:stream";
 import { TrueupError } from "../../core/errors.js";
 import { LIMITS } from "../limits.js";
-import type { Reading } from "../reading.js";
 import { redactUrl } from "../redact.js";
-import type { ReadOptions } from "../source.js";
+import type { Host } from "../source.js";
 
 export interface Finished {
   readonly ok: boolean;
@@ -16,14 +15,19 @@ export interface Finished {
   readonly stderr: string;
 }
 
+/** Collects a stream within the limit on input. */
+export interface Gatherer {
+  gather(stream: AsyncIterable<Uint8Array>, file: string): Promise<Uint8Array>;
+}
+
 const STDERR_KEPT = 64 * 1024;
 
 /** Runs one of the user's programs without a shell. Undefined means that it is not installed. */
 export async function runProgram(
   program: string,
   args: readonly string[],
-  { cwd, env, signal, input }: Pick<ReadOptions, "cwd" | "env" | "signal"> & { readonly input?: string },
-  reading: Reading,
+  { cwd, env, signal, input }: Host & { readonly input?: string },
+  reading: Gatherer,
 ): Promise<Finished | undefined> {
   if (args.some((arg) => arg.includes("\0")))
     throw new TrueupError("input", `a source for ${program} holds a NUL character`);

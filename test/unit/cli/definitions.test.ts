@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { COMMANDS, findCommand } from "../../../src/cli/commands.js";
+import { findCommand } from "../../../src/cli/command.js";
+import { COMMANDS } from "../../../src/cli/commands.js";
 import { respell, tokensOf } from "../../../src/cli/flags/spelling.js";
 import { parseConfig } from "../../../src/config/load.js";
 import { fromRoot } from "../../../tools/paths.js";

@@ -45,8 +45,8 @@ function sync(chart, live, { seed = "new", values = [], about = () => ({}) }: Se
       live: live[k],
       ...about(k),
     }));
-    const { objects, doubtful, sensitiveValues } = keepGenerated(rendered, values);
-    if (doubtful && count < 8) continue;
+    const { objects, uncertain, sensitiveValues } = keepGenerated(rendered, values);
+    if (uncertain && count < 8) continue;
     const decisions = objects.map(({ verdicts }) => verdicts.map(({ decision }) => decision));
     return {
       objects: JSON.parse(JSON.stringify(objects.map(({ object }) => object))),

@@ -69,7 +69,7 @@ test("bcrypt gives the hash that crypt(3) gives", () => {
 test("a chart is rendered once if it matches, twice to create, thrice to overwrite, and more in doubt", () => {
   const renders = (state) => {
     const asked: string[] = [];
-    const progress = { overwriting: [], generating: false, doubtful: false, ...state };
+    const progress = { overwriting: [], generating: false, uncertain: false, ...state };
     for (;;) {
       const next = nextRender({ ...progress, renders: asked.length + 1 });
       if (!next) return asked;
@@ -81,7 +81,7 @@ test("a chart is rendered once if it matches, twice to create, thrice to overwri
   expect(renders({ overwriting: ["web:1.25.3"] })).toEqual(["now", "now"]);
   expect(renders({ overwriting: [1798538401] })).toEqual(["later", "later"]);
   expect(renders({ overwriting: ["0123456789abcdef".repeat(4)] })).toEqual(["now", "later"]);
-  expect(renders({ doubtful: true })).toHaveLength(7);
+  expect(renders({ uncertain: true })).toHaveLength(7);
 });
 
 test("an object with a generated name is found in another render, and among the members", () => {

@@ -1,8 +1,8 @@
+import { hookName } from "../../../core/hooks/stated.js";
 import { HELM_HOOK, hookAnnotationsOf } from "../../../core/objects/lifecycle-hooks.js";
 import { CHART_CRD } from "../../../core/objects/marks.js";
 import { type Manifest, withMetadata } from "../../../core/objects/object.js";
 import { isCrdsFile } from "../../../core/plan/chart-crds.js";
-import { hookName } from "../../../core/plan/unsynced-hooks.js";
 import type { Sink } from "../../objects.js";
 import type { Reading } from "../../reading.js";
 import { redactUrl } from "../../redact.js";

@@ -1,16 +1,17 @@
 // The objects that earlier runs of hooks left in the cluster.
+
 import { textAt } from "../objects/json.js";
 import { lifecycleHookOf } from "../objects/lifecycle-hooks.js";
 import { keyOf, refOf } from "../objects/object.js";
 import { isPrune, type PlannedChange } from "../plan/change.js";
 import type { Planning } from "../plan/request.js";
-import type { PruneCandidate } from "../plan/select-prunes.js";
+import type { PruneCandidate } from "../plan/snapshot.js";
 import { runsToCompletion } from "../rules/hooks.js";
 import { isContainer, isNamespace } from "../rules/kinds.js";
 
 /**
- * Those that leave the stack now. A chart may render a Secret as a hook on install alone, and go on using it.
- * So an object that is no longer in the files stays until the stack goes, unless it was never meant to last.
+ * The objects of hooks that leave the stack now. A chart may render a Secret as a hook on install alone, and go on
+ * using it. So an object that is no longer in the files stays until the stack goes, unless it was never meant to last.
  */
 export function leavingHookObjects(
   objects: readonly PruneCandidate[],
@@ -38,7 +39,7 @@ export function leavingHookObjects(
 }
 
 /** Whether the change prunes what a hook left, which was never a member. */
-export function isHookLeftover(
+export function isOldHookObject(
   change: PlannedChange,
   { policy, entries }: Pick<Planning, "policy" | "entries">,
 ): boolean {
