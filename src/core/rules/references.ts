@@ -192,14 +192,23 @@ export function podTemplateOf(object: KubeObject): { path: readonly string[]; te
   return template && isList(dig(template, "spec", "containers")) ? { path, template } : undefined;
 }
 
-function valuesAt(value: Json | undefined, path: string): Json[] {
-  let values: Json[] = value == null ? [] : [value];
-  for (const step of path.split(".")) {
-    if (values.length === 0) break;
-    values = values.flatMap((each) => (step === "*" ? listAt(each) : [own(each, step) ?? null]));
-    values = values.filter((each) => each !== null);
-  }
+const STEPS = new Map<string, readonly string[]>();
+
+/** Every row is tried on every pod of a namespace, so a path is split only once. */
+function valuesAt(root: Json | undefined, path: string): Json[] {
+  const steps = STEPS.get(path) ?? path.split(".");
+  STEPS.set(path, steps);
+  const values: Json[] = [];
+  collect(root, steps, 0, values);
   return values;
+}
+
+function collect(value: Json | undefined, steps: readonly string[], depth: number, values: Json[]): void {
+  if (value == null) return;
+  const step = steps[depth];
+  if (step === undefined) values.push(value);
+  else if (step !== "*") collect(own(value, step), steps, depth + 1, values);
+  else if (isList(value)) for (const item of value) collect(item, steps, depth + 1, values);
 }
 
 function targetOf(value: Json, usual: string, home: string): Ref | undefined {
