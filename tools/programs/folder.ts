@@ -52,6 +52,7 @@ async function fromReleases(
   folder: string,
   { env, platform, arch }: Machine,
 ): Promise<void> {
+  if (!wanted.downloads) throw new Error("there is none with a checksum");
   const goArch = GO_ARCH[arch];
   if (!goArch || !(platform === "linux" || (platform === "darwin" && !wanted.linuxOnlyDownloads))) {
     throw new Error(`there is none to use on ${platform} ${arch}`);
@@ -88,13 +89,14 @@ async function install(wanted: Package, cache: string, machine: Machine): Promis
 }
 
 /**
- * One folder with the programs of the named packages, by default all of them. It is TRUEUP_BIN_DIR if that is
- * set, and otherwise holds links to suitable copies on PATH or to pinned ones, which are installed if need be.
+ * One folder with the programs of the named packages, by default all that can be had without conda. It is
+ * TRUEUP_BIN_DIR if that is set, and otherwise holds links to suitable copies on PATH or to pinned ones, which are
+ * installed if need be.
  */
 export async function programsFolder(names?: readonly string[], machine: Machine = process): Promise<string> {
   const { env } = machine;
   const packages = pinnedPackages(env.TRUEUP_KUBERNETES_VERSION || undefined).filter(
-    ({ name }) => names?.includes(name) ?? true,
+    ({ name, downloads }) => names?.includes(name) ?? downloads !== undefined,
   );
   if (env.TRUEUP_BIN_DIR) {
     const folder = resolve(env.TRUEUP_BIN_DIR);

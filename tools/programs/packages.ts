@@ -19,8 +19,8 @@ export interface Package {
   /** Added to the names of its programs, where another package has the same ones. */
   readonly suffix?: string;
   readonly conda: readonly string[];
-  /** For Go's names of a system and a processor. */
-  readonly downloads: (os: string, arch: string) => readonly Download[];
+  /** For Go's names of a system and a processor. Absent if its makers publish no checksums. */
+  readonly downloads?: (os: string, arch: string) => readonly Download[];
   readonly linuxOnlyDownloads?: boolean;
 }
 
@@ -147,6 +147,17 @@ function sops(version: string): Package {
   };
 }
 
+function age(version: string): Package {
+  return {
+    name: "age",
+    version,
+    programs: { "age-keygen": ["--version"] },
+    // conda-forge's build does not know its version.
+    accepts: /^(v?1\.|\(devel\))/,
+    conda: [`age=${version}`],
+  };
+}
+
 export function pinnedPackages(kubernetesVersion = KUBERNETES_VERSION): readonly Package[] {
   return [
     etcd("3.4.16", "3.5.21"),
@@ -155,6 +166,7 @@ export function pinnedPackages(kubernetesVersion = KUBERNETES_VERSION): readonly
     helm("4.2.0"),
     helm("3.19.0", "3"),
     sops("3.13.1"),
+    age("1.3.1"),
     actionlint("1.7.12"),
   ];
 }

@@ -30,7 +30,7 @@ async function machine(env = {}, names = []) {
   const served = new Map();
   const local = (url) => url.slice("https:/".length);
   for (const desired of pinnedPackages().filter(({ name }) => names.includes(name))) {
-    for (const { url, checksums, program, member } of desired.downloads("linux", "amd64")) {
+    for (const { url, checksums, program, member } of desired.downloads?.("linux", "amd64") ?? []) {
       const folder = scripts({ [member ?? program]: `echo downloaded ${program}` });
       if (member) await succeed("tar", ["-czf", "archive", member], { cwd: folder });
       const bytes = readFileSync(join(folder, member ? "archive" : program));
@@ -95,6 +95,9 @@ test("where nothing works, the error gives each reason and says what to install"
     /not on PATH\n.*none to use on darwin x64\nInstall micromamba.*kube-apiserver/,
   );
   await expect(programsFolder(["helm"], await machine())).rejects.toThrow("HTTP 404");
+  await expect(programsFolder(["age"], await machine())).rejects.toThrow(
+    /none with a checksum\n.*age-keygen/,
+  );
 });
 
 test("conda-forge comes before downloads, which take over when it fails", async () => {
