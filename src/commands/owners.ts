@@ -12,7 +12,7 @@ import { markedStack, parseStack } from "../core/objects/marks.js";
 import { describe, type KubeObject, kindOf, refOf } from "../core/objects/object.js";
 import type { Pattern } from "../core/objects/pattern.js";
 import { sensitiveFieldsOf } from "../core/objects/secrecy.js";
-import { NO_SENSITIVE_VALUES, type SensitiveValues } from "../core/objects/sensitive-values.js";
+import type { SensitiveValues } from "../core/objects/sensitive-values.js";
 import { hideInOwnedField } from "../core/plan/hide-in-plan.js";
 import { allRules, type PlanOptions } from "../core/plan/options.js";
 import type { Owners } from "../core/plan/views.js";
@@ -36,10 +36,10 @@ async function secrecyOfStack(
   const record = found && (await withRules(client, found));
   const stackState = { discovery, record, reader: new ObjectReader(client, stack?.id) };
   const values = await runValues(client, stackState, { manifests: [], stated: [], lives: [live] });
-  // A Secret's own values are hidden by their place, and its keys are no secret.
+  // A Secret's own values are hidden by their place, and do not hide its keys.
   return {
     mask: record?.index.rules?.mask,
-    values: kindOf(live) === "Secret" ? NO_SENSITIVE_VALUES : values,
+    values: kindOf(live) === "Secret" ? values.inSecretKeys() : values,
   };
 }
 

@@ -8,6 +8,8 @@ import { type KubeObject, kindOf, type Manifest } from "./object.js";
 const MIN_SECRET_LENGTH = 8;
 /** The least length of a value that a manifest names, and so of any spelling that is searched for. */
 const MIN_LENGTH = 4;
+/** As long as `password` and `postgres`. */
+const MAX_WORD_LENGTH = 8;
 /** The body of a key or certificate, which a template indents line by line. */
 const OPAQUE_LINE = /^[\w+/=-]{32,}$/gm;
 const BASE64_CHARACTER = /[\w+/=-]/;
@@ -23,6 +25,8 @@ export interface SensitiveValues {
   find(text: string): Match[];
   /** Whether an object of the run has this name or namespace, which plans print in any case. */
   isName(text: string): boolean;
+  /** Those that a chart may have put into a Secret's key. */
+  inSecretKeys(): SensitiveValues;
 }
 
 interface Search {
@@ -117,6 +121,7 @@ export function sensitiveValuesOf(
   objects: () => readonly KubeObject[],
 ): SensitiveValues {
   let search: Search | undefined;
+  let inKeys: SensitiveValues | undefined;
   let names: Set<string | undefined> | undefined;
   const searched = (): Search =>
     (search ??= searchFor(
@@ -130,6 +135,18 @@ export function sensitiveValuesOf(
       names ??= new Set(objects().flatMap(({ metadata }) => [metadata.name, metadata.namespace]));
       return names.has(text);
     },
+    inSecretKeys: () => (inKeys ??= withoutCommonWords(sensitiveValuesOf(manifests, () => []))),
+  };
+}
+
+/** To hide `admin` in the key `admin-password` would tell the value. So a short one counts only as a whole text. */
+function withoutCommonWords(values: SensitiveValues): SensitiveValues {
+  return {
+    ...values,
+    find: (text) =>
+      values
+        .find(text)
+        .filter(({ start, end }) => end - start > MAX_WORD_LENGTH || end - start === text.length),
   };
 }
 

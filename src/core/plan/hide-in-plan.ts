@@ -41,13 +41,13 @@ export function hideInField(given: FieldChange, values: SensitiveValues): FieldC
 
 export function hideInChange(change: Change, values: SensitiveValues): Change {
   const { fields, reason, blockedBy } = change;
-  // A Secret's keys are no secret, not even where `password` holds "password".
+  // A Secret's own values do not hide its keys, not even where `password` holds "password".
   const isKey = ({ segments }: Field): boolean => change.kind === "Secret" && segments[0] === "data";
   return compact({
     ...change,
     // Only a recreate's reason has words from the server.
     reason: reason && change.action === "recreate" ? hideInText(reason, values) : reason,
-    fields: fields.map((field) => (isKey(field) ? field : hideInField(field, values))),
+    fields: fields.map((field) => hideInField(field, isKey(field) ? values.inSecretKeys() : values)),
     blockedBy: blockedBy.map((block) => ({ ...block, reason: hideInText(block.reason, values) })),
   });
 }

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { hideInObject, hideInText, restoreHidden } from "../../../src/core/objects/hide-values.js";
 import { pathText } from "../../../src/core/objects/path.js";
 import { sensitiveValuesOf } from "../../../src/core/objects/sensitive-values.js";
-import { hideInField } from "../../../src/core/plan/hide-in-plan.js";
+import { hideInChange, hideInField } from "../../../src/core/plan/hide-in-plan.js";
 
 const base64 = (text) => Buffer.from(text).toString("base64");
 const secret = (value, name = "db") => ({
@@ -98,4 +98,19 @@ test("hidden values come back from another version, unless the text around them 
   const other = make("db", "one", "two");
   expect(restoreHidden(hidden, other)).toMatchObject({ object: other, complete: true });
   expect(restoreHidden(hidden, make("elsewhere", "one", "two")).complete).toBe(false);
+});
+
+test("a Secret's key is hidden where it has a decrypted value, and not for a word or the Secret's own value", () => {
+  const values = sensitiveValuesOf([{ sensitiveValues: ["alice", "tenant-4711", "postgres"] }], () => [
+    secret("password"),
+  ]);
+  const keys = ["alice", "tenant-4711.pem", "postgres-password", "password"];
+  const fields = keys.map((key) => ({ path: `data.${key}`, segments: ["data", key], sensitive: true }));
+  const shown = hideInChange({ kind: "Secret", fields, blockedBy: [] }, values).fields;
+  expect(shown.map(({ segments }) => segments[1])).toEqual([
+    "(hidden)",
+    "(hidden).pem",
+    "postgres-password",
+    "password",
+  ]);
 });
