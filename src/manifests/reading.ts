@@ -4,7 +4,7 @@ import { type Problem, TrueupError } from "../core/errors.js";
 import { isList } from "../core/objects/json.js";
 import type { Manifest, Source } from "../core/objects/object.js";
 import { decodeText } from "../core/text.js";
-import { encryptedSecretValue, mayBeEncrypted } from "./ciphertext.js";
+import { encryptedValue, mayBeEncrypted } from "./ciphertext.js";
 import { count, fullBudget, LIMITS, TOO_LARGE } from "./limits.js";
 import { collectObjects, type Sink } from "./objects.js";
 import type { Host } from "./source.js";
@@ -58,7 +58,7 @@ export class Reading implements Sink {
   }
 
   add(manifest: Manifest): void {
-    const encrypted = encryptedSecretValue(manifest);
+    const encrypted = encryptedValue(manifest);
     if (encrypted) this.problem(encrypted);
     if (this.manifests.push(manifest) <= LIMITS.objects) return;
     this.stop(

@@ -26,6 +26,8 @@ export interface Listed {
 }
 
 const MANIFEST = /\.(?:ya?ml|json)$/i;
+/** The rules by which sops encrypts, which lie beside the files that they are for. */
+const SOPS_CONFIG = ".sops.yaml";
 /** `README.md` is named like a file, and `db`, `conf.d` and `v1.2` are not. */
 const FILE_NAME = /.\.[a-z]{2,}$/i;
 
@@ -53,7 +55,7 @@ export function listFolder(root: string, { depth, skipLinkedFolders, confinedTo 
       if (kind === "folder") {
         if (left > 0) (each.isSymbolicLink() ? follow : visit)(entry, left - 1);
       } else if (MANIFEST.test(each.name)) {
-        if (!isConfigFile(each.name)) found.files.push(entry);
+        if (!isConfigFile(each.name) && each.name !== SOPS_CONFIG) found.files.push(entry);
       } else if (kind === "unknown" && left > 0 && !FILE_NAME.test(each.name)) {
         found.broken.push({ name: entry.name, why: "is a link that leads nowhere" });
       }

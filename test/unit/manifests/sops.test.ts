@@ -29,6 +29,7 @@ test.concurrent("files are decrypted as they are saved, and keep their lines and
   const other = await encrypted(`${SECRET.replace("db", "other")}---\n---\n# end\n`, "^stringData$");
   const { manifests } = await read({
     "a.yaml": `\uFEFF${configMap("plain")}---\n${sealed}---\n${other}`.replaceAll("\n", "\r\n"),
+    ".sops.yaml": "creation_rules: [{path_regex: none}]",
     "b.json": await encrypted(JSON.stringify(json), undefined, "json"),
   });
   const [plain, secret, app, second, widget] = manifests;
@@ -80,7 +81,7 @@ test.concurrent("objects that kustomize has renamed and patched are decrypted", 
   ]);
 });
 
-test.concurrent("ciphertext is refused in a Secret, and passes for an operator and in other kinds", async () => {
+test.concurrent("ciphertext is refused as a value, and passes for an operator and as a ConfigMap's file", async () => {
   const secret = (content) => ({ apiVersion: "v1", kind: "Secret", metadata: { name: "s" }, ...content });
   const noSops = { env: { PATH: files() } };
   for (const content of [
@@ -90,6 +91,15 @@ test.concurrent("ciphertext is refused in a Secret, and passes for an operator a
     { data: { a: CIPHERTEXT } },
   ])
     expect(await problem(read({ "a.yaml": secret(content) }))).toContain("a in Secret s is still encrypted");
+  const spec = { containers: [{ name: "c", env: [{ name: "a", value: CIPHERTEXT }] }] };
+  for (const content of [
+    { kind: "ConfigMap", data: { a: CIPHERTEXT } },
+    { kind: "Pod", spec },
+    { apiVersion: "apps/v1", kind: "Deployment", spec: { template: { spec } } },
+  ])
+    expect(await problem(read({ "a.yaml": secret(content) }))).toContain(
+      `a in ${content.kind} s is still encrypted`,
+    );
   const passing = [
     secret({ stringData: { note: "it looks like ENC[AES256_GCM,…]" } }),
     { ...secret({ data: { file: sealed } }), kind: "ConfigMap" },
@@ -106,8 +116,8 @@ const chart = (template) => ({
 });
 
 test.concurrent("a chart gets from encrypted values what Helm makes of the plain files", async () => {
-  const template = `data:\n  all: {{ toJson .Values | quote }}\n  mode: {{ .Values.mode }}\n  pin: pin={{ .Values.db.pin }}\n  auth: {{ print "me:" .Values.db.password | b64enc }}\n  sum: {{ sha1sum .Values.db.password | quote }}\n`;
-  const secrets = `db: {password: ${CANARY}, pin: 731}\nreset: null\n`;
+  const template = `data:\n  all: {{ toJson .Values | quote }}\n  mode: {{ .Values.mode }}\n  pin: pin={{ .Values.db.pin }}\n  auth: {{ print "me:" .Values.db.password | b64enc }}\n  account: {{ .Values.db.account | quote }}\n  sum: {{ sha1sum .Values.db.password | quote }}\n`;
+  const secrets = `db: {password: ${CANARY}, pin: 731, account: 123456789}\nreset: null\n`;
   const contents = {
     ...chart(template),
     "first.yaml": "db: {password: first, host: h}\nreset: {a: 1}\nmode: a\nmode: slow\n",
@@ -127,7 +137,10 @@ test.concurrent("a chart gets from encrypted values what Helm makes of the plain
   const [byHelm, decrypted] = await Promise.all([render("plain.yaml"), render("sealed.yaml")]);
   expect(decrypted.object.data).toEqual(byHelm.object.data);
   expect(byHelm.object.data.all).toContain(CANARY);
-  expect([byHelm, decrypted].map(fieldsOf)).toEqual([undefined, "data.all\ndata.auth\ndata.pin\ndata.sum"]);
+  expect([byHelm, decrypted].map(fieldsOf)).toEqual([
+    undefined,
+    "data.account\ndata.all\ndata.auth\ndata.pin\ndata.sum",
+  ]);
 });
 
 test.concurrent("a chart's values and output are substituted once, and its failure quotes no value", async () => {

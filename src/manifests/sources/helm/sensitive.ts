@@ -20,8 +20,19 @@ function withLines(value: string): string[] {
   return [value, ...lines.filter((line) => line.length >= MIN_LINE_LENGTH && !line.startsWith("-----"))];
 }
 
+/** Helm reads every number as a float, which a template prints as 1.234567e+06 if it is that large, or very small. */
+function asGoPrints(value: string): string[] {
+  const size = /^-?[\d.]+(?:e[+-]\d+)?$/.test(value) ? Math.abs(Number(value)) : 0;
+  if (!(size >= 1e6 || (size > 0 && size < 1e-4))) return [];
+  return [
+    Number(value)
+      .toExponential()
+      .replace(/(?<=e[+-])\d$/, "0$&"),
+  ];
+}
+
 export function markSensitive(manifests: readonly Manifest[], given: readonly string[]): Manifest[] {
-  const values = unique(given.flatMap(withLines));
+  const values = unique([...given.flatMap(withLines), ...given.flatMap(asGoPrints)]);
   const search = sensitiveValuesOf([{ sensitiveValues: values }], () => []);
   const short = values.map((value) => value.trim()).filter(({ length }) => length < MIN_SEARCHED_LENGTH);
   const words = new Set(short.flatMap((value) => [value, Buffer.from(value).toString("base64")]));
