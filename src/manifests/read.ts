@@ -48,6 +48,7 @@ export async function readManifests(
       const found = await readSource(source, options, reading).catch((error) => void reading.absorb(error));
       commit ??= found;
     }
+    await reading.parseQueued();
   } catch (error) {
     if (options.signal?.aborted)
       throw new TrueupError("interrupted", "interrupted while reading the manifests");
@@ -83,6 +84,7 @@ async function readSource(
   }
   const stated = typeof given === "string" ? parseSource(given) : given;
   const source = reading.substitution?.inSource(stated) ?? stated;
+  if (!("path" in source)) await reading.parseQueued();
   // Only files are on the path of every run; the rest is loaded when it is used.
   if ("git" in source) return (await import("./sources/git.js")).readRepository(source, options, reading);
   if ("url" in source) await (await import("./sources/url.js")).readUrl(source.url, options, reading);

@@ -5,6 +5,7 @@ import { isList } from "../core/objects/json.js";
 import type { Manifest, Source } from "../core/objects/object.js";
 import { decodeText } from "../core/text.js";
 import { encryptedValue, mayBeEncrypted } from "./ciphertext.js";
+import type { Decrypted } from "./decrypt/documents.js";
 import { count, fullBudget, LIMITS, TOO_LARGE } from "./limits.js";
 import { collectObjects, type Sink } from "./objects.js";
 import type { Host } from "./source.js";
@@ -45,6 +46,8 @@ export class Reading implements Sink {
   private readonly problems: Problem[] = [];
   private readonly seen = new Set<string>();
   private readonly expected: (readonly ExpectedFile[])[] = [];
+  /** The first encrypted file that is not parsed yet and every file after it, since objects keep their order. */
+  private readonly queued: (() => Promise<void>)[] = [];
   private readonly budget = fullBudget();
   private readonly signal: AbortSignal | undefined;
   private readonly host: Host | undefined;
@@ -116,28 +119,24 @@ export class Reading implements Sink {
   }
 
   /** Takes what a source has fetched through the other steps: decrypt, parse and substitute. */
-  async parse(bytes: Uint8Array, file: string, { rendered, lists }: TextOptions = {}): Promise<void> {
+  async parse(bytes: Uint8Array, file: string, options?: TextOptions): Promise<void> {
+    await this.parseQueued();
     const text = decodeText(bytes, file);
-    if (!/\S/.test(text)) this.foundEmpty(file);
-    let asDecrypted = (manifest: Manifest): Manifest => manifest;
-    const sink: Sink = {
-      add: (manifest) => this.substitute(asDecrypted(manifest)),
-      problem: (problem) => this.problem(problem),
-    };
-    const collect = ({ value, position }: Document): void => {
-      for (const each of lists && isList(value) ? value : [value]) collectObjects(each, file, position, sink);
-    };
-    if (this.host && mayBeEncrypted(text)) {
-      const { asSensitive, decrypt } = await import("./decrypt/documents.js");
-      const decrypted = await decrypt(text, file, this.host, this, { rendered });
-      asDecrypted = (manifest) => asSensitive(manifest, decrypted);
-      for (const document of decrypted.documents) collect(document);
-      return;
-    }
-    for (const piece of splitStream(text)) {
-      this.eachDocument(piece, file, collect);
-      if (this.turnIsOver()) await this.pause();
-    }
+    await this.collect(text, file, this.decrypt(text, file, options), options);
+  }
+
+  /** The same without waiting for sops, so that it can decrypt the next files meanwhile. `parseQueued` ends it. */
+  async queue(bytes: Uint8Array, file: string): Promise<void> {
+    const text = decodeText(bytes, file);
+    const decrypting = this.decrypt(text, file);
+    if (!decrypting && this.queued.length === 0) return this.collect(text, file, undefined);
+    // A failure is reported when the file has its turn.
+    decrypting?.catch(() => {});
+    this.queued.push(() => this.collect(text, file, decrypting));
+  }
+
+  async parseQueued(): Promise<void> {
+    for (const collect of this.queued.splice(0)) await collect().catch((error) => this.absorb(error));
   }
 
   foundEmpty(source: string): void {
@@ -194,6 +193,43 @@ export class Reading implements Sink {
       if (unread) (unread.fatal ? this.problems : this.warnings).push({ message: unread.message });
     }
     if (this.problems.length > 0) throw new TrueupError("input", this.problems);
+  }
+
+  private decrypt(
+    text: string,
+    file: string,
+    { rendered }: TextOptions = {},
+  ): Promise<Decrypted> | undefined {
+    const { host } = this;
+    if (!host || !mayBeEncrypted(text)) return undefined;
+    return import("./decrypt/documents.js").then(({ decrypt }) =>
+      decrypt(text, file, host, this, { rendered }),
+    );
+  }
+
+  private async collect(
+    text: string,
+    file: string,
+    decrypting: Promise<Decrypted> | undefined,
+    { lists }: TextOptions = {},
+  ): Promise<void> {
+    if (!/\S/.test(text)) this.foundEmpty(file);
+    const decrypted = decrypting && (await decrypting);
+    const sink: Sink = {
+      add: (manifest) => this.substitute(decrypted?.asSensitive(manifest) ?? manifest),
+      problem: (problem) => this.problem(problem),
+    };
+    const collect = ({ value, position }: Document): void => {
+      for (const each of lists && isList(value) ? value : [value]) collectObjects(each, file, position, sink);
+    };
+    if (decrypted) {
+      for (const document of decrypted.documents) collect(document);
+      return;
+    }
+    for (const piece of splitStream(text)) {
+      this.eachDocument(piece, file, collect);
+      if (this.turnIsOver()) await this.pause();
+    }
   }
 
   private substitute(manifest: Manifest): void {

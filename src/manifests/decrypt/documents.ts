@@ -1,7 +1,9 @@
 // Decrypted values take the places of the encrypted ones in the parsed file, so lines are those that the user sees.
 import { isUtf8 } from "node:buffer";
+import { setMaxListeners } from "node:events";
 import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { isatty } from "node:tty";
 import { groupBy } from "../../core/collections.js";
 import { orNothing, TrueupError } from "../../core/errors.js";
 import {
@@ -40,6 +42,8 @@ export interface Decrypted {
   readonly documents: readonly Document[];
   /** Where a document, or any map within one, has decrypted values. */
   pathsIn(value: Json): FieldPath[];
+  /** A manifest from the documents, with its decrypted fields and values named as sensitive. */
+  asSensitive(manifest: Manifest): Manifest;
 }
 
 export interface DecryptOptions extends YamlOptions {
@@ -118,13 +122,12 @@ export async function decrypt(
 
   const parsed = parseAll(text, file, reading, yaml);
   const values = new Map<Document, Json>();
-  for (const [mac, group] of groupBy(parsed, macOf)) {
-    if (mac === undefined) continue;
+  const decryptGroup = async (group: readonly Parsed[]): Promise<void> => {
     if (group.some(isBinary)) {
       const how = "encrypt it again with --input-type yaml --output-type yaml";
       throw new TrueupError("input", `${file} was encrypted as a binary file, in one piece; ${how}`);
     }
-    const output = await runSops(inputFor(group, rendered), file, host, reading);
+    const output = await inTurn(reading, host, () => runSops(inputFor(group, rendered), file, host, reading));
     const plain = parseAll(Buffer.from(output).toString(), `${file} (decrypted)`, reading, yaml);
     if (plain.length !== group.length)
       throw new TrueupError("input", `sops gave other documents than ${file} holds`);
@@ -133,7 +136,16 @@ export async function decrypt(
       // sops gives an empty document its metadata too.
       values.set(document, entries(encrypted).length > 0 ? merge(encrypted, plain[index]?.value) : null);
     }
-  }
+  };
+  const groups = [...groupBy(parsed, macOf)].filter(([mac]) => mac !== undefined);
+  // The failure that is reported must not depend on which sops ends first.
+  for (const result of await Promise.allSettled(groups.map(([, group]) => decryptGroup(group))))
+    if (result.status === "rejected") throw result.reason;
+  const pathsIn = (root: Json): FieldPath[] =>
+    pathsWhere(root, (_leaf, path) => {
+      const parent = valueAt(root, path.slice(0, -1));
+      return decryptedKeys.get(Object(parent))?.has(path.at(-1) ?? "") === true;
+    });
   return {
     documents: parsed
       .map((each) => ({
@@ -141,11 +153,8 @@ export async function decrypt(
         position: each.position,
       }))
       .filter(({ value }) => value !== null),
-    pathsIn: (root) =>
-      pathsWhere(root, (_leaf, path) => {
-        const parent = valueAt(root, path.slice(0, -1));
-        return decryptedKeys.get(Object(parent))?.has(path.at(-1) ?? "") === true;
-      }),
+    pathsIn,
+    asSensitive: (manifest) => asSensitive(manifest, pathsIn(manifest.object)),
   };
 }
 
@@ -158,11 +167,10 @@ export function textsOf(value: Leaf): string[] {
   return isEncodedText ? [text, bytes.toString()] : [text];
 }
 
-/** The manifest with its decrypted fields and values named as sensitive. */
-export function asSensitive(manifest: Manifest, decrypted: Decrypted): Manifest {
+function asSensitive(manifest: Manifest, decrypted: readonly FieldPath[]): Manifest {
   const { object } = manifest;
   const isSecretType = (path: FieldPath): boolean => kindOf(object) === "Secret" && path[0] === "type";
-  const paths = decrypted.pathsIn(object).filter((path) => !isIdentity(path) && !isSecretType(path));
+  const paths = decrypted.filter((path) => !isIdentity(path) && !isSecretType(path));
   if (paths.length === 0) return manifest;
   const sensitiveValues = paths.flatMap((path) => textsOf(valueAt(object, path) as Leaf));
   return { ...manifest, object: withSensitiveFields(object, paths), sensitiveValues };
@@ -205,4 +213,21 @@ async function runSops(
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
+}
+
+/** sops mostly waits for its key service. At a terminal it may ask for a passphrase or a touch, so there it runs alone. */
+const AT_ONCE = isatty(2) ? 1 : 8;
+const latestRuns = new WeakMap<Gatherer, Promise<unknown>[]>();
+
+/** Starts a reading's run of sops once fewer than `AT_ONCE` of its earlier ones can still be running. */
+function inTurn<T>(reading: Gatherer, { signal }: Host, run: () => Promise<T>): Promise<T> {
+  // Each run listens to the signal, and Node warns of more than ten listeners.
+  if (signal) setMaxListeners(0, signal);
+  const latest = latestRuns.get(reading) ?? [];
+  const result = Promise.resolve(latest.length < AT_ONCE ? undefined : latest.shift()).then(() => {
+    signal?.throwIfAborted();
+    return run();
+  });
+  latestRuns.set(reading, [...latest, result.catch(() => {})]);
+  return result;
 }

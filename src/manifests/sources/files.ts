@@ -82,7 +82,7 @@ async function readFile(path: string, shown: string, walk: Walk, reading: Readin
   if (!stats.isFile()) throw new TrueupError("input", `${shown} is not a regular file`);
   reading.charge(stats.size, shown);
   reading.files.push(path);
-  await reading.parse(readFileSync(path), shown);
+  await reading.queue(readFileSync(path), shown);
 }
 
 async function attempt(shown: string, reading: Reading, read: () => Promise<void>): Promise<void> {

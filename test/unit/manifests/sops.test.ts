@@ -1,7 +1,9 @@
+import { chmodSync } from "node:fs";
+import { delimiter, join } from "node:path";
 import { expect, test } from "vitest";
 import { readManifests } from "../../../src/index.js";
 import { files } from "../../support/files.js";
-import { isolated } from "../../support/programs.js";
+import { isolated, programPath } from "../../support/programs.js";
 import { AGE_KEY, encrypted } from "../../support/sops.js";
 import { CANARY, configMap, problem } from "./support.js";
 
@@ -59,6 +61,25 @@ test.concurrent("a missing key or program and an edited file each name the file,
   expect(await failure(await encrypted(SECRET, undefined, "dec"))).toContain("encrypted as a binary file");
   expect(renamed).toContain("a.yaml: it was changed without sops");
   expect(edited).toMatch(/a.yaml: a value that should be encrypted is not[^"]*sops$/);
+});
+
+test.concurrent("files are decrypted at the same time, and their objects keep their order", async () => {
+  // The first sops to start goes on only once a second has started.
+  const bin = files({
+    sops: `#!/bin/sh\nif mkdir "$0.first"; then until [ -e "$0.second" ]; do sleep 0.02; done; else : > "$0.second"; fi\nexec "${programPath("sops")}" "$@"\n`,
+  });
+  chmodSync(join(bin, "sops"), 0o755);
+  const contents = {
+    "k/a.yaml": sealed,
+    "k/b.yaml": configMap("b"),
+    "c.yaml": sealed,
+    "d.yaml": configMap("d"),
+  };
+  const { manifests } = await read(contents, ["k", "c.yaml", { exec: ["cat", "d.yaml"] }], {
+    env: { PATH: bin + delimiter + process.env.PATH },
+    enableExec: true,
+  });
+  expect(manifests.map(({ object }) => object.metadata.name)).toEqual(["db", "app", "b", "db", "app", "d"]);
 });
 
 test.concurrent("objects that kustomize has renamed and patched are decrypted", async () => {
