@@ -96,7 +96,7 @@ function adviceOn(caller: Caller | undefined, { refusal }: RefusedRequest): stri
   if (caller && webhook) return inTheWay(caller.ref);
   if (caller) return `The backend of ${describe(caller.ref)} is down. Repair it in the files, and run again`;
   return webhook
-    ? `The webhook ${webhook} is in the way while its backend is down. To find its configuration: kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations -o custom-columns=KIND:.kind,NAME:.metadata.name,WEBHOOKS:.webhooks[*].name`
+    ? `The webhook ${webhook} is in the way while its backend is down. To find its configuration: kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations -o 'custom-columns=KIND:.kind,NAME:.metadata.name,WEBHOOKS:.webhooks[*].name'`
     : "";
 }
 
@@ -146,11 +146,18 @@ export function pastBackend(request: RefusedRequest, draft: Draft): Deferral | u
   const changing = draft.once(`parts ${targets}`, () =>
     partsOf(targets, draft).filter(({ key }) => draft.changes(key)),
   );
-  const isStuck = ({ key }: Observed): boolean => {
-    const own = draft.refusals.get(key);
-    return own !== undefined && isBackendDown(own);
+  // New rules repair nothing. They help only the kinds that they leave out.
+  const mended = edited.filter(({ key }) =>
+    draft.write(key)?.fields.some(({ segments }) => segments[0] !== "metadata" && segments[2] !== "rules"),
+  );
+  const isSpared = (kind: RefusedRequest["resource"]): boolean =>
+    edited.some(({ live }) => webhooksOf(live).length > 0) &&
+    staying.every(({ manifest }) => webhooksOver(manifest, kind).length === 0);
+  const isStuck = (each: Observed): boolean => {
+    const own = draft.refusals.get(each.key);
+    return own !== undefined && isBackendDown(own) && !isSpared(each.resource);
   };
-  const repairs = [...changing.filter((each) => !isStuck(each)), ...edited];
+  const repairs = [...changing.filter((each) => !isStuck(each)), ...mended];
   const ahead = (objects: readonly Observed[]): string[] => {
     const keys = objects.map(({ key }) => key);
     return [
@@ -179,9 +186,10 @@ export function pastBackend(request: RefusedRequest, draft: Draft): Deferral | u
     !each.live || (known && (isWorkload(each) || targets.includes(each.key)));
   const stuck = changing.filter(isStuck);
   // Only a record can list a new object, so none is created while the record cannot be written.
-  const unlisted = subject ? [] : repairs.filter(({ live, adopting }) => !live || adopting);
+  const unlisted =
+    subject || isSpared(resource) ? [] : repairs.filter(({ live, adopting }) => !live || adopting);
   const blocksRepair =
-    edited.length === 0 && (repairs.length === 0 ? stuck.length > 0 : stuck.some(isEssential));
+    mended.length === 0 && (repairs.length === 0 ? stuck.length > 0 : stuck.some(isEssential));
   const webhooks = staying.filter(
     ({ live, adopting }) => live && webhooksOf(live).length > 0 && !adopting && !keepMarker(live),
   );
@@ -205,6 +213,8 @@ export function pastBackend(request: RefusedRequest, draft: Draft): Deferral | u
           after: [...ahead(changing), ...webhooks.map(({ key }) => key)],
         };
   }
+  if (isSpared(resource))
+    return { reason: `needs ${namesOf(edited)} first`, after: ahead(edited), deletes, backend };
   if (repairs.length === 0) return undefined;
   const whose = caller ? describe(caller.ref) : "a backend that the server calls";
   return {

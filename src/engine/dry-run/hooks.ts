@@ -26,6 +26,7 @@ import { type StoredManifest, standingFailure } from "../../core/record/record.j
 import { completionOf, runsToCompletion } from "../../core/rules/hooks.js";
 import { keepMarker } from "../../core/rules/markers.js";
 import { healthOf } from "../../core/rules/readiness.js";
+import { isBackendDown } from "../../core/rules/refusals.js";
 import { findImpact } from "../impact/impact.js";
 import type { ObservedHooks } from "../observe/hooks.js";
 import type { Observing } from "../observe/observe.js";
@@ -240,7 +241,9 @@ async function dryRunStarted(
   const answerTo = new Map(answers.map((answer) => [answer.manifest, answer]));
   const refused = asked.flatMap(({ observed: subject }) => {
     const refusal = refusals.get(subject.key);
-    return refusal && !answerTo.has(subject.manifest) ? { subject, refusal } : [];
+    if (!refusal || answerTo.has(subject.manifest)) return [];
+    const advice = "If this run repairs or removes that backend, run it once with --no-hooks.";
+    return { subject, refusal, advice: isBackendDown(refusal) ? advice : undefined };
   });
   context.problems.add("server", refusalProblems(refused));
   context.problems.throwIfAny();

@@ -68,6 +68,7 @@ async function runAsAsked(site, objects, mode) {
         // A webhook that is down can hide another one's refusal, which the next run then meets in its plan.
         if (
           failures++ > 0 ||
+          error.code !== "server" ||
           !error.plan?.changes.some(({ unverified }) =>
             /does not answer|deleted first|out of the way/.test(unverified),
           )
