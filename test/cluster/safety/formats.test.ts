@@ -112,6 +112,34 @@ test.concurrent.for([1, 2])(
   },
 );
 
+test.concurrent("a version 2 plan file with variables, an image, a hook, effects and an undo is carried out", async () => {
+  const site = new Site("formats-v2-keys", "app");
+  await emptied(site.namespace);
+  for (const each of await list({ kind: "CronJob", namespace: site.namespace })) await remove(each);
+  const saved = openPlan(fixture("plan-pipeline.json", 2), "plan.json");
+  expect(saved.origin).toMatchObject({
+    variables: { TIER: { value: "large" }, TOKEN: { sensitive: true } },
+    images: ["example.com/report:2"],
+  });
+  const clusterUid = (await get(namespaceNamed("kube-system"))).metadata.uid;
+  const rebound = { ...saved, binding: { ...saved.binding, clusterUid } };
+  const app = configMap("app", "", { annotations: { "trueup/sensitive-fields": "data.value" } });
+  const reread = async () => manifestsOf([{ ...app, data: { value: "read again", tier: "large" } }]);
+  const resumed = await resumePlan(await site.connection(), rebound, reread);
+  expect(saved.options).toMatchObject({
+    failOn: ["downtime"],
+    restartStale: true,
+    rollbackOnFailure: true,
+    readiness: [{ kind: "ConfigMap" }],
+  });
+  const done = await execute(resumed);
+  expect([hooksOf(done), done.effects]).toMatchObject([
+    ["pre-install migrate done"],
+    [{ type: "missing-reference" }],
+  ]);
+  expect(await site.values()).toEqual({ app: "read again", migrate: "1" });
+});
+
 test.concurrent("a version 1 plan file is opened and carried out", async () => {
   const site = new Site("formats-plan", "app");
   await emptied(site.namespace);
