@@ -261,3 +261,7 @@ export class Client {
 function asYamlSafeJson(json: string): string {
   return json.replace(/[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g, unicodeEscape);
 }
+
+export const byName = (name: string): ListOptions => ({
+  fieldSelector: `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}`,
+});

@@ -40,10 +40,6 @@ interface User {
   readonly groups: readonly string[];
 }
 
-export async function userName(client: Client): Promise<string> {
-  return (await userOf(client)).name;
-}
-
 /** Who the server takes us for. */
 export async function userOf(client: Client): Promise<User> {
   const known = users.get(client.connection);

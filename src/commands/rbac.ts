@@ -31,10 +31,10 @@ import {
   type StackObject,
 } from "../core/rbac/rights.js";
 import { rolesFor } from "../core/rbac/roles.js";
-import { definedBy } from "../core/rules/kinds.js";
+import { definedBy, TOKEN_TYPE } from "../core/rules/kinds.js";
 import { referencesOf } from "../core/rules/references.js";
 import { holdsData, mayOwnClaims } from "../core/rules/storage.js";
-import { isServedLocally } from "../engine/dry-run/delete.js";
+import { isServedLocally } from "../engine/dry-run/removals.js";
 import type { Hooks } from "../engine/events.js";
 import { dataBehind } from "../engine/impact/data.js";
 import { userKinds } from "../engine/impact/users.js";
@@ -235,8 +235,6 @@ function refuseMembers(own: readonly KubeObject[], objects: readonly StackObject
   const taken = own.map(refOf).find((ref) => keys.has(keyOf(ref)));
   if (taken) throw new TrueupError("input", `${describe(taken)} is in the stack; choose another --name`);
 }
-
-const TOKEN_TYPE = "kubernetes.io/service-account-token";
 
 async function tokensIn(client: Client, namespace: string): Promise<readonly KubeObject[]> {
   const options = { fieldSelector: `type=${TOKEN_TYPE}`, metadataOnly: true };

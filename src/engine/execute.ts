@@ -8,16 +8,15 @@ import { hasWork, type Plan, RunError } from "../core/plan/plan.js";
 import { blockedError } from "../core/plan/public-plan.js";
 import { completesFailedRun, isOutdated } from "../core/record/next-record.js";
 import type { StackRecord } from "../core/record/record.js";
-import { undoesOnFailure } from "../core/undo/reach.js";
+import { undoablePhases, undoesOnFailure } from "../core/undo/reach.js";
 import { updateParent } from "../inventory/applyset.js";
 import { latestContent } from "../inventory/history.js";
 import type { ExecuteOptions } from "./events.js";
 import { runPhases } from "./execute/operations.js";
 import { Run } from "./execute/run.js";
-import { withLock } from "./execute/with-lock.js";
+import { type LockedRecord, withLock } from "./execute/with-lock.js";
 import { endsStack, type PreparedPlan, prepare } from "./plan.js";
 import { interrupted } from "./session.js";
-import { undoingFailure } from "./undo/on-failure.js";
 
 const RETRY_MS = 200;
 
@@ -119,4 +118,31 @@ async function needsLock({ prepared, session }: Run, record: StackRecord): Promi
   if (isOutdated(prepared, record) || completesFailedRun(prepared, record)) return true;
   // Finding out that the last run's manifests are lost costs a request, so only `--refresh` does.
   return Boolean(options.refresh) && objects.length > 0 && !(await latestContent(session.client, record));
+}
+
+/** Does a run's work, and undoes it if it fails and the run asks for that. The code of an undo is loaded only then. */
+async function undoingFailure(run: Run, work: Promise<void>, locked?: LockedRecord): Promise<void> {
+  try {
+    await work;
+  } catch (error) {
+    if (!(error instanceof TrueupError) || !isToBeUndone(run, error)) throw error;
+    const { undo } = await import("./undo/undo.js");
+    const problems = await undo(run, locked).then(
+      () => [],
+      (trouble) => {
+        if (!(trouble instanceof TrueupError)) throw trouble;
+        return trouble.problems.map(({ message }) => ({ message: `the undo failed: ${message}` }));
+      },
+    );
+    throw new TrueupError(error.code, [...error.problems, ...problems]);
+  }
+}
+
+/** Whoever interrupts a run wants it to stop, and a run that has lost its lock may not write. */
+function isToBeUndone({ prepared, options, results, phase, session }: Run, error: TrueupError): boolean {
+  if (!undoesOnFailure(prepared) || !phase || results.size === 0) return false;
+  if (options.signal?.aborted || error.code === "locked") return false;
+  if (undoablePhases(prepared.schedule).includes(phase)) return true;
+  session.warn({ message: "nothing is undone, because the new version is ready and only a prune failed" });
+  return false;
 }

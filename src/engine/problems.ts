@@ -1,4 +1,4 @@
-import { ApiError } from "../cluster/api-error.js";
+import { ApiError, attempt } from "../cluster/api-error.js";
 import { groupBy, mapPool } from "../core/collections.js";
 import { type ErrorCode, type Problem, TrueupError } from "../core/errors.js";
 import { describe, type KubeObject, keyOf, type Ref } from "../core/objects/object.js";
@@ -33,14 +33,12 @@ export function withAdvice(problem: Problem, advice: string | undefined): Proble
 
 /** A problem for each refusal, but only one for a namespace that is missing. */
 export function refusalProblems(
-  refused: readonly { subject: About; refusal: ApiError; advice?: string }[],
+  refused: readonly { about: About; refusal: ApiError; advice?: string }[],
 ): Problem[] {
-  const causes = groupBy(refused, (each) =>
-    lacksNamespace(each.refusal) ? each.subject.ref.namespace : each,
-  );
-  return [...causes.values()].map(([{ subject, refusal, advice }]) =>
+  const causes = groupBy(refused, (each) => (lacksNamespace(each.refusal) ? each.about.ref.namespace : each));
+  return [...causes.values()].map(([{ about, refusal, advice }]) =>
     withAdvice(
-      problemWith(refusal, subject),
+      problemWith(refusal, about),
       lacksNamespace(refusal) ? "Create it, or add it to the input." : advice,
     ),
   );
@@ -62,24 +60,16 @@ export class Problems {
     width: number,
     work: (item: T) => Promise<R>,
   ): Promise<R[]> {
-    const outcomes = await mapPool(
-      items,
-      width,
-      async (item): Promise<{ result: R } | { problem: Problem }> => {
-        try {
-          return { result: await work(item) };
-        } catch (error) {
-          if (!(error instanceof ApiError)) throw error;
-          this.refusals.set(keyOf(item.ref), error);
-          return { problem: problemWith(error, item) };
-        }
-      },
-    );
-    this.add(
-      "server",
-      outcomes.flatMap((outcome) => ("problem" in outcome ? outcome.problem : [])),
-    );
-    return outcomes.flatMap((outcome) => ("result" in outcome ? [outcome.result] : []));
+    const outcomes = await mapPool(items, width, async (item) => ({
+      item,
+      answer: await attempt(work(item)),
+    }));
+    return outcomes.flatMap(({ item, answer }) => {
+      if (!(answer instanceof ApiError)) return [answer];
+      this.refusals.set(keyOf(item.ref), answer);
+      this.add("server", [problemWith(answer, item)]);
+      return [];
+    });
   }
 
   throwIfAny(): void {

@@ -53,15 +53,19 @@ export async function readContent(
   throw new TrueupError("record", `the manifests of ${what} of stack ${stackText(stack)} ${trouble}`);
 }
 
-/** The last run's manifests, for callers that can do without them. */
-export function latestContent(
+/** The manifests of one run, for callers that can do without them. */
+export function contentIn(
   client: Client,
-  { stack, index }: StackRecord,
+  { stack }: StackRecord,
+  blob: Blob | undefined,
 ): Promise<RevisionContent | undefined> {
-  return readContent(client, stack, index.current, "the last run").catch((error) =>
+  return readContent(client, stack, blob, "a run").catch((error) =>
     error instanceof TrueupError && error.code === "record" ? undefined : Promise.reject(error),
   );
 }
+
+export const latestContent = (client: Client, record: StackRecord) =>
+  contentIn(client, record, record.index.current);
 
 /** Version 1 kept the rules only with the last run's manifests. Those are read unless the index proves that there were none. */
 export async function withRules(client: Client, record: StackRecord): Promise<StackRecord> {

@@ -1,7 +1,7 @@
 import { addressOf } from "../cluster/client.js";
 import type { Connection } from "../cluster/transport.js";
 import { mapPool } from "../core/collections.js";
-import { dataLossByUpdate } from "../core/guards/data-loss-by-update.js";
+import { dataLossByUpdate } from "../core/guards/data-loss.js";
 import type { GuardSettings } from "../core/guards/guard.js";
 import { massDelete } from "../core/guards/mass-delete.js";
 import { recreateFinishedJob } from "../core/guards/recreate.js";

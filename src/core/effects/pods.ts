@@ -12,6 +12,7 @@ import {
   stringifyJson,
   textAt,
 } from "../objects/json.js";
+import { probeName } from "../objects/marks.js";
 import { type KubeObject, kindOf, type StringMap } from "../objects/object.js";
 import { DAEMON_SET, POD_MAKERS, podCountOf, templateIn, wantsPods } from "../rules/rollouts.js";
 import type { EffectContext } from "./context.js";
@@ -67,7 +68,7 @@ function trialPod(workload: Transition, context: EffectContext): TrialPod | [] {
   const metadata = {
     labels: dig(template, "metadata", "labels") as StringMap | undefined,
     annotations: dig(template, "metadata", "annotations") as StringMap | undefined,
-    name: `${ref.name.slice(0, 38).replace(/[^a-z0-9]+$/, "")}-trueup-probe`,
+    name: probeName(ref.name),
     namespace: ref.namespace,
     ownerReferences: [{ apiVersion: after.apiVersion, kind, name: ref.name, uid, controller: true }],
   };

@@ -3,10 +3,10 @@
 import { groupBy, unique } from "../collections.js";
 import { equal, type Json } from "../objects/json.js";
 import type { KubeObject } from "../objects/object.js";
+import { possiblePasswords } from "./bcrypt.js";
 import { laidOutAs, nearEnd, plainPem } from "./certificates.js";
 import { changesContent, inputsOf, isChecksum } from "./checksums.js";
 import { bare, encoded } from "./encoding.js";
-import { possiblePasswords } from "./passwords.js";
 import { type Place, withValue } from "./places.js";
 import { filled, type Part } from "./template.js";
 import { type GeneratedValue, generatedValuesOf, type Rendered } from "./values.js";

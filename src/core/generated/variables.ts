@@ -1,9 +1,8 @@
 // What was generated together: one value in several places, a certificate and its key, a password and its hash.
 import { hash } from "node:crypto";
 import { groupBy, unique } from "../collections.js";
-import { bcryptLike } from "./bcrypt.js";
+import { bcryptLike, isHashOf, passwordOf } from "./bcrypt.js";
 import { pairsAmong, plainPem } from "./certificates.js";
-import { isHashOf, passwordOf } from "./passwords.js";
 import type { Part } from "./template.js";
 import type { GeneratedValue } from "./values.js";
 

@@ -65,3 +65,6 @@ export function markedStack(object: KubeObject): string | undefined {
 export function hasMarks(object: KubeObject, stack: Stack): boolean {
   return object.metadata.labels?.[PART_OF] === stack.id && markedStack(object) === stackText(stack);
 }
+
+/** The name under which a copy of an object is dry-run. */
+export const probeName = (name: string) => `${name.slice(0, 38).replace(/[^a-z0-9]+$/, "")}-trueup-probe`;

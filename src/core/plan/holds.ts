@@ -6,7 +6,7 @@ import { allowancesOf } from "../guards/allow.js";
 import { inUse } from "../guards/in-use.js";
 import { groupKind, groupOf, type KubeObject, keyOf, kindOf, refOf } from "../objects/object.js";
 import { healthOf } from "../rules/readiness.js";
-import { hasPods, isActiveUser, isReplicaSet, replacesItsPods } from "../rules/users.js";
+import { hasPods, isActiveUser, isReplicaSet, replacesItsPods } from "../rules/rollouts.js";
 import { deletedBy, isWrite, type PlannedObject, type PlannedPrune } from "./change.js";
 import type { Planning } from "./request.js";
 

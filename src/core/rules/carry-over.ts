@@ -129,7 +129,7 @@ export function isCaBundle(object: KubeObject, path: Path): boolean {
 }
 
 /** The addresses and ports that the object has or asks for, which no second object can get. */
-export function heldBy(object: KubeObject): Json[] {
+export function allocationsOf(object: KubeObject): Json[] {
   return valuesAt(object, allocatedIn(object))
     .flat()
     .filter((value) => value && value !== "None");

@@ -120,3 +120,11 @@ export function isBuiltInGroup(group: string): boolean {
 export const ADMISSION_GROUP = "admissionregistration.k8s.io";
 
 export const CONFIG_KINDS = ["ConfigMap", "Secret"];
+
+export const TOKEN_TYPE = "kubernetes.io/service-account-token";
+
+/** The name of the ServiceAccount whose token this Secret holds. */
+export function tokenAccountOf(object: KubeObject): string | undefined {
+  const isToken = kindOf(object) === "Secret" && object.type === TOKEN_TYPE;
+  return isToken ? object.metadata.annotations?.["kubernetes.io/service-account.name"] : undefined;
+}

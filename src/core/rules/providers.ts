@@ -4,7 +4,7 @@ import { entries, type Json } from "../objects/json.js";
 import { groupKind, type KubeObject, kindOf, type Ref } from "../objects/object.js";
 import { parsePattern, valuesAt } from "../objects/pattern.js";
 import { leaves } from "../objects/redact.js";
-import { mayOwnAnyKind, runsOnCreation } from "./kinds.js";
+import { mayOwnAnyKind, runsOnCreation, TOKEN_TYPE } from "./kinds.js";
 import { podTemplateOf } from "./references.js";
 
 const CERT_MANAGER = ["cert-manager.io/issuer", "cert-manager.io/cluster-issuer", "kubernetes.io/tls-acme"];
@@ -95,7 +95,7 @@ export function mayProvide(object: KubeObject, { namespace, name }: Ref): boolea
 export function isFilledIn(config: KubeObject): boolean {
   const { labels, annotations } = config.metadata;
   return (
-    config.type === "kubernetes.io/service-account-token" ||
+    config.type === TOKEN_TYPE ||
     (config.kind === "Secret" && entries(config.data).length === 0) ||
     Object.keys({ ...labels, ...annotations }).some((key) =>
       /inject-.*bundle$|\/replicate-from$|\/reflects$|\/autogenerate$/.test(key),

@@ -2,7 +2,7 @@
 
 import { dig, entries, isList, isObject, type Json, listAt, own, textAt } from "../objects/json.js";
 import { groupOf, type KubeObject, kindOf, type Ref, splitKind } from "../objects/object.js";
-import { ADMISSION_GROUP, API_SERVICE, CRD, RBAC_GROUP, STORAGE_CLASS } from "./kinds.js";
+import { ADMISSION_GROUP, API_SERVICE, CRD, RBAC_GROUP, STORAGE_CLASS, tokenAccountOf } from "./kinds.js";
 
 export interface Reference {
   readonly to: Ref;
@@ -290,12 +290,9 @@ function spelledReferences(object: KubeObject, home: string): Reference[] {
       );
       return one("spec.externalName", "Service", host?.[1], host?.[2]);
     }
-    case "Secret": {
+    case "Secret":
       // The token controller deletes a token whose account is gone.
-      const isToken = object.type === "kubernetes.io/service-account-token";
-      const account = object.metadata.annotations?.["kubernetes.io/service-account.name"];
-      return isToken ? one("metadata.annotations", "ServiceAccount", account, home) : [];
-    }
+      return one("metadata.annotations", "ServiceAccount", tokenAccountOf(object), home);
     case STORAGE_CLASS:
       return entries(object.parameters)
         .filter(([key]) => /^csi\.storage\.k8s\.io\/.*secret-name$/.test(key))

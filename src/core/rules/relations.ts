@@ -1,6 +1,7 @@
 import { dig, entries, type Json, listAt, textAt } from "../objects/json.js";
 import { DEPENDS_ON } from "../objects/marks.js";
 import {
+  groupKind,
   groupOf,
   type KubeObject,
   keyOf,
@@ -13,6 +14,7 @@ import {
   API_SERVICE,
   CRD,
   definedKind,
+  isCustomGroup,
   isNamespace,
   NAMESPACES,
   QUOTAS,
@@ -20,6 +22,7 @@ import {
   STORAGE_CLASS,
 } from "./kinds.js";
 import { referencesOf } from "./references.js";
+import { isPolicyDenial, type Refusal } from "./refusals.js";
 import { isAdmission } from "./stages.js";
 import { admissionRulesOf } from "./webhooks.js";
 
@@ -115,4 +118,43 @@ export function dependenciesOf({ metadata }: KubeObject, onMalformed?: (text: st
     onMalformed?.(text.trim());
     return [];
   });
+}
+
+/** How a prerequisite that changes bears on the server's verdict. */
+export interface Need {
+  /** Even a dry-run that passes says little while this changes. */
+  readonly decisive?: boolean;
+  /** It can alter what the server makes of the object, and not only refuse it. */
+  readonly shapes?: true;
+  /** Whether its change could turn this refusal around. */
+  readonly excuses: (refusal: Refusal) => boolean;
+}
+
+const PRECEDE_QUOTAS = [...QUOTAS, "ServiceAccount", `Role.${RBAC_GROUP}`];
+
+/** The edges that the server's verdict on an object depends on. */
+export function prerequisiteKinds({ namespaced }: Resource): EdgeKind[] {
+  return [
+    "crd",
+    "admission",
+    "api-service",
+    ...(namespaced ? (["quota", "namespace"] as const) : []),
+    "lookup",
+  ];
+}
+
+export function needFor(kind: EdgeKind, resource: Resource): Need {
+  // Built-in objects are written before the stack's webhooks, which may depend on them.
+  if (kind === "admission")
+    return { decisive: isCustomGroup(resource.group), shapes: true, excuses: isPolicyDenial };
+  if (kind === "quota")
+    return {
+      decisive: !PRECEDE_QUOTAS.includes(groupKind(resource)),
+      excuses: ({ status }) => status === 403,
+    };
+  if (kind === "namespace")
+    return { excuses: (refusal) => refusal.status === 403 || isPolicyDenial(refusal) };
+  // A binding to a missing role gives a limited user a 404.
+  if (kind === "lookup") return { excuses: ({ status }) => [403, 404].includes(status) };
+  return { decisive: true, shapes: true, excuses: () => true };
 }

@@ -2,6 +2,7 @@
 
 import { dig, type Json, numberAt, textAt } from "../objects/json.js";
 import { type KubeObject, kindOf } from "../objects/object.js";
+import { isFinishedJob } from "./kinds.js";
 import { podTemplateOf } from "./references.js";
 
 export const DEPLOYMENT = "Deployment.apps";
@@ -88,3 +89,42 @@ export function templateIn(workload: KubeObject | undefined): Json | undefined {
 }
 
 export const replicasOf = (workload: KubeObject): number => numberAt(workload, "spec", "replicas") ?? 1;
+
+export const isReplicaSet = (object: KubeObject): boolean => kindOf(object) === "ReplicaSet.apps";
+
+/**
+ * Whether an object still needs what it names. A finished object does not, nor does a ReplicaSet that is only a
+ * Deployment's history.
+ */
+export function isActiveUser(object: KubeObject): boolean {
+  const { deletionTimestamp, ownerReferences = [] } = object.metadata;
+  // A pod runs on through its grace period.
+  if (kindOf(object) === "Pod")
+    return !["Succeeded", "Failed"].includes(textAt(object, "status", "phase") ?? "");
+  // Tools make such an autoscaler for every workload, only for its advice, and remove it after the workload.
+  if (
+    object.kind === "VerticalPodAutoscaler" &&
+    textAt(object, "spec", "updatePolicy", "updateMode") === "Off"
+  )
+    return false;
+  const isHistory =
+    ["ReplicaSet.apps", "ReplicationController"].includes(kindOf(object)) &&
+    ownerReferences.length > 0 &&
+    numberAt(object, "spec", "replicas") === 0;
+  return !deletionTimestamp && !isHistory && !isFinishedJob(object);
+}
+
+export function hasPods(workload: KubeObject): boolean {
+  return ["replicas", "currentNumberScheduled"].some((count) => numberAt(workload, "status", count));
+}
+
+/** Whether its controller replaces every pod by itself when the template changes. */
+export function replacesItsPods(workload: KubeObject): boolean {
+  const strategy = dig(workload, "spec", "updateStrategy");
+  return (
+    !["Job.batch", "CronJob.batch", "ReplicaSet.apps", "ReplicationController"].includes(kindOf(workload)) &&
+    dig(workload, "spec", "paused") !== true &&
+    textAt(strategy, "type") !== "OnDelete" &&
+    !numberAt(strategy, "rollingUpdate", "partition")
+  );
+}

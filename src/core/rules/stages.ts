@@ -1,5 +1,5 @@
 import { type KubeObject, kindOf } from "../objects/object.js";
-import { API_SERVICE, CRD, NAMESPACES, RBAC_GROUP } from "./kinds.js";
+import { API_SERVICE, CRD, NAMESPACES, RBAC_GROUP, TOKEN_TYPE } from "./kinds.js";
 
 /** Writes go from the lowest rank to the highest, and deletes the other way. */
 export const RANK = { containers: 0, basics: 1, bindings: 2, rest: 3, admission: 4, admitted: 5 } as const;
@@ -37,7 +37,6 @@ export function isAdmission(object: KubeObject): boolean {
 
 export function rankOf(object: KubeObject): number {
   // The token controller deletes a token Secret whose account does not exist yet.
-  if (kindOf(object) === "Secret" && object.type === "kubernetes.io/service-account-token")
-    return RANK.bindings;
+  if (kindOf(object) === "Secret" && object.type === TOKEN_TYPE) return RANK.bindings;
   return isAdmission(object) ? RANK.admission : (RANKS.get(kindOf(object)) ?? RANK.rest);
 }

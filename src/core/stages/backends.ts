@@ -22,11 +22,11 @@ import { type Draft, namesOf } from "./draft.js";
 /** A desired object or a pruned one that has the server call a backend. */
 type Caller = Observed | PlannedPrune;
 
-/** A refused request. `subject` is missing where it is the write of the stack's record. */
+/** A refused request. `about` is missing where it is the write of the stack's record. */
 export interface RefusedRequest {
   readonly refusal: Refusal;
   readonly resource: Pick<Resource, "group" | "kind" | "plural" | "namespaced">;
-  readonly subject?: Observed | PlannedPrune;
+  readonly about?: Observed | PlannedPrune;
 }
 
 const ROUTING = ["Endpoints", "EndpointSlice.discovery.k8s.io", "NetworkPolicy.networking.k8s.io"];
@@ -112,7 +112,7 @@ export function isOwnBackend(request: RefusedRequest, draft: Draft): boolean {
 
 /** What this plan does about the backend that the request failed for, if it does anything. */
 export function pastBackend(request: RefusedRequest, draft: Draft): Deferral | undefined {
-  const { refusal, resource, subject } = request;
+  const { refusal, resource, about } = request;
   if (!isBackendDown(refusal)) return undefined;
   const named = callersOf(request, draft);
   const [caller] = named;
@@ -187,7 +187,7 @@ export function pastBackend(request: RefusedRequest, draft: Draft): Deferral | u
   const stuck = changing.filter(isStuck);
   // Only a record can list a new object, so none is created while the record cannot be written.
   const unlisted =
-    subject || isSpared(resource) ? [] : repairs.filter(({ live, adopting }) => !live || adopting);
+    about || isSpared(resource) ? [] : repairs.filter(({ live, adopting }) => !live || adopting);
   const blocksRepair =
     mended.length === 0 && (repairs.length === 0 ? stuck.length > 0 : stuck.some(isEssential));
   const webhooks = staying.filter(
@@ -202,7 +202,7 @@ export function pastBackend(request: RefusedRequest, draft: Draft): Deferral | u
       interrupts: true,
       returnsAfter: workloads,
     }));
-    const isRepair = !subject || changing.some(({ key }) => key === subject.key);
+    const isRepair = !about || changing.some(({ key }) => key === about.key);
     const all = { deletes: [...deletes, ...aside], backend };
     // Whatever is no repair waits for the webhook to be back, so that it is admitted like any other write.
     return isRepair

@@ -1,7 +1,14 @@
+import type { Policy } from "../fields/policy.js";
+import { predict } from "../fields/predict.js";
+import { applyConfiguration } from "../fields/propose.js";
 import { Graph } from "../graph/graph.js";
 import { FIRST_WAVE, PLAIN, type Wave } from "../graph/waves.js";
 import { describe, keyOf, type Ref } from "../objects/object.js";
 import {
+  BY_SERVER,
+  type Deferral,
+  type DeleteFirst,
+  deferredBy,
   isWrite,
   type Observed,
   type PlannedObject,
@@ -89,4 +96,42 @@ export class Draft {
 export function namesOf(objects: readonly { readonly ref: Ref }[]): string {
   const names = objects.map(({ ref }) => describe(ref));
   return names.length > 2 ? `${names[0]} and ${names.length - 1} more` : names.join(" and ");
+}
+
+/** The change of an object that the server will judge later, as far as it can be told now. */
+export function deferred(
+  observed: Observed,
+  deferral: Deferral,
+  policy: Policy,
+  needs?: readonly string[],
+): PlannedObject {
+  const change = predict(observed, policy, deferredBy(deferral));
+  // With needs, even none, an object that seems unchanged is not recorded as checked.
+  return isWrite(change) ? { ...change, needs, deferral } : { ...change, needs: needs ?? [] };
+}
+
+/** The deletes that the deferrals ask for, by key. A delete needs consent if any of them says so. */
+export function deletesFirst(deferrals: readonly (Deferral | undefined)[]): Map<string, DeleteFirst> {
+  const all = deferrals.flatMap((deferral) => [
+    ...(deferral?.deletes ?? []),
+    ...(deferral?.also?.deletes ?? []),
+  ]);
+  return new Map(
+    all.toSorted((a, b) => Number(a.interrupts) - Number(b.interrupts)).map((each) => [each.key, each]),
+  );
+}
+
+/** An object that stays in the files and has to go for a while is recreated. */
+export function recreatedFirst(change: PlannedObject, first: DeleteFirst, policy: Policy): PlannedObject {
+  const { live } = change;
+  if (!live) return change;
+  const body = applyConfiguration(change, policy);
+  const write = { method: "apply", body, applied: body } as const;
+  const after = isWrite(change) ? change.after : live;
+  const verification = first.returnsAfter ? BY_SERVER : change.verification;
+  return { ...change, action: "recreate", reason: first.reason, write, after, verification, first };
+}
+
+export function prunedFirst(prune: PlannedPrune, first: DeleteFirst): PlannedPrune {
+  return { ...prune, first, reason: `${prune.reason}; goes first, because ${first.reason}` };
 }

@@ -5,7 +5,7 @@ import { entries, isList, isObject, type Json, textAt } from "../objects/json.js
 import { LAST_APPLIED, MEMBER } from "../objects/marks.js";
 import { describe, groupKind, type KubeObject, type Ref } from "../objects/object.js";
 import type { Deferral, Observed } from "../plan/change.js";
-import { heldBy } from "../rules/carry-over.js";
+import { allocationsOf } from "../rules/carry-over.js";
 import { isContainer } from "../rules/kinds.js";
 import { keepMarker } from "../rules/markers.js";
 import { mentions, objectsOverQuota, type Refusal, saysTaken } from "../rules/refusals.js";
@@ -40,11 +40,13 @@ export function possibleHolders(draft: Draft): Holder[] {
 
 /** The holders of the addresses and ports that the object asks for. */
 export function allocationHolders({ key, manifest }: Observed, holders: readonly Holder[]): Holder[] {
-  const requested = heldBy(manifest);
+  const requested = allocationsOf(manifest);
   if (requested.length === 0) return [];
   return holders.filter(({ key: other, live, after }) => {
-    const kept = after ? heldBy(after) : [];
-    return other !== key && heldBy(live).some((value) => requested.includes(value) && !kept.includes(value));
+    const kept = after ? allocationsOf(after) : [];
+    return (
+      other !== key && allocationsOf(live).some((value) => requested.includes(value) && !kept.includes(value))
+    );
   });
 }
 

@@ -10,7 +10,7 @@ import {
   type PlannedWrite,
 } from "../plan/change.js";
 import { GONE, type SchedulePhase } from "../plan/phase.js";
-import { deletesFirst } from "./marking.js";
+import { deletesFirst } from "./draft.js";
 import type { OwnRights } from "./rights.js";
 
 /** What moves changes out of their usual order. The changes' own deferrals do the rest. */

@@ -5,7 +5,7 @@ import { equal, type Json, listAt, textAt } from "../objects/json.js";
 import { marked, recordName, type Stack } from "../objects/marks.js";
 import { type KubeObject, keyOf, kindOf, type Ref, refOf } from "../objects/object.js";
 import { isPrune, type PlannedChange, type PlannedObject, type PlannedPrune } from "../plan/change.js";
-import { isNamespace, RBAC_GROUP } from "../rules/kinds.js";
+import { isNamespace, RBAC_GROUP, tokenAccountOf } from "../rules/kinds.js";
 import { ruleHas } from "../rules/webhooks.js";
 
 /** One kind of request that the run makes. */
@@ -53,10 +53,8 @@ export function mayRevoke(change: PlannedChange): boolean {
 
 /** The user that a ServiceAccount, or a Secret with its token, stands for. */
 function accountOf(object: KubeObject): string | undefined {
-  const { namespace, name, annotations } = object.metadata;
-  const token = kindOf(object) === "Secret" && object.type === "kubernetes.io/service-account-token";
-  const account =
-    kindOf(object) === "ServiceAccount" ? name : token && annotations?.["kubernetes.io/service-account.name"];
+  const { namespace, name } = object.metadata;
+  const account = kindOf(object) === "ServiceAccount" ? name : tokenAccountOf(object);
   return account ? `system:serviceaccount:${namespace}:${account}` : undefined;
 }
 

@@ -4,7 +4,7 @@ import { groupBy } from "../collections.js";
 import { pruneStages } from "../graph/order.js";
 import { isPrune, type PlannedPrune } from "../plan/change.js";
 import { GONE, prunePhases, type Schedule, type SchedulePhase } from "../plan/phase.js";
-import { heldBy } from "../rules/carry-over.js";
+import { allocationsOf } from "../rules/carry-over.js";
 import { isAdmission, rankOf } from "../rules/stages.js";
 import type { PlannedRestore, Reversal } from "./select.js";
 
@@ -26,9 +26,9 @@ export function scheduleUndo(reversals: readonly Reversal[]): Schedule {
   const undos = reversals.flatMap(({ undo }) => undo ?? []);
   const deletes = undos.filter((undo) => isPrune(undo));
   const restores = undos.filter((undo) => !isPrune(undo));
-  const needed = restores.flatMap(({ before }) => heldBy(before));
+  const needed = restores.flatMap(({ before }) => allocationsOf(before));
   const inTheWay = deletes.filter(
-    ({ live }) => isAdmission(live) || heldBy(live).some((each) => needed.includes(each)),
+    ({ live }) => isAdmission(live) || allocationsOf(live).some((each) => needed.includes(each)),
   );
   const admission = restores.filter(({ before, live }) => live && isAdmission(before));
   const changesAdmission = admission.length > 0 || inTheWay.some(({ live }) => isAdmission(live));

@@ -61,13 +61,13 @@ interface Item {
 }
 
 /** The item beside the cluster. Its `ref` is the live object's, whose name may be a generated one. */
-interface Observed extends Item, Rendered {
+interface LiveItem extends Item, Rendered {
   readonly entry: Entry | undefined;
   /** Its name is generated, and no member fits it yet. The renders so far may have agreed by chance. */
   readonly mayBeMember: boolean;
 }
 
-/** Folds `stringData`. What cannot be normalised is reported with the rest of the input. */
+/** Moves `stringData` into `data`. What cannot be normalised is reported with the rest of the input. */
 function comparable(object: KubeObject | undefined): KubeObject | undefined {
   return object && orNothing(() => normalize(object, { subresources: [] }, object.metadata.namespace ?? ""));
 }
@@ -98,7 +98,7 @@ async function observe(
   items: readonly Item[],
   stated: ReadonlySet<string>,
   setting: Setting,
-): Promise<Observed[]> {
+): Promise<LiveItem[]> {
   const { record, reader, session, options } = setting;
   const entries = new Map(record?.index.members.map((entry) => [keyOf(entry), entry]));
   const hooks = (record?.index.hooks && (await lastContent(record, session))?.hooks) || [];
@@ -163,7 +163,7 @@ function lastStated(
 }
 
 /** The values that would be written over others. The record knows a manifest that the server only spells otherwise. */
-function overwritten({ live, entry, resource, ref, masked }: Observed, object: KubeObject): Json[] {
+function overwritten({ live, entry, resource, ref, masked }: LiveItem, object: KubeObject): Json[] {
   if (!live || !resource) return [];
   const stated = normalize(object, resource, ref.namespace);
   const secrets = secretsOf([stated, live], masked);
@@ -174,7 +174,7 @@ function overwritten({ live, entry, resource, ref, masked }: Observed, object: K
 }
 
 interface Outcome {
-  readonly settled: readonly (Observed & Settled)[];
+  readonly settled: readonly (LiveItem & Settled)[];
   readonly sensitiveValues: readonly string[];
 }
 

@@ -7,14 +7,13 @@ import { describe, withMetadata } from "../../core/objects/object.js";
 import { isWrite, type Observed, type PlannedObject, type PlannedWrite } from "../../core/plan/change.js";
 import { isUnchanged } from "../../core/record/fingerprint.js";
 import { definesKind, isNamespace } from "../../core/rules/kinds.js";
-import { type Need, needFor, prerequisiteKinds } from "../../core/rules/prerequisites.js";
 import { denyingWebhook, isPolicyDenial, unreachableWebhook } from "../../core/rules/refusals.js";
+import { type Need, needFor, prerequisiteKinds } from "../../core/rules/relations.js";
 import { hasWebhook } from "../../core/rules/webhooks.js";
 import type { Observing } from "../observe/observe.js";
-import { expiredAmong } from "./expired.js";
+import { expiredAmong, withPreviousManifests } from "./last-run.js";
 import { dryRunCreate, dryRunObject, statedFor } from "./object.js";
 import { isDeniedToPlanOnly, unverifiedChange } from "./plan-only.js";
-import { withPreviousManifests } from "./previous.js";
 import { checkCreatable } from "./recreate.js";
 
 export interface DryRunContext extends Observing {
@@ -125,11 +124,11 @@ function settle(
     bearing.map(({ provider: { manifest, ref } }) => (definesKind(manifest) ? "its CRD" : describe(ref))),
   );
   const verification = { by: "later", reason: `needs ${names.join(" and ")} first` } as const;
-  const step = refused ? predict(observed, policy, verification) : verdict;
-  if (keys.length === 0) return step;
-  return isWrite(step) && bearing.length > 0
-    ? { ...step, needs: keys, verification }
-    : { ...step, needs: keys };
+  const change = refused ? predict(observed, policy, verification) : verdict;
+  if (keys.length === 0) return change;
+  return isWrite(change) && bearing.length > 0
+    ? { ...change, needs: keys, verification }
+    : { ...change, needs: keys };
 }
 
 /** In a namespace that does not exist the server says only that, so the object is checked in one that does. */
@@ -138,14 +137,14 @@ async function dryRunElsewhere(
   observed: Observed,
   { policy, existingNamespace }: DryRunContext,
 ): Promise<PlannedWrite> {
-  const step = creation(observed, await statedFor(client, policy, observed, existingNamespace));
-  const body = withMetadata(step.write.body, { namespace: existingNamespace });
+  const change = creation(observed, await statedFor(client, policy, observed, existingNamespace));
+  const body = withMetadata(change.write.body, { namespace: existingNamespace });
   // Warnings would be about the other namespace's rules.
   const quiet = client.quiet();
-  const answer = await attempt(dryRunCreate(quiet, policy, { ...step, write: { ...step.write, body } }));
+  const answer = await attempt(dryRunCreate(quiet, policy, { ...change, write: { ...change.write, body } }));
   if (!(answer instanceof ApiError)) {
     const after = withMetadata(answer.after, { namespace: observed.ref.namespace });
-    return { ...step, write: { ...step.write, method: answer.write.method }, after };
+    return { ...change, write: { ...change.write, method: answer.write.method }, after };
   }
   if (answer.status !== 409 || isPolicyDenial(answer)) throw answer;
   await checkCreatable(
@@ -154,5 +153,5 @@ async function dryRunElsewhere(
     body,
     await client.get({ resource: observed.resource, namespace: existingNamespace, name: body.metadata.name }),
   );
-  return step;
+  return change;
 }

@@ -5,8 +5,8 @@ import { isWrite, type PlannedObject, type PlannedWrite } from "../../core/plan/
 import { claimUpdates, expandingClass, type Growing, grown, resumed } from "../../core/plan/growth.js";
 import { writeCopy } from "../../inventory/statefulset-copy.js";
 import type { Observing } from "../observe/observe.js";
-import { deleteChecker } from "./delete.js";
 import { checkCreatable } from "./recreate.js";
+import { deleteChecker } from "./removals.js";
 
 const CLAIMS = { group: "", kind: "PersistentVolumeClaim" };
 

@@ -239,11 +239,11 @@ async function dryRunStarted(
   );
   // Hooks for different events may share a name, so an answer is known by its manifest.
   const answerTo = new Map(answers.map((answer) => [answer.manifest, answer]));
-  const refused = asked.flatMap(({ observed: subject }) => {
-    const refusal = refusals.get(subject.key);
-    if (!refusal || answerTo.has(subject.manifest)) return [];
+  const refused = asked.flatMap(({ observed: about }) => {
+    const refusal = refusals.get(about.key);
+    if (!refusal || answerTo.has(about.manifest)) return [];
     const advice = "If this run repairs or removes that backend, run it once with --no-hooks.";
-    return { subject, refusal, advice: isBackendDown(refusal) ? advice : undefined };
+    return { about, refusal, advice: isBackendDown(refusal) ? advice : undefined };
   });
   context.problems.add("server", refusalProblems(refused));
   context.problems.throwIfAny();

@@ -77,22 +77,22 @@ function onlyApplyRefuses({ message }: ApiError, policy: Policy): boolean | unde
 export async function dryRunCreate(
   client: Client,
   policy: Policy,
-  step: PlannedWrite,
+  change: PlannedWrite,
 ): Promise<PlannedWrite> {
-  const after = await attempt(send(client, step.resource, step.write, undefined));
-  if (!(after instanceof ApiError)) return { ...step, after };
-  if (step.write.method === "replace" || !onlyApplyRefuses(after, policy)) throw after;
-  return dryRunCreate(client, policy, { ...step, write: { ...step.write, method: "replace" } });
+  const after = await attempt(send(client, change.resource, change.write, undefined));
+  if (!(after instanceof ApiError)) return { ...change, after };
+  if (change.write.method === "replace" || !onlyApplyRefuses(after, policy)) throw after;
+  return dryRunCreate(client, policy, { ...change, write: { ...change.write, method: "replace" } });
 }
 
 async function dryRunOnce(client: Client, policy: Policy, observed: Observed): Promise<PlannedObject> {
   const { live, terminating } = observed;
   const stated = await statedFor(client, policy, observed);
   if (live) return dryRunChange(client, propose(observed, live, stated, policy), stated);
-  const step = creation(observed, stated);
-  if (!terminating) return dryRunCreate(client, policy, step);
+  const change = creation(observed, stated);
+  if (!terminating) return dryRunCreate(client, policy, change);
   await checkCreatable(client, observed, stated, terminating);
-  return step;
+  return change;
 }
 
 async function dryRunChange(client: Client, proposal: Proposal, stated: KubeObject): Promise<PlannedObject> {

@@ -1,6 +1,6 @@
 import { ApiError, unless } from "../../cluster/api-error.js";
 import type { Client } from "../../cluster/client.js";
-import { userName } from "../../cluster/identity.js";
+import { userOf } from "../../cluster/identity.js";
 import type { Policy } from "../../core/fields/policy.js";
 import { predict } from "../../core/fields/predict.js";
 import { textAt } from "../../core/objects/json.js";
@@ -11,7 +11,7 @@ import { RBAC_GROUP } from "../../core/rules/kinds.js";
 const answers = new WeakMap<Client, Promise<boolean>>();
 
 async function hasPolicy(client: Client): Promise<boolean> {
-  const account = accountOf(await userName(client));
+  const account = accountOf((await userOf(client)).name);
   const address = account && { resource: POLICIES, namespace: "", name: policyName(account) };
   return Boolean(address && (await unless([403], client.get(address))));
 }

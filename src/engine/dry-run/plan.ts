@@ -13,9 +13,9 @@ import type { Observing } from "../observe/observe.js";
 import { Problems } from "../problems.js";
 import { deferRefused } from "../stages/deferrals.js";
 import { type Staged, stage } from "../stages/staging.js";
-import { riskyRecreates } from "./dependents.js";
 import { type DryRunContext, dryRunAll } from "./dry-run.js";
 import { whyUndeletable, whyUnwritable } from "./record.js";
+import { riskyRecreates } from "./recreate.js";
 import { checkRemovals } from "./removals.js";
 
 interface DryRunPlan extends FoundImpact, Staged {

@@ -1,14 +1,15 @@
 import { ApiError, attempt } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
 import { entries, equal, own } from "../../core/objects/json.js";
+import { probeName } from "../../core/objects/marks.js";
 import { type KubeObject, type Resource, withMetadata } from "../../core/objects/object.js";
 import { rewriteAt } from "../../core/objects/pattern.js";
-import { allocatedIn, heldBy } from "../../core/rules/carry-over.js";
+import { allocatedIn, allocationsOf } from "../../core/rules/carry-over.js";
 
 /** The manifest without the addresses that the live object holds, which no second object could get. */
-export function withoutHeld(object: KubeObject, live: KubeObject | undefined): KubeObject {
+export function withoutAllocated(object: KubeObject, live: KubeObject | undefined): KubeObject {
   if (!live) return object;
-  const held = heldBy(live);
+  const held = allocationsOf(live);
   return rewriteAt(object, allocatedIn(object), (value) =>
     [value].flat().some((each) => held.includes(each)) ? undefined : value,
   );
@@ -25,8 +26,8 @@ export async function freshCopy(
   live: KubeObject | undefined,
 ): Promise<KubeObject | undefined> {
   const { name } = object.metadata;
-  const spare = live ? `${name.slice(0, 38).replace(/[^a-z0-9]+$/, "")}-trueup-probe` : name;
-  const copy = withMetadata(withoutHeld(object, live), { name: spare });
+  const spare = live ? probeName(name) : name;
+  const copy = withMetadata(withoutAllocated(object, live), { name: spare });
   const answer = await attempt(client.quiet().create(addressOf(resource, copy), copy));
   return answer instanceof ApiError ? undefined : withMetadata(answer, { name });
 }

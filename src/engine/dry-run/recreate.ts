@@ -1,31 +1,38 @@
 import { ApiError, attempt, unless } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
 import { unique } from "../../core/collections.js";
+import type { Problem } from "../../core/errors.js";
 import { changesBetween, fieldChanges } from "../../core/fields/changes.js";
 import { carry } from "../../core/fields/live-only.js";
 import { creation } from "../../core/fields/predict.js";
 import type { Proposal } from "../../core/fields/propose.js";
+import { Graph } from "../../core/graph/graph.js";
 import { describe, type KubeObject, type Resource, refOf } from "../../core/objects/object.js";
 import { pathText, valueAt } from "../../core/objects/path.js";
 import { matchesPath, rewriteAt } from "../../core/objects/pattern.js";
-import type { Observed, PlannedWrite } from "../../core/plan/change.js";
-import { heldBy, isPermanent, isScalable, replicasIn } from "../../core/rules/carry-over.js";
+import { deletedBy, type Observed, type PlannedWrite } from "../../core/plan/change.js";
+import type { Selection } from "../../core/plan/select-prunes.js";
+import { allocationsOf, isPermanent, isScalable, replicasIn } from "../../core/rules/carry-over.js";
 import { isContainer } from "../../core/rules/kinds.js";
 import { classOf } from "../../core/rules/managers.js";
 import { keepMarker } from "../../core/rules/markers.js";
 import { isPolicyDenial } from "../../core/rules/refusals.js";
+import type { FoundImpact } from "../impact/impact.js";
+import { recordedIds, type StackState } from "../observe/read-stack.js";
 import { withoutSecrets } from "../problems.js";
-import { freshCopy, withoutHeld } from "./probe.js";
+import { freshCopy, withoutAllocated } from "./probe.js";
 
 /** Whether the server would create this object if the name were free. Throws why not. */
 export async function checkCreatable(
   client: Client,
   observed: Observed,
   body: KubeObject,
-  holder: KubeObject | undefined,
+  live: KubeObject | undefined,
 ): Promise<void> {
   // Validation and admission come before the name is found to be taken.
-  const answer = await attempt(client.create(addressOf(observed.resource, body), withoutHeld(body, holder)));
+  const answer = await attempt(
+    client.create(addressOf(observed.resource, body), withoutAllocated(body, live)),
+  );
   if (answer instanceof ApiError && answer.reason !== "AlreadyExists") throw answer;
 }
 
@@ -47,11 +54,11 @@ async function checkAllocations(
   body: KubeObject,
   live: KubeObject,
 ): Promise<void> {
-  const requested = heldBy(withoutHeld(body, live));
+  const requested = allocationsOf(withoutAllocated(body, live));
   if (requested.length === 0) return;
   const list = (namespace = "") => unless([403], client.list({ resource, namespace }));
   for (const other of ((await list()) ?? (await list(live.metadata.namespace)))?.items ?? []) {
-    const taken = heldBy(other).find((value) => requested.includes(value));
+    const taken = allocationsOf(other).find((value) => requested.includes(value));
     if (taken) throw invalid("spec", `${taken} is already allocated to ${describe(refOf(other))}`);
   }
 }
@@ -103,4 +110,30 @@ function withLiveReplicas({ observed, live, applied }: Proposal, stated: KubeObj
   if (!isScalable(observed.resource) || valueAt(applied, count) !== undefined) return stated;
   const without = rewriteAt(stated, [count], () => undefined);
   return carry(live, [], without, ({ path }) => matchesPath(count, path));
+}
+
+/** The objects that are to stay and that a recreate's delete would take along, also those that this run leaves alone. */
+export async function riskyRecreates(
+  writes: readonly PlannedWrite[],
+  { staying, prunes }: Selection,
+  kept: FoundImpact["kept"],
+  { record, discovery, reader }: StackState,
+): Promise<Problem[]> {
+  if (!writes.some(deletedBy)) return [];
+  const members = [...(await reader.find(recordedIds(record, discovery))).values()];
+  const deleted = new Set([...writes, ...prunes].map((change) => deletedBy(change)?.metadata.uid));
+  const graph = new Graph(
+    [...staying, ...members].filter(
+      (each): each is KubeObject =>
+        !(each instanceof Error || deleted.has(each.metadata.uid) || !each.metadata.uid),
+    ),
+  );
+  return writes.flatMap((change) => {
+    const live = deletedBy(change);
+    const owned = live ? [...graph.usersOf(live, "owner"), ...(kept.get(live.metadata.uid ?? "") ?? [])] : [];
+    return unique(owned.map((each) => describe(refOf(each)))).map((name) => ({
+      message: `${describe(change.ref)} needs a recreate, but it owns ${name}, which would be deleted with it. Remove that ownerReference first.`,
+      source: change.source,
+    }));
+  });
 }

@@ -10,14 +10,23 @@ import { effectsIn, readsFor } from "../../core/effects/effects.js";
 import { likelyWrites } from "../../core/effects/likely.js";
 import { isUnanswered } from "../../core/effects/pod-refused.js";
 import { trialPods } from "../../core/effects/pods.js";
+import { restartable } from "../../core/effects/stale-config.js";
+import { predict } from "../../core/fields/predict.js";
 import { stringifyJson } from "../../core/objects/json.js";
-import { isWrite, type Observed, type PlannedObject, type PlannedPrune } from "../../core/plan/change.js";
+import { restartsOf } from "../../core/objects/restarts.js";
+import {
+  isWrite,
+  type Observed,
+  type PlannedObject,
+  type PlannedPrune,
+  unplanned,
+} from "../../core/plan/change.js";
 import type { Effect, EffectType } from "../../core/plan/plan.js";
 import type { Snapshot } from "../../core/plan/snapshot.js";
+import { dryRunObject } from "../dry-run/object.js";
 import type { Observing } from "../observe/observe.js";
 import { EffectLists } from "./lists.js";
 import { PodDryRuns } from "./pods.js";
-import { withRestarts } from "./restarts.js";
 
 export interface FoundEffects {
   /** The plan's objects, with the restarts that `restartStale` adds. */
@@ -117,4 +126,24 @@ async function ask(
     : trials.length > 0 && "the server was not asked";
   if (why) unseen.push({ type: "pod-refused", what: `a pod cannot be dry-run: ${why}` });
   return { known, unseen };
+}
+
+/** The plan's objects, with a new count in the pod template of each one that `restartStale` restarts. */
+async function withRestarts(known: EffectContext, context: Observing): Promise<PlannedObject[]> {
+  const { session, policy, options, problems } = context;
+  const restarted = await problems.each(restartable(known), session.width, async (planned) => {
+    const { key, manifest, verification, needs, live } = planned;
+    const observed = unplanned({ ...planned, restarts: restartsOf(live) + 1 });
+    const change =
+      options.dryRun === "client" || verification.by === "later"
+        ? predict(observed, policy, verification.by === "later" ? verification : { by: "none" })
+        : await dryRunObject(session.client, policy, observed);
+    // What a delete would take along has been looked into by now, so a restart may not turn into a recreate.
+    if (change.action !== "update") return [key, planned] as const;
+    // The record and the history get the manifest as the file has it.
+    return [key, { ...change, manifest, needs, reason: "restarted for its new config" }] as const;
+  });
+  problems.throwIfAny();
+  const byKey = new Map<string, PlannedObject>(restarted);
+  return known.input.objects.map((each) => byKey.get(each.key) ?? each);
 }

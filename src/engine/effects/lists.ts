@@ -1,4 +1,5 @@
 import { ApiError, attempt } from "../../cluster/api-error.js";
+import { byName } from "../../cluster/client.js";
 import type { Answers } from "../../core/effects/context.js";
 import { covers, placeOf, type Read } from "../../core/effects/effect.js";
 import { PART_OF, RECORD_TYPE } from "../../core/objects/marks.js";
@@ -41,7 +42,7 @@ export class EffectLists {
     // A run that leaves members aside has not read them.
     const hasMembers = record?.secret && options.prune !== false && input.unselected.length === 0;
     const labelSelector = others && hasMembers ? `${PART_OF}!=${record.stack.id}` : undefined;
-    const fieldSelector = name ? `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}` : FIELD_SELECTORS[kind];
+    const fieldSelector = name ? byName(name).fieldSelector : FIELD_SELECTORS[kind];
     const list = await attempt(
       session.client.quiet().list({ resource, namespace }, { metadataOnly, fieldSelector, labelSelector }),
     );

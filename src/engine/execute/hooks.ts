@@ -20,13 +20,13 @@ import { retryWhileSettling } from "./settling.js";
 import { reporting, untilGone } from "./waits.js";
 
 /** The hook's change under the key of the hook's own result. */
-const stepOf = ({ id, change }: PlannedHook): PlannedWrite => ({ ...change, key: id });
+const keyedChange = ({ id, change }: PlannedHook): PlannedWrite => ({ ...change, key: id });
 
 /** Creates the hooks' objects in order, and waits until all have finished. */
 export async function runHooks(run: Run, hooks: readonly PlannedHook[]): Promise<void> {
   const [first] = hooks;
   try {
-    for (const hook of hooks) await run.each([stepOf(hook)], () => start(run, hook));
+    for (const hook of hooks) await run.each([keyedChange(hook)], () => start(run, hook));
     await untilFinished(run, hooks);
   } catch (error) {
     if (!first || !(error instanceof TrueupError) || !["not-ready", "server"].includes(error.code))
@@ -42,7 +42,7 @@ export async function runHooks(run: Run, hooks: readonly PlannedHook[]): Promise
 async function start(run: Run, hook: PlannedHook): Promise<void> {
   const { id, change, replaces } = hook;
   const { resource, manifest, ref } = change;
-  const step = stepOf(hook);
+  const planned = keyedChange(hook);
   const read = (): Promise<KubeObject | undefined> => run.writer.get(addressOf(resource, manifest));
   const known = new Set([change.live, ...run.hookObjects.values()].map((each) => each?.metadata.uid));
   const stale = (why: string): TrueupError => new TrueupError("stale", [staleProblem(ref, why)]);
@@ -60,12 +60,12 @@ async function start(run: Run, hook: PlannedHook): Promise<void> {
         throw stale("it is no longer ours");
       const goes = found && (replaces || found.metadata.deletionTimestamp);
       if (goes && keepMarker(found) && !keepMarker(manifest)) throw stale("it is marked to be kept");
-      if (goes) await remove(run, step, found);
+      if (goes) await remove(run, planned, found);
       sent = true;
       const write = { method: "apply", body: change.write.applied } as const;
       return retryWhileSettling(
         run,
-        () => run.send(step, (client) => send(client, resource, write, goes ? undefined : found)),
+        () => run.send(planned, (client) => send(client, resource, write, goes ? undefined : found)),
         true,
       );
     },
@@ -74,21 +74,21 @@ async function start(run: Run, hook: PlannedHook): Promise<void> {
       return read();
     },
   );
-  run.begin(step);
+  run.begin(planned);
   run.hookObjects.set(id, object);
 }
 
 /** A Job goes after its pods, so that an earlier run of a hook never overlaps the next. */
-async function remove(run: Run, step: PlannedWrite, live: KubeObject): Promise<void> {
+async function remove(run: Run, change: PlannedWrite, live: KubeObject): Promise<void> {
   const { uid = "", resourceVersion, deletionTimestamp } = live.metadata;
   const propagation = kindOf(live) === "Job.batch" ? "Foreground" : "Background";
   const lingering = deletionTimestamp
     ? live
-    : await run.send(step, (client) =>
-        client.delete(addressOf(step.resource, live), { uid, resourceVersion, propagation }),
+    : await run.send(change, (client) =>
+        client.delete(addressOf(change.resource, live), { uid, resourceVersion, propagation }),
       );
-  run.begin(step);
-  if (lingering) await untilGone(run, [{ resource: step.resource, object: lingering }]);
+  run.begin(change);
+  if (lingering) await untilGone(run, [{ resource: change.resource, object: lingering }]);
 }
 
 function completion(run: Run): Goal {
@@ -148,13 +148,13 @@ export async function deleteHooks(
     const made = run.hookObjects.get(id);
     if (!made || (state && run.results.get(id)?.state !== state)) continue;
     const read = (): Promise<KubeObject | undefined> => run.writer.get(addressOf(change.resource, made));
-    const step = stepOf(hook);
-    await run.each([step], async () =>
+    const planned = keyedChange(hook);
+    await run.each([planned], async () =>
       retryOnConflict(
         await read(),
         async (live) => {
           if (!live || live.metadata.uid !== made.metadata.uid || keepMarker(live)) return;
-          if (isOurHook(live, change.manifest, run.prepared.policy)) await remove(run, step, live);
+          if (isOurHook(live, change.manifest, run.prepared.policy)) await remove(run, planned, live);
         },
         read,
       ),

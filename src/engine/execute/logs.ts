@@ -70,7 +70,7 @@ export async function whileStreaming(
   const client = until(run, drained.signal);
   const print = printer(run, client);
   const streams = new Map<string, Promise<void>>();
-  const look = async (): Promise<void> => {
+  const poll = async (): Promise<void> => {
     for (const hook of hooks)
       for (const pod of await podsOf(client, hook))
         for (const { name, restarts } of startedContainers(pod)) {
@@ -80,11 +80,11 @@ export async function whileStreaming(
   };
   const follow = async (): Promise<void> => {
     while (!ended.signal.aborted) {
-      await look();
+      await poll();
       await sleep(POLL_MS, undefined, { signal: ended.signal }).catch(() => {});
     }
-    // A quick pod starts and ends between two looks.
-    await look();
+    // A quick pod starts and ends between two polls.
+    await poll();
     await Promise.all(streams.values());
   };
   const following = follow().catch((error) => (client.signal?.aborted ? undefined : Promise.reject(error)));

@@ -17,31 +17,31 @@ import type { Run } from "./run.js";
  */
 export async function mergeManagedFields(
   run: Run,
-  step: PlannedWrite,
+  change: PlannedWrite,
   replaced: KubeObject,
 ): Promise<Omit<Result, "state">> {
   const { policy } = run.prepared;
   // The manifest may state only a part of a member, and merging would leave the stack's other fields without an owner.
   if (policy.sparesStackFields && markedStack(replaced)) return { object: replaced, settled: false };
 
-  const address = addressOf(step.resource, replaced);
-  const ownership = ownershipOf(step, step.live ?? replaced, policy);
-  const applied = withMetadata(step.write.applied, { uid: replaced.metadata.uid });
-  const taken = step.live && takenKeys(step.live, applied);
+  const address = addressOf(change.resource, replaced);
+  const ownership = ownershipOf(change, change.live ?? replaced, policy);
+  const applied = withMetadata(change.write.applied, { uid: replaced.metadata.uid });
+  const taken = change.live && takenKeys(change.live, applied);
   const dryRunClient = run.writer.with({ writable: false });
 
   const merge = async (): Promise<KubeObject> => {
     // Only the server can tell which field set the manifest stands for.
     const answer = await dryRunClient.apply(address, applied, true);
     const merged = mergedManagedFields(answer, ownership, taken);
-    const managedFields = givenBack(merged, step.write.leftToOthers ?? [], policy);
+    const managedFields = givenBack(merged, change.write.leftToOthers ?? [], policy);
     const { resourceVersion } = answer.metadata;
     return run.writer.mergePatch(address, { metadata: { resourceVersion, managedFields } });
   };
   try {
     // Each attempt reads the object by itself.
     const object = await retryOnConflict(undefined, merge, async () => undefined);
-    return { object, settled: equal(fieldsOf(replaced, step.resource), fieldsOf(object, step.resource)) };
+    return { object, settled: equal(fieldsOf(replaced, change.resource), fieldsOf(object, change.resource)) };
   } catch (error) {
     if (hasStatus(error, 400, 403, 404, 409, 422, 500)) return { object: replaced, settled: false };
     throw error;

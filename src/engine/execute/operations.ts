@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, TrueupError } from "../../core/errors.js";
 import type { SchedulePhase, Wait } from "../../core/plan/phase.js";
-import { untilRecordWritable } from "./backend.js";
 import { deleteAhead, putBack } from "./delete-first.js";
 import { growClaim, growStatefulSet } from "./growth.js";
 import { deleteHooks, runHooks } from "./hooks.js";
@@ -11,9 +10,9 @@ import { recheck } from "./recheck.js";
 import { createRecordNamespace, markNamespace } from "./record-namespace.js";
 import { restoreAll } from "./restore.js";
 import type { Run } from "./run.js";
-import { untilUnused } from "./unused.js";
+import { untilRecordWritable } from "./settling.js";
 import { verify } from "./verify.js";
-import { untilPrunesGone, untilReady } from "./waits.js";
+import { untilPrunesGone, untilReady, untilUnused } from "./waits.js";
 import { write } from "./write.js";
 
 /** A new webhook takes effect when the server's own watch delivers it, and nothing shows when that is. */

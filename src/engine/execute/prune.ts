@@ -8,9 +8,8 @@ import type { PlannedPrune } from "../../core/plan/change.js";
 import { prunedNow } from "../../core/plan/select-prunes.js";
 import { definedBy } from "../../core/rules/kinds.js";
 import type { WatchedObject } from "../wait/watcher.js";
-import { whenAdmitted } from "./backend.js";
 import type { Run } from "./run.js";
-import { retryWhileSettling } from "./settling.js";
+import { retryWhileSettling, whenAdmitted } from "./settling.js";
 
 /** Deletes or untracks one object. One with finalizers is left for a later wait. */
 export async function prune(run: Run, change: PlannedPrune): Promise<void> {
@@ -22,22 +21,24 @@ export async function prune(run: Run, change: PlannedPrune): Promise<void> {
 }
 
 /** A 404 that names no object is about the API version, which this very run may have retired. */
-async function pruneWhereServed(run: Run, step: PlannedPrune): Promise<WatchedObject | undefined> {
-  const refusal = await attempt(pruneIfUnchanged(run, step));
+async function pruneWhereServed(run: Run, change: PlannedPrune): Promise<WatchedObject | undefined> {
+  const refusal = await attempt(pruneIfUnchanged(run, change));
   if (!(refusal instanceof ApiError)) return refusal;
   if (!refusal.unserved) throw refusal;
   const discovery = await discover(run.session.client);
   const defined = run.prepared.objects.flatMap(({ manifest }) => definedBy(manifest));
-  const resource = [...defined, ...discovery.versions(step.resource)].find(
-    (each) => groupKind(each) === groupKind(step.resource) && each.apiVersion !== step.resource.apiVersion,
+  const resource = [...defined, ...discovery.versions(change.resource)].find(
+    (each) =>
+      groupKind(each) === groupKind(change.resource) && each.apiVersion !== change.resource.apiVersion,
   );
   if (resource && !refusal.fromGateway)
-    return retryWhileSettling(run, () => pruneIfUnchanged(run, { ...step, resource }));
+    return retryWhileSettling(run, () => pruneIfUnchanged(run, { ...change, resource }));
   // The object is gone only if the API server says so: by no longer having its kind, or when asked for it.
-  if (!discovery.preferred(step.resource) && !discovery.isUnavailable(step.resource.group)) return undefined;
+  if (!discovery.preferred(change.resource) && !discovery.isUnavailable(change.resource.group))
+    return undefined;
   if (refusal.fromGateway) throw refusal;
-  const now = await run.writer.get(addressOf(step.resource, step.live));
-  if (now?.metadata.uid === step.live.metadata.uid) throw refusal;
+  const now = await run.writer.get(addressOf(change.resource, change.live));
+  if (now?.metadata.uid === change.live.metadata.uid) throw refusal;
   return undefined;
 }
 

@@ -18,13 +18,13 @@ export async function recheck(run: Run, stage: readonly PlannedChange[]): Promis
 /** Since the plan, an object may have been given a field that its CRD is about to drop. */
 async function checkSchemas(run: Run, stage: readonly PlannedChange[]): Promise<void> {
   const { guardContext } = run.prepared;
-  const targets = stage.filter((step) => guardContext.updates.prunedFields.has(step.key));
+  const targets = stage.filter((change) => guardContext.updates.prunedFields.has(change.key));
   if (targets.length === 0) return;
   const prunedFields = await fieldsPrunedBy(targets, run.prepared.changes, run.session.client);
-  const problems = targets.flatMap((step) =>
-    blocksOn(step, { ...guardContext, updates: { ...guardContext.updates, prunedFields } }).map(
+  const problems = targets.flatMap((change) =>
+    blocksOn(change, { ...guardContext, updates: { ...guardContext.updates, prunedFields } }).map(
       ({ reason, allow }) => ({
-        message: `${describe(step.ref)} was not updated: ${reason}. To update it anyway: ${allow}`,
+        message: `${describe(change.ref)} was not updated: ${reason}. To update it anyway: ${allow}`,
       }),
     ),
   );
@@ -33,14 +33,14 @@ async function checkSchemas(run: Run, stage: readonly PlannedChange[]): Promise<
 
 /** Since the plan, something may have been put into a Namespace, made of a CRD, or tied to an owner. */
 async function checkDeletes(run: Run, stage: readonly PlannedChange[]): Promise<void> {
-  const targets = stage.flatMap((step) => {
-    const live = deletedBy(step);
-    return live && mayOwnClaims(live) ? { step, live } : [];
+  const targets = stage.flatMap((change) => {
+    const live = deletedBy(change);
+    return live && mayOwnClaims(live) ? { change, live } : [];
   });
   if (targets.length === 0) return;
   const { guardContext } = run.prepared;
   const { client } = run.session;
-  const deleted = run.prepared.changes.flatMap((step) => deletedBy(step) ?? []);
+  const deleted = run.prepared.changes.flatMap((change) => deletedBy(change) ?? []);
   const lives = targets.map(({ live }) => live);
   const discovery = lives.some(isContainer) ? await discover(client) : run.prepared.discovery;
   const { impact, kept } = await findImpact(lives, {
@@ -49,12 +49,12 @@ async function checkDeletes(run: Run, stage: readonly PlannedChange[]): Promise<
     stack: guardContext.policy.stack,
     deleted,
   });
-  const problems = targets.flatMap(({ step, live }) => {
+  const problems = targets.flatMap(({ change, live }) => {
     const held = kept.get(live.metadata.uid ?? "") ?? [];
     const verb = isContainer(live) ? "holds" : "owns";
     const reasons = [
       ...held.map((each) => `it ${verb} ${describe(refOf(each))}, which is marked to be kept`),
-      ...blocksOn(step, { ...guardContext, impact }).map(
+      ...blocksOn(change, { ...guardContext, impact }).map(
         ({ reason, allow }) => `${reason}. To delete it anyway: ${allow}`,
       ),
     ];

@@ -145,14 +145,14 @@ export class Run {
   }
 
   /**
-   * Sends a request that changes the step's object. If an attempt gets no answer the step has
-   * begun, whatever stops it then: the record must not forget an object that may exist.
+   * Sends a request that changes the object. If an attempt gets no answer the change has begun, whatever stops it then:
+   * the record must not forget an object that may exist.
    */
-  async send<T>(step: PlannedChange, request: (client: Client) => Promise<T>): Promise<T> {
+  async send<T>(change: PlannedChange, request: (client: Client) => Promise<T>): Promise<T> {
     let attempts = 0;
     const beforeWrite = (): void => {
-      // An abort lets a step that is under way finish: a recreate must not end with the delete.
-      const underWay = attempts > 0 || this.results.has(step.key);
+      // An abort lets a change that is under way finish: a recreate must not end with the delete.
+      const underWay = attempts > 0 || this.results.has(change.key);
       if (this.options.signal?.aborted && !underWay) throw interrupted();
       this.checkLock();
       attempts++;
@@ -160,7 +160,7 @@ export class Run {
     try {
       return await request(this.writer.with({ beforeWrite }));
     } catch (error) {
-      if (attempts > (error instanceof ApiError ? 1 : 0)) this.begin(step);
+      if (attempts > (error instanceof ApiError ? 1 : 0)) this.begin(change);
       throw error;
     }
   }
@@ -178,27 +178,30 @@ export class Run {
       throw new TrueupError("stale", [staleProblem(now.ref, comparison.why)]);
   }
 
-  finish(step: PlannedChange, result?: Omit<Result, "state">): void {
-    this.results.set(step.key, { ...result, state: "done" });
-    this.progress(isPrune(step) ? "pruning" : "writing");
+  finish(planned: PlannedChange, result?: Omit<Result, "state">): void {
+    this.results.set(planned.key, { ...result, state: "done" });
+    this.progress(isPrune(planned) ? "pruning" : "writing");
     this.options.onEvent?.({
       type: "change",
-      change: { ...hideInChange(changeOf(step, []), this.prepared.sensitiveValues), state: "done" },
+      change: { ...hideInChange(changeOf(planned, []), this.prepared.sensitiveValues), state: "done" },
     });
   }
 
-  /** Works on steps side by side. After a failure no more are started, and every failure is reported. */
-  async each<T extends PlannedChange>(steps: readonly T[], work: (step: T) => Promise<void>): Promise<void> {
+  /** Works on changes side by side. After a failure no more are started, and every failure is reported. */
+  async each<T extends PlannedChange>(
+    changes: readonly T[],
+    work: (change: T) => Promise<void>,
+  ): Promise<void> {
     const failures: TrueupError[] = [];
-    await mapPool(steps, this.session.width, async (step) => {
+    await mapPool(changes, this.session.width, async (change) => {
       if (failures.length > 0) return;
       try {
-        await work(step);
+        await work(change);
       } catch (error) {
         if (!(error instanceof TrueupError)) throw error;
-        if (error instanceof ApiError || error.code === "connection") this.begin(step);
+        if (error instanceof ApiError || error.code === "connection") this.begin(change);
         failures.push(
-          error instanceof ApiError ? new TrueupError("server", [problemWith(error, step)]) : error,
+          error instanceof ApiError ? new TrueupError("server", [problemWith(error, change)]) : error,
         );
       }
     });
@@ -210,8 +213,8 @@ export class Run {
   }
 
   /** Starts work that later stages need not wait for. `catchUp` awaits it, and throws its failure. */
-  meanwhile(step: PlannedChange, work: () => Promise<void>): void {
-    const pending = this.each([step], work);
+  meanwhile(change: PlannedChange, work: () => Promise<void>): void {
+    const pending = this.each([change], work);
     pending.catch(() => {});
     this.#pending.push(pending);
   }

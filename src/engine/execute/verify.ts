@@ -7,8 +7,8 @@ import { isAlteredByEdit, staleProblem } from "../../core/plan/approve.js";
 import { isWrite, type PlannedObject, type PlannedWrite, unplanned } from "../../core/plan/change.js";
 import { servedAs } from "../../core/stages/unserved.js";
 import { dryRunObject, reread } from "../dry-run/object.js";
-import { whenAdmitted } from "./backend.js";
 import type { Run } from "./run.js";
+import { whenAdmitted } from "./settling.js";
 
 /**
  * The dry-run that could not be had when the plan was made. It may settle defaults. It may not turn the

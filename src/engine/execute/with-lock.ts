@@ -1,5 +1,5 @@
 import type { Client } from "../../cluster/client.js";
-import { userName } from "../../cluster/identity.js";
+import { userOf } from "../../cluster/identity.js";
 import { messageOf } from "../../core/errors.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import { withoutOpaque } from "../../core/objects/redact.js";
@@ -28,8 +28,6 @@ import type { Session } from "../session.js";
 import { runPhases } from "./operations.js";
 import type { Run } from "./run.js";
 
-const UNDELETED_HISTORY = "old history could not be deleted";
-
 /** Holds a stack's lock while `work` carries out one run or several, and stores the record as they leave it. */
 export async function withLock(
   first: Run,
@@ -51,7 +49,7 @@ export async function withLock(
 
 /** A stack's record while its lock is held. The first run takes the lock. */
 export class LockedRecord {
-  /** As the last run left it. The cluster has this version only once the lock is released. */
+  /** The record as the last run left it. The cluster has this version only once the lock is released. */
   record: StackRecord;
   readonly #session: Session;
   readonly #client: Client;
@@ -80,7 +78,7 @@ export class LockedRecord {
     const deletesRecord = prepared.request.after === "delete-record";
     // A run that deletes the record needs no history, unless it fails.
     const early = deletesRecord ? undefined : this.#storeContent(prepared, record);
-    const user = userName(this.#session.client.with({ signal: undefined }));
+    const user = userOf(this.#session.client.with({ signal: undefined }));
     this.#parts = this.orWarn("old history could not be found", this.#findParts(record, early));
 
     let outcome: Revision["outcome"] = "failed";
@@ -89,7 +87,7 @@ export class LockedRecord {
       outcome = "applied";
     } finally {
       this.#isDeleted = deletesRecord && outcome === "applied";
-      const stamp = { user: await user, commit: run.options.commit };
+      const author = { user: (await user).name, commit: run.options.commit };
       if (!this.#isDeleted) {
         const stored = await (early ?? this.#storeContent(prepared, record));
         const repeats =
@@ -97,7 +95,7 @@ export class LockedRecord {
         const time = new Date(this.#session.clock.now()).toISOString().replace(/\.\d+Z$/, "Z");
         const { results, unfinishedJobs } = run;
         const ended = {
-          ...stamp,
+          ...author,
           time,
           outcome,
           results,
@@ -153,7 +151,7 @@ export class LockedRecord {
     if (this.#spills.some(Boolean)) await this.#deleteParts(this.#client, []);
   }
 
-  /** It writes only while the lock is held. */
+  /** A client that writes only while the lock is held. */
   get client(): Client {
     return this.#client.with({ beforeWrite: this.#lock.check });
   }
@@ -202,7 +200,7 @@ export class LockedRecord {
   async #deleteParts(client: Client, except: readonly (Blob | undefined)[]): Promise<void> {
     const needed = except.filter((blob) => blob !== undefined);
     await this.orWarn(
-      UNDELETED_HISTORY,
+      "old history could not be deleted",
       deleteParts(client, this.record.stack, (await this.#parts) ?? [], needed),
     );
   }

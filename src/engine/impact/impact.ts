@@ -6,9 +6,8 @@ import { describe, type KubeObject, refOf } from "../../core/objects/object.js";
 import { definesKind, isContainer, mayOwnAnyKind, PROJECT } from "../../core/rules/kinds.js";
 import { keepMarker } from "../../core/rules/markers.js";
 import { mayOwnClaims } from "../../core/rules/storage.js";
-import { configurationNear } from "./configuration.js";
 import { dataBehind } from "./data.js";
-import { contentsOf, type ImpactContext, withinReachOf } from "./listing.js";
+import { configurationNear, contentsOf, type ImpactContext, withinReachOf } from "./listing.js";
 import { ownersAbove } from "./owners.js";
 
 /** Both maps are by the UID of the object that is deleted. */

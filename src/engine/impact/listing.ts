@@ -6,7 +6,7 @@ import { mapPool, unique } from "../../core/collections.js";
 import { textAt } from "../../core/objects/json.js";
 import { recordName, type Stack } from "../../core/objects/marks.js";
 import { groupKind, type KubeObject, kindOf, type Resource } from "../../core/objects/object.js";
-import { API_SERVICE, definedBy, definesKind } from "../../core/rules/kinds.js";
+import { API_SERVICE, CONFIG_KINDS, definedBy, definesKind } from "../../core/rules/kinds.js";
 import { TRANSIENT_KINDS } from "../../core/rules/namespaces.js";
 import { isPartOf } from "../../inventory/blobs.js";
 
@@ -115,4 +115,25 @@ export async function withinReachOf(
     unknown.filter((kind) => kind === REQUIRED || !forbidden.includes(kind)),
   );
   return { items: listings.flatMap(({ items }) => items), unknown: unique(unknown) };
+}
+
+/**
+ * The Secrets and ConfigMaps that these objects of built-in kinds could own. Programs and people tie those to a
+ * Deployment or a Job, and what they hold cannot be made again. A kind that the user may not list is skipped.
+ */
+export async function configurationNear(
+  owners: readonly KubeObject[],
+  { client, discovery }: ImpactContext,
+): Promise<Contents> {
+  const resources = CONFIG_KINDS.flatMap((kind) => discovery.preferred({ group: "", kind }) ?? []);
+  const namespaces = unique(owners.map(({ metadata }) => metadata.namespace ?? ""));
+  const listings = await mapPool(namespaces, client.connection.concurrency, (namespace) =>
+    listAll(client, resources, namespace),
+  );
+  return {
+    items: listings.flatMap(({ items }) => items),
+    unknown: unique(
+      listings.flatMap(({ unknown, forbidden }) => unknown.filter((kind) => !forbidden.includes(kind))),
+    ),
+  };
 }

@@ -15,29 +15,29 @@ import { narrowedSchemas } from "../../core/rules/crd-schemas.js";
 import { latestContent } from "../../inventory/history.js";
 
 export async function findUpdateFacts(
-  steps: readonly PlannedChange[],
+  all: readonly PlannedChange[],
   client: Client,
   policy: Policy,
   record: StackRecord | undefined,
 ): Promise<UpdateFacts> {
-  const writes = steps.filter((step): step is PlannedWrite => !isPrune(step));
+  const writes = all.filter((change): change is PlannedWrite => !isPrune(change));
   const [prunedFields, lastManifests] = await Promise.all([
-    fieldsPrunedBy(writes, steps, client),
+    fieldsPrunedBy(writes, all, client),
     lastManifestsOf(writes, client, policy, record),
   ]);
   return { prunedFields, lastManifests };
 }
 
-/** Lists the objects of each CRD whose schema one of `targets` narrows. `steps` are all of the plan's. */
+/** Lists the objects of each CRD whose schema one of `targets` narrows. `all` are the plan's changes. */
 export async function fieldsPrunedBy(
   targets: readonly PlannedChange[],
-  steps: readonly PlannedChange[],
+  all: readonly PlannedChange[],
   client: Client,
 ): Promise<Map<string, PrunedFields>> {
-  const narrowing = targets.flatMap((step) => {
-    if (step.action !== "update" || !step.live) return [];
-    const changes = narrowedSchemas(step.live, step.after);
-    return changes.length > 0 ? { key: step.key, crd: step.live, changes } : [];
+  const narrowing = targets.flatMap((planned) => {
+    if (planned.action !== "update" || !planned.live) return [];
+    const changes = narrowedSchemas(planned.live, planned.after);
+    return changes.length > 0 ? { key: planned.key, crd: planned.live, changes } : [];
   });
   const found = await mapPool(narrowing, client.connection.concurrency, async ({ key, crd, changes }) => {
     const stored = await mapPool(changes, 1, async (change) => {
@@ -45,7 +45,7 @@ export async function fieldsPrunedBy(
       const list = resource && (await attempt(client.quiet().list({ resource, namespace: "" })));
       return { change, objects: list instanceof ApiError ? undefined : list?.items };
     });
-    return [key, prunedFields(crd, stored, steps)] as const;
+    return [key, prunedFields(crd, stored, all)] as const;
   });
   return new Map(found);
 }
@@ -57,10 +57,10 @@ async function lastManifestsOf(
   policy: Policy,
   record: StackRecord | undefined,
 ): Promise<ReadonlyMap<string, Manifest>> {
-  const replacing = writes.filter((step) => !step.adopting && replacedKeys(step, policy).length > 0);
+  const replacing = writes.filter((change) => !change.adopting && replacedKeys(change, policy).length > 0);
   if (!record || replacing.length === 0) return new Map();
   const adopted = new Set(record.index.members.filter(({ adoptedIn }) => adoptedIn).map(keyOf));
-  const inDoubt = (step: PlannedWrite): boolean =>
-    adopted.has(step.key) || foreignValues(step, policy).length > 0;
-  return manifestsByKey(replacing.some(inDoubt) ? await latestContent(client, record) : undefined);
+  const isUnclear = (change: PlannedWrite): boolean =>
+    adopted.has(change.key) || foreignValues(change, policy).length > 0;
+  return manifestsByKey(replacing.some(isUnclear) ? await latestContent(client, record) : undefined);
 }

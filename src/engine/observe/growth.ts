@@ -1,3 +1,4 @@
+import { PODS } from "../../cluster/resources.js";
 import { mapPool } from "../../core/collections.js";
 import { dig, entries, own } from "../../core/objects/json.js";
 import { describe, groupKind, type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
@@ -15,8 +16,6 @@ import { STATEFUL_SET } from "../../core/rules/rollouts.js";
 import { readCopy } from "../../inventory/statefulset-copy.js";
 import type { Session } from "../session.js";
 import type { Observing } from "./observe.js";
-
-const PODS = { group: "", kind: "Pod" };
 
 export interface Growths {
   readonly observed: readonly Observed[];
@@ -59,11 +58,11 @@ export async function observeGrowths(
   if (shrinking.length > 0) problems.add("input", shrinking);
   const growing = new Map(found.map((each) => [each.observed.key, each]));
   const unused = [...copies].flatMap(([key, copy]) => (copy && !growing.has(key) ? { key, ...copy } : []));
-  const leftovers = await mapPool(unused, session.width, async ({ key, secret, object }) => [
+  const orphans = await mapPool(unused, session.width, async ({ key, secret, object }) => [
     ...(forgotten.has(key) ? await podsLeftBy(object, context) : []),
     secret,
   ]);
-  const removals = leftovers.flat().flatMap((live) => removalOf(live, context));
+  const removals = orphans.flat().flatMap((live) => removalOf(live, context));
   return { observed, growing, selection: { ...selection, prunes: [...prunes, ...removals] } };
 }
 
@@ -78,11 +77,10 @@ function withLargerSizes(observed: Observed, session: Session): Observed {
 }
 
 /** The pods that would have gone with the StatefulSet, had it been there to be pruned. */
-async function podsLeftBy(set: KubeObject, { session, discovery }: Observing): Promise<KubeObject[]> {
-  const resource = discovery.preferred(PODS);
+async function podsLeftBy(set: KubeObject, { session }: Observing): Promise<KubeObject[]> {
   const { name, namespace = "" } = set.metadata;
   const labels = entries(dig(set, "spec", "template", "metadata", "labels"));
-  const pods = resource ? (await session.client.list({ resource, namespace })).items : [];
+  const pods = (await session.client.list({ resource: PODS, namespace })).items;
   return pods
     .filter((pod) => isNumbered(pod, name) && !pod.metadata.ownerReferences?.length)
     .filter(({ metadata }) => labels.every(([key, value]) => own(metadata.labels, key) === value));

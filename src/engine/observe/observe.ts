@@ -1,18 +1,30 @@
+import type { Client } from "../../cluster/client.js";
 import { statesReplicas } from "../../core/graph/autoscalers.js";
 import type { Waves } from "../../core/graph/waves.js";
 import { textAt } from "../../core/objects/json.js";
-import { describe, groupKind, type KubeObject, keyOf, type Ref } from "../../core/objects/object.js";
+import {
+  describe,
+  groupKind,
+  type KubeObject,
+  keyOf,
+  kindOf,
+  type Ref,
+  refOf,
+} from "../../core/objects/object.js";
 import type { Desired } from "../../core/plan/change.js";
+import { FROM_CRDS, hasCrdMark, isChartCrd } from "../../core/plan/chart-crds.js";
 import type { Planning } from "../../core/plan/request.js";
 import { foreignCrds, type PruneCandidate, type Snapshot } from "../../core/plan/snapshot.js";
-import { API_SERVICE } from "../../core/rules/kinds.js";
+import type { StackRecord } from "../../core/record/record.js";
+import { API_SERVICE, CRD } from "../../core/rules/kinds.js";
+import { keepMarker } from "../../core/rules/markers.js";
 import { isBackendDown, type Refusal } from "../../core/rules/refusals.js";
 import { findInApplySet, type Parent } from "../../inventory/applyset.js";
+import { contentIn } from "../../inventory/history.js";
 import { findBySelector } from "../../inventory/label-selector.js";
 import type { Problems } from "../problems.js";
 import type { Session } from "../session.js";
 import type { WatchedObject } from "../wait/watcher.js";
-import { sparingChartCrds } from "./chart-crds.js";
 import { expectDryRuns, recordedIds, type StackState } from "./read-stack.js";
 import { type ObjectId, servedIds } from "./reader.js";
 
@@ -147,4 +159,23 @@ function locate(
     }
   }
   return outside;
+}
+
+/** Spares the CRDs from a chart's `crds/` that lack the mark. Only the stack's history says where they came from. */
+async function sparingChartCrds(
+  leaving: readonly PruneCandidate[],
+  client: Client,
+  record: StackRecord | undefined,
+): Promise<readonly PruneCandidate[]> {
+  const lacksMark = ({ live, spared }: PruneCandidate): boolean =>
+    !spared && kindOf(live) === CRD && !keepMarker(live) && !hasCrdMark(live);
+  if (!record || !leaving.some(lacksMark)) return leaving;
+  const { index } = record;
+  // The manifests of a failed run lack the members that it was going to prune.
+  const applied = index.revisions.findLast(({ outcome }) => outcome === "applied")?.content;
+  const blobs = applied?.id === index.current?.id ? [applied] : [index.current, applied];
+  const contents = await Promise.all(blobs.map((blob) => contentIn(client, record, blob)));
+  const manifests = contents.flatMap((content) => content?.manifests ?? []);
+  const keys = new Set(manifests.filter(isChartCrd).map(({ object }) => keyOf(refOf(object))));
+  return leaving.map((each) => (keys.has(each.key) ? { ...each, spared: FROM_CRDS } : each));
 }

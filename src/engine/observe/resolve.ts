@@ -3,10 +3,11 @@ import { rulesInForce } from "../../core/fields/field-rules.js";
 import { MERGE, type Policy, SET } from "../../core/fields/policy.js";
 import { wavesOf } from "../../core/graph/waves.js";
 import { parseAllowance } from "../../core/guards/allow.js";
-import { stackText } from "../../core/objects/marks.js";
-import { keyOf, type Manifest } from "../../core/objects/object.js";
+import { hasMarks, stackText } from "../../core/objects/marks.js";
+import { keyOf, type Manifest, refOf } from "../../core/objects/object.js";
 import { sensitiveValuesOf } from "../../core/objects/sensitive-values.js";
 import { type Input, resolveInput } from "../../core/plan/desired.js";
+import { createdNamespace } from "../../core/plan/namespace.js";
 import { allRules } from "../../core/plan/options.js";
 import type { Request } from "../../core/plan/request.js";
 import { lastRevisionId, type StackRecord } from "../../core/record/record.js";
@@ -15,10 +16,9 @@ import { applySetOf, withApplySetLabel } from "../../inventory/applyset.js";
 import { type SettledCharts, settleCharts } from "../charts/charts.js";
 import { Problems } from "../problems.js";
 import { type Session, stackOf } from "../session.js";
-import { namespaceToCreate } from "./default-namespace.js";
 import { kindsFor } from "./kinds.js";
 import type { Observing } from "./observe.js";
-import { readStack } from "./read-stack.js";
+import { readStack, type StackState } from "./read-stack.js";
 
 interface Resolved extends SettledCharts {
   readonly context: Observing;
@@ -109,4 +109,24 @@ function checkNotOvertaken({ basedOn }: Request, record: StackRecord | undefined
   if (!basedOn || !record || basedOn.revision === lastRevisionId(record)) return;
   const message = `another run has changed stack ${stackText(record.stack)} since the plan was made. Plan again.`;
   throw new TrueupError("stale", message);
+}
+
+/** The Namespace that `createNamespace` adds: one that is missing, or that is a member already. */
+async function namespaceToCreate(
+  name: string,
+  input: Input,
+  { discovery, record, reader }: StackState,
+): Promise<Manifest | undefined> {
+  const manifest = createdNamespace(name);
+  const ref = refOf(manifest.object);
+  const key = keyOf(ref);
+  const resource = discovery.preferred(ref);
+  if (!resource || input.desired.length === 0 || input.asWritten.has(key)) return undefined;
+  const entry = record?.index.members.find((each) => keyOf(each) === key);
+  const live = (await reader.find([{ ref, resource }])).get(key);
+  // A user who may not read the namespace has not created it, unless the record says so.
+  if (live instanceof Error) return entry && manifest;
+  if (!live || live.metadata.deletionTimestamp) return manifest;
+  // A run that was killed can have listed the namespace without getting to mark it.
+  return record && entry && (hasMarks(live, record.stack) || !entry.seen) ? manifest : undefined;
 }

@@ -1,5 +1,7 @@
 import { ApiError, attempt } from "../../cluster/api-error.js";
+import type { Client } from "../../cluster/client.js";
 import { mapPool } from "../../core/collections.js";
+import type { Policy } from "../../core/fields/policy.js";
 import { applyConfiguration } from "../../core/fields/propose.js";
 import { allowancesOf, parseAllowance } from "../../core/guards/allow.js";
 import { unverified } from "../../core/guards/delete-first.js";
@@ -13,19 +15,34 @@ import {
   type PlannedObject,
   type PlannedPrune,
 } from "../../core/plan/change.js";
-import { heldBy } from "../../core/rules/carry-over.js";
+import { allocationsOf } from "../../core/rules/carry-over.js";
 import { isBuiltInGroup } from "../../core/rules/kinds.js";
-import { isAllocated, isBackendDown, isPolicyDenial, unreachableWebhook } from "../../core/rules/refusals.js";
+import {
+  exceedsQuota,
+  isAllocated,
+  isBackendDown,
+  isPolicyDenial,
+  unreachableWebhook,
+} from "../../core/rules/refusals.js";
 import { hasWebhook } from "../../core/rules/webhooks.js";
 import { backendAdvice, isOwnBackend, pastBackend, pastLeavingPolicy } from "../../core/stages/backends.js";
-import { Draft, namesOf } from "../../core/stages/draft.js";
-import { allocationHolders, pastHolders, possibleHolders, withoutCycles } from "../../core/stages/holders.js";
-import { deferred } from "../../core/stages/marking.js";
+import { Draft, deferred, namesOf } from "../../core/stages/draft.js";
+import {
+  allocationHolders,
+  type Holder,
+  likelyHolders,
+  namedHolders,
+  pastHolders,
+  possibleHolders,
+  quotaHolders,
+  withoutCycles,
+} from "../../core/stages/holders.js";
+import { dryRunObject } from "../dry-run/object.js";
+import { withoutAllocated } from "../dry-run/probe.js";
 import { checkCreatable } from "../dry-run/recreate.js";
 import type { Observing } from "../observe/observe.js";
 import { refusalProblems } from "../problems.js";
-import { findHolders, pastAllocation } from "./holders.js";
-import { pastUnknown, reportUnknown, unreadSteps } from "./unknown.js";
+import { pastUnknown, reportUnknown, unreadChanges } from "./unknown.js";
 
 interface Deferred {
   readonly objects: readonly PlannedObject[];
@@ -48,15 +65,15 @@ export async function deferRefused(
   const draft = new Draft(observed, planned, prunes, refusals, waves.byKey);
   const holders = possibleHolders(draft);
   const search = { client: session.client, policy, holders, taken: new Set<string>() };
-  const steps = new Map(planned.map((step) => [step.key, step]));
+  const all = new Map(planned.map((change) => [change.key, change]));
   const found = new Map<string, Deferral>();
   const faults = new Map<string, ApiError>();
 
   // A dry-run hands out an address that is taken, and a plan without the server asks for none.
-  const allocating = holders.filter(({ live }) => heldBy(live).length > 0);
-  for (const step of allocating.length > 0 ? planned.filter(isWrite) : []) {
-    const held = refusals.has(step.key) ? [] : allocationHolders(step, allocating);
-    if (held.length > 0) found.set(step.key, pastHolders(step, held, "a port or address"));
+  const allocating = holders.filter(({ live }) => allocationsOf(live).length > 0);
+  for (const change of allocating.length > 0 ? planned.filter(isWrite) : []) {
+    const held = refusals.has(change.key) ? [] : allocationHolders(change, allocating);
+    if (held.length > 0) found.set(change.key, pastHolders(change, held, "a port or address"));
   }
 
   const refused = observed.filter(({ key, unserved, unread }) => refusals.has(key) || unserved || unread);
@@ -76,7 +93,7 @@ export async function deferRefused(
       : "";
 
   const wayPast = async (each: Observed, refusal: ApiError): Promise<Deferral | ApiError | undefined> => {
-    const request = { refusal, resource: each.resource, subject: each };
+    const request = { refusal, resource: each.resource, about: each };
     const repair = pastBackend(request, draft);
     if (repair)
       return (
@@ -89,7 +106,7 @@ export async function deferRefused(
     // Where a prerequisite such as a larger quota excuses the refusal, nothing has to be deleted.
     const way =
       pastLeavingPolicy(request, draft) ??
-      (steps.has(each.key) ? undefined : await findHolders(each, refusal, search));
+      (all.has(each.key) ? undefined : await findHolders(each, refusal, search));
     if (way || !isPolicyDenial(refusal) || isOwnBackend(request, draft)) return way;
     if (allowances.covers(unverified, each))
       return { reason: "admission refuses it now, so it is tried after the other writes", turn: "last" };
@@ -104,24 +121,24 @@ export async function deferRefused(
   });
 
   const deferrals = withoutCycles(found, draft);
-  const unread = await unreadSteps(observed, deferrals, context);
-  const standing: { subject: Observed; refusal: ApiError; advice: string }[] = [];
+  const unread = await unreadChanges(observed, deferrals, context);
+  const standing: { about: Observed; refusal: ApiError; advice: string }[] = [];
   const objects = observed.flatMap((each): PlannedObject | [] => {
     const { key, resource } = each;
-    const [step, deferral, refusal] = [
-      steps.get(key),
+    const [change, deferral, refusal] = [
+      all.get(key),
       deferrals.get(key),
       faults.get(key) ?? refusals.get(key),
     ];
-    if (deferral && step && isWrite(step) && !refusal)
-      return { ...step, verification: deferredBy(deferral), deferral };
+    if (deferral && change && isWrite(change) && !refusal)
+      return { ...change, verification: deferredBy(deferral), deferral };
     if (deferral)
-      return unread.get(key) ?? withAction(deferred(each, deferral, policy, step?.needs), refusal);
-    if (step && !faults.has(key)) return step;
+      return unread.get(key) ?? withAction(deferred(each, deferral, policy, change?.needs), refusal);
+    if (change && !faults.has(key)) return change;
     if (!refusal) return reportUnknown(each, draft, context);
-    const request = { refusal, resource, subject: each };
+    const request = { refusal, resource, about: each };
     const denied = isPolicyDenial(refusal) && !isBackendDown(refusal);
-    standing.push({ subject: each, refusal, advice: denied ? offer(each) : backendAdvice(request, draft) });
+    standing.push({ about: each, refusal, advice: denied ? offer(each) : backendAdvice(request, draft) });
     return [];
   });
   context.problems.add("server", refusalProblems(standing));
@@ -129,9 +146,9 @@ export async function deferRefused(
 }
 
 /** Only the check of a recreate names the Service that has an address. */
-function withAction(step: PlannedObject, refusal: ApiError | undefined): PlannedObject {
-  const recreates = step.action === "update" && refusal?.message.includes("already allocated to ");
-  return recreates ? { ...step, action: "recreate", reason: "its address cannot be changed" } : step;
+function withAction(change: PlannedObject, refusal: ApiError | undefined): PlannedObject {
+  const recreates = change.action === "update" && refusal?.message.includes("already allocated to ");
+  return recreates ? { ...change, action: "recreate", reason: "its address cannot be changed" } : change;
 }
 
 /** Mutating webhooks come before validation, so one that is down hides a schema error. It may spare another namespace. */
@@ -152,4 +169,80 @@ async function hiddenFault(
   const answer = await attempt(checkCreatable(session.client.quiet(), observed, body, observed.live));
   const invalid = answer instanceof ApiError && answer.status === 422;
   return invalid && !isPolicyDenial(answer) && !isAllocated(answer) ? answer : undefined;
+}
+
+/** Each costs two dry-runs. */
+const MAX_PROBED = 3;
+
+interface HolderSearch {
+  readonly client: Client;
+  readonly policy: Policy;
+  readonly holders: readonly Holder[];
+  /** The holders whose room in a quota has been given away. */
+  readonly taken: Set<string>;
+}
+
+/** The way past a port or address that is taken, or the refusal that the write would still meet with it free. */
+async function pastAllocation(
+  observed: Observed,
+  { client, policy, holders }: HolderSearch,
+  wayPast: (refusal: ApiError) => Promise<Deferral | ApiError | undefined>,
+): Promise<Deferral | ApiError | undefined> {
+  const found = allocationHolders(observed, holders);
+  if (found.length === 0) return undefined;
+  const deferral = pastHolders(observed, found, "a port or address");
+  // The server allocates before it validates, so the refusal says nothing about the rest of the object.
+  const manifest = found.reduce((object, { live }) => withoutAllocated(object, live), observed.manifest);
+  const answer = await attempt(dryRunObject(client.quiet(), policy, { ...observed, manifest }));
+  if (!(answer instanceof ApiError) || exceedsQuota(answer)) return deferral;
+  const other = isAllocated(answer) ? undefined : await wayPast(answer);
+  if (!other || other instanceof ApiError) return other ?? answer;
+  const reason = `${deferral.reason}; ${other.reason}`;
+  if (other.backend) return { ...deferral, reason, also: other };
+  const { after = [], deletes = [] } = deferral;
+  return {
+    ...other,
+    reason,
+    after: [...after, ...(other.after ?? [])],
+    deletes: [...deletes, ...(other.deletes ?? [])],
+  };
+}
+
+/** Finds the members that hold the room in a quota, or the value, that a write needs. */
+async function findHolders(
+  observed: Observed,
+  refusal: ApiError,
+  search: HolderSearch,
+): Promise<Deferral | undefined> {
+  const { holders, taken } = search;
+  if (exceedsQuota(refusal)) {
+    const found = quotaHolders(observed, refusal, holders, taken);
+    return found.length > 0 ? pastHolders(observed, found, "room in a quota") : undefined;
+  }
+  if (isBackendDown(refusal) || !(isPolicyDenial(refusal) || refusal.status === 403)) return undefined;
+  const named = namedHolders(observed, refusal, holders);
+  const found = named.length > 0 || !isPolicyDenial(refusal) ? named : await probedHolders(observed, search);
+  return found.length > 0 ? pastHolders(observed, found, "a value") : undefined;
+}
+
+/**
+ * Admission that names no holder shows one by accepting the object under that member's name, and not under a like one.
+ */
+async function probedHolders(
+  observed: Observed,
+  { client, policy, holders }: HolderSearch,
+): Promise<Holder[]> {
+  const admits = async (name: string, namespace: string | undefined): Promise<boolean> => {
+    const body = applyConfiguration(
+      { ...observed, manifest: withMetadata(observed.manifest, { name, namespace }) },
+      policy,
+    );
+    return !((await attempt(checkCreatable(client.quiet(), observed, body, undefined))) instanceof ApiError);
+  };
+  for (const holder of likelyHolders(observed, holders).slice(0, MAX_PROBED)) {
+    const { name, namespace } = holder.live.metadata;
+    if ((await admits(name, namespace)) && !(await admits(`${name.slice(0, 55)}x`, namespace)))
+      return [holder];
+  }
+  return [];
 }

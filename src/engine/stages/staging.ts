@@ -1,12 +1,17 @@
-import type { ApiError } from "../../cluster/api-error.js";
-import { namespaceMetadata } from "../../cluster/identity.js";
+import { type ApiError, unless } from "../../cluster/api-error.js";
+import { addressOf } from "../../cluster/client.js";
+import { namespaceMetadata, reviewAccess, userOf } from "../../cluster/identity.js";
+import { SECRETS } from "../../cluster/resources.js";
+import { mapPool } from "../../core/collections.js";
 import type { Problem } from "../../core/errors.js";
 import { APPLYSET_ID } from "../../core/objects/applyset.js";
+import { textAt } from "../../core/objects/json.js";
 import { type KubeObject, keyOf, refOf, type StringMap } from "../../core/objects/object.js";
 import { matches } from "../../core/objects/selector.js";
 import {
   type Deferral,
   deferredBy,
+  isPrune,
   isWrite,
   type PlannedObject,
   type PlannedPrune,
@@ -21,13 +26,13 @@ import {
   type RefusedRequest,
   workloadsAt,
 } from "../../core/stages/backends.js";
-import type { Draft } from "../../core/stages/draft.js";
-import { deletesFirst, prunedFirst, recreatedFirst } from "../../core/stages/marking.js";
+import { type Draft, deletesFirst, namesOf, prunedFirst, recreatedFirst } from "../../core/stages/draft.js";
 import type { Staging, WebhookOverRecord } from "../../core/stages/reorder.js";
+import { accessesOf, mayRevoke, type OwnRights, ownRightsIn } from "../../core/stages/rights.js";
 import { unwritable } from "../dry-run/record.js";
 import type { Observing } from "../observe/observe.js";
 import { problemWith, withAdvice } from "../problems.js";
-import { findOwnRights } from "./rights.js";
+import type { Session } from "../session.js";
 
 /** What the server has refused besides writes. */
 export interface OtherRefusals {
@@ -42,7 +47,6 @@ export interface Staged {
   readonly staging: Staging;
 }
 
-const RECORD = { group: "", kind: "Secret", plural: "secrets", namespaced: true };
 const NAME_LABEL = "kubernetes.io/metadata.name";
 
 /** Finds the way past the refusals of deletes and of the record, and marks what has to go first or last. */
@@ -54,16 +58,16 @@ export async function stage(
 ): Promise<Staged> {
   const { policy, problems, options, session } = context;
   const pastOrReported = (request: RefusedRequest, problem: Problem): Deferral | undefined => {
-    const way = pastBackend(request, draft) ?? (request.subject && pastLeavingPolicy(request, draft));
+    const way = pastBackend(request, draft) ?? (request.about && pastLeavingPolicy(request, draft));
     if (!way) problems.add("server", [withAdvice(problem, backendAdvice(request, draft))]);
     return way;
   };
   const removals = new Map(
-    [...given.objects, ...given.prunes].flatMap((subject) => {
-      const { key, resource } = subject;
+    [...given.objects, ...given.prunes].flatMap((about) => {
+      const { key, resource } = about;
       const refusal = refused.removals.get(key);
       return refusal
-        ? [[key, pastOrReported({ refusal, resource, subject }, problemWith(refusal, subject))] as const]
+        ? [[key, pastOrReported({ refusal, resource, about }, problemWith(refusal, about))] as const]
         : [];
     }),
   );
@@ -76,15 +80,15 @@ export async function stage(
         refusal: refused.recordRemoval,
         problem: problemWith(refused.recordRemoval, { ref: refOf(secret), live: secret }),
       },
-  ].map((each) => each && pastOrReported({ refusal: each.refusal, resource: RECORD }, each.problem));
+  ].map((each) => each && pastOrReported({ refusal: each.refusal, resource: SECRETS }, each.problem));
   const record = write ?? removal;
 
-  const deferrals = given.objects.map((step) => (isWrite(step) ? step.deferral : undefined));
+  const deferrals = given.objects.map((change) => (isWrite(change) ? change.deferral : undefined));
   const firsts = deletesFirst([record, ...deferrals, ...removals.values()]);
-  const objects = given.objects.map((step) => {
-    const [first, deferral] = [firsts.get(step.key), removals.get(step.key)];
-    if (first) return recreatedFirst(step, first, policy);
-    return deferral && isWrite(step) ? { ...step, deferral, verification: deferredBy(deferral) } : step;
+  const objects = given.objects.map((change) => {
+    const [first, deferral] = [firsts.get(change.key), removals.get(change.key)];
+    if (first) return recreatedFirst(change, first, policy);
+    return deferral && isWrite(change) ? { ...change, deferral, verification: deferredBy(deferral) } : change;
   });
   const prunes = given.prunes.map((prune) => {
     const [first, deferral] = [firsts.get(prune.key), removals.get(prune.key)];
@@ -98,10 +102,10 @@ export async function stage(
   const copied = new Set(
     rights?.copies.map(({ ref }) => keyOf({ ...ref, name: ref.name.replace(/\.trueup-copy$/, "") })),
   );
-  const noted = objects.map((step) =>
-    step.action === "recreate" && copied.has(step.key)
-      ? { ...step, reason: `${step.reason} (a copy of the binding keeps this run's rights meanwhile)` }
-      : step,
+  const noted = objects.map((change) =>
+    change.action === "recreate" && copied.has(change.key)
+      ? { ...change, reason: `${change.reason} (a copy of the binding keeps this run's rights meanwhile)` }
+      : change,
   );
   return { objects: noted, prunes, staging: { record, overRecord, rights } };
 }
@@ -115,7 +119,7 @@ async function webhooksOverRecord(
   const home = recordNamespaceIn(stack, draft.observed);
   let labels: Promise<StringMap | undefined> | undefined;
   const catches = async (object: KubeObject | undefined): Promise<boolean> => {
-    for (const webhook of webhooksOver(object, RECORD)) {
+    for (const webhook of webhooksOver(object, SECRETS)) {
       if (!matches(webhookSelector(webhook, "objectSelector"), { [APPLYSET_ID]: stack.id })) continue;
       const selector = webhookSelector(webhook, "namespaceSelector");
       const name = { [NAME_LABEL]: stack.namespace };
@@ -140,11 +144,44 @@ async function webhooksOverRecord(
     ({ ref }) => ref.group === ADMISSION_GROUP,
   )) {
     const object = "manifest" in each ? each.manifest : each.live;
-    if (webhooksOver(object, RECORD).length === 0) continue;
+    if (webhooksOver(object, SECRETS).length === 0) continue;
     const workloads = workloadsAt(destinationsOf(object), draft).map(({ key }) => key);
     const touched = object === each.live || [each.key, ...workloads].some((key) => draft.changes(key));
     if (!touched || !(await catches(object))) continue;
     found.push({ key: each.key, workloads, advice: inTheWay(each.ref), inForce: await catches(each.live) });
   }
   return found;
+}
+
+/** Asks which of its own rights the run takes away. Only a plan that takes rights from somebody costs a request. */
+async function findOwnRights(
+  planned: readonly (PlannedObject | PlannedPrune)[],
+  { client, width }: Session,
+  { policy: { stack }, problems }: Observing,
+): Promise<OwnRights | undefined> {
+  const changes = planned.filter((each) => each.action !== "unchanged").filter(mayRevoke);
+  if (changes.length === 0) return undefined;
+  const { name, groups } = await userOf(client);
+  if (groups.includes("system:masters")) return undefined;
+  const granted = await mapPool(accessesOf(planned, stack), width, async (access) => {
+    const { verb, group, resource, namespace, name } = access;
+    const status = await reviewAccess(client, { verb, group, resource, namespace, name });
+    return { ...access, reason: textAt(status, "reason") ?? "" };
+  });
+  const rights = ownRightsIn(changes, granted, name, stack);
+  if (!rights) return undefined;
+
+  if (rights.stuck.length > 0) {
+    const message = `${namesOf(rights.stuck)} each take away a right that this run needs for the other. Change one of them in a run of its own, or run as a user whose rights are outside the stack.`;
+    problems.add("server", [{ message }]);
+  }
+  const quiet = client.quiet();
+  await problems.each(rights.copies, width, ({ resource, live }) =>
+    unless([409], quiet.create(addressOf(resource, live), live)),
+  );
+  const owned = rights.steps.flatMap((group) => group.slice(0, -1)).filter(isPrune);
+  await problems.each(owned, width, ({ resource, live }) =>
+    unless([404], quiet.mergePatch(addressOf(resource, live), {})),
+  );
+  return rights;
 }

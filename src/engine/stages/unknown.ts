@@ -18,7 +18,7 @@ import { withAdvice } from "../problems.js";
 
 function requestFor(observed: Observed): RefusedRequest | undefined {
   const { unread, resource } = observed;
-  return unread && { refusal: unread, resource, subject: observed };
+  return unread && { refusal: unread, resource, about: observed };
 }
 
 export function pastUnknown(observed: Observed, draft: Draft, { record }: Observing): Deferral | undefined {
@@ -39,8 +39,8 @@ export function reportUnknown(observed: Observed, draft: Draft, { problems }: Ob
   return [];
 }
 
-/** The steps of the members that cannot be read, by key. They show how each differs from the last run's manifest. */
-export async function unreadSteps(
+/** The changes of the members that cannot be read, by key. They show how each differs from the last run's manifest. */
+export async function unreadChanges(
   observed: readonly Observed[],
   deferrals: ReadonlyMap<string, Deferral>,
   { session, record, entries, policy }: Observing,
@@ -49,7 +49,7 @@ export async function unreadSteps(
   const stored = manifestsByKey(
     record && members.length > 0 ? await latestContent(session.client, record) : undefined,
   );
-  const stepOf = (desired: Observed, deferral: Deferral): PlannedObject => {
+  const changeFor = (desired: Observed, deferral: Deferral): PlannedObject => {
     const { key, ref, resource, manifest: after } = desired;
     const stated = applyConfiguration(desired, policy);
     const live = normalize(stored.get(key)?.object ?? after, resource, ref.namespace);
@@ -73,7 +73,7 @@ export async function unreadSteps(
   return new Map(
     members.flatMap((each) => {
       const deferral = deferrals.get(each.key);
-      return deferral ? [[each.key, stepOf(each, deferral)] as const] : [];
+      return deferral ? [[each.key, changeFor(each, deferral)] as const] : [];
     }),
   );
 }

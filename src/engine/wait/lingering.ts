@@ -2,13 +2,13 @@
 
 import type { Client } from "../../cluster/client.js";
 import { discover } from "../../cluster/discovery.js";
+import { PODS } from "../../cluster/resources.js";
 import { listAt, textAt } from "../../core/objects/json.js";
 import { describe, type KubeObject, kindOf, refOf } from "../../core/objects/object.js";
 import { definedBy, definesKind, isContainer } from "../../core/rules/kinds.js";
 import { conditionIf } from "../../core/rules/readiness/health.js";
 import { ifReadable, listIfReadable } from "./diagnose.js";
 
-const PODS = { apiVersion: "v1", kind: "Pod", plural: "pods", namespaced: true };
 /** Kubernetes' own controllers remove these as soon as they may. */
 const OWN_FINALIZER = /^(foregroundDeletion|orphan|kubernetes\.io\/|customresourcecleanup\.)/;
 const MAX_NAMED = 3;
@@ -20,7 +20,7 @@ function argumentsFor(object: KubeObject): string {
   return `${kindOf(object).toLowerCase()} ${word}${namespace ? ` -n ${namespace}` : ""}`;
 }
 
-const isHeld = ({ metadata }: KubeObject): boolean =>
+const hasForeignFinalizer = ({ metadata }: KubeObject): boolean =>
   (metadata.finalizers ?? []).some((each) => !OWN_FINALIZER.test(each));
 
 function skipFinalizers(object: KubeObject): string {
@@ -51,7 +51,7 @@ export async function whatHolds(client: Client, object: KubeObject): Promise<str
   const pods = finalizers.includes("kubernetes.io/pvc-protection")
     ? (await listIfReadable(client, { resource: PODS, namespace }, {})).filter(isUser)
     : [];
-  const held = isContainer(object) ? (await contentsOf(client, object)).filter(isHeld) : [];
+  const stuck = isContainer(object) ? (await contentsOf(client, object)).filter(hasForeignFinalizer) : [];
   const failure = textAt(conditionIf(object, "NamespaceDeletionDiscoveryFailure", "True"), "message") ?? "";
   const apis = [...failure.matchAll(/([-a-z0-9.]+)\/(v\w+):/g)].map(
     ([, group, version]) => `${version}.${group}`,
@@ -63,12 +63,12 @@ export async function whatHolds(client: Client, object: KubeObject): Promise<str
     ...apis.map(
       (api) => `APIService ${api} is down, and if it will not come back: kubectl delete apiservice ${api}`,
     ),
-    ...held
+    ...stuck
       .slice(0, MAX_NAMED)
       .map(
         (each) =>
           `${describe(refOf(each))} is in the way, and if its controller is gone for good: ${skipFinalizers(each)}`,
       ),
-    ...(isHeld(object) ? [`if its controller is gone for good: ${skipFinalizers(object)}`] : []),
+    ...(hasForeignFinalizer(object) ? [`if its controller is gone for good: ${skipFinalizers(object)}`] : []),
   ];
 }

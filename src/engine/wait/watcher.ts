@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError, attempt, hasStatus, ifListable, UNLISTABLE } from "../../cluster/api-error.js";
-import type { Address, Client, ListOptions, Page } from "../../cluster/client.js";
+import { type Address, byName, type Client, type ListOptions, type Page } from "../../cluster/client.js";
 import { backoffMs } from "../../core/backoff.js";
 import { groupBy, mapPool } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
@@ -39,9 +39,6 @@ const MAX_WATCHES = 100;
 /** A dead watch looks just like a quiet one, so each is replaced by a fresh list after this long. */
 const WATCH_MS = { firstMs: 2000, maxMs: 30_000 };
 const POLL_MS = { firstMs: 100, maxMs: 1000, perGet: 20 };
-
-const byName = (name: string): ListOptions => ({ fieldSelector: `metadata.name=${escapeField(name)}` });
-const escapeField = (value: string): string => value.replace(/[\\,=]/g, "\\$&");
 
 function addressOf({ resource, object }: WatchedObject): Address {
   return { resource, namespace: object.metadata.namespace ?? "" };

@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { chartCluster } from "../../../src/commands/chart-cluster.js";
 import { openPlan } from "../../../src/commands/plan-file.js";
 import { status } from "../../../src/commands/status.js";
-import { isHashOf } from "../../../src/core/generated/passwords.js";
+import { isHashOf } from "../../../src/core/generated/bcrypt.js";
 import type { PlanOptions } from "../../../src/core/plan/options.js";
 import * as library from "../../../src/index.js";
 import { readManifests } from "../../../src/manifests/read.js";

@@ -1,8 +1,7 @@
 import { hash } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { bcryptLike } from "../../../src/core/generated/bcrypt.js";
+import { bcryptLike, isHashOf } from "../../../src/core/generated/bcrypt.js";
 import { keepGenerated } from "../../../src/core/generated/keep.js";
-import { isHashOf } from "../../../src/core/generated/passwords.js";
 import type { Json } from "../../../src/core/objects/json.js";
 
 const b64 = (text) => Buffer.from(text).toString("base64");

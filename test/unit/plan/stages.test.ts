@@ -54,10 +54,10 @@ test("a backend's repair is what it runs on, also behind a webhook that an opera
     message: 'failed calling webhook "a.example.com": Post "https://backend.shop.svc:443/": EOF',
   };
   const wayWith = (id) => {
-    const subject = updated(object("ConfigMap/settings"));
+    const about = updated(object("ConfigMap/settings"));
     const objects = [...unchanged.map((each) => updated(each, { action: "unchanged" })), updated(object(id))];
-    const draft = new Draft([...objects, subject], objects, [], new Map([[subject.key, refusal]]), new Map());
-    return pastBackend({ refusal, resource: subject.resource, subject }, draft)?.after;
+    const draft = new Draft([...objects, about], objects, [], new Map([[about.key, refusal]]), new Map());
+    return pastBackend({ refusal, resource: about.resource, about }, draft)?.after;
   };
   expect(wayWith("Secret/tls")).toEqual(["/Secret/shop/tls"]);
   expect([wayWith("Secret/other"), wayWith("Deployment/other")]).toEqual([undefined, undefined]);
