@@ -140,7 +140,7 @@ test.concurrent("many workloads share one dry-run for each kind of pod, and each
   expect(pods).toHaveLength(1 + 2 * 2);
 });
 
-test.concurrent("without the right to create pods nothing is claimed, and failOn says so", async () => {
+test.concurrent("without the right to create pods nothing is reported, and failOn says so", async () => {
   const site = await siteWithAccount("baseline");
   const rules = [
     {

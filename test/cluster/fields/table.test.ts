@@ -68,7 +68,7 @@ const SITUATIONS = {
     meanwhile: edit({ metadata: { annotations: { a: "b" } } }, "some-operator"),
     read: presence(({ metadata }) => metadata.annotations.a),
   },
-  "`kubectl rollout restart` stamps the pods": {
+  "`kubectl rollout restart` annotates the pods": {
     first: deployment({ replicas: 0 }),
     meanwhile: ({ metadata }) => kubectl(["rollout", "restart", "-n", metadata.namespace, "deploy/web"]),
     read: presence(({ spec }) => spec.template.metadata.annotations),

@@ -165,7 +165,7 @@ describe.concurrent("pruning", () => {
   });
 });
 
-test("a wanted object that is being deleted is waited for, then created", async () => {
+test("a desired object that is being deleted is waited for, then created", async () => {
   const { run, namespace } = await freshStack();
   const target = { kind: "ConfigMap", namespace, name: "a" };
   const old = await create(configMap("a", { k: "old" }, { namespace, finalizers: ["example.com/hold"] }));

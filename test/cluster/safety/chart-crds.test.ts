@@ -32,7 +32,7 @@ test("a member from crds/ without the mark is untracked, and a CRD from a templa
   expect(isMarked(await get(created))).toBe(false);
 });
 
-test("a stack that is installed again upgrades its own CRDs, unless somebody has changed or claimed them", async () => {
+test("a stack that is installed again upgrades its own CRDs, unless somebody has changed them or taken them over", async () => {
   const [site, other] = await Promise.all([Site.fresh(), Site.fresh()]);
   const kinds = [0, 1, 2].map(() => customKind());
   const [own, changed, claimed] = kinds.map((kind) => kind.definition());

@@ -366,7 +366,7 @@ describe.concurrent("takeover", () => {
     ]);
   });
 
-  test("a member that was claimed since is untracked, not pruned", async () => {
+  test("a member that was taken over since is untracked, not pruned", async () => {
     const site = await Site.fresh();
     const all = await claims(site);
     await site.run([stays, configMap("stack"), ...all.map(([name]) => configMap(name))]);

@@ -103,7 +103,7 @@ describe.for(["set", "merge"])("%s", (mode) => {
     ]);
   });
 
-  test.concurrent("a wanted workload holds what it needs and not what is optional, until --allow in-use", async () => {
+  test.concurrent("a desired workload holds what it needs and not what is optional, until --allow in-use", async () => {
     const site = await Site.fresh();
     const envFrom = [{ secretRef: { name: "needed" } }, { configMapRef: { name: "extra", optional: true } }];
     const user = workload("Deployment", "web", {}, idle, { envFrom });

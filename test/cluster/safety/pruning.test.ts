@@ -65,7 +65,7 @@ describe.concurrent("untracking", () => {
     expect(await site.members()).toEqual(["stays"]);
   });
 
-  test("a Namespace, CRD or owner stays for the sake of a wanted or kept object, also on delete", async () => {
+  test("a Namespace, CRD or owner stays for the sake of a desired or kept object, also on delete", async () => {
     const [ours, theirs, { crd, gadget }] = [uniqueName("ours"), uniqueName("theirs"), customKind()];
     const site = await Site.fresh();
     const holders = [namespaceNamed(ours), namespaceNamed(theirs), crd, configMap("owner")];
@@ -168,7 +168,7 @@ describe.concurrent("membership", () => {
     expect([(await get(site.at("e", "Event"))).metadata.uid, await site.members()]).toEqual([uid, ["e"]]);
   });
 
-  test("an object that is replaced, kept or claimed after the plan is not deleted", async () => {
+  test("an object that is replaced, kept or taken over after the plan is not deleted", async () => {
     for (const metadata of [undefined, KEEP, { labels: { "kapp.k14s.io/app": "1" } }]) {
       const site = await Site.fresh();
       await site.run([stays, configMap("old")]);

@@ -43,7 +43,7 @@ test.each([
   ["plan -l a=b --stack=", ["--selector=a=b", "--stack="], {}],
   ["plan -f C:\\k8s\\a.yaml", ["--filename=C:\\k8s\\a.yaml"], {}],
 ])("%s is read as kubectl would", (line, words, switches) => {
-  const { spec, rest } = findCommand(line.split(" "));
+  const { spec, rest } = findCommand(COMMANDS, line.split(" "));
   expect(spec.name).toBe("plan");
   expect(respell(tokensOf(rest, spec.flags), spec.flags)).toEqual({ words, switches });
 });

@@ -66,7 +66,7 @@ test("bcrypt gives the hash that crypt(3) gives", () => {
   expect(bcryptLike(hash.replace("05", "31"), "U*U")).toBeUndefined();
 });
 
-test("a chart is rendered once if it matches, twice to create, thrice to overwrite, and more in doubt", () => {
+test("a chart is rendered once if it matches, twice to create, thrice to overwrite, and more while that is uncertain", () => {
   const renders = (state) => {
     const asked: string[] = [];
     const progress = { overwriting: [], generating: false, uncertain: false, ...state };

@@ -69,7 +69,7 @@ test("before the first write the record lists all that is new and all that is to
   expect(index.unfinished).toBeDefined();
 });
 
-test("a run that succeeds drops what it pruned and adds a revision", () => {
+test("a run that succeeds forgets what it pruned and adds a revision", () => {
   const record = recordOf([OLD]);
   const next = after(record, runOf(record, [planned(A)], [pruned(OLD)]), "applied", [
     [A, "done"],

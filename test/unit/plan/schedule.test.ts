@@ -87,7 +87,7 @@ test("the record's namespace is created before the lock, and waited for after it
   ]);
 });
 
-test("each change is made once, after a second look if it destroys anything, and no delete precedes a write", () => {
+test("each change is made once, after a recheck if it destroys anything, and no delete precedes a write", () => {
   const kinds = ["ConfigMap", "Secret", "Deployment", "Widget", "Namespace", "RoleBinding"];
   const item = fc.record({
     kind: fc.constantFrom(...kinds),

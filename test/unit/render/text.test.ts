@@ -87,7 +87,7 @@ test("a multi-line string shows only the lines around a change", async () => {
   expect(await fieldText({ before: "a\nb\n", after: "a\nb" })).toContain("(no newline at the end)");
 });
 
-test("very long values are folded, with the difference in view", async () => {
+test("very long values are shortened, with the difference in view", async () => {
   const rewritten = await fieldText({ before: lines(20_000), after: lines(20_000, "row") });
   expect(rewritten.split("\n").length).toBeLessThan(70);
   expect(rewritten).toContain("19970 more lines");

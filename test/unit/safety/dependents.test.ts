@@ -32,7 +32,7 @@ test.each([
   expect(dependentsAmong([kept], [deleted], owners)(deleted)).toEqual(collected ? [kept] : []);
 });
 
-test("what OpenShift puts in a namespace is no stranger there, and is one on any other cluster", () => {
+test("what OpenShift puts in a namespace is not foreign there, and is foreign on any other cluster", () => {
   const binding = (name, group = "rbac.authorization.k8s.io") =>
     object("RoleBinding", name, {}, `${group}/v1`);
   const generated = [
