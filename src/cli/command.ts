@@ -1,7 +1,7 @@
 import type { Argument, Option } from "commander";
 import type { Plan } from "../core/plan/plan.js";
+import type { Flags } from "./flags/shared.js";
 import { tokensOf } from "./flags/spelling.js";
-import type { Flags } from "./flags/values.js";
 import type { Invocation } from "./invocation.js";
 
 /** A command's help, reference, completion and behaviour all come from its spec. */

@@ -1,6 +1,6 @@
 import { discover } from "../cluster/discovery.js";
 import type { Connection } from "../cluster/transport.js";
-import { FROM_CLUSTER } from "../core/fields/applied-fields.js";
+import { FROM_CLUSTER } from "../core/fields/owned-fields.js";
 import { takeover } from "../core/guards/takeover.js";
 import { stackText } from "../core/objects/marks.js";
 import { keyOf, refOf } from "../core/objects/object.js";

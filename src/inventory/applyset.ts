@@ -4,7 +4,7 @@ import type { Address, Client } from "../cluster/client.js";
 import type { Discovery } from "../cluster/discovery.js";
 import { unique } from "../core/collections.js";
 import { TrueupError } from "../core/errors.js";
-import { appliersOf } from "../core/fields/applied-fields.js";
+import { appliersOf } from "../core/fields/owned-fields.js";
 import {
   APPLYSET_ID,
   KINDS,

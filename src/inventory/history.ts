@@ -7,7 +7,7 @@ import { hidesValues } from "../core/record/content.js";
 import { textsWithoutRules } from "../core/record/fingerprint.js";
 import type { Blob, RevisionContent, StackRecord } from "../core/record/record.js";
 import { pack, readBlob, unpack, writeBlob } from "./blobs.js";
-import { formatOf } from "./format.js";
+import { formatOf } from "./stack-record.js";
 
 const CONTENT_FORMAT = 2;
 

@@ -6,10 +6,10 @@ import { type Problem, TrueupError } from "../core/errors.js";
 import type { Manifest } from "../core/objects/object.js";
 import { statedValues } from "../core/objects/sensitive-values.js";
 import { Reading } from "./reading.js";
-import { isIncomplete } from "./redact.js";
 import {
   type Env,
   type HelmSource,
+  isIncomplete,
   type ManifestSource,
   type PathSource,
   parseSource,

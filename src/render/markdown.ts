@@ -1,7 +1,7 @@
 import { type Problem, problemText } from "../core/errors.js";
 import { type Change, hasWork, type Plan } from "../core/plan/plan.js";
 import { detailRows, HELD_HEADING, headRow, heldRows, hookRow, keptSections } from "./changes.js";
-import { code, fenced, folded } from "./markup.js";
+import { code, fenced, folded } from "./escape.js";
 import type { Row } from "./rows.js";
 import { remedy, unverifiedNote, verdict } from "./summary.js";
 import { effectLines, paragraphs } from "./text.js";

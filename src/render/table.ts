@@ -1,5 +1,4 @@
-import { printable } from "./escape.js";
-import { code } from "./markup.js";
+import { code, printable } from "./escape.js";
 import type { Style } from "./rows.js";
 
 export interface Table {

@@ -2,8 +2,7 @@ import { Option } from "commander";
 import type { AdoptSource } from "../../commands/adopt/sources.js";
 import { TrueupError } from "../../core/errors.js";
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS, FLAG, OUTPUT_FLAGS, RUN_FLAGS } from "../flags/shared.js";
-import type { Flags } from "../flags/values.js";
+import { CONNECTION_FLAGS, FLAG, type Flags, OUTPUT_FLAGS, RUN_FLAGS } from "../flags/shared.js";
 
 interface AdoptFlags extends Flags {
   readonly applyset?: string;

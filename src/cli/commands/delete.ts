@@ -3,13 +3,13 @@ import type { CommandSpec } from "../command.js";
 import {
   CONNECTION_FLAGS,
   FLAG,
+  type Flags,
   GUARD_FLAGS,
   OUTPUT_FLAGS,
   RUN_FLAGS,
   STACK_FLAGS,
   unlisted,
 } from "../flags/shared.js";
-import type { Flags } from "../flags/values.js";
 
 function checkNaming({ target, stack, config, var: given, noConfig }: Flags): void {
   if (target === undefined && (config ?? given) !== undefined)

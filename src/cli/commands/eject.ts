@@ -1,7 +1,6 @@
 import { Option } from "commander";
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS, FLAG, OUTPUT_FLAGS, STACK_FLAGS } from "../flags/shared.js";
-import type { Flags } from "../flags/values.js";
+import { CONNECTION_FLAGS, FLAG, type Flags, OUTPUT_FLAGS, STACK_FLAGS } from "../flags/shared.js";
 
 export const eject: CommandSpec<Flags & { readonly applyset?: string }> = {
   name: "eject",

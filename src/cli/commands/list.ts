@@ -1,8 +1,7 @@
 import { Option } from "commander";
 import { printable } from "../../render/escape.js";
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS, FLAG, OUTPUT_FLAGS } from "../flags/shared.js";
-import type { Flags } from "../flags/values.js";
+import { CONNECTION_FLAGS, FLAG, type Flags, OUTPUT_FLAGS } from "../flags/shared.js";
 
 export const list: CommandSpec<Flags & { readonly allNamespaces?: boolean }> = {
   name: "list",

@@ -3,6 +3,7 @@ import type { CommandSpec } from "../command.js";
 import {
   CONNECTION_FLAGS,
   FLAG,
+  type Flags,
   OUTPUT_FLAGS,
   PLAN_FLAGS,
   SOURCE_FLAGS,
@@ -12,7 +13,6 @@ import {
   unlisted,
   WAIT_FLAGS,
 } from "../flags/shared.js";
-import type { Flags } from "../flags/values.js";
 
 export const plan: CommandSpec<Flags & { readonly out?: string }> = {
   name: "plan",

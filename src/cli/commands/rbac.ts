@@ -1,8 +1,7 @@
 import { Argument, Option } from "commander";
 import { TrueupError } from "../../core/errors.js";
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS, FLAG, SOURCE_FLAGS, STACK_FLAGS } from "../flags/shared.js";
-import type { Flags } from "../flags/values.js";
+import { CONNECTION_FLAGS, FLAG, type Flags, SOURCE_FLAGS, STACK_FLAGS } from "../flags/shared.js";
 
 export const rbac: CommandSpec<Flags & { readonly name?: string; readonly planOnly?: boolean }> = {
   name: "rbac",

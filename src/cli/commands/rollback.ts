@@ -1,7 +1,14 @@
 import { Argument } from "commander";
 import type { CommandSpec } from "../command.js";
-import { CONNECTION_FLAGS, FLAG, OUTPUT_FLAGS, PLAN_FLAGS, RUN_FLAGS, STACK_FLAGS } from "../flags/shared.js";
-import { wholeNumber } from "../flags/values.js";
+import {
+  CONNECTION_FLAGS,
+  FLAG,
+  OUTPUT_FLAGS,
+  PLAN_FLAGS,
+  RUN_FLAGS,
+  STACK_FLAGS,
+  wholeNumber,
+} from "../flags/shared.js";
 
 export const rollback: CommandSpec = {
   name: "rollback",

@@ -3,8 +3,8 @@ import { contextNames } from "../../cluster/connect.js";
 import { GUARD_NAMES } from "../../core/guards/allow.js";
 import { printable } from "../../render/escape.js";
 import { type CommandSpec, findCommand } from "../command.js";
+import type { Flags } from "../flags/shared.js";
 import { lastValue, tokensOf } from "../flags/spelling.js";
-import type { Flags } from "../flags/values.js";
 import type { Invocation } from "../invocation.js";
 import { configFor, connectFor, hostOf, targetOf } from "../targets/index.js";
 

@@ -6,12 +6,12 @@ import { messageOf, TrueupError } from "../../core/errors.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import type { PreparedPlan } from "../../engine/plan.js";
 import { shown } from "../../kubectl/print/printer.js";
-import { inTemporaryFolder, temporaryFolder } from "../../manifests/temporary.js";
+import { inTemporaryFolder, temporaryFolder } from "../../manifests/sources/program.js";
 import { toYaml } from "../../render/yaml.js";
 import type { Invocation } from "../invocation.js";
 import type { TargetRun } from "../targets/target-run.js";
+import { expectedOf } from "./apply.js";
 import type { KubectlFlags } from "./flags.js";
-import { expectedOf } from "./output.js";
 import { applyingOf, blocksIn, hasFailed, planFor } from "./request.js";
 
 const DIFF_ERROR = 2;

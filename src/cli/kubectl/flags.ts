@@ -1,8 +1,7 @@
 // kubectl's flags for apply and diff, with kubectl's meanings.
 import { Option } from "commander";
 import { TrueupError } from "../../core/errors.js";
-import { FLAG } from "../flags/shared.js";
-import { duration, type Flags, repeated, wholeNumber } from "../flags/values.js";
+import { duration, FLAG, type Flags, repeated, wholeNumber } from "../flags/shared.js";
 
 export interface KubectlFlags extends Flags {
   readonly serverSide?: boolean;

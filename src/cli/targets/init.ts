@@ -7,11 +7,11 @@ import { jsonSchemaText } from "../../config/schema.js";
 import { portableSource, SCHEMA_NAME, starterText } from "../../config/starter.js";
 import { messageOf, TrueupError } from "../../core/errors.js";
 import { stringifyJson } from "../../core/objects/json.js";
-import { redactSource } from "../../manifests/redact.js";
-import type { Flags } from "../flags/values.js";
+import { redactSource } from "../../manifests/source.js";
+import type { Flags } from "../flags/shared.js";
 import type { Invocation } from "../invocation.js";
-import { connectFor } from "./connect.js";
 import { type Target, targetOf } from "./target.js";
+import { connectFor } from "./target-run.js";
 
 export interface InitFlags extends Flags {
   readonly pin?: boolean;

@@ -8,8 +8,7 @@ import { groupBy } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
 import { parseStack, stackText } from "../../core/objects/marks.js";
 import { describe } from "../../core/objects/object.js";
-import { hostOf } from "./connect.js";
-import type { TargetRun } from "./target-run.js";
+import { hostOf, type TargetRun } from "./target-run.js";
 
 type ClusterOf = (run: TargetRun) => string | undefined;
 

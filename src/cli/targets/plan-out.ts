@@ -16,8 +16,7 @@ import { loadKubeconfig } from "../../cluster/kubeconfig/load.js";
 import { findConfig } from "../../config/find.js";
 import { messageOf, orNothing, TrueupError } from "../../core/errors.js";
 import { hasSourceOf } from "../../manifests/source.js";
-import { hostOf } from "./connect.js";
-import type { TargetRun } from "./target-run.js";
+import { hostOf, type TargetRun } from "./target-run.js";
 
 const SAVED_PLAN = /^\s*\{\s*"formatVersion"/;
 

@@ -1,13 +1,17 @@
+import type { Connection } from "../../cluster/transport.js";
 import { groupBy } from "../../core/collections.js";
 import { isSafetyStop, problemText } from "../../core/errors.js";
 import { emptyPlan, hasWork, type Plan } from "../../core/plan/plan.js";
+import type { Hooks } from "../../engine/events.js";
 import { jsonText } from "../../render/escape.js";
-import { wasStarted } from "../../render/summary.js";
-import { problemLines } from "../../render/text.js";
+import type { Style } from "../../render/rows.js";
+import { title, wasStarted } from "../../render/summary.js";
+import { type Table, tableMarkdown, tableText } from "../../render/table.js";
+import { heading, paragraphs, planText, problemLines, resultText } from "../../render/text.js";
 import type { CommandSpec } from "../command.js";
 import type { Invocation } from "../invocation.js";
-import { failedPlan } from "./failure.js";
-import type { TargetRun } from "./target-run.js";
+import type { Target } from "./target.js";
+import { failedPlan, hasChanges, hasEnded, TargetRun } from "./target-run.js";
 
 type TargetPlan = Plan & { readonly target: string };
 
@@ -80,4 +84,90 @@ export async function reportFailure(
   }
   noteErrors(invocation, [failed]);
   return spec?.failureCode ?? exitCode([failed]);
+}
+
+// The plans and results of one target or many, as text.
+
+async function runText(
+  { plan, endsStack, rollbackTo }: TargetRun,
+  style: Style,
+  proceeding: boolean,
+): Promise<string> {
+  if (rollbackTo) return `Back to revision ${rollbackTo}.\n${await planText(plan, style, proceeding)}`;
+  if (!endsStack) return planText(plan, style, proceeding);
+  const removal = "The stack's record and history are to be deleted";
+  if (hasWork(plan)) return `${await planText(plan, style, proceeding)}\n${removal} too.`;
+  return paragraphs(heading(title(plan), style), `No object is left to change. ${removal}.`);
+}
+
+/** A target that failed before it had any change has nothing to show. */
+export async function plansText(
+  runs: readonly TargetRun[],
+  style: Style,
+  proceeding = false,
+): Promise<string> {
+  const texts = runs
+    .filter((run) => hasChanges(run) || !hasEnded(run))
+    .map(async (run) => {
+      const label = runs.length > 1 ? `${heading(`${run.target.name}:`, style)} ` : "";
+      return label + (await runText(run, style, proceeding));
+    });
+  return paragraphs(...(await Promise.all(texts)));
+}
+
+function outcomeText({ plan }: TargetRun): string {
+  return hasWork(plan) ? resultText(plan) : "Done: the record and history are deleted.";
+}
+
+/** What became of the plans. If there is no result to report and the plans were not `shown`, this gives the plans. */
+export async function resultsText(runs: readonly TargetRun[], style: Style, shown: boolean): Promise<string> {
+  const several = runs.length > 1;
+  const texts = runs.map(async (run) => {
+    const { plan, target, replanned } = run;
+    const again =
+      replanned &&
+      `The stack changed while this run waited for its lock.\n${await planText(plan, style, true)}`;
+    const result = hasChanges(run) && wasStarted(plan) && (!several || hasEnded(run)) && outcomeText(run);
+    const text = [again, result].filter(Boolean).join("\n");
+    return text && (several ? `\n${heading(`${target.name}:`, style)} ${text}` : text);
+  });
+  const parts = (await Promise.all(texts)).filter(Boolean);
+  if (several) {
+    const [{ tableText }, { targetsTable }] = await Promise.all([
+      import("../../render/table.js"),
+      import("../../render/views.js"),
+    ]);
+    parts.push(`${shown ? "\n" : ""}${tableText(targetsTable(targetPlans(runs)), style)}`);
+  }
+  return parts.join("\n") || (shown ? "" : plansText(runs, style));
+}
+
+interface View {
+  /** What `-o json` prints. */
+  readonly document: object;
+  readonly table: Table;
+  /** Said when the table has no rows. */
+  readonly none: string;
+}
+
+/** The whole of a command that asks one cluster a question and prints a table. */
+export async function showTable(
+  invocation: Invocation,
+  target: Target,
+  ask: (connection: Connection, hooks: Hooks, run: TargetRun) => Promise<View>,
+): Promise<number> {
+  const run = new TargetRun(invocation, target);
+  await run.prepare(async (connection, hooks) => {
+    const { document, table, none } = await ask(connection, hooks, run);
+    if (invocation.format === "json")
+      invocation.print(jsonText({ formatVersion: 1, ...document, errors: [] }));
+    else if (table.rows.length === 0) invocation.note(none);
+    else
+      invocation.print(
+        invocation.format === "text" ? tableText(table, invocation.style) : tableMarkdown(table),
+      );
+    return run.plan;
+  }, false);
+  if (run.plan.errors.length > 0) await reportPlans(invocation, [run]);
+  return exitCode([run.plan]);
 }

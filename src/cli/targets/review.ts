@@ -5,14 +5,13 @@ import { groupBy, mapPool } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
 import { printable } from "../../render/escape.js";
 import { count } from "../../render/words.js";
-import type { Flags } from "../flags/values.js";
+import type { Flags } from "../flags/shared.js";
 import type { Invocation } from "../invocation.js";
 import { type Ask, confirm, openTerminal } from "../prompt.js";
 import { refuseOverlaps } from "./overlap.js";
-import { exitCode, reportPlans } from "./report.js";
+import { exitCode, plansText, reportPlans, resultsText } from "./report.js";
 import type { Target } from "./target.js";
 import { hasChanges, hasEnded, type Planner, TargetRun } from "./target-run.js";
-import { plansText, resultsText } from "./text.js";
 
 export async function prepareAll(
   invocation: Invocation,

@@ -1,17 +1,18 @@
 import { hostname } from "node:os";
+import { isatty } from "node:tty";
+import { connect } from "../../cluster/connect.js";
+import type { Host, RequestLog } from "../../cluster/options.js";
 import type { Connection } from "../../cluster/transport.js";
-import { type Problem, problemText } from "../../core/errors.js";
+import { messageOf, type Problem, problemText, TrueupError } from "../../core/errors.js";
 import { parseStack, stackText } from "../../core/objects/marks.js";
 import type { PlanOptions } from "../../core/plan/options.js";
-import { emptyPlan, hasWork, type Plan } from "../../core/plan/plan.js";
+import { emptyPlan, endedBy, hasWork, type Plan, RunError } from "../../core/plan/plan.js";
 import type { Hooks, PlanHooks, RunEvent } from "../../engine/events.js";
 import { endsStack, type PreparedPlan } from "../../engine/plan.js";
 import type { ReadResult } from "../../manifests/read.js";
 import { printable } from "../../render/escape.js";
 import { problemLines } from "../../render/text.js";
 import type { Invocation } from "../invocation.js";
-import { connectFor } from "./connect.js";
-import { failedPlan } from "./failure.js";
 import { checkPins } from "./pin.js";
 import type { Target } from "./target.js";
 import type { Substitutes } from "./variables.js";
@@ -154,3 +155,41 @@ export class TargetRun {
 export const hasChanges = (run: TargetRun): boolean => hasWork(run.plan) || run.endsStack;
 export const hasEnded = ({ plan }: TargetRun): boolean =>
   plan.outcome === "failed" || plan.outcome === "stopped";
+
+function requestLine({ method, url, status, milliseconds, attempt }: RequestLog): string {
+  const retry = attempt > 1 ? ` (attempt ${attempt})` : "";
+  return `${method} ${url} ${status ?? "no answer"} in ${Math.round(milliseconds)} ms${retry}`;
+}
+
+export function hostOf({ env, cwd }: Invocation, interactive: boolean): Host {
+  return { env, cwd, interactive };
+}
+
+/** A connection that ends with the invocation. */
+export async function connectFor(invocation: Invocation, target: Target): Promise<Connection> {
+  const prefix = target.name ? `${target.name}: ` : "";
+  const onRequest = (log: RequestLog): void =>
+    invocation.note(printable(`[${(performance.now() / 1000).toFixed(3)}s] ${prefix}${requestLine(log)}`));
+  const connection = await connect(
+    { ...target.connect, onRequest: invocation.verbose ? onRequest : undefined },
+    hostOf(invocation, isatty(0) && !target.sources.includes("-")),
+  );
+  invocation.closeAtEnd(connection);
+  return connection;
+}
+
+function expected({ signal, verbose }: Invocation, error: unknown): TrueupError {
+  if (error instanceof TrueupError) return error;
+  if (signal.aborted) return signal.reason;
+  const advice = `This is a bug in trueup${verbose ? "" : "; run it with -v for a stack trace"}.`;
+  return new TrueupError("internal", `${messageOf(error)}\n${advice}`);
+}
+
+/** Whatever was thrown, as the plan that it ended. */
+export function failedPlan(invocation: Invocation, error: unknown, plan: Plan): Plan {
+  if (invocation.verbose && error instanceof Error) {
+    const frames = error.stack?.split("\n").filter((line) => line.startsWith("    at ")) ?? [];
+    invocation.note([error.name, ...frames].map(printable).join("\n"));
+  }
+  return error instanceof RunError ? error.plan : endedBy(expected(invocation, error), plan);
+}

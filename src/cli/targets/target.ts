@@ -12,7 +12,7 @@ import type { PlanOptions } from "../../core/plan/options.js";
 import { type Env, type ManifestSource, parseSource } from "../../manifests/source.js";
 import { parseImageRules } from "../../manifests/substitute/images.js";
 import { namesIn } from "../../manifests/substitute/references.js";
-import type { Flags } from "../flags/values.js";
+import type { Flags } from "../flags/shared.js";
 import type { Invocation } from "../invocation.js";
 
 /** One stack on one cluster, as the flags and the config together describe it. */

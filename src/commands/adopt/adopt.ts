@@ -1,8 +1,8 @@
 import { discover } from "../../cluster/discovery.js";
 import type { Connection } from "../../cluster/transport.js";
 import { TrueupError } from "../../core/errors.js";
-import { FROM_CLUSTER, manifestOf } from "../../core/fields/applied-fields.js";
 import { identityOnly } from "../../core/fields/last-applied.js";
+import { FROM_CLUSTER, manifestOf } from "../../core/fields/owned-fields.js";
 import { empty } from "../../core/guards/empty.js";
 import type { Guard, GuardSetting } from "../../core/guards/guard.js";
 import { massDelete } from "../../core/guards/mass-delete.js";

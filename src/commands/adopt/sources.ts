@@ -2,7 +2,7 @@
 
 import type { Discovery } from "../../cluster/discovery.js";
 import { TrueupError } from "../../core/errors.js";
-import { appliersOf } from "../../core/fields/applied-fields.js";
+import { appliersOf } from "../../core/fields/owned-fields.js";
 import { APPLYSET_ID } from "../../core/objects/applyset.js";
 import { entries, textAt } from "../../core/objects/json.js";
 import { ownersAt } from "../../core/objects/managed-fields.js";

@@ -1,4 +1,4 @@
-import { FROM_CLUSTER } from "../fields/applied-fields.js";
+import { FROM_CLUSTER } from "../fields/owned-fields.js";
 import type { Policy } from "../fields/policy.js";
 import { entries, own } from "../objects/json.js";
 import { ownersAt, ownsStringData } from "../objects/managed-fields.js";

@@ -1,7 +1,7 @@
 import { unique } from "../collections.js";
 import { type Problem, TrueupError } from "../errors.js";
-import { FROM_CLUSTER } from "../fields/applied-fields.js";
 import { distinct, secrecyOf } from "../fields/changes.js";
+import { FROM_CLUSTER } from "../fields/owned-fields.js";
 import { blocksOn, guardWarnings } from "../guards/blocks.js";
 import type { GuardContext } from "../guards/guard.js";
 import { compact, dig, equal } from "../objects/json.js";

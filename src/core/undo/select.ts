@@ -1,7 +1,7 @@
 // Decides, for each change that a failed run began, what takes it back.
 
-import { FROM_CLUSTER } from "../fields/applied-fields.js";
 import { MARKS } from "../fields/decide.js";
+import { FROM_CLUSTER } from "../fields/owned-fields.js";
 import type { Policy } from "../fields/policy.js";
 import { allowancesOf, GUARDS } from "../guards/allow.js";
 import { blocksOn } from "../guards/blocks.js";

@@ -9,9 +9,8 @@ import {
 import { changesBetween } from "../../core/fields/changes.js";
 import { changedByOthers, hasGrown } from "../../core/fields/one-way.js";
 import type { Policy } from "../../core/fields/policy.js";
-import { creation, type Outcome, updateOf } from "../../core/fields/predict.js";
+import { creation, isUnstated, type Outcome, updateOf } from "../../core/fields/predict.js";
 import { applyConfiguration, mayApplyInstead, type Proposal, propose } from "../../core/fields/propose.js";
-import { isUnstated } from "../../core/fields/volatile.js";
 import { equal } from "../../core/objects/json.js";
 import { hasMarks } from "../../core/objects/marks.js";
 import { hasNulls } from "../../core/objects/normalize.js";

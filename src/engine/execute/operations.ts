@@ -7,13 +7,11 @@ import { deleteHooks, runHooks } from "./hooks.js";
 import { announce, copyBinding, pruneTogether } from "./own-rights.js";
 import { prune } from "./prune.js";
 import { recheck } from "./recheck.js";
-import { createRecordNamespace, markNamespace } from "./record-namespace.js";
 import { restoreAll } from "./restore.js";
 import type { Run } from "./run.js";
 import { untilRecordWritable } from "./settling.js";
-import { verify } from "./verify.js";
 import { untilPrunesGone, untilReady, untilUnused } from "./waits.js";
-import { write } from "./write.js";
+import { createRecordNamespace, markNamespace, verify, write } from "./write.js";
 
 /** A new webhook takes effect when the server's own watch delivers it, and nothing shows when that is. */
 const WEBHOOK_LAG_MS = 500;

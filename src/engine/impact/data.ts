@@ -5,8 +5,7 @@ import { CASCADE_EDGES } from "../../core/graph/graph.js";
 import type { DeleteImpact } from "../../core/guards/guard.js";
 import { describe, groupOf, type KubeObject, type OwnerReference, refOf } from "../../core/objects/object.js";
 import { DATA_KINDS, holdsData, mayOwnClaims } from "../../core/rules/storage.js";
-import { type ImpactContext, listAll } from "./listing.js";
-import { ownersAbove } from "./owners.js";
+import { type ImpactContext, listAll, ownersAbove } from "./listing.js";
 
 /** An owner is in its dependent's namespace or in none. */
 const reachOf = ({ metadata }: KubeObject): string => metadata.namespace ?? "";

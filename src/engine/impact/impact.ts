@@ -7,8 +7,7 @@ import { definesKind, isContainer, mayOwnAnyKind, PROJECT } from "../../core/rul
 import { keepMarker } from "../../core/rules/markers.js";
 import { mayOwnClaims } from "../../core/rules/storage.js";
 import { dataBehind } from "./data.js";
-import { configurationNear, contentsOf, type ImpactContext, withinReachOf } from "./listing.js";
-import { ownersAbove } from "./owners.js";
+import { configurationNear, contentsOf, type ImpactContext, ownersAbove, withinReachOf } from "./listing.js";
 
 /** Both maps are by the UID of the object that is deleted. */
 export interface FoundImpact {

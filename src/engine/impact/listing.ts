@@ -1,11 +1,19 @@
-import { ApiError } from "../../cluster/api-error.js";
+import { ApiError, attempt } from "../../cluster/api-error.js";
 import type { Client } from "../../cluster/client.js";
 import { type Discovery, discoverVersion } from "../../cluster/discovery.js";
 import { itemsOf, listKinds } from "../../cluster/listing.js";
 import { mapPool, unique } from "../../core/collections.js";
+import type { Owners } from "../../core/graph/dependents.js";
 import { textAt } from "../../core/objects/json.js";
 import { recordName, type Stack } from "../../core/objects/marks.js";
-import { groupKind, type KubeObject, kindOf, type Resource } from "../../core/objects/object.js";
+import {
+  groupKind,
+  groupOf,
+  type KubeObject,
+  kindOf,
+  type OwnerReference,
+  type Resource,
+} from "../../core/objects/object.js";
 import { API_SERVICE, CONFIG_KINDS, definedBy, definesKind } from "../../core/rules/kinds.js";
 import { TRANSIENT_KINDS } from "../../core/rules/namespaces.js";
 import { isPartOf } from "../../inventory/blobs.js";
@@ -136,4 +144,46 @@ export async function configurationNear(
       listings.flatMap(({ unknown, forbidden }) => unknown.filter((kind) => !forbidden.includes(kind))),
     ),
   };
+}
+
+/**
+ * Follows the objects' ownerReferences to their ends, and reads only the owners that are neither at hand nor `listed`.
+ */
+export async function ownersAbove(
+  objects: readonly KubeObject[],
+  context: ImpactContext,
+  listed: readonly KubeObject[] = [],
+): Promise<Owners> {
+  const { client, deleted } = context;
+  const atHand = [...deleted, ...objects];
+  const owners = new Map<string, KubeObject | "gone">(atHand.map((each) => [each.metadata.uid ?? "", each]));
+  const byUid = new Map(listed.map((each) => [each.metadata.uid, each]));
+  const asked = new Set(owners.keys());
+  for (let level = objects.length > 0 ? atHand : []; level.length > 0; ) {
+    const open = level.flatMap(({ metadata: { namespace = "", ownerReferences = [] } }) =>
+      ownerReferences
+        .filter(({ uid }) => !asked.has(uid) && asked.add(uid))
+        .map((reference) => ({ reference, namespace })),
+    );
+    const found = await mapPool(open, client.connection.concurrency, async ({ reference, namespace }) => {
+      const owner = byUid.get(reference.uid) ?? (await read(reference, namespace, context));
+      if (owner) owners.set(reference.uid, owner);
+      return owner;
+    });
+    level = found.filter((owner) => typeof owner === "object");
+  }
+  return owners;
+}
+
+async function read(
+  { apiVersion, kind, name, uid }: OwnerReference,
+  namespace: string,
+  { client, discovery }: ImpactContext,
+): Promise<KubeObject | "gone" | undefined> {
+  const resource = discovery.preferred({ group: groupOf(apiVersion), kind });
+  // The garbage collector cannot find such an owner either, and leaves its dependents alone.
+  if (!resource || (resource.namespaced && !namespace)) return undefined;
+  const owner = await attempt(client.quiet().get({ resource, namespace, name }));
+  if (owner instanceof ApiError) return undefined;
+  return owner?.metadata.uid === uid ? owner : "gone";
 }

@@ -2,11 +2,9 @@ import { mkdir, rm, stat } from "node:fs/promises";
 import { dirname, join, posix } from "node:path";
 import { TrueupError } from "../../core/errors.js";
 import { Reading } from "../reading.js";
-import { redactMessage, redactUrl } from "../redact.js";
-import type { Env, GitSource, ReadOptions } from "../source.js";
-import { temporaryFolder } from "../temporary.js";
+import { type Env, type GitSource, type ReadOptions, redactMessage, redactUrl } from "../source.js";
 import { readPath } from "./files.js";
-import { type Finished, operand, runProgram } from "./program.js";
+import { type Finished, operand, runProgram, temporaryFolder } from "./program.js";
 
 type Git = (...args: string[]) => Promise<Finished>;
 

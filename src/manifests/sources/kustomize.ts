@@ -2,8 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { TrueupError } from "../../core/errors.js";
 import type { Reading } from "../reading.js";
-import { redactUrl } from "../redact.js";
-import type { ReadOptions } from "../source.js";
+import { type ReadOptions, redactUrl } from "../source.js";
 import { diagnosis } from "./diagnosis.js";
 import { operand, runProgram } from "./program.js";
 

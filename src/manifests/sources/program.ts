@@ -1,11 +1,11 @@
 import { spawn } from "node:child_process";
-import { existsSync } from "node:fs";
-import { resolve } from "node:path";
+import { existsSync, mkdtempSync, realpathSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
 import { addAbortSignal } from "node:stream";
 import { TrueupError } from "../../core/errors.js";
 import { LIMITS } from "../limits.js";
-import { redactUrl } from "../redact.js";
-import type { Host } from "../source.js";
+import { type Host, redactUrl } from "../source.js";
 
 export interface Finished {
   readonly ok: boolean;
@@ -72,4 +72,20 @@ export function operand(address: string, cwd: string): string {
   if (address !== "" && existsSync(local)) return local;
   if (/^[^-]/.test(address)) return address;
   throw new TrueupError("input", `"${redactUrl(address)}" is neither a path nor an address`);
+}
+
+/** Runs writes to the temporary folder, which a container with a read-only root may not have. */
+export function inTemporaryFolder<T>(write: () => T): T {
+  try {
+    return write();
+  } catch (cause) {
+    if (!(cause instanceof Error && "syscall" in cause && "code" in cause)) throw cause;
+    const message = `cannot write to the temporary folder ${tmpdir()} (${cause.code}); name a writable one in TMPDIR`;
+    throw new TrueupError("input", message, { cause });
+  }
+}
+
+/** The real path of a new folder that only this user can read. The caller removes it. */
+export function temporaryFolder(prefix: string): string {
+  return inTemporaryFolder(() => realpathSync.native(mkdtempSync(join(tmpdir(), prefix))));
 }

@@ -5,8 +5,7 @@ import { rootCertificates } from "node:tls";
 import { TrueupError } from "../../core/errors.js";
 import { LIMITS } from "../limits.js";
 import type { Reading } from "../reading.js";
-import { redactUrl } from "../redact.js";
-import type { ReadOptions } from "../source.js";
+import { type ReadOptions, redactUrl } from "../source.js";
 
 const REDIRECTS = 10;
 

@@ -1,7 +1,7 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { redactSource } from "../../../src/manifests/redact.js";
+import { redactSource } from "../../../src/manifests/source.js";
 import { files } from "../../support/files.js";
 import { programPath } from "../../support/programs.js";
 import { CANARY, configMap, places, problem, read } from "./support.js";

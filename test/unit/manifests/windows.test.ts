@@ -1,7 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { portableSource } from "../../../src/config/starter.js";
-import { redactSource } from "../../../src/manifests/redact.js";
-import { parseSource } from "../../../src/manifests/source.js";
+import { parseSource, redactSource } from "../../../src/manifests/source.js";
 import { expandPattern } from "../../../src/manifests/sources/folders.js";
 
 vi.mock("node:path", async (original) => (await original()).win32);

@@ -5,8 +5,7 @@ import { type Manifest, withMetadata } from "../../../core/objects/object.js";
 import { isCrdsFile } from "../../../core/plan/chart-crds.js";
 import type { Sink } from "../../objects.js";
 import type { Reading } from "../../reading.js";
-import { redactUrl } from "../../redact.js";
-import type { HelmSource } from "../../source.js";
+import { type HelmSource, redactUrl } from "../../source.js";
 import { splitStream } from "../../yaml/split.js";
 
 const TEMPLATE_NAME = /^# Source: (.+)\n/;

@@ -3,8 +3,7 @@ import { load } from "js-yaml";
 import { orNothing } from "../../../core/errors.js";
 import { entries, type Json, own } from "../../../core/objects/json.js";
 import { Reading } from "../../reading.js";
-import { redactUrl } from "../../redact.js";
-import type { HelmSource, ReadOptions } from "../../source.js";
+import { type HelmSource, type ReadOptions, redactUrl } from "../../source.js";
 import { showValues } from "./template.js";
 
 interface DottedKey {

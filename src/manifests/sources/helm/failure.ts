@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import { TrueupError } from "../../../core/errors.js";
 import type { Json } from "../../../core/objects/json.js";
 import { hide, leaves } from "../../../core/objects/redact.js";
-import { redactUrl } from "../../redact.js";
+import { redactUrl } from "../../source.js";
 import { parseYamlFile } from "../../yaml/parse.js";
 import { diagnosis } from "../diagnosis.js";
 import type { ResolvedChart } from "./values.js";

@@ -3,8 +3,7 @@
 import { unique, uniqueBy } from "../../../core/collections.js";
 import { messageOf, TrueupError } from "../../../core/errors.js";
 import { Reading } from "../../reading.js";
-import { redactUrl } from "../../redact.js";
-import type { HelmSource, ReadOptions } from "../../source.js";
+import { type HelmSource, type ReadOptions, redactUrl } from "../../source.js";
 import { splitStream } from "../../yaml/split.js";
 import { withChecksumsOf, withOwnSecrets } from "./checksums.js";
 import type { ChartCluster, ServedApis, ServedKind } from "./cluster.js";

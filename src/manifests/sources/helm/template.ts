@@ -1,8 +1,7 @@
 import { TrueupError } from "../../../core/errors.js";
 import { decodeText } from "../../../core/text.js";
 import type { Reading } from "../../reading.js";
-import { redactUrl } from "../../redact.js";
-import type { HelmSource, ReadOptions } from "../../source.js";
+import { type HelmSource, type ReadOptions, redactUrl } from "../../source.js";
 import { operand, runProgram } from "../program.js";
 import { valuesOf } from "./values.js";
 
