@@ -4,17 +4,17 @@ import { downloadAgents, connect as openConnection } from "./cluster/connect.js"
 import type { ConnectOptions } from "./cluster/options.js";
 import { planDelete as planRemoval } from "./commands/delete.js";
 import { planSync } from "./commands/sync.js";
-import { type Problem, TrueupError } from "./core/errors.js";
+import type { Problem } from "./core/errors.js";
 import type { PlanOptions } from "./core/plan/options.js";
 import type { Plan } from "./core/plan/plan.js";
 import type { ExecuteOptions, PlanHooks } from "./engine/events.js";
 import { execute as executePlan } from "./engine/execute.js";
-import type { PreparedPlan } from "./engine/plan.js";
 import { checked, refuseUnused, SHAPES, variablesOf } from "./library/arguments.js";
 import { chartOptions, rememberOfflineCharts, withChartsRenderedFor } from "./library/charts.js";
 import { type Connection, publicConnection, transportOf } from "./library/connection.js";
 import type { Manifest } from "./library/manifests.js";
 import type { Environment, ReadOptions } from "./library/options.js";
+import { preparedFor, publicPlan } from "./library/plans.js";
 import { readManifests as readSources } from "./manifests/read.js";
 import type { ManifestSource } from "./manifests/source.js";
 
@@ -131,19 +131,4 @@ export async function planDelete(
  */
 export async function execute(plan: Plan, options: ExecuteOptions = {}): Promise<Plan> {
   return executePlan(preparedFor(plan), checked("options", options, SHAPES.execute));
-}
-
-/** Keeps Secret values out of the plan that callers hold, print and store. */
-const preparedPlans = new WeakMap<Plan, PreparedPlan>();
-
-export function publicPlan(prepared: PreparedPlan): Plan {
-  preparedPlans.set(prepared.plan, prepared);
-  return prepared.plan;
-}
-
-export function preparedFor(plan: Plan): PreparedPlan {
-  const prepared = preparedPlans.get(plan);
-  if (!prepared)
-    throw new TrueupError("input", "this plan is a copy. Pass the very object that planning returned.");
-  return prepared;
 }

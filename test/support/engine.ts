@@ -6,7 +6,7 @@ import * as rollback from "../../src/commands/rollback.js";
 import * as saved from "../../src/commands/saved-plan.js";
 import * as sync from "../../src/commands/sync.js";
 import * as engine from "../../src/engine/execute.js";
-import { preparedFor, publicPlan } from "../../src/index.js";
+import { preparedFor, publicPlan } from "../../src/library/plans.js";
 
 const planning =
   (command) =>

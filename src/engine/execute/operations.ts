@@ -92,6 +92,7 @@ function runPhase(run: Run, phase: SchedulePhase): Promise<void> {
 async function wait(run: Run, phase: Wait): Promise<void> {
   switch (phase.until) {
     case "ready":
+      run.options.signal?.throwIfAborted();
       return phase.ifAsked && !run.options.wait
         ? undefined
         : untilReady(run, phase.keys, phase.ifAsked === undefined);

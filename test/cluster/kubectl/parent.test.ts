@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { applyingOf } from "../../../src/cli/kubectl/request.js";
-import { publicPlan } from "../../../src/index.js";
 import { prepareApply } from "../../../src/kubectl/apply.js";
+import { publicPlan } from "../../../src/library/plans.js";
 import { create, freshNamespace, get } from "../../support/cluster.js";
 import { execute } from "../../support/engine.js";
 import { configMap, connectAs, failure, manifestsOf } from "../safety/support.js";

@@ -31,6 +31,12 @@ const hooks = [
 const upgradeWithHooks = ({ site }: Victim) => site.run([configMap("updated", "2"), ...hooks]);
 const allow = ["recreate"];
 
+/** The edit makes `set` replace the object, which takes a second write for its managed fields. */
+async function withHandEdit(site: Site): Promise<void> {
+  await site.run(first);
+  await patch(site.at("updated"), { metadata: { labels: { by: "hand" } } }, { manager: "kubectl-edit" });
+}
+
 interface Victim {
   readonly site: Site;
   readonly signal: AbortSignal;
@@ -114,7 +120,7 @@ describe.for([
 ] as const)("a run that dies just %s the server sees a write", ([, strike]) => {
   test("leaves no orphan in an existing stack", async () => {
     const writes = await sweep(
-      first,
+      withHandEdit,
       ({ site }) => site.run(second, { allow }),
       strike,
       async (site) => {
@@ -266,7 +272,7 @@ describe("a run whose answer to one write is lost succeeds all the same", () => 
 
   test("with set", async () => {
     await sweep(
-      first,
+      withHandEdit,
       ({ site }) => site.run(second, { allow }),
       lose,
       async (site, outcome) => {
