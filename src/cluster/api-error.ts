@@ -2,12 +2,6 @@ import { orNothing, TrueupError } from "../core/errors.js";
 import { listAt, parseJson, textAt } from "../core/objects/json.js";
 import type { HttpResponse } from "./transport.js";
 
-export interface Cause {
-  readonly reason: string;
-  readonly field: string;
-  readonly message: string;
-}
-
 /** The server said no. Its words can echo what was sent, so they are redacted before anyone sees them. */
 export class ApiError extends TrueupError {
   readonly status: number;
@@ -16,7 +10,8 @@ export class ApiError extends TrueupError {
   readonly unserved: boolean;
   /** A 404 that is not the API server's own, and so proves nothing absent. */
   readonly fromGateway: boolean;
-  readonly causes: readonly Cause[];
+  /** The fields that the server names as the causes. */
+  readonly fields: readonly string[];
 
   constructor({ status, body, audited }: Pick<HttpResponse, "status" | "body"> & Partial<HttpResponse>) {
     const answer = orNothing(() => parseJson(body));
@@ -35,11 +30,7 @@ export class ApiError extends TrueupError {
     this.status = status;
     this.reason = textAt(answer, "reason") ?? "";
     this.unserved = status === 404 && textAt(answer, "details", "kind") === undefined;
-    this.causes = listAt(answer, "details", "causes").map((cause) => ({
-      reason: textAt(cause, "reason") ?? "",
-      field: textAt(cause, "field") ?? "",
-      message: textAt(cause, "message") ?? "",
-    }));
+    this.fields = listAt(answer, "details", "causes").map((cause) => textAt(cause, "field") ?? "");
   }
 }
 
@@ -77,5 +68,27 @@ export async function attempt<T>(work: Promise<T>): Promise<T | ApiError> {
   } catch (error) {
     if (error instanceof ApiError) return error;
     throw error;
+  }
+}
+
+/** How often an object may change between our reading it and the server's judging our request. */
+const MAX_CONFLICT_RETRIES = 10;
+
+/**
+ * Sends a request that is bound to one version of an object. When the server answers that the object has
+ * changed or gone, `reread` gives the state for the next attempt, or throws to give up.
+ */
+export async function retryOnConflict<State, T>(
+  first: State,
+  request: (state: State) => Promise<T>,
+  reread: (state: State, refusal: ApiError) => Promise<State>,
+): Promise<T> {
+  for (let state = first, retries = 0; ; retries++) {
+    try {
+      return await request(state);
+    } catch (error) {
+      if (retries === MAX_CONFLICT_RETRIES || !hasStatus(error, 404, 409)) throw error;
+      state = await reread(state, error);
+    }
   }
 }

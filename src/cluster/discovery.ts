@@ -1,5 +1,5 @@
 import { isObject, type Json, listAt, own, textAt } from "../core/objects/json.js";
-import { groupKind, groupOf, type Resource } from "../core/objects/object.js";
+import { groupKind, groupOf, type Ref, type Resource } from "../core/objects/object.js";
 import { isDiscoveryAnswer, isResourceListAnswer } from "./answers.js";
 import { ApiError, attempt } from "./api-error.js";
 import { type Client, versionPath } from "./client.js";
@@ -48,7 +48,7 @@ export class Discovery {
     }
   }
 
-  versions(of: { readonly group: string; readonly kind: string }): readonly Resource[] {
+  versions(of: Pick<Ref, "group" | "kind">): readonly Resource[] {
     return this.#byKind.get(groupKind(of)) ?? [];
   }
 
@@ -56,7 +56,7 @@ export class Discovery {
     return this.versions({ group: groupOf(apiVersion), kind }).find((each) => each.apiVersion === apiVersion);
   }
 
-  preferred(of: { readonly group: string; readonly kind: string }): Resource | undefined {
+  preferred(of: Pick<Ref, "group" | "kind">): Resource | undefined {
     return this.versions(of)[0];
   }
 

@@ -15,11 +15,8 @@ export interface HttpRequest {
 
 /** Thrown by `beforeSend` to hold a request back. It is asked again once `until` has resolved. */
 export class Postponed extends Error {
-  readonly until: Promise<unknown>;
-
-  constructor(until: Promise<unknown>) {
+  constructor(readonly until: Promise<unknown>) {
     super("the request is postponed");
-    this.until = until;
   }
 }
 

@@ -106,12 +106,11 @@ export async function withLiveCopies(
   return withLive(manifests, session, lacksOnlyCopies, (stored, live) => {
     const { source, withheld = [], copies = [] } = stored;
     const filled = withOrigins(stored.object, copies, live, (origin) => secretOf(origin, stored.object));
-    const {
-      apiVersion,
-      kind,
-      metadata: { name },
-    } = stored.object;
-    const restored = restoreHidden(filled.object, live ?? { apiVersion, kind, metadata: { name } });
+    const { apiVersion, kind, metadata } = stored.object;
+    const restored = restoreHidden(
+      filled.object,
+      live ?? { apiVersion, kind, metadata: { name: metadata.name } },
+    );
     if (!restored.complete) return stored;
     const sensitiveValues = [...filled.sensitiveValues, ...restored.sensitiveValues];
     const object =

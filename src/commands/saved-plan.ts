@@ -10,6 +10,7 @@ import { equal } from "../core/objects/json.js";
 import { lifecycleHookOf, withHookAnnotations } from "../core/objects/lifecycle-hooks.js";
 import { normalize } from "../core/objects/normalize.js";
 import {
+  chartsOf,
   describe,
   groupOf,
   type KubeObject,
@@ -25,7 +26,6 @@ import { planDifferences } from "../core/plan/approve.js";
 import { withLive } from "../core/plan/change.js";
 import { withoutSecretValues } from "../core/record/content.js";
 import { lastRevisionId } from "../core/record/record.js";
-import { chartsOf } from "../engine/charts/charts.js";
 import type { PlanHooks } from "../engine/events.js";
 import { readStack } from "../engine/observe/read-stack.js";
 import { ObjectReader } from "../engine/observe/reader.js";

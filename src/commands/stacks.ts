@@ -3,9 +3,8 @@ import { SECRETS } from "../cluster/resources.js";
 import type { Connection } from "../cluster/transport.js";
 import { mapPool } from "../core/collections.js";
 import { TrueupError } from "../core/errors.js";
-import { APPLYSET_ID } from "../core/objects/applyset.js";
 import { compact } from "../core/objects/json.js";
-import { parseStack, RECORD_TYPE, recordName, type Stack, stackText } from "../core/objects/marks.js";
+import { APPLYSET_ID, parseStack, RECORD_TYPE, recordName, stackText } from "../core/objects/marks.js";
 import type { PlanOptions } from "../core/plan/options.js";
 import type { Revision, StackInfo } from "../core/plan/views.js";
 import type { StackRecord, StoredRevision } from "../core/record/record.js";
@@ -60,7 +59,7 @@ export async function existingRecord(
   lockTimeoutMs?: number,
 ): Promise<StackRecord> {
   const { client } = session;
-  const stack: Stack = requiredStack(client.connection, options);
+  const stack = requiredStack(client.connection, options);
   if (options.cluster !== undefined) await checkCluster(client, options.cluster);
   const record = await interruptible(
     session.hooks,

@@ -7,15 +7,16 @@ import { TrueupError } from "../core/errors.js";
 import { appliersOf } from "../core/fields/owned-fields.js";
 import {
   APPLYSET_ID,
+  applySetId,
   KINDS,
   NAMESPACES,
+  PART_OF,
   parentAnnotations,
   RESOURCES,
   type Scope,
   scopeOf,
   TOOLING,
-} from "../core/objects/applyset.js";
-import { applySetId, PART_OF } from "../core/objects/marks.js";
+} from "../core/objects/marks.js";
 import {
   describe,
   groupKind,

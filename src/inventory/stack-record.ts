@@ -1,7 +1,6 @@
 import type { Address, Client } from "../cluster/client.js";
 import { SECRETS } from "../cluster/resources.js";
 import { orNothing, TrueupError } from "../core/errors.js";
-import { APPLYSET_ID, parentAnnotations, scopeOf } from "../core/objects/applyset.js";
 import {
   isList,
   isObject,
@@ -12,7 +11,15 @@ import {
   parseJson,
   textAt,
 } from "../core/objects/json.js";
-import { RECORD_TYPE, recordName, type Stack, stackText } from "../core/objects/marks.js";
+import {
+  APPLYSET_ID,
+  parentAnnotations,
+  RECORD_TYPE,
+  recordName,
+  type Stack,
+  scopeOf,
+  stackText,
+} from "../core/objects/marks.js";
 import { type KubeObject, leadsElsewhere } from "../core/objects/object.js";
 import { parsePattern } from "../core/objects/pattern.js";
 import { toBase64 } from "../core/objects/secrecy.js";

@@ -42,23 +42,20 @@ export class Reading implements Sink {
   readonly emptySources: string[] = [];
   /** The real path of each file that was read. */
   readonly files: string[] = [];
-  readonly substitution: Substitution | undefined;
   private readonly problems: Problem[] = [];
   private readonly seen = new Set<string>();
   private readonly expected: (readonly ExpectedFile[])[] = [];
   /** The first encrypted file that is not parsed yet and every file after it, since objects keep their order. */
   private readonly queued: (() => Promise<void>)[] = [];
   private readonly budget = fullBudget();
-  private readonly signal: AbortSignal | undefined;
-  private readonly host: Host | undefined;
   private turnStart = performance.now();
 
   /** Without a `host` to run sops on, nothing is decrypted. */
-  constructor(signal?: AbortSignal, host?: Host, substitution?: Substitution) {
-    this.signal = signal;
-    this.host = host;
-    this.substitution = substitution;
-  }
+  constructor(
+    private readonly signal?: AbortSignal,
+    private readonly host?: Host,
+    readonly substitution?: Substitution,
+  ) {}
 
   add(manifest: Manifest): void {
     const encrypted = encryptedValue(manifest);

@@ -26,8 +26,6 @@ export type Planner = (
 
 /** One target on its way from a plan to an outcome. A failure does not throw: it ends up in `plan`. */
 export class TargetRun {
-  readonly invocation: Invocation;
-  readonly target: Target;
   /** The plan as it stands. */
   plan: Plan;
   connection: Connection | undefined;
@@ -43,9 +41,10 @@ export class TargetRun {
   prepared: PreparedPlan | undefined;
   readonly #warnings = new Map<string, Problem>();
 
-  constructor(invocation: Invocation, target: Target) {
-    this.invocation = invocation;
-    this.target = target;
+  constructor(
+    readonly invocation: Invocation,
+    readonly target: Target,
+  ) {
     const { stack = null, mode = "set" } = target.options;
     this.plan = emptyPlan({ stack, mode, context: target.connect.context ?? "" });
   }

@@ -3,10 +3,9 @@
 import type { Discovery } from "../../cluster/discovery.js";
 import { TrueupError } from "../../core/errors.js";
 import { appliersOf } from "../../core/fields/owned-fields.js";
-import { APPLYSET_ID } from "../../core/objects/applyset.js";
 import { entries, textAt } from "../../core/objects/json.js";
 import { ownersAt } from "../../core/objects/managed-fields.js";
-import { PART_OF, RECORD_TYPE } from "../../core/objects/marks.js";
+import { APPLYSET_ID, PART_OF, RECORD_TYPE } from "../../core/objects/marks.js";
 import {
   describe,
   groupKind,
@@ -18,8 +17,8 @@ import {
 import { parseSelector } from "../../core/objects/selector.js";
 import type { PlannedPrune } from "../../core/plan/change.js";
 import type { PruneCandidate } from "../../core/plan/snapshot.js";
+import { TRANSIENT_KINDS } from "../../core/rules/kinds.js";
 import { HELM } from "../../core/rules/markers.js";
-import { TRANSIENT_KINDS } from "../../core/rules/namespaces.js";
 import { ObjectReader } from "../../engine/observe/reader.js";
 import type { Session } from "../../engine/session.js";
 import {

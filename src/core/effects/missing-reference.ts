@@ -1,7 +1,6 @@
 import { groupBy } from "../collections.js";
 import { groupKind, keyOf, type Ref } from "../objects/object.js";
-import { isFinishedJob } from "../rules/kinds.js";
-import { isNamespaceDefault } from "../rules/namespaces.js";
+import { isFinishedJob, isNamespaceDefault } from "../rules/kinds.js";
 import { isFilledIn, mayProvide, provides, SECRET_MAKER_KINDS } from "../rules/providers.js";
 import type { Reference } from "../rules/references.js";
 import type { EffectContext, EffectRule } from "./context.js";

@@ -1,8 +1,8 @@
-import { groupBy, unique } from "../collections.js";
+import { groupBy, unique, uniqueBy } from "../collections.js";
 import { markedStack } from "../objects/marks.js";
 import { type KubeObject, keyOf, refOf } from "../objects/object.js";
+import { impliedOwner, isNamespaceDefault } from "../rules/kinds.js";
 import { keepMarker } from "../rules/markers.js";
-import { impliedOwner, isNamespaceDefault } from "../rules/namespaces.js";
 import { Graph } from "./graph.js";
 
 /** By UID, what became of the owners of some objects, and of their owners. One that is absent could not be read. */
@@ -36,7 +36,7 @@ export function byCause(
   objects: readonly KubeObject[],
   causesOf: (object: KubeObject) => readonly KubeObject[],
 ): (cause: KubeObject) => KubeObject[] {
-  const distinct = [...new Map(objects.map((each) => [each.metadata.uid, each])).values()];
+  const distinct = uniqueBy(objects, ({ metadata }) => metadata.uid);
   const pairs = distinct.flatMap((object) => unique(causesOf(object)).map((cause) => ({ cause, object })));
   const groups = groupBy(pairs, ({ cause }) => cause.metadata.uid);
   return ({ metadata }) => (groups.get(metadata.uid) ?? []).map(({ object }) => object);

@@ -5,13 +5,6 @@ import { type EdgeKind, RELATIONS } from "../rules/relations.js";
 type Stated = { readonly manifest: KubeObject; readonly resource?: Resource };
 export type Node = KubeObject | Stated;
 
-/** `from` needs `to`, or belongs to it. */
-export interface Edge<T> {
-  readonly from: Node;
-  readonly to: T;
-  readonly kind: EdgeKind;
-}
-
 /** The edges along which a delete spreads. */
 export const CASCADE_EDGES: readonly EdgeKind[] = ["namespace", "crd", "owner"];
 
@@ -42,11 +35,6 @@ export class Graph<T extends Node> {
       this.#indexes.set(kind + side, index);
       return (index.get(key) ?? []).map(({ node }) => node);
     });
-  }
-
-  /** The edges into the graph from any object. */
-  edges(from: Node, ...kinds: readonly EdgeKind[]): Edge<T>[] {
-    return kinds.flatMap((kind) => this.#matching(from, kind, "to").map((to) => ({ from, to, kind })));
   }
 
   targets(from: Node, ...kinds: readonly EdgeKind[]): T[] {

@@ -1,6 +1,6 @@
 import { unique } from "../collections.js";
 import type { Problem } from "../errors.js";
-import { isOldHookObject } from "../hooks/old-objects.js";
+import { isOldHookObject } from "../hooks/select.js";
 import { hasMarks } from "../objects/marks.js";
 import { describe, type Manifest } from "../objects/object.js";
 import { isPrune, type PlannedChange } from "../plan/change.js";

@@ -8,11 +8,9 @@ import { hasCrdMark } from "../plan/chart-crds.js";
 import { GONE, prunePhases, type Schedule, type SchedulePhase } from "../plan/phase.js";
 import type { Planning } from "../plan/request.js";
 import type { Scheduling } from "../plan/schedule.js";
-import { definedKind, definesKind, isContainer, isNamespace } from "../rules/kinds.js";
-import { isRecordNamespace } from "../rules/namespaces.js";
-import { isOldHookObject } from "./old-objects.js";
+import { definedKind, definesKind, isContainer, isNamespace, isRecordNamespace } from "../rules/kinds.js";
 import type { PlannedHook } from "./planned.js";
-import { TIMING } from "./select.js";
+import { isOldHookObject, TIMING } from "./select.js";
 
 const isHelm = ({ stated }: PlannedHook): boolean => stated.annotation === HELM_HOOK;
 

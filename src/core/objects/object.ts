@@ -172,3 +172,6 @@ export function contentOf(object: KubeObject, resource: Pick<Resource, "subresou
     ) as Metadata;
   }) as KubeObject;
 }
+
+export const chartsOf = (manifests: readonly Manifest[]): Chart[] =>
+  manifests.flatMap((each) => each[RENDERED]?.chart ?? []);

@@ -5,7 +5,7 @@ import type { Path } from "../objects/path.js";
 import type { Pattern } from "../objects/pattern.js";
 import { withRestartCount } from "../objects/restarts.js";
 import { secretsOf } from "../objects/secrecy.js";
-import { isRecordNamespace } from "../rules/namespaces.js";
+import { isRecordNamespace } from "../rules/kinds.js";
 import type { Field, FieldChange } from "./plan.js";
 
 /** An object that the input asks for. */

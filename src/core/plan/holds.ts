@@ -1,6 +1,6 @@
 // A member that has left the files is held while something that stays uses it.
 
-import { groupBy } from "../collections.js";
+import { groupBy, uniqueBy } from "../collections.js";
 import { CASCADE_EDGES, Graph } from "../graph/graph.js";
 import { allowancesOf } from "../guards/allow.js";
 import { inUse } from "../guards/in-use.js";
@@ -109,7 +109,7 @@ class UserSearch {
       ...staying,
       ...[...objects, ...prunes].flatMap(({ live }) => live ?? []),
     ];
-    this.#owners = new Graph([...new Map(known.map((each) => [each.metadata.uid, each])).values()]);
+    this.#owners = new Graph(uniqueBy(known, ({ metadata }) => metadata.uid));
     this.#oldTemplates = new Set(
       objects.flatMap(({ action, live }) =>
         surroundings.podsUnseen && action === "update" && live && hasPods(live) ? live : [],

@@ -1,8 +1,7 @@
 import { pruneStages, writeStages } from "../graph/order.js";
 import type { Wave } from "../graph/waves.js";
 import type { Stack } from "../objects/marks.js";
-import { definesKind } from "../rules/kinds.js";
-import { isRecordNamespace } from "../rules/namespaces.js";
+import { definesKind, isRecordNamespace } from "../rules/kinds.js";
 import { isAdmission } from "../rules/stages.js";
 import { type FramedStage, reorder, type Staging } from "../stages/reorder.js";
 import type { OwnRights } from "../stages/rights.js";

@@ -6,9 +6,8 @@ import { hasMarks, LEFT_STACK, MEMBER, markedStack, PART_OF, stackText } from ".
 import { describe, type KubeObject, refOf } from "../objects/object.js";
 import { secretsOf } from "../objects/secrecy.js";
 import { matches, parseSelector } from "../objects/selector.js";
-import { isContainer, isSystemNamespace } from "../rules/kinds.js";
+import { isContainer, isRecordNamespace, isSystemNamespace } from "../rules/kinds.js";
 import { keepMarker, otherToolOn } from "../rules/markers.js";
-import { isRecordNamespace } from "../rules/namespaces.js";
 import type { PlannedPrune } from "./change.js";
 import { FROM_CRDS, hasCrdMark, leftStackMark, NOT_CREATED } from "./chart-crds.js";
 import type { Planning } from "./request.js";

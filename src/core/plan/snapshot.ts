@@ -68,7 +68,7 @@ export function observedIn(
 function terminationTest(objects: readonly KubeObject[]): (object: KubeObject) => boolean {
   const closing = new Graph(objects.filter(({ metadata }) => metadata.deletionTimestamp));
   return (object) =>
-    Boolean(object.metadata.deletionTimestamp) || closing.edges(object, "namespace", "crd").length > 0;
+    Boolean(object.metadata.deletionTimestamp) || closing.targets(object, "namespace", "crd").length > 0;
 }
 
 /** A live object that is a candidate for pruning. */

@@ -1,5 +1,6 @@
 // The record during and after the undo of a failed run.
 
+import { uniqueBy } from "../collections.js";
 import { rulesBeside } from "../fields/field-rules.js";
 import { compact } from "../objects/json.js";
 import { keyOf } from "../objects/object.js";
@@ -30,8 +31,8 @@ function undoneBy(failure: Failure): RecordIndex["undone"] {
 /** The record before the undo's first write. It lists what the undo may create again, and refuses the input already. */
 export function recordDuringUndo(failure: Failure): RecordIndex {
   const { before, failed } = failure;
-  const members = new Map([...before.members, ...failed.members].map((entry) => [keyOf(entry), entry]));
-  return { ...failed, members: [...members.values()], unfinished: {}, undone: undoneBy(failure) };
+  const members = uniqueBy([...before.members, ...failed.members], keyOf);
+  return { ...failed, members, unfinished: {}, undone: undoneBy(failure) };
 }
 
 /** The manifests from before the failed run, with that run's own for the objects that stay as it left them. */

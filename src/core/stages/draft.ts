@@ -22,13 +22,9 @@ const CALLING_GROUPS = [ADMISSION_GROUP, "apiextensions.k8s.io", "apiregistratio
 
 /** A plan after its first dry-runs, in which a way is looked for past what the server has refused. */
 export class Draft {
-  readonly observed: readonly Observed[];
   readonly graph: Graph<Observed>;
   /** The prunes that delete. */
   readonly deletes: readonly PlannedPrune[];
-  readonly waves: ReadonlyMap<string, Wave>;
-  /** What the server has refused, by key. */
-  readonly refusals: ReadonlyMap<string, Refusal>;
   /** The objects of the groups in which webhooks, CRDs and APIServices are. */
   readonly callers: readonly (Observed | PlannedPrune)[];
   readonly #memo = new Map<string, readonly Observed[]>();
@@ -36,18 +32,16 @@ export class Draft {
   readonly #planned: ReadonlyMap<string, PlannedObject>;
 
   constructor(
-    observed: readonly Observed[],
+    readonly observed: readonly Observed[],
     objects: readonly PlannedObject[],
     prunes: readonly PlannedPrune[],
-    refusals: ReadonlyMap<string, Refusal>,
-    waves: ReadonlyMap<string, Wave>,
+    /** What the server has refused, by key. */
+    readonly refusals: ReadonlyMap<string, Refusal>,
+    readonly waves: ReadonlyMap<string, Wave>,
   ) {
-    this.observed = observed;
     this.graph = new Graph(observed);
     this.deletes = prunes.filter(({ action }) => action === "delete");
     this.callers = [...observed, ...this.deletes].filter(({ ref }) => CALLING_GROUPS.includes(ref.group));
-    this.waves = waves;
-    this.refusals = refusals;
     this.#observed = new Map(observed.map((each) => [each.key, each]));
     this.#planned = new Map(objects.map((each) => [each.key, each]));
   }

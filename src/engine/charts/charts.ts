@@ -1,6 +1,6 @@
 // Where planning meets a chart's generated values. A run without charts loads none of the code for them.
 
-import { type Chart, type Manifest, RENDERED } from "../../core/objects/object.js";
+import { type Chart, chartsOf, type Manifest } from "../../core/objects/object.js";
 import type { Plan } from "../../core/plan/plan.js";
 import type { Setting } from "./generated.js";
 
@@ -11,9 +11,6 @@ export interface SettledCharts {
 }
 
 const planned = new WeakSet<Chart>();
-
-export const chartsOf = (manifests: readonly Manifest[]): Chart[] =>
-  manifests.flatMap((each) => each[RENDERED]?.chart ?? []);
 
 /** A program may plan one reading twice, and the second plan must not get the passwords of the first. */
 export async function withUnusedRenders(manifests: readonly Manifest[]): Promise<readonly Manifest[]> {

@@ -15,6 +15,7 @@ import { lifecycleHookOf } from "../../core/objects/lifecycle-hooks.js";
 import { normalize } from "../../core/objects/normalize.js";
 import {
   type Chart,
+  chartsOf,
   describe,
   type KubeObject,
   keyOf,
@@ -270,7 +271,7 @@ export async function withGeneratedValues(
 
 /** The manifests with the values of a new render. Those of the first may be in the cluster by now. */
 export async function renderedAnew(manifests: readonly Manifest[]): Promise<Manifest[]> {
-  const charts = unique(manifests.flatMap((each) => each[RENDERED]?.chart ?? []));
+  const charts = unique(chartsOf(manifests));
   const renewed = new Map(
     await Promise.all(charts.map(async (chart) => [chart, await chart.anew()] as const)),
   );

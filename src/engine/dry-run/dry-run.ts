@@ -28,10 +28,12 @@ export interface DryRunContext extends Observing {
 type Verdict = PlannedObject | ApiError;
 
 function needsMet(each: Observed, providers: Graph<Observed>): { need: Need; provider: Observed }[] {
-  return providers
-    .edges(each, ...prerequisiteKinds(each.resource))
-    .filter(({ to }) => to !== each)
-    .map(({ to, kind }) => ({ need: needFor(kind, each.resource), provider: to }));
+  return prerequisiteKinds(each.resource).flatMap((kind) =>
+    providers
+      .targets(each, kind)
+      .filter((provider) => provider !== each)
+      .map((provider) => ({ need: needFor(kind, each.resource), provider })),
+  );
 }
 
 /**

@@ -5,7 +5,6 @@ import { creation } from "../../core/fields/predict.js";
 import { applyConfiguration } from "../../core/fields/propose.js";
 import { unmatched } from "../../core/generated/places.js";
 import { type DeleteImpact, listed } from "../../core/guards/guard.js";
-import { isOldHookObject } from "../../core/hooks/old-objects.js";
 import {
   type HookPlan,
   hookChanges,
@@ -13,7 +12,7 @@ import {
   plannedHook,
   replacesLive,
 } from "../../core/hooks/planned.js";
-import { changeFinder, type HookAtEvent } from "../../core/hooks/select.js";
+import { changeFinder, type HookAtEvent, isOldHookObject } from "../../core/hooks/select.js";
 import { hookRef, type StatedHook } from "../../core/hooks/stated.js";
 import { compact, equal, type Json } from "../../core/objects/json.js";
 import { withoutNulls } from "../../core/objects/normalize.js";

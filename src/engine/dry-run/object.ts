@@ -1,6 +1,5 @@
-import { ApiError, attempt } from "../../cluster/api-error.js";
+import { ApiError, attempt, retryOnConflict } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
-import { retryOnConflict } from "../../cluster/conflict.js";
 import {
   mayBeUnconvertible,
   storingEntries,
@@ -19,8 +18,7 @@ import type { Path } from "../../core/objects/path.js";
 import { type Observed, type PlannedObject, type PlannedWrite, unplanned } from "../../core/plan/change.js";
 import { isPolicyDenial } from "../../core/rules/refusals.js";
 import { send } from "../send.js";
-import { freshCopy, withoutUnstored } from "./probe.js";
-import { checkCreatable, dryRunRecreate, silentRefusal } from "./recreate.js";
+import { checkCreatable, dryRunRecreate, freshCopy, silentRefusal, withoutUnstored } from "./recreate.js";
 import { findReplacement, isInvalid, isWebhookDenial } from "./replace.js";
 
 /** The desired object beside the live one as it is now. */

@@ -7,12 +7,20 @@ import { carry } from "../../core/fields/live-only.js";
 import { creation } from "../../core/fields/predict.js";
 import type { Proposal } from "../../core/fields/propose.js";
 import { Graph } from "../../core/graph/graph.js";
-import { describe, type KubeObject, type Resource, refOf } from "../../core/objects/object.js";
+import { entries, equal, own } from "../../core/objects/json.js";
+import { probeName } from "../../core/objects/marks.js";
+import { describe, type KubeObject, type Resource, refOf, withMetadata } from "../../core/objects/object.js";
 import { pathText, valueAt } from "../../core/objects/path.js";
 import { matchesPath, rewriteAt } from "../../core/objects/pattern.js";
 import { deletedBy, type Observed, type PlannedWrite } from "../../core/plan/change.js";
 import type { Selection } from "../../core/plan/select-prunes.js";
-import { allocationsOf, isPermanent, isScalable, replicasIn } from "../../core/rules/carry-over.js";
+import {
+  allocatedIn,
+  allocationsOf,
+  isPermanent,
+  isScalable,
+  replicasIn,
+} from "../../core/rules/carry-over.js";
 import { isContainer } from "../../core/rules/kinds.js";
 import { classOf } from "../../core/rules/managers.js";
 import { keepMarker } from "../../core/rules/markers.js";
@@ -20,7 +28,6 @@ import { isPolicyDenial } from "../../core/rules/refusals.js";
 import type { FoundImpact } from "../impact/impact.js";
 import { recordedIds, type StackState } from "../observe/read-stack.js";
 import { withoutSecrets } from "../problems.js";
-import { freshCopy, withoutAllocated } from "./probe.js";
 
 /** Whether the server would create this object if the name were free. Throws why not. */
 export async function checkCreatable(
@@ -90,9 +97,7 @@ export async function dryRunRecreate(
     ({ path, owners }) =>
       valueAt(body, path) !== undefined || owners.some((entry) => classOf(entry) !== "controller"),
   );
-  const fixed = unique(refusal.causes.map(({ field }) => field)).filter(
-    (field) => field && field !== "<nil>",
-  );
+  const fixed = unique(refusal.fields).filter((field) => field && field !== "<nil>");
   const reason = `${withoutSecrets(fixed.join(", "), observed) || "a field"} cannot be changed`;
   return {
     ...creation(observed, body),
@@ -136,4 +141,46 @@ export async function riskyRecreates(
       source: change.source,
     }));
   });
+}
+
+/** The manifest without the addresses that the live object holds, which no second object could get. */
+export function withoutAllocated(object: KubeObject, live: KubeObject | undefined): KubeObject {
+  if (!live) return object;
+  const held = allocationsOf(live);
+  return rewriteAt(object, allocatedIn(object), (value) =>
+    [value].flat().some((each) => held.includes(each)) ? undefined : value,
+  );
+}
+
+/**
+ * What a fresh create of the manifest would be, defaults and admission included, or nothing if the
+ * server will not say. It answers only for a name that is free.
+ */
+export async function freshCopy(
+  client: Client,
+  resource: Resource,
+  object: KubeObject,
+  live: KubeObject | undefined,
+): Promise<KubeObject | undefined> {
+  const { name } = object.metadata;
+  const spare = live ? probeName(name) : name;
+  const copy = withMetadata(withoutAllocated(object, live), { name: spare });
+  const answer = await attempt(client.quiet().create(addressOf(resource, copy), copy));
+  return answer instanceof ApiError ? undefined : withMetadata(answer, { name });
+}
+
+/**
+ * The manifest without the empty maps that the server would not store, if it has any. Where such a map
+ * is immutable, as a frozen ConfigMap's `data` is, the server takes stating it for a change.
+ */
+export async function withoutUnstored(
+  client: Client,
+  resource: Resource,
+  object: KubeObject,
+  live: KubeObject,
+): Promise<KubeObject | undefined> {
+  const empty = entries(object).filter(([key, value]) => equal(value, {}) && own(live, key) === undefined);
+  const fresh = empty.length > 0 && (await freshCopy(client, resource, object, live));
+  const unstored = empty.filter(([key]) => fresh && own(fresh, key) === undefined).map(([key]) => [key]);
+  return unstored.length > 0 ? rewriteAt(object, unstored, () => undefined) : undefined;
 }

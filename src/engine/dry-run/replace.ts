@@ -9,7 +9,7 @@ import type { KubeObject } from "../../core/objects/object.js";
 import { valueAt } from "../../core/objects/path.js";
 import { isPolicyDenial } from "../../core/rules/refusals.js";
 import { send } from "../send.js";
-import { freshCopy } from "./probe.js";
+import { freshCopy } from "./recreate.js";
 
 /** Whether another choice of fields may be accepted. An admission webhook denies with any status that it likes. */
 export function isInvalid(refusal: ApiError, { liveOnly }: Proposal): boolean {

@@ -1,8 +1,7 @@
 // Creates an object that existed before, and gives its fields their old managers.
 
-import { ApiError, attempt } from "../../cluster/api-error.js";
+import { ApiError, attempt, retryOnConflict } from "../../cluster/api-error.js";
 import { addressOf } from "../../cluster/client.js";
-import { retryOnConflict } from "../../cluster/conflict.js";
 import { entriesOf } from "../../core/objects/managed-fields.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import type { PlannedWrite } from "../../core/plan/change.js";

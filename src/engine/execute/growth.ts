@@ -1,8 +1,7 @@
 // The steps of a StatefulSet's growth. A run that is killed between any two is finished by the next.
 
-import { unless } from "../../cluster/api-error.js";
+import { retryOnConflict, unless } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
-import { retryOnConflict } from "../../cluster/conflict.js";
 import { TrueupError } from "../../core/errors.js";
 import { dig, equal } from "../../core/objects/json.js";
 import { type KubeObject, withMetadata } from "../../core/objects/object.js";

@@ -1,5 +1,5 @@
+import { retryOnConflict } from "../../cluster/api-error.js";
 import { addressOf } from "../../cluster/client.js";
-import { retryOnConflict } from "../../cluster/conflict.js";
 import { TrueupError } from "../../core/errors.js";
 import { isOurHook, type PlannedHook } from "../../core/hooks/planned.js";
 import { eventName, HELM_HOOK } from "../../core/objects/lifecycle-hooks.js";

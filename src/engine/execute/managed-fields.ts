@@ -1,6 +1,5 @@
-import { hasStatus } from "../../cluster/api-error.js";
+import { hasStatus, retryOnConflict } from "../../cluster/api-error.js";
 import { addressOf } from "../../cluster/client.js";
-import { retryOnConflict } from "../../cluster/conflict.js";
 import { givenBack, mergedManagedFields, ownershipOf, takenKeys } from "../../core/fields/managers.js";
 import { equal } from "../../core/objects/json.js";
 import { markedStack } from "../../core/objects/marks.js";

@@ -1,6 +1,5 @@
-import { ApiError, attempt } from "../../cluster/api-error.js";
+import { ApiError, attempt, retryOnConflict } from "../../cluster/api-error.js";
 import { addressOf } from "../../cluster/client.js";
-import { retryOnConflict } from "../../cluster/conflict.js";
 import { discover } from "../../cluster/discovery.js";
 import { hasMarks } from "../../core/objects/marks.js";
 import { groupKind, type KubeObject } from "../../core/objects/object.js";

@@ -1,8 +1,7 @@
 // The writes of an undo.
 
-import { unless } from "../../cluster/api-error.js";
+import { type ApiError, retryOnConflict, unless } from "../../cluster/api-error.js";
 import { addressOf, type Client, type DeleteOptions } from "../../cluster/client.js";
-import { retryOnConflict } from "../../cluster/conflict.js";
 import { mapPool } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
 import { describe, type KubeObject } from "../../core/objects/object.js";
@@ -68,7 +67,8 @@ async function restore(run: Run, change: PlannedRestore): Promise<void> {
 
 function revert(run: Run, change: PlannedRestore): Promise<KubeObject> {
   const { resource, before, live, stays } = change;
-  const reread = async (): Promise<KubeObject> => {
+  const reread = async (_: KubeObject, refusal: ApiError): Promise<KubeObject> => {
+    if (refusal.unserved) throw refusal;
     const now = await run.writer.get(addressOf(resource, before));
     if (now && now.metadata.uid === before.metadata.uid) return now;
     throw new TrueupError("stale", `${describe(change.ref)} has been deleted meanwhile`);
@@ -77,10 +77,7 @@ function revert(run: Run, change: PlannedRestore): Promise<KubeObject> {
     const body = reverted(change, now, resource, stays).object;
     return run.send(change, (client) => send(client, resource, { method: "replace", body }, now));
   };
-  return retryOnConflict(live ?? before, put, async (_, refusal) => {
-    if (refusal.unserved) throw refusal;
-    return reread();
-  });
+  return retryOnConflict(live ?? before, put, reread);
 }
 
 async function createAgain(run: Run, change: PlannedRestore): Promise<KubeObject> {

@@ -46,8 +46,6 @@ export interface DeletedFirst {
 
 /** One carrying-out of one plan: its clients, and what has been done so far. */
 export class Run {
-  readonly prepared: PreparedPlan;
-  readonly options: ExecuteOptions;
   readonly session: Session;
   /** Writes the stack's own Secrets. It goes on after an abort, so that the record can be closed. */
   readonly recordClient: Client;
@@ -85,10 +83,11 @@ export class Run {
   readonly #late = new AbortController();
   #grace: NodeJS.Timeout | undefined;
 
-  constructor(prepared: PreparedPlan, options: ExecuteOptions) {
+  constructor(
+    readonly prepared: PreparedPlan,
+    readonly options: ExecuteOptions,
+  ) {
     const { connection, request, plan, objects, prunes } = prepared;
-    this.prepared = prepared;
-    this.options = options;
     this.planned = new Map(
       [...(prepared.hooks?.started ?? []).map(({ change }) => change), ...objects, ...prunes].map((each) => [
         each.key,
@@ -226,10 +225,7 @@ export class Run {
 
   /** The plan with what became of each change. */
   report(): Plan {
-    const {
-      prepared: { plan },
-      revision,
-    } = this;
+    const { plan } = this.prepared;
     const changes = plan.changes
       .filter((change) => !this.held.has(keyOfChange(change)))
       .map(
@@ -251,7 +247,7 @@ export class Run {
       changes,
       held: [...plan.held, ...this.held.values()],
       summary: { ...plan.summary, delete: plan.summary.delete - this.held.size },
-      ...(revision && { revision }),
+      ...(this.revision && { revision: this.revision }),
       ...(this.undo && { undo: this.undo }),
     };
   }

@@ -11,7 +11,7 @@ import { healthOf } from "../../core/rules/readiness.js";
 import { listUsers } from "../impact/users.js";
 import { withoutSecrets } from "../problems.js";
 import type { Judging } from "../wait/goals.js";
-import { waitUntilGone, waitUntilReady } from "../wait/wait.js";
+import { type WaitOptions, waitUntilGone, waitUntilReady } from "../wait/wait.js";
 import type { WatchedObject } from "../wait/watcher.js";
 import { showCrashes } from "./logs.js";
 import type { Run } from "./run.js";
@@ -71,10 +71,7 @@ export async function untilPrunesGone(run: Run): Promise<void> {
   for (const { change } of terminating) run.finish(change);
 }
 
-export async function reporting(
-  run: Run,
-  wait: (options: Parameters<typeof waitUntilGone>[2]) => Promise<void>,
-): Promise<void> {
+export async function reporting(run: Run, wait: (options: WaitOptions) => Promise<void>): Promise<void> {
   // An object's conditions and events can quote its secret values.
   const redacted = (problem: Problem): Problem => {
     const { ref, reason } = problem;

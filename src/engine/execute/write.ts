@@ -1,6 +1,5 @@
-import { ApiError, unless } from "../../cluster/api-error.js";
+import { ApiError, retryOnConflict, unless } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
-import { retryOnConflict } from "../../cluster/conflict.js";
 import { discoverVersion } from "../../cluster/discovery.js";
 import { TrueupError } from "../../core/errors.js";
 import { applyConfiguration } from "../../core/fields/propose.js";

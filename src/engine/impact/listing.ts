@@ -14,8 +14,13 @@ import {
   type OwnerReference,
   type Resource,
 } from "../../core/objects/object.js";
-import { API_SERVICE, CONFIG_KINDS, definedBy, definesKind } from "../../core/rules/kinds.js";
-import { TRANSIENT_KINDS } from "../../core/rules/namespaces.js";
+import {
+  API_SERVICE,
+  CONFIG_KINDS,
+  definedBy,
+  definesKind,
+  TRANSIENT_KINDS,
+} from "../../core/rules/kinds.js";
 import { isPartOf } from "../../inventory/blobs.js";
 
 export interface ImpactContext {

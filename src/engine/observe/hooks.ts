@@ -1,7 +1,12 @@
 import { uniqueBy } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
-import { leavingHookObjects } from "../../core/hooks/old-objects.js";
-import { type HookAtEvent, hooksOn, installing, TIMING } from "../../core/hooks/select.js";
+import {
+  type HookAtEvent,
+  hooksOn,
+  installing,
+  leavingHookObjects,
+  TIMING,
+} from "../../core/hooks/select.js";
 import { hookRef, resolveHooks, type StatedHook } from "../../core/hooks/stated.js";
 import { hasMarks, stackText } from "../../core/objects/marks.js";
 import { describe, type KubeObject, keyOf, type Ref } from "../../core/objects/object.js";

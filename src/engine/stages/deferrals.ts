@@ -28,18 +28,17 @@ import { hasWebhook } from "../../core/rules/webhooks.js";
 import { backendAdvice, isOwnBackend, pastBackend, pastLeavingPolicy } from "../../core/stages/backends.js";
 import { Draft, deferred, namesOf } from "../../core/stages/draft.js";
 import {
-  allocationHolders,
-  type Holder,
-  likelyHolders,
-  namedHolders,
-  pastHolders,
-  possibleHolders,
-  quotaHolders,
+  allocationOccupants,
+  likelyOccupants,
+  namedOccupants,
+  type Occupant,
+  pastOccupants,
+  possibleOccupants,
+  quotaOccupants,
   withoutCycles,
-} from "../../core/stages/holders.js";
+} from "../../core/stages/occupants.js";
 import { dryRunObject } from "../dry-run/object.js";
-import { withoutAllocated } from "../dry-run/probe.js";
-import { checkCreatable } from "../dry-run/recreate.js";
+import { checkCreatable, withoutAllocated } from "../dry-run/recreate.js";
 import type { Observing } from "../observe/observe.js";
 import { refusalProblems } from "../problems.js";
 import { pastUnknown, reportUnknown, unreadChanges } from "./unknown.js";
@@ -63,17 +62,17 @@ export async function deferRefused(
 ): Promise<Deferred> {
   const { session, policy, options, waves } = context;
   const draft = new Draft(observed, planned, prunes, refusals, waves.byKey);
-  const holders = possibleHolders(draft);
-  const search = { client: session.client, policy, holders, taken: new Set<string>() };
+  const occupants = possibleOccupants(draft);
+  const search = { client: session.client, policy, occupants, taken: new Set<string>() };
   const all = new Map(planned.map((change) => [change.key, change]));
   const found = new Map<string, Deferral>();
   const faults = new Map<string, ApiError>();
 
   // A dry-run hands out an address that is taken, and a plan without the server asks for none.
-  const allocating = holders.filter(({ live }) => allocationsOf(live).length > 0);
+  const allocating = occupants.filter(({ live }) => allocationsOf(live).length > 0);
   for (const change of allocating.length > 0 ? planned.filter(isWrite) : []) {
-    const held = refusals.has(change.key) ? [] : allocationHolders(change, allocating);
-    if (held.length > 0) found.set(change.key, pastHolders(change, held, "a port or address"));
+    const held = refusals.has(change.key) ? [] : allocationOccupants(change, allocating);
+    if (held.length > 0) found.set(change.key, pastOccupants(change, held, "a port or address"));
   }
 
   const refused = observed.filter(({ key, unserved, unread }) => refusals.has(key) || unserved || unread);
@@ -106,7 +105,7 @@ export async function deferRefused(
     // Where a prerequisite such as a larger quota excuses the refusal, nothing has to be deleted.
     const way =
       pastLeavingPolicy(request, draft) ??
-      (all.has(each.key) ? undefined : await findHolders(each, refusal, search));
+      (all.has(each.key) ? undefined : await findOccupants(each, refusal, search));
     if (way || !isPolicyDenial(refusal) || isOwnBackend(request, draft)) return way;
     if (allowances.covers(unverified, each))
       return { reason: "admission refuses it now, so it is tried after the other writes", turn: "last" };
@@ -174,23 +173,23 @@ async function hiddenFault(
 /** Each costs two dry-runs. */
 const MAX_PROBED = 3;
 
-interface HolderSearch {
+interface OccupantSearch {
   readonly client: Client;
   readonly policy: Policy;
-  readonly holders: readonly Holder[];
-  /** The holders whose room in a quota has been given away. */
+  readonly occupants: readonly Occupant[];
+  /** The occupants whose room in a quota has been given away. */
   readonly taken: Set<string>;
 }
 
 /** The way past a port or address that is taken, or the refusal that the write would still meet with it free. */
 async function pastAllocation(
   observed: Observed,
-  { client, policy, holders }: HolderSearch,
+  { client, policy, occupants }: OccupantSearch,
   wayPast: (refusal: ApiError) => Promise<Deferral | ApiError | undefined>,
 ): Promise<Deferral | ApiError | undefined> {
-  const found = allocationHolders(observed, holders);
+  const found = allocationOccupants(observed, occupants);
   if (found.length === 0) return undefined;
-  const deferral = pastHolders(observed, found, "a port or address");
+  const deferral = pastOccupants(observed, found, "a port or address");
   // The server allocates before it validates, so the refusal says nothing about the rest of the object.
   const manifest = found.reduce((object, { live }) => withoutAllocated(object, live), observed.manifest);
   const answer = await attempt(dryRunObject(client.quiet(), policy, { ...observed, manifest }));
@@ -209,29 +208,30 @@ async function pastAllocation(
 }
 
 /** Finds the members that hold the room in a quota, or the value, that a write needs. */
-async function findHolders(
+async function findOccupants(
   observed: Observed,
   refusal: ApiError,
-  search: HolderSearch,
+  search: OccupantSearch,
 ): Promise<Deferral | undefined> {
-  const { holders, taken } = search;
+  const { occupants, taken } = search;
   if (exceedsQuota(refusal)) {
-    const found = quotaHolders(observed, refusal, holders, taken);
-    return found.length > 0 ? pastHolders(observed, found, "room in a quota") : undefined;
+    const found = quotaOccupants(observed, refusal, occupants, taken);
+    return found.length > 0 ? pastOccupants(observed, found, "room in a quota") : undefined;
   }
   if (isBackendDown(refusal) || !(isPolicyDenial(refusal) || refusal.status === 403)) return undefined;
-  const named = namedHolders(observed, refusal, holders);
-  const found = named.length > 0 || !isPolicyDenial(refusal) ? named : await probedHolders(observed, search);
-  return found.length > 0 ? pastHolders(observed, found, "a value") : undefined;
+  const named = namedOccupants(observed, refusal, occupants);
+  const found =
+    named.length > 0 || !isPolicyDenial(refusal) ? named : await probedOccupants(observed, search);
+  return found.length > 0 ? pastOccupants(observed, found, "a value") : undefined;
 }
 
 /**
- * Admission that names no holder shows one by accepting the object under that member's name, and not under a like one.
+ * Admission that names no occupant shows one by accepting the object under that member's name, and not under a like one.
  */
-async function probedHolders(
+async function probedOccupants(
   observed: Observed,
-  { client, policy, holders }: HolderSearch,
-): Promise<Holder[]> {
+  { client, policy, occupants }: OccupantSearch,
+): Promise<Occupant[]> {
   const admits = async (name: string, namespace: string | undefined): Promise<boolean> => {
     const body = applyConfiguration(
       { ...observed, manifest: withMetadata(observed.manifest, { name, namespace }) },
@@ -239,10 +239,10 @@ async function probedHolders(
     );
     return !((await attempt(checkCreatable(client.quiet(), observed, body, undefined))) instanceof ApiError);
   };
-  for (const holder of likelyHolders(observed, holders).slice(0, MAX_PROBED)) {
-    const { name, namespace } = holder.live.metadata;
+  for (const occupant of likelyOccupants(observed, occupants).slice(0, MAX_PROBED)) {
+    const { name, namespace } = occupant.live.metadata;
     if ((await admits(name, namespace)) && !(await admits(`${name.slice(0, 55)}x`, namespace)))
-      return [holder];
+      return [occupant];
   }
   return [];
 }

@@ -4,8 +4,8 @@ import { namespaceMetadata, reviewAccess, userOf } from "../../cluster/identity.
 import { SECRETS } from "../../cluster/resources.js";
 import { mapPool } from "../../core/collections.js";
 import type { Problem } from "../../core/errors.js";
-import { APPLYSET_ID } from "../../core/objects/applyset.js";
 import { textAt } from "../../core/objects/json.js";
+import { APPLYSET_ID } from "../../core/objects/marks.js";
 import { type KubeObject, keyOf, refOf, type StringMap } from "../../core/objects/object.js";
 import { matches } from "../../core/objects/selector.js";
 import {

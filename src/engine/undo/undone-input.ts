@@ -7,12 +7,11 @@ import { unique } from "../../core/collections.js";
 import { orNothing, TrueupError } from "../../core/errors.js";
 import { type Json, listAt, stringifyJson, textAt } from "../../core/objects/json.js";
 import type { Stack } from "../../core/objects/marks.js";
-import type { Manifest } from "../../core/objects/object.js";
+import { chartsOf, type Manifest } from "../../core/objects/object.js";
 import type { PlannedRun } from "../../core/plan/planned-run.js";
 import type { Blob, StackRecord } from "../../core/record/record.js";
 import { inputText } from "../../core/undo/input.js";
 import { pack, readBlob, unpack, writeBlob } from "../../inventory/blobs.js";
-import { chartsOf } from "../charts/charts.js";
 
 const FORMAT = 2;
 /** A number from a small range is often the same in two renders. */

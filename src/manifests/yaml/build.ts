@@ -33,30 +33,19 @@ const CORE_TAG = /^(?:!!(\w+)|!<tag:yaml\.org,2002:(\w+)>)$/;
 
 /** Turns the events of one document into its value. It lives as long as the document's anchors. */
 export class Builder {
-  /** The next event to read. */
-  index: number;
-  private readonly parsed: Parsed;
-  private readonly budget: Budget;
-  private readonly warn: (message: string, line: number) => void;
-  private readonly options: YamlOptions;
   private readonly anchors = new Map<string, Anchored>();
   private weight = 0;
   private expanded = 0;
   private deepest = 0;
 
   constructor(
-    parsed: Parsed,
-    index: number,
-    budget: Budget,
-    warn: (message: string, line: number) => void,
-    options: YamlOptions,
-  ) {
-    this.parsed = parsed;
-    this.index = index;
-    this.budget = budget;
-    this.warn = warn;
-    this.options = options;
-  }
+    private readonly parsed: Parsed,
+    /** The next event to read. */
+    public index: number,
+    private readonly budget: Budget,
+    private readonly warn: (message: string, line: number) => void,
+    private readonly options: YamlOptions,
+  ) {}
 
   value(depth: number): Json {
     const start = this.index;

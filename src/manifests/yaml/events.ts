@@ -12,14 +12,13 @@ export interface Parsed {
 
 /** Something wrong in a document. The message quotes no value, since the file may hold a Secret. */
 export class YamlFault extends Error {
-  readonly line: number;
-  /** The text is not the YAML that it was meant to be, as when it is still a template. */
-  readonly malformed: boolean;
-
-  constructor(message: string, line: number, malformed = false) {
+  constructor(
+    message: string,
+    readonly line: number,
+    /** The text is not the YAML that it was meant to be, as when it is still a template. */
+    readonly malformed = false,
+  ) {
     super(message);
-    this.line = line;
-    this.malformed = malformed;
   }
 }
 

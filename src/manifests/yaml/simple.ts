@@ -31,15 +31,12 @@ export function readSimple(text: string): Simple | undefined {
 }
 
 class Cursor {
-  private readonly text: string;
   private at = 0;
   /** The column of the node at `at`; -1 at the end. */
   private column = 0;
   private values = 0;
 
-  constructor(text: string) {
-    this.text = text;
-  }
+  constructor(private readonly text: string) {}
 
   document(): Simple {
     this.nextLine(0);

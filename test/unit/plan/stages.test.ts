@@ -3,7 +3,7 @@ import { wavesOf } from "../../../src/core/graph/waves.js";
 import { changesIn, schedule } from "../../../src/core/plan/schedule.js";
 import { pastBackend } from "../../../src/core/stages/backends.js";
 import { Draft } from "../../../src/core/stages/draft.js";
-import { namedHolders } from "../../../src/core/stages/holders.js";
+import { namedOccupants } from "../../../src/core/stages/occupants.js";
 import { ownRightsIn } from "../../../src/core/stages/rights.js";
 import { idOf, key, live, object, planned, pruned, STACK } from "./support.js";
 
@@ -74,7 +74,7 @@ test("admission's words point to every holder of a host, and to none for a host 
     (each) => pruned(each),
   );
   const found = (message) =>
-    namedHolders(
+    namedOccupants(
       planned(ingress("new", "a.shop", "b.shop", "d.shop")),
       { status: 400, message },
       holders,

@@ -1,5 +1,6 @@
 // The `readiness` setting: which kinds its rules apply to, and what they make of an object.
 
+import { uniqueBy } from "../../collections.js";
 import { TrueupError } from "../../errors.js";
 import { appliesTo, type KindNames, namesOfKind } from "../../fields/field-rules.js";
 import { distance } from "../../nearest.js";
@@ -74,7 +75,7 @@ export function checkCustomKinds(
   isServed: (kind: string) => boolean,
 ): void {
   if (!rules?.length) return;
-  const kinds = [...new Map(objects.map((each) => [groupKind(each.ref), each])).values()];
+  const kinds = uniqueBy(objects, ({ ref }) => groupKind(ref));
   for (const rule of rules) {
     if (kinds.some((each) => fits(rule, each)) || isServed(rule.kind)) continue;
     const isNear = (name: string): boolean =>

@@ -12,7 +12,7 @@ import { mentions, objectsOverQuota, type Refusal, saysTaken } from "../rules/re
 import { type Draft, namesOf } from "./draft.js";
 
 /** A member that the run deletes or updates. `after` is missing if it is deleted. */
-export interface Holder {
+export interface Occupant {
   readonly key: string;
   readonly ref: Ref;
   readonly live: KubeObject;
@@ -27,7 +27,7 @@ interface Value {
 
 const HOST = /(host|hosts|hostnames?|domains?|fqdn|dnsNames)$/i;
 
-export function possibleHolders(draft: Draft): Holder[] {
+export function possibleOccupants(draft: Draft): Occupant[] {
   // A Namespace or CRD takes along what could not be put back.
   const deleted = draft.deletes.filter(({ live }) => !isContainer(live));
   const updated = draft.observed.flatMap(({ key, ref, live, manifest }) =>
@@ -38,11 +38,11 @@ export function possibleHolders(draft: Draft): Holder[] {
   return [...deleted.map(({ key, ref, live }) => ({ key, ref, live })), ...updated];
 }
 
-/** The holders of the addresses and ports that the object asks for. */
-export function allocationHolders({ key, manifest }: Observed, holders: readonly Holder[]): Holder[] {
+/** The occupants of the addresses and ports that the object asks for. */
+export function allocationOccupants({ key, manifest }: Observed, occupants: readonly Occupant[]): Occupant[] {
   const requested = allocationsOf(manifest);
   if (requested.length === 0) return [];
-  return holders.filter(({ key: other, live, after }) => {
+  return occupants.filter(({ key: other, live, after }) => {
     const kept = after ? allocationsOf(after) : [];
     return (
       other !== key && allocationsOf(live).some((value) => requested.includes(value) && !kept.includes(value))
@@ -51,13 +51,13 @@ export function allocationHolders({ key, manifest }: Observed, holders: readonly
 }
 
 /** The members whose delete makes room in a quota. `taken` has those whose room another write gets. */
-export function quotaHolders(
+export function quotaOccupants(
   { ref, resource, manifest }: Observed,
   refusal: Refusal,
-  holders: readonly Holder[],
+  occupants: readonly Occupant[],
   taken: Set<string>,
-): Holder[] {
-  const alike = holders.filter(
+): Occupant[] {
+  const alike = occupants.filter(
     (each) => groupKind(each.ref) === groupKind(ref) && each.ref.namespace === ref.namespace,
   );
   const deleted = alike.filter(({ after }) => !after);
@@ -98,17 +98,21 @@ function textsIn(object: KubeObject): ReadonlySet<string> {
   return found;
 }
 
-/** Those of the values that the holder has now, and will not have. */
-function givenUp(values: readonly Value[], { live, after }: Holder): Value[] {
+/** Those of the values that the occupant has now, and will not have. */
+function givenUp(values: readonly Value[], { live, after }: Occupant): Value[] {
   const [now, later] = [live, after].map((each) => each && textsIn(each));
   return values.filter(({ text }) => now?.has(text) && !later?.has(text));
 }
 
-/** The holders that admission's words point to: by their name, or by a value that they share with the object. */
-export function namedHolders(observed: Observed, refusal: Refusal, holders: readonly Holder[]): Holder[] {
+/** The occupants that admission's words point to: by their name, or by a value that they share with the object. */
+export function namedOccupants(
+  observed: Observed,
+  refusal: Refusal,
+  occupants: readonly Occupant[],
+): Occupant[] {
   if (!saysTaken(refusal)) return [];
   const values = valuesIn(observed.manifest);
-  const others = holders.filter(({ key }) => key !== observed.key);
+  const others = occupants.filter(({ key }) => key !== observed.key);
   const named = others.filter(
     (each) =>
       each.ref.name !== observed.ref.name &&
@@ -121,7 +125,7 @@ export function namedHolders(observed: Observed, refusal: Refusal, holders: read
   const contested = quoted.length > 0 ? quoted : values.filter(({ path }) => HOST.test(path));
   const alike = others.filter(({ ref }) => groupKind(ref) === groupKind(observed.ref));
   if (named.length === 0 && !alike.some((each) => givenUp(contested, each).length > 0)) return [];
-  // Admission stops at the first value that is taken, and the others at that path may have holders too.
+  // Admission stops at the first value that is taken, and the others at that path may have occupants too.
   const paths = new Set(contested.map(({ path }) => path));
   const beside = values.filter(({ path }) => paths.has(path));
   const sharing = alike.filter((each) => givenUp(beside, each).length > 0);
@@ -129,23 +133,26 @@ export function namedHolders(observed: Observed, refusal: Refusal, holders: read
   return unique([...(sameKind.length + sharing.length > 0 ? sameKind : named), ...sharing]);
 }
 
-/** The members of the object's kind that could be holders, those that give up most of its values first. */
-export function likelyHolders({ key, ref, manifest }: Observed, holders: readonly Holder[]): Holder[] {
+/** The members of the object's kind that could be occupants, those that give up most of its values first. */
+export function likelyOccupants(
+  { key, ref, manifest }: Observed,
+  occupants: readonly Occupant[],
+): Occupant[] {
   const values = valuesIn(manifest);
-  return holders
+  return occupants
     .filter((each) => each.key !== key && groupKind(each.ref) === groupKind(ref))
-    .map((holder) => ({ holder, shared: givenUp(values, holder).length }))
-    .filter(({ holder, shared }) => shared > 0 || !holder.after)
+    .map((occupant) => ({ occupant, shared: givenUp(values, occupant).length }))
+    .filter(({ occupant, shared }) => shared > 0 || !occupant.after)
     .sort((a, b) => b.shared - a.shared)
-    .map(({ holder }) => holder);
+    .map(({ occupant }) => occupant);
 }
 
-export function pastHolders({ ref }: Observed, holders: readonly Holder[], what: string): Deferral {
+export function pastOccupants({ ref }: Observed, occupants: readonly Occupant[], what: string): Deferral {
   const reason = `it holds ${what} that ${describe(ref)} needs`;
   return {
-    reason: `needs ${what} that ${namesOf(holders)} ${holders.length > 1 ? "hold" : "holds"}`,
-    after: holders.filter(({ after }) => after).map(({ key }) => key),
-    deletes: holders.filter(({ after }) => !after).map(({ key }) => ({ key, reason, interrupts: true })),
+    reason: `needs ${what} that ${namesOf(occupants)} ${occupants.length > 1 ? "hold" : "holds"}`,
+    after: occupants.filter(({ after }) => after).map(({ key }) => key),
+    deletes: occupants.filter(({ after }) => !after).map(({ key }) => ({ key, reason, interrupts: true })),
     turn: "own",
   };
 }
