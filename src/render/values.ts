@@ -10,7 +10,7 @@ const MAX_EDITS = 1000;
 
 /** Strings that could be taken for another type, or whose ends cannot be seen. */
 const NEEDS_QUOTES =
-  /^(?:$|[\s"[{(]|(?:true|false|null|[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)$)|\s$|[\p{C}→\\]/iu;
+  /^(?:$|[\s"[{(]|(?:true|false|null|[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)$)|\s$|[\p{C}\u2192\\]/iu;
 
 function fullText(value: Json): string {
   return typeof value === "string" && !NEEDS_QUOTES.test(value) ? value : stringifyJson(value);
