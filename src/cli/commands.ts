@@ -1,12 +1,11 @@
 import type { CommandSpec } from "./command.js";
 import { adopt } from "./commands/adopt.js";
-import { apply } from "./commands/apply.js";
 import { complete, completion } from "./commands/completion.js";
 import { deleteCommand } from "./commands/delete.js";
-import { diff } from "./commands/diff.js";
 import { eject } from "./commands/eject.js";
 import { history } from "./commands/history.js";
 import { init } from "./commands/init.js";
+import { apply, diff } from "./commands/kubectl.js";
 import { list } from "./commands/list.js";
 import { owners } from "./commands/owners.js";
 import { plan } from "./commands/plan.js";

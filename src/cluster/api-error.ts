@@ -42,33 +42,20 @@ export function hasStatus(error: unknown, ...statuses: readonly number[]): error
 }
 
 /** Turns the given refusals into `undefined`, and lets every other failure through, a gateway's 404 too. */
-export async function unless<T>(statuses: readonly number[], work: Promise<T>): Promise<T | undefined> {
-  try {
-    return await work;
-  } catch (error) {
-    if (hasStatus(error, ...statuses) && !error.fromGateway) return undefined;
-    throw error;
-  }
+export function unless<T>(statuses: readonly number[], work: Promise<T>): Promise<T | undefined> {
+  return work.catch((error) =>
+    hasStatus(error, ...statuses) && !error.fromGateway ? undefined : Promise.reject(error),
+  );
 }
 
 /** For callers that have another way to learn what a list would tell, whoever refused it. */
-export async function ifListable<T>(list: Promise<T>): Promise<T | undefined> {
-  try {
-    return await list;
-  } catch (error) {
-    if (hasStatus(error, ...UNLISTABLE)) return undefined;
-    throw error;
-  }
+export function ifListable<T>(list: Promise<T>): Promise<T | undefined> {
+  return list.catch((error) => (hasStatus(error, ...UNLISTABLE) ? undefined : Promise.reject(error)));
 }
 
 /** Returns the server's refusal as a value, for callers that learn from it. */
-export async function attempt<T>(work: Promise<T>): Promise<T | ApiError> {
-  try {
-    return await work;
-  } catch (error) {
-    if (error instanceof ApiError) return error;
-    throw error;
-  }
+export function attempt<T>(work: Promise<T>): Promise<T | ApiError> {
+  return work.catch((error) => (error instanceof ApiError ? error : Promise.reject(error)));
 }
 
 /** How often an object may change between our reading it and the server's judging our request. */

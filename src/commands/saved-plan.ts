@@ -190,7 +190,7 @@ async function asSaved(
 ): Promise<readonly Manifest[]> {
   if (chartsOf(sources).length === 0) return sources;
   const { options, binding } = saved;
-  const { withSavedValues } = await import("../core/generated/saved.js");
+  const { withSavedValues } = await import("../core/generated/report.js");
   const { withGeneratedValues } = await import("../engine/charts/generated.js");
   // The plan that follows reports on the lock, so this session says nothing.
   const session = new Session(connection, { signal: hooks.signal });

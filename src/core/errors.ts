@@ -64,8 +64,13 @@ export function orNothing<T>(read: () => T): T | undefined {
   }
 }
 
+/** The user gave something that cannot be used. */
+export function inputError(what: string | readonly Problem[], options?: ErrorOptions): TrueupError {
+  return new TrueupError("input", what, options);
+}
+
 /** Throws the messages as one error of the input, if there are any. */
 export function refuseInput(messages: readonly string[]): void {
   const problems = messages.map((message) => ({ message }));
-  if (problems.length > 0) throw new TrueupError("input", problems);
+  if (problems.length > 0) throw inputError(problems);
 }

@@ -6,9 +6,8 @@ import { code, printable } from "./escape.js";
 import { diffMarkdown, markdownTitle } from "./markdown.js";
 import type { Style } from "./rows.js";
 import { title } from "./summary.js";
-import { type Table, tableMarkdown, tableText } from "./table.js";
+import { shortCommit, type Table, tableMarkdown, tableText } from "./table.js";
 import { heading, heldText, paragraphs, rowsText } from "./text.js";
-import { shortCommit } from "./views.js";
 import { ago, count } from "./words.js";
 
 const DRIFT_HEADING = "Drift. Running the last revision again would change:";

@@ -14,7 +14,7 @@ export const history: CommandSpec = {
   async run(invocation, flags, names) {
     const { selectTargets, showTable, onlyTarget } = await import("../targets/index.js");
     const engine = await import("../../commands/stacks.js");
-    const { historyTable } = await import("../../render/views.js");
+    const { historyTable } = await import("../../render/table.js");
     const target = onlyTarget(await selectTargets(invocation, flags, names, true), "name one of");
     return showTable(invocation, target, async (connection, hooks, run) => {
       const document = await engine.history(connection, run.stackOptions, hooks);

@@ -19,7 +19,7 @@ export const list: CommandSpec<Flags & { readonly allNamespaces?: boolean }> = {
   async run(invocation, flags) {
     const { targetOf, showTable } = await import("../targets/index.js");
     const { listStacks } = await import("../../commands/stacks.js");
-    const { stacksTable } = await import("../../render/views.js");
+    const { stacksTable } = await import("../../render/table.js");
     return showTable(invocation, targetOf(invocation, flags), async (connection, hooks) => {
       const namespace = flags.allNamespaces ? "" : flags.namespace || connection.namespace;
       const stacks = await listStacks(connection, namespace, hooks);

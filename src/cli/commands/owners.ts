@@ -13,7 +13,7 @@ export const owners: CommandSpec = {
   async run(invocation, flags, [object = ""]) {
     const { configFor, targetOf, showTable } = await import("../targets/index.js");
     const engine = await import("../../commands/owners.js");
-    const { ownersTable } = await import("../../render/views.js");
+    const { ownersTable } = await import("../../render/table.js");
     const mask = (await configFor(invocation, flags))?.targets.flatMap((target) => target.mask ?? []);
     const target = targetOf(invocation, flags);
     return showTable(invocation, target, async (connection, hooks) => {

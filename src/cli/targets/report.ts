@@ -135,7 +135,7 @@ export async function resultsText(runs: readonly TargetRun[], style: Style, show
   if (several) {
     const [{ tableText }, { targetsTable }] = await Promise.all([
       import("../../render/table.js"),
-      import("../../render/views.js"),
+      import("../../render/table.js"),
     ]);
     parts.push(`${shown ? "\n" : ""}${tableText(targetsTable(targetPlans(runs)), style)}`);
   }

@@ -1,6 +1,7 @@
 import { type SpawnOptions, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
+import { orNothing } from "../../core/errors.js";
 import { type Json, parseJson, stringifyJson, textAt } from "../../core/objects/json.js";
 import { bearer, type Credentials, connectionError, type Endpoint, readPem } from "../kubeconfig/endpoint.js";
 import type { ExecEntry } from "../kubeconfig/parse.js";
@@ -48,12 +49,8 @@ function locate(command: string, exec: ExecEntry, { env, cwd }: Host): string {
 }
 
 function credentialsOf(output: string, endpoint: Endpoint, exec: ExecEntry, fail: Fail): Credentials {
-  let answer: Json;
-  try {
-    answer = parseJson(output.trim());
-  } catch {
-    throw fail("did not print an ExecCredential in JSON");
-  }
+  const answer = orNothing(() => parseJson(output.trim()));
+  if (answer === undefined) throw fail("did not print an ExecCredential in JSON");
   if (textAt(answer, "kind") !== "ExecCredential" || textAt(answer, "apiVersion") !== exec.apiVersion) {
     throw fail(
       `did not print an ExecCredential of ${exec.apiVersion}, the version that the kubeconfig asks for`,

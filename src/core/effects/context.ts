@@ -1,5 +1,5 @@
 import { groupBy } from "../collections.js";
-import type { Wave } from "../graph/waves.js";
+import type { Wave } from "../graph/order.js";
 import { groupKind, type KubeObject, keyOf, type Ref, refOf } from "../objects/object.js";
 import type { PlannedObject, PlannedPrune } from "../plan/change.js";
 import type { EffectType } from "../plan/plan.js";

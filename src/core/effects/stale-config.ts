@@ -1,5 +1,5 @@
 import { unique } from "../collections.js";
-import { PLAIN } from "../graph/waves.js";
+import { PLAIN } from "../graph/order.js";
 import { groupKind, keyOf } from "../objects/object.js";
 import { isPrune, type PlannedObject } from "../plan/change.js";
 import { CONFIG_KINDS } from "../rules/kinds.js";

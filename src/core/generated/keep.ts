@@ -6,9 +6,8 @@ import type { KubeObject } from "../objects/object.js";
 import { possiblePasswords } from "./bcrypt.js";
 import { laidOutAs, nearEnd, plainPem } from "./certificates.js";
 import { changesContent, inputsOf, isChecksum } from "./checksums.js";
-import { bare, encoded } from "./encoding.js";
 import { type Place, withValue } from "./places.js";
-import { filled, type Part } from "./template.js";
+import { bare, encoded, filled, type Part } from "./template.js";
 import { type GeneratedValue, generatedValuesOf, type Rendered } from "./values.js";
 import {
   certificatePairs,

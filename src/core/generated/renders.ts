@@ -3,9 +3,8 @@
 import { groupBy } from "../collections.js";
 import type { Json } from "../objects/json.js";
 import { type KubeObject, keyOf, type Manifest, type Ref, refOf } from "../objects/object.js";
-import { decoded } from "./encoding.js";
 import { variations, withValue } from "./places.js";
-import { partsIn, templateOf } from "./template.js";
+import { decoded, partsIn, templateOf } from "./template.js";
 import { relocated } from "./values.js";
 
 /** So many renders agree by chance on a random character less than once in a hundred million times. */

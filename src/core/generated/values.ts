@@ -8,9 +8,17 @@ import { valueAt } from "../objects/path.js";
 import type { Pattern } from "../objects/pattern.js";
 import { DEFAULT_MANAGER } from "../rules/managers.js";
 import { termsOf } from "./certificates.js";
-import { bare, decoded } from "./encoding.js";
 import { liveAt, type Place, pathOf, sameItems, type Variation, variations } from "./places.js";
-import { isWhole, nearlyFits, partsIn, type Template, templateOf, tokensOf } from "./template.js";
+import {
+  bare,
+  decoded,
+  isWhole,
+  nearlyFits,
+  partsIn,
+  type Template,
+  templateOf,
+  tokensOf,
+} from "./template.js";
 
 /** One object of a chart. Every version of it is normalised. */
 export interface Rendered {

@@ -1,6 +1,6 @@
 // Puts a run's hooks among the phases of its schedule.
 
-import { PLAIN, type Wave } from "../graph/waves.js";
+import { PLAIN, type Wave } from "../graph/order.js";
 import { HELM_HOOK } from "../objects/lifecycle-hooks.js";
 import { groupKind, type KubeObject } from "../objects/object.js";
 import type { PlannedChange, PlannedWrite } from "../plan/change.js";

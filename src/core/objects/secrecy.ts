@@ -179,10 +179,10 @@ function linesOf(patterns: readonly (string | [string])[][], depth: number): str
 
 /** The object with these fields added to its annotation. */
 export function withSensitiveFields(object: KubeObject, paths: readonly FieldPath[]): KubeObject {
-  const desired = paths.filter((path) => !isIdentity(path) && !isHiddenAnyway(object, path));
-  if (desired.length === 0) return object;
-  const all = new Set(desired.map((path) => JSON.stringify(path)));
-  const patterns = desired.map((path) => patternFor(object, path, all));
+  const named = paths.filter((path) => !isIdentity(path) && !isHiddenAnyway(object, path));
+  if (named.length === 0) return object;
+  const all = new Set(named.map((path) => JSON.stringify(path)));
+  const patterns = named.map((path) => patternFor(object, path, all));
   // `metadata` holds the object's name, so it is never hidden whole.
   const [inMetadata, others] = [true, false].map((side) =>
     patterns.filter(([first]) => (first === "metadata") === side),

@@ -3,9 +3,9 @@ import type { Stack } from "../objects/marks.js";
 import type { KubeObject, ManagedFieldsEntry, Ref, Resource, Source } from "../objects/object.js";
 import type { Path } from "../objects/path.js";
 import type { Pattern } from "../objects/pattern.js";
-import { withRestartCount } from "../objects/restarts.js";
 import { secretsOf } from "../objects/secrecy.js";
 import { isRecordNamespace } from "../rules/kinds.js";
+import { withRestartCount } from "../rules/rollouts.js";
 import type { Field, FieldChange } from "./plan.js";
 
 /** An object that the input asks for. */

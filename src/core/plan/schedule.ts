@@ -1,5 +1,4 @@
-import { pruneStages, writeStages } from "../graph/order.js";
-import type { Wave } from "../graph/waves.js";
+import { pruneStages, type Wave, writeStages } from "../graph/order.js";
 import type { Stack } from "../objects/marks.js";
 import { definesKind, isRecordNamespace } from "../rules/kinds.js";
 import { isAdmission } from "../rules/stages.js";

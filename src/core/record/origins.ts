@@ -2,7 +2,7 @@
 
 import { groupBy } from "../collections.js";
 import { pairsAmong, plainPem } from "../generated/certificates.js";
-import { bare, decoded } from "../generated/encoding.js";
+import { bare, decoded } from "../generated/template.js";
 import { gapsBetween } from "../objects/glob.js";
 import { hideInJson } from "../objects/hide-values.js";
 import {

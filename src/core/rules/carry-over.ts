@@ -2,8 +2,8 @@ import { dig, entries, equal, type Json, own } from "../objects/json.js";
 import { type KubeObject, kindOf, type Resource } from "../objects/object.js";
 import { type Path, valueAt } from "../objects/path.js";
 import { matchesPath, type Pattern, parsePattern, valuesAt } from "../objects/pattern.js";
-import { RESTARTS } from "../objects/restarts.js";
 import { ADMISSION_GROUP, API_SERVICE, CRD } from "./kinds.js";
+import { RESTARTS } from "./rollouts.js";
 
 /** A field that survives where the manifest is silent, whoever wrote it. */
 interface CarryOver {

@@ -1,6 +1,6 @@
 // What Kubernetes' own controllers do with the pods of a workload.
 
-import { dig, type Json, numberAt, textAt } from "../objects/json.js";
+import { dig, isObject, type Json, numberAt, own, textAt } from "../objects/json.js";
 import { type KubeObject, kindOf } from "../objects/object.js";
 import { isFinishedJob } from "./kinds.js";
 import { podTemplateOf } from "./references.js";
@@ -127,4 +127,22 @@ export function replacesItsPods(workload: KubeObject): boolean {
     textAt(strategy, "type") !== "OnDelete" &&
     !numberAt(strategy, "rollingUpdate", "partition")
   );
+}
+
+/**
+ * The pod template annotation that `restartStale` counts in. A count, unlike a time, comes out the same when a
+ * reviewed plan is made again, and unlike a digest it says nothing of a Secret.
+ */
+export const RESTARTS = "trueup/restarts";
+
+export function restartsOf(workload: KubeObject | undefined): number {
+  return (
+    Number.parseInt(textAt(workload, "spec", "template", "metadata", "annotations", RESTARTS) ?? "", 10) || 0
+  );
+}
+
+export function withRestartCount(workload: KubeObject, count: number): KubeObject {
+  const put = (value: Json | undefined, [key, ...rest]: readonly string[]): Json =>
+    key === undefined ? `${count}` : { ...(isObject(value) && value), [key]: put(own(value, key), rest) };
+  return put(workload, ["spec", "template", "metadata", "annotations", RESTARTS]) as KubeObject;
 }

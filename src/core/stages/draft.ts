@@ -2,7 +2,7 @@ import type { Policy } from "../fields/policy.js";
 import { predict } from "../fields/predict.js";
 import { applyConfiguration } from "../fields/propose.js";
 import { Graph } from "../graph/graph.js";
-import { FIRST_WAVE, PLAIN, type Wave } from "../graph/waves.js";
+import { FIRST_WAVE, PLAIN, type Wave } from "../graph/order.js";
 import { describe, keyOf, type Ref } from "../objects/object.js";
 import {
   BY_SERVER,

@@ -66,10 +66,9 @@ export function quotaOccupants(
     // A Service counts against the quotas of its type only.
     const type = (object: KubeObject): boolean =>
       ["NodePort", "LoadBalancer"].includes(textAt(object, "spec", "type") ?? "");
-    const freeing = alike.filter(
+    return alike.filter(
       ({ live, after }) => type(live) === type(manifest) && (!after || type(after) !== type(live)),
     );
-    return freeing;
   }
   const free = deleted.filter(({ key }) => !taken.has(key));
   const needed = taken.size > 0 && free.length < deleted.length ? 1 : over;

@@ -1,6 +1,5 @@
 import { unique } from "../collections.js";
-import type { Stage } from "../graph/order.js";
-import { PLAIN, type Wave } from "../graph/waves.js";
+import { PLAIN, type Stage, type Wave } from "../graph/order.js";
 import { keyOf } from "../objects/object.js";
 import {
   backendPart,

@@ -2,9 +2,8 @@
 
 import { hash } from "node:crypto";
 import { orNothing } from "../errors.js";
-import { bare, decoded } from "../generated/encoding.js";
 import { sameItems, type Variation, variations, withValue } from "../generated/places.js";
-import { partsIn, templateOf, tokensOf } from "../generated/template.js";
+import { bare, decoded, partsIn, templateOf, tokensOf } from "../generated/template.js";
 import { relocated } from "../generated/values.js";
 import { isList, type Json, sortKeys, stringifyJson } from "../objects/json.js";
 import { normalize } from "../objects/normalize.js";

@@ -13,7 +13,6 @@ import { trialPods } from "../../core/effects/pods.js";
 import { restartable } from "../../core/effects/stale-config.js";
 import { predict } from "../../core/fields/predict.js";
 import { stringifyJson } from "../../core/objects/json.js";
-import { restartsOf } from "../../core/objects/restarts.js";
 import {
   isWrite,
   type Observed,
@@ -23,6 +22,7 @@ import {
 } from "../../core/plan/change.js";
 import type { Effect, EffectType } from "../../core/plan/plan.js";
 import type { Snapshot } from "../../core/plan/snapshot.js";
+import { restartsOf } from "../../core/rules/rollouts.js";
 import { dryRunObject } from "../dry-run/object.js";
 import type { Observing } from "../observe/observe.js";
 import { EffectLists } from "./lists.js";

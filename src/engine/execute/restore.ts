@@ -1,7 +1,7 @@
 // The writes of an undo.
 
 import { type ApiError, retryOnConflict, unless } from "../../cluster/api-error.js";
-import { addressOf, type Client, type DeleteOptions } from "../../cluster/client.js";
+import { addressOf, type Client } from "../../cluster/client.js";
 import { mapPool } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
 import { describe, type KubeObject } from "../../core/objects/object.js";
@@ -9,8 +9,8 @@ import type { PlannedWrite } from "../../core/plan/change.js";
 import { reverted } from "../../core/undo/revert.js";
 import type { PlannedRestore } from "../../core/undo/select.js";
 import { send } from "../send.js";
-import { createOnce, restoreManagers } from "./create-again.js";
 import { recreateAroundPods } from "./growth.js";
+import { createOnce, restoreManagers } from "./managed-fields.js";
 import type { Run } from "./run.js";
 import { retryWhileSettling } from "./settling.js";
 import { untilGone } from "./waits.js";
@@ -58,9 +58,11 @@ async function attemptAll(
 
 async function restore(run: Run, change: PlannedRestore): Promise<void> {
   if (change.aroundPods) return recreateAroundPods(run, change, change.aroundPods);
-  const object = await retryWhileSettling(run, () =>
-    change.action === "update" ? revert(run, change) : createAgain(run, change),
-  );
+  const object = await retryWhileSettling(run, async () => {
+    if (change.action === "update") return revert(run, change);
+    if (change.live) await deleteAndWait(run, change, change.live);
+    return createOnce(run, change, change.write.body, run.prepared.policy.manager);
+  });
   await restoreManagers(run, change, change, object);
   run.finish(change, { object });
 }
@@ -80,20 +82,10 @@ function revert(run: Run, change: PlannedRestore): Promise<KubeObject> {
   return retryOnConflict(live ?? before, put, reread);
 }
 
-async function createAgain(run: Run, change: PlannedRestore): Promise<KubeObject> {
-  const { live, write } = change;
-  if (live) await deleteAndWait(run, change, live, run.prepared.request.deletes?.propagation);
-  return createOnce(run, change, write.body, run.prepared.policy.manager);
-}
-
 /** Deletes this very object, if it is still there, and waits until it is gone. */
-async function deleteAndWait(
-  run: Run,
-  change: PlannedWrite,
-  live: KubeObject,
-  propagation: DeleteOptions["propagation"],
-): Promise<void> {
+async function deleteAndWait(run: Run, change: PlannedWrite, live: KubeObject): Promise<void> {
   const { resource } = change;
+  const { propagation } = run.prepared.request.deletes ?? {};
   const { uid = "", deletionTimestamp } = live.metadata;
   const request = (client: Client) => client.delete(addressOf(resource, live), { uid, propagation });
   const terminating = deletionTimestamp ? live : await unless([404, 409], run.send(change, request));

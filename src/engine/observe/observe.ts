@@ -1,6 +1,6 @@
 import type { Client } from "../../cluster/client.js";
 import { statesReplicas } from "../../core/graph/autoscalers.js";
-import type { Waves } from "../../core/graph/waves.js";
+import type { Waves } from "../../core/graph/order.js";
 import { textAt } from "../../core/objects/json.js";
 import {
   describe,

@@ -1,7 +1,7 @@
 import { TrueupError } from "../../core/errors.js";
 import { rulesInForce } from "../../core/fields/field-rules.js";
 import { MERGE, type Policy, SET } from "../../core/fields/policy.js";
-import { wavesOf } from "../../core/graph/waves.js";
+import { wavesOf } from "../../core/graph/order.js";
 import { parseAllowance } from "../../core/guards/allow.js";
 import { hasMarks, stackText } from "../../core/objects/marks.js";
 import { keyOf, type Manifest, refOf } from "../../core/objects/object.js";

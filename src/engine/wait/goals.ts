@@ -6,8 +6,7 @@ import { failed, type Health, progressing, ready, wordsOf } from "../../core/rul
 import { healthDuring, type RuleOf, readinessRule, whyLingering } from "../../core/rules/readiness.js";
 import { diagnose, eventsOf, ifReadable } from "./diagnose.js";
 import { whatHolds } from "./lingering.js";
-import { lastState, type WatchedObject } from "./watcher.js";
-import { within } from "./within.js";
+import { lastState, type WatchedObject, within } from "./watcher.js";
 
 /** What a wait is for. The state `ready` means that an object has got there. */
 export interface Goal {

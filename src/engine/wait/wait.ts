@@ -6,8 +6,7 @@ import { type KubeObject, type Ref, refOf } from "../../core/objects/object.js";
 import { failed, type Health } from "../../core/rules/readiness/health.js";
 import { type FirstStatuses, firstStatus } from "./first-status.js";
 import { type Goal, gone, type Judging, readiness } from "./goals.js";
-import { type Listener, type WatchedObject, Watcher } from "./watcher.js";
-import { within } from "./within.js";
+import { type Listener, type WatchedObject, Watcher, within } from "./watcher.js";
 
 export interface Progress {
   readonly done: number;

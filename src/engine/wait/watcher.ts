@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError, attempt, hasStatus, ifListable, UNLISTABLE } from "../../cluster/api-error.js";
 import { type Address, byName, type Client, type ListOptions, type Page } from "../../cluster/client.js";
@@ -6,7 +7,6 @@ import { groupBy, mapPool } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
 import { own } from "../../core/objects/json.js";
 import type { KubeObject, Resource } from "../../core/objects/object.js";
-import { within } from "./within.js";
 
 export interface WatchedObject {
   readonly resource: Resource;
@@ -209,5 +209,33 @@ export class Watcher<T extends WatchedObject> {
     } finally {
       this.#watches--;
     }
+  }
+}
+
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/**
+ * Runs `work` with a client that stops after a time, or when `stop` is called, and resolves to
+ * `undefined` if that cut the work short. The outer client's signal rejects with its reason.
+ */
+export async function within<T>(
+  client: Client,
+  milliseconds: number,
+  work: (client: Client, stop: () => void) => Promise<T>,
+): Promise<T | undefined> {
+  const own = new AbortController();
+  const signal = AbortSignal.any(client.signal ? [client.signal, own.signal] : [own.signal]);
+  // Each kind and namespace listens to it while it pauses.
+  setMaxListeners(0, signal);
+  const stop = (): void => own.abort();
+  const timer = setTimeout(stop, Math.min(milliseconds, MAX_TIMER_MS));
+  try {
+    return await work(client.with({ signal }), stop);
+  } catch (error) {
+    client.signal?.throwIfAborted();
+    if (signal.aborted && error instanceof Error && error.name === "AbortError") return undefined;
+    throw error;
+  } finally {
+    clearTimeout(timer);
   }
 }

@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import type { Finding } from "../../../src/core/generated/report.js";
-import { withSavedValues } from "../../../src/core/generated/saved.js";
+import { type Finding, withSavedValues } from "../../../src/core/generated/report.js";
 import { refOf } from "../../../src/core/objects/object.js";
 
 const token = (name, value, file = "token.yaml") => ({

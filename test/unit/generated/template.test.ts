@@ -1,8 +1,7 @@
 import { expect, test } from "vitest";
 import { bcryptLike } from "../../../src/core/generated/bcrypt.js";
-import { decoded, encoded } from "../../../src/core/generated/encoding.js";
 import { aligned, earlierName, nextRender } from "../../../src/core/generated/renders.js";
-import { partsIn, templateOf } from "../../../src/core/generated/template.js";
+import { decoded, encoded, partsIn, templateOf } from "../../../src/core/generated/template.js";
 
 const b64 = (text) => Buffer.from(text).toString("base64");
 const parts = (first, other, live) => partsIn(templateOf(first, [other]), live);

@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { apply } from "../../../src/cli/commands/apply.js";
-import { diff } from "../../../src/cli/commands/diff.js";
+import { apply, diff } from "../../../src/cli/commands/kubectl.js";
 import { applyingOf } from "../../../src/cli/kubectl/request.js";
 import { trueup } from "../../support/cli.js";
 import { kubectl } from "../../support/programs.js";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { wavesOf } from "../../../src/core/graph/waves.js";
+import { wavesOf } from "../../../src/core/graph/order.js";
 import { changesIn, schedule } from "../../../src/core/plan/schedule.js";
 import { idOf, key, live, object, planned, pruned, STACK } from "./support.js";
 

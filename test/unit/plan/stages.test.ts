@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { wavesOf } from "../../../src/core/graph/waves.js";
+import { wavesOf } from "../../../src/core/graph/order.js";
 import { changesIn, schedule } from "../../../src/core/plan/schedule.js";
 import { pastBackend } from "../../../src/core/stages/backends.js";
 import { Draft } from "../../../src/core/stages/draft.js";

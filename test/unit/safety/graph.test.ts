@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Graph } from "../../../src/core/graph/graph.js";
-import { wavesOf } from "../../../src/core/graph/waves.js";
+import { wavesOf } from "../../../src/core/graph/order.js";
 import { DEPENDS_ON, WAVE } from "../../../src/core/objects/marks.js";
 
 const object = (name, metadata = {}, kind = "ConfigMap") => ({
