@@ -1,7 +1,7 @@
 import { parse } from "node:path";
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
-import { TrueupError } from "../core/errors.js";
+import { inputError, type TrueupError } from "../core/errors.js";
 import { printable } from "../render/escape.js";
 import { type CommandSpec, findCommand } from "./command.js";
 import { COMMANDS } from "./commands.js";
@@ -59,7 +59,7 @@ function usageError(error: CommanderError, program: string, spec: CommandSpec | 
   const command = spec ? `${program} ${spec.name}` : program;
   const hint = error.code === "commander.excessArguments" ? strayHint(spec) : "";
   const message = error.message.replace(/^error: /, "").replace(/\n\((Did you mean .*)\)$/, ". $1");
-  return new TrueupError("input", `${printable(message)}${hint}\nSee ${command} --help.`);
+  return inputError(`${printable(message)}${hint}\nSee ${command} --help.`);
 }
 
 async function dispatch(

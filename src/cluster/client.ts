@@ -1,4 +1,4 @@
-import { orNothing, TrueupError } from "../core/errors.js";
+import { inputError, orNothing, TrueupError } from "../core/errors.js";
 import { type Json, listAt, parseJson, stringifyJson, textAt, unicodeEscape } from "../core/objects/json.js";
 import type { KubeObject, Resource } from "../core/objects/object.js";
 import { DEFAULT_MANAGER } from "../core/rules/managers.js";
@@ -27,7 +27,7 @@ export interface Page {
   readonly next: string | undefined;
 }
 
-export interface WatchEvent {
+interface WatchEvent {
   readonly type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
   readonly object: KubeObject;
 }
@@ -39,7 +39,7 @@ export interface DeleteOptions {
   readonly gracePeriodSeconds?: number;
 }
 
-export interface ClientOptions {
+interface ClientOptions {
   /** Unless the client is writable, every write and delete is a dry-run. */
   readonly writable?: boolean;
   readonly manager?: string;
@@ -61,7 +61,7 @@ const METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.
 function segment(text: string): string {
   // Escaping leaves dots alone, and a server or proxy would resolve them.
   if (text === "" || text === "." || text === "..") {
-    throw new TrueupError("input", `"${text}" is not a valid name`);
+    throw inputError(`"${text}" is not a valid name`);
   }
   return encodeURIComponent(text);
 }

@@ -1,5 +1,5 @@
 import type { Connection } from "../cluster/transport.js";
-import { TrueupError } from "../core/errors.js";
+import { inputError } from "../core/errors.js";
 import { empty } from "../core/guards/empty.js";
 import { history } from "../core/guards/history.js";
 import type { PlanOptions } from "../core/plan/options.js";
@@ -21,7 +21,7 @@ export async function planDelete(
 ): Promise<PreparedPlan> {
   requiredStack(connection, options);
   if (options.selector || options.prune === false)
-    throw new TrueupError("input", "delete removes a whole stack, so it takes neither -l nor --no-prune");
+    throw inputError("delete removes a whole stack, so it takes neither -l nor --no-prune");
   const request: Request = {
     manifests: [],
     options,

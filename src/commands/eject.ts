@@ -15,7 +15,7 @@ import { checkParent, parentManifest, parentOf, widened } from "../inventory/app
 import { latestContent } from "../inventory/history.js";
 import { existingRecord } from "./stacks.js";
 
-export interface EjectOptions extends Pick<PlanOptions, "stack" | "namespace" | "dryRun"> {
+interface EjectOptions extends Pick<PlanOptions, "stack" | "namespace" | "dryRun"> {
   /** The parent, as kubectl's `--applyset` takes it; the stack's name unless given. */
   readonly applySet?: string;
 }

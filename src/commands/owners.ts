@@ -2,7 +2,7 @@ import { unless } from "../cluster/api-error.js";
 import type { Client } from "../cluster/client.js";
 import { type Discovery, discover } from "../cluster/discovery.js";
 import type { Connection } from "../cluster/transport.js";
-import { orNothing, TrueupError } from "../core/errors.js";
+import { inputError, orNothing } from "../core/errors.js";
 import { ruleMatcher } from "../core/fields/field-rules.js";
 import { nearMisses } from "../core/fields/near-misses.js";
 import { ownedFields } from "../core/fields/owned-fields.js";
@@ -51,8 +51,7 @@ export async function owners(
   hooks?: Hooks,
 ): Promise<Owners> {
   const [, typed, name] = /^([^/]+)\/([^/]+)$/.exec(object) ?? [];
-  if (!typed || !name)
-    throw new TrueupError("input", `"${object}" names no object. Write KIND/NAME, such as deploy/web.`);
+  if (!typed || !name) throw inputError(`"${object}" names no object. Write KIND/NAME, such as deploy/web.`);
   const { client } = new Session(connection, hooks);
   const discovery = await interruptible(hooks, discover(client));
   const resource = discovery.named(typed);
@@ -61,15 +60,12 @@ export async function owners(
       typed,
       discovery.all().flatMap(({ plural, aliases }) => [...aliases, plural]),
     );
-    throw new TrueupError(
-      "input",
-      `the cluster has no kind "${typed}".${similar ? ` Did you mean ${similar}?` : ""}`,
-    );
+    throw inputError(`the cluster has no kind "${typed}".${similar ? ` Did you mean ${similar}?` : ""}`);
   }
   const { apiVersion, kind } = resource;
   const namespace = resource.namespaced ? (options.namespace ?? connection.namespace) : "";
   const live = await interruptible(hooks, client.get({ resource, namespace, name }));
-  if (!live) throw new TrueupError("input", `there is no ${describe({ kind, namespace, name })}`);
+  if (!live) throw inputError(`there is no ${describe({ kind, namespace, name })}`);
   const { mask, values } = await interruptible(hooks, secrecyOfStack(client, discovery, live));
   const rules = allRules(mask, options.mask) ?? [];
   // One object cannot show that a rule matches nothing, so a field that a rule narrowly misses is hidden.

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { z } from "zod";
-import { orNothing, TrueupError } from "../core/errors.js";
+import { inputError, orNothing, TrueupError } from "../core/errors.js";
 import { parseAllowance } from "../core/guards/allow.js";
 import { inUse } from "../core/guards/in-use.js";
 import { isObject, numberAt, parseJson, stringifyJson } from "../core/objects/json.js";
@@ -131,16 +131,10 @@ export function openPlan(text: string, file: string): SavedPlan {
   const value = orNothing(() => parseJson(text));
   const format = numberAt(value, "formatVersion") ?? 0;
   if (format > PLAN_FORMAT) {
-    throw new TrueupError(
-      "input",
-      `${file} has format ${format}, from a newer trueup. Upgrade trueup to run it.`,
-    );
+    throw inputError(`${file} has format ${format}, from a newer trueup. Upgrade trueup to run it.`);
   }
   if (!isObject(value) || !shape.safeParse(value).success) {
-    throw new TrueupError(
-      "input",
-      `${file} is not a saved plan, or is damaged. Make one with: trueup plan --out FILE`,
-    );
+    throw inputError(`${file} is not a saved plan, or is damaged. Make one with: trueup plan --out FILE`);
   }
   // The value itself is used: parsing would copy it, and lose keys such as `__proto__`.
   const { checksum, ...saved } = value;

@@ -3,7 +3,7 @@ import type { Client } from "../cluster/client.js";
 import { SECRETS } from "../cluster/resources.js";
 import type { Connection } from "../cluster/transport.js";
 import { groupBy, mapPool, unique } from "../core/collections.js";
-import { TrueupError } from "../core/errors.js";
+import { inputError, TrueupError } from "../core/errors.js";
 import { hookRef } from "../core/hooks/stated.js";
 import { listAt, stringifyJson } from "../core/objects/json.js";
 import {
@@ -46,7 +46,7 @@ import { interruptible, requiredStack, Session } from "../engine/session.js";
 import { latestContent } from "../inventory/history.js";
 import { SYNC } from "./sync.js";
 
-export interface RbacOptions {
+interface RbacOptions {
   /** The ServiceAccount, as `[NAMESPACE/]NAME`. It is in the stack's namespace unless it names another. */
   readonly name: string;
   readonly planOnly: boolean;
@@ -107,10 +107,10 @@ function parseAccount(text: string, fallback: string): Account {
   const [, namespace = fallback, name] = new RegExp(`^(?:(${label})/)?(${label})$`).exec(text) ?? [];
   if (!name) {
     const message = `--name takes [NAMESPACE/]NAME, each of up to 63 lower-case letters, digits and hyphens, not "${text}"`;
-    throw new TrueupError("input", message);
+    throw inputError(message);
   }
   if (name === "default")
-    throw new TrueupError("input", "every pod that names no account runs as default; choose another --name");
+    throw inputError("every pod that names no account runs as default; choose another --name");
   return { namespace, name };
 }
 
@@ -233,7 +233,7 @@ async function planOnlyRights(
 function refuseMembers(own: readonly KubeObject[], objects: readonly StackObject[]): void {
   const keys = new Set(objects.map(({ object }) => keyOf(refOf(object))));
   const taken = own.map(refOf).find((ref) => keys.has(keyOf(ref)));
-  if (taken) throw new TrueupError("input", `${describe(taken)} is in the stack; choose another --name`);
+  if (taken) throw inputError(`${describe(taken)} is in the stack; choose another --name`);
 }
 
 async function tokensIn(client: Client, namespace: string): Promise<readonly KubeObject[]> {

@@ -1,5 +1,5 @@
 import type { Connection } from "../cluster/transport.js";
-import { TrueupError } from "../core/errors.js";
+import { inputError } from "../core/errors.js";
 import { history } from "../core/guards/history.js";
 import { stackText } from "../core/objects/marks.js";
 import { describe, refOf } from "../core/objects/object.js";
@@ -19,7 +19,7 @@ import { checkRestorable, withLiveCopies } from "./restore-stored.js";
 import { existingRecord } from "./stacks.js";
 import { SYNC } from "./sync.js";
 
-export interface RollbackOptions extends PlanOptions {
+interface RollbackOptions extends PlanOptions {
   /** The successful revision before the last one, unless given. */
   readonly revision?: number;
   /** Nobody will read the plan, so the `history` guard applies. */
@@ -51,10 +51,7 @@ function chosen({ stack, index }: StackRecord, given: number | undefined): Store
   if (found) return found;
   const what = number === undefined ? "no earlier successful revision" : `no revision ${number}`;
   const kept = revisions.map(({ revision }) => revision).join(", ") || "none";
-  throw new TrueupError(
-    "input",
-    `stack ${stackText(stack)} has ${what}. The revisions that are kept: ${kept}.`,
-  );
+  throw inputError(`stack ${stackText(stack)} has ${what}. The revisions that are kept: ${kept}.`);
 }
 
 /** Plans a return to an earlier revision, in that revision's mode. */

@@ -2,7 +2,7 @@ import { Client } from "../cluster/client.js";
 import { namespaceUid } from "../cluster/identity.js";
 import type { Connection } from "../cluster/transport.js";
 import { groupBy } from "../core/collections.js";
-import { type Problem, TrueupError } from "../core/errors.js";
+import { inputError, type Problem, TrueupError } from "../core/errors.js";
 import { rulesInForce } from "../core/fields/field-rules.js";
 import { hookRef } from "../core/hooks/stated.js";
 import { restoreHidden } from "../core/objects/hide-values.js";
@@ -71,7 +71,7 @@ async function unselectedObjects({
 export async function savePlan(prepared: PreparedPlan, origin: Origin): Promise<string> {
   const { connection, request, plan, record, input, objects } = prepared;
   if (request.options.dryRun === "client")
-    throw new TrueupError("input", "a plan that the server has not checked cannot be saved");
+    throw inputError("a plan that the server has not checked cannot be saved");
   const others = await unselectedObjects(prepared);
   const lives = new Map([...objects.map(({ key, live }) => [key, live] as const), ...others]);
   const namespace = request.options.namespace ?? record?.stack.namespace ?? connection.namespace;

@@ -2,7 +2,7 @@ import { checkCluster } from "../cluster/identity.js";
 import { SECRETS } from "../cluster/resources.js";
 import type { Connection } from "../cluster/transport.js";
 import { mapPool } from "../core/collections.js";
-import { TrueupError } from "../core/errors.js";
+import { inputError, TrueupError } from "../core/errors.js";
 import { compact } from "../core/objects/json.js";
 import { APPLYSET_ID, parseStack, RECORD_TYPE, recordName, stackText } from "../core/objects/marks.js";
 import type { PlanOptions } from "../core/plan/options.js";
@@ -68,8 +68,7 @@ export async function existingRecord(
       : recordWhenFree(session, stack, lockTimeoutMs).then((found) => found.record),
   );
   if (record.secret) return record;
-  throw new TrueupError(
-    "input",
+  throw inputError(
     `there is no stack ${stackText(stack)} in context ${client.connection.context}. See: trueup list -A`,
   );
 }

@@ -1,6 +1,6 @@
 import type { ConnectOptions } from "../cluster/options.js";
 import { unique } from "../core/collections.js";
-import { refuseInput, TrueupError } from "../core/errors.js";
+import { inputError, refuseInput } from "../core/errors.js";
 import { suggestion } from "../core/nearest.js";
 import { type Config, type ConfigTarget, hasStack, type Settings } from "./target.js";
 
@@ -24,33 +24,25 @@ export function chooseTargets(
   const chosen = names.length > 0 ? named(config, names) : config.targets;
   if (chosen.length === 1) return chosen;
   // An unset variable in a script must not come to mean every cluster.
-  if (context === "")
-    throw new TrueupError("input", "--context is empty; name one, or leave it out to run every target");
+  if (context === "") throw inputError("--context is empty; name one, or leave it out to run every target");
   const ofStack = chosen.filter((target) => stack === undefined || hasStack(target, stack, namespace));
   const contexts = unique(ofStack.map((target) => target.context));
   const agreeing = ofStack.filter((target) => !context || contexts.length < 2 || target.context === context);
   const leftOut =
     names.length > 0 ? agreeing.length < chosen.length : agreeing.length === 0 && ofStack.length > 0;
   if (leftOut) {
-    throw new TrueupError(
-      "input",
-      "--stack and --context override one target at a time; name only that target",
-    );
+    throw inputError("--stack and --context override one target at a time; name only that target");
   }
   const places = unique(agreeing.map((target) => `${target.kubeconfig} ${target.context}`));
   const files = unique(agreeing.map((target) => target.kubeconfig));
   if ((flags.kubeconfig && files.length > 1) || ((flags.server || flags.cluster) && places.length > 1)) {
-    throw new TrueupError(
-      "input",
+    throw inputError(
       "--kubeconfig, --cluster and --server would send targets of different clusters to one; name one target",
     );
   }
   const homes = unique(agreeing.map((target) => target.namespace ?? target.stack.split("/").at(-2)));
   if (namespace && homes.length > 1) {
-    throw new TrueupError(
-      "input",
-      "-n would move the objects of several namespaces into one; name one target",
-    );
+    throw inputError("-n would move the objects of several namespaces into one; name one target");
   }
   return agreeing;
 }

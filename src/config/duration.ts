@@ -1,4 +1,4 @@
-import { TrueupError } from "../core/errors.js";
+import { inputError } from "../core/errors.js";
 
 const UNITS: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 /** Node's timers overflow past 24 days. */
@@ -10,10 +10,7 @@ export function parseDuration(text: string): number {
   const parts = [...spelled.matchAll(/(\d+(?:\.\d+)?)(ms|s|m|h)/gy)];
   const total = parts.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (UNITS[unit] ?? 0), 0);
   if (parts.length === 0 || parts.map(([whole]) => whole).join("") !== spelled || total > MAX_DURATION_MS) {
-    throw new TrueupError(
-      "input",
-      `"${text}" is not a duration. Write it like 90s, 5m or 1h30m, up to 24 days.`,
-    );
+    throw inputError(`"${text}" is not a duration. Write it like 90s, 5m or 1h30m, up to 24 days.`);
   }
   return Math.ceil(total);
 }

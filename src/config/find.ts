@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { TrueupError } from "../core/errors.js";
+import { inputError } from "../core/errors.js";
 
 export const CONFIG_NAME = "trueup.yaml";
 
 export function configIn(folder: string): string | undefined {
   const [found, other] = [CONFIG_NAME, "trueup.yml"].map((name) => join(folder, name)).filter(existsSync);
-  if (other) throw new TrueupError("input", `both ${found} and ${other} exist; remove one`);
+  if (other) throw inputError(`both ${found} and ${other} exist; remove one`);
   return found;
 }
 

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { dirname, relative, resolve } from "node:path";
-import { messageOf, type Problem, TrueupError } from "../core/errors.js";
+import { inputError, messageOf, type Problem } from "../core/errors.js";
 import { type Json, own } from "../core/objects/json.js";
 import { pathText } from "../core/objects/path.js";
 import { decodeText } from "../core/text.js";
@@ -80,16 +80,13 @@ export function parseConfig(content: Uint8Array, file: string, folder: string): 
     message: `${pathText(fault.path)} ${fault.message}`,
     source: { file, line: lineOf(fault.path) },
   }));
-  throw new TrueupError(
-    "input",
-    problems.sort((a, b) => a.source.line - b.source.line),
-  );
+  throw inputError(problems.sort((a, b) => a.source.line - b.source.line));
 }
 
 export async function loadConfig(given: string, cwd: string): Promise<Loaded> {
   const path = resolve(cwd, given);
   const content = await readFile(path).catch((error) => {
-    throw new TrueupError("input", `cannot read the config: ${messageOf(error)}`);
+    throw inputError(`cannot read the config: ${messageOf(error)}`);
   });
   return parseConfig(content, relative(cwd, path), dirname(path));
 }

@@ -1,6 +1,6 @@
 // From declarations, flags and the environment to values. No message quotes a value, which may be sensitive.
 
-import { TrueupError } from "../core/errors.js";
+import { inputError } from "../core/errors.js";
 import type { Env } from "../manifests/source.js";
 import {
   namesIn,
@@ -54,7 +54,7 @@ export function resolveVariables(declarations: Declarations, given: Given, env: 
 }
 
 /** The variables that a target's own settings use. */
-export function namesInSettings({ stack, namespace = "", images = [] }: ConfigTarget): string[] {
+function namesInSettings({ stack, namespace = "", images = [] }: ConfigTarget): string[] {
   return [stack, namespace, ...images].flatMap(namesIn);
 }
 
@@ -65,17 +65,11 @@ export function placed(target: ConfigTarget, given: Given, env: Env): ConfigTarg
   const inName = (text: string): string =>
     substituteText(text, variables, (name) => {
       if (text !== referenceTo(name) && variables.get(name)?.text.includes("/"))
-        throw new TrueupError(
-          "input",
-          `the variable ${name} is part of the name ${text}, so it cannot hold a /`,
-        );
+        throw inputError(`the variable ${name} is part of the name ${text}, so it cannot hold a /`);
     });
   const namespace = target.namespace && inName(target.namespace);
   // An empty namespace would mean the context's namespace.
   if (namespace === "")
-    throw new TrueupError(
-      "input",
-      `the namespace of target ${target.name} is empty, since ${target.namespace} is`,
-    );
+    throw inputError(`the namespace of target ${target.name} is empty, since ${target.namespace} is`);
   return { ...target, stack: inName(target.stack), namespace, settingVariables: namesInSettings(target) };
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { failOnError } from "../core/effects/effects.js";
-import { TrueupError } from "../core/errors.js";
+import { inputError, TrueupError } from "../core/errors.js";
 import { hideInError } from "../core/objects/hide-values.js";
 import { planDifferences } from "../core/plan/approve.js";
 import type { SchedulePhase } from "../core/plan/phase.js";
@@ -56,8 +56,7 @@ function withRollbackOnFailure(prepared: PreparedPlan): PreparedPlan {
 function checkRunnable({ plan, request, refusal }: PreparedPlan): void {
   const blocked = refusal ?? blockedError(plan) ?? failOnError(plan, request.options);
   if (blocked) throw blocked;
-  if (request.options.dryRun)
-    throw new TrueupError("input", "a plan that was made as a dry-run cannot be carried out");
+  if (request.options.dryRun) throw inputError("a plan that was made as a dry-run cannot be carried out");
 }
 
 async function planAgain(

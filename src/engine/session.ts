@@ -1,6 +1,6 @@
 import { type Address, Client } from "../cluster/client.js";
 import { type Connection, type HttpResponse, ServerClock } from "../cluster/transport.js";
-import { type Problem, problemText, TrueupError } from "../core/errors.js";
+import { inputError, type Problem, problemText, TrueupError } from "../core/errors.js";
 import { ruleMatcher } from "../core/fields/field-rules.js";
 import { hideInError, hideInProblem, hideInText } from "../core/objects/hide-values.js";
 import { type Json, textAt } from "../core/objects/json.js";
@@ -107,7 +107,7 @@ export function stackOf(connection: Connection, { stack, namespace }: PlanOption
 
 export function requiredStack(connection: Connection, options: PlanOptions): Stack {
   const stack = stackOf(connection, options);
-  if (!stack) throw new TrueupError("input", "name a stack with --stack [NAMESPACE/]NAME");
+  if (!stack) throw inputError("name a stack with --stack [NAMESPACE/]NAME");
   return stack;
 }
 

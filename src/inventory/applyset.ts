@@ -3,7 +3,7 @@
 import type { Address, Client } from "../cluster/client.js";
 import type { Discovery } from "../cluster/discovery.js";
 import { unique } from "../core/collections.js";
-import { TrueupError } from "../core/errors.js";
+import { inputError } from "../core/errors.js";
 import { appliersOf } from "../core/fields/owned-fields.js";
 import {
   APPLYSET_ID,
@@ -49,8 +49,7 @@ export function parentOf(text: string, home: string, discovery: Discovery): Pare
   const [, type = "secrets", name] = /^(?:([^/]+)\/)?([^/]+)$/.exec(text) ?? [];
   const resource = discovery.named(type);
   if (!name || !resource) {
-    throw new TrueupError(
-      "input",
+    throw inputError(
       `--applyset ${text} names no parent. Write NAME for a Secret, or RESOURCE[.GROUP]/NAME with a kind that the cluster serves.`,
     );
   }
@@ -65,7 +64,7 @@ export const isPlain = ({ resource }: Parent): boolean =>
 export function checkParent(parent: Parent, live: KubeObject | undefined): void {
   const tooling = live?.metadata.annotations?.[TOOLING];
   const refuse = (why: string): never => {
-    throw new TrueupError("input", `${parentText(parent)} ${why}. Name another parent with --applyset.`);
+    throw inputError(`${parentText(parent)} ${why}. Name another parent with --applyset.`);
   };
   if (!live && !isPlain(parent)) refuse("does not exist, and only a Secret or ConfigMap is made as a parent");
   if (!live) return;
@@ -128,7 +127,7 @@ export function applySetOf({ inventory, options }: Request, discovery: Discovery
   if (inventory.type !== "applyset") return undefined;
   const parent = parentOf(inventory.parent, options.namespace ?? "", discovery);
   if (parent.namespace || !parent.resource.namespaced) return parent;
-  throw new TrueupError("input", "--applyset needs -n, for the namespace of the parent");
+  throw inputError("--applyset needs -n, for the namespace of the parent");
 }
 
 /** The input with the ApplySet's label on each desired object. */

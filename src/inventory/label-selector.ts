@@ -4,7 +4,7 @@ import type { Client } from "../cluster/client.js";
 import type { Discovery } from "../cluster/discovery.js";
 import { listKinds } from "../cluster/listing.js";
 import { groupBy, unique } from "../core/collections.js";
-import { type Problem, TrueupError } from "../core/errors.js";
+import { inputError, type Problem } from "../core/errors.js";
 import { wasApplied } from "../core/fields/last-applied.js";
 import { describe, groupKind, keyOf, type Resource, refOf } from "../core/objects/object.js";
 import { matches, parseSelector } from "../core/objects/selector.js";
@@ -45,7 +45,7 @@ export async function findLabelled(
 function listedKind(text: string, discovery: Discovery): Resource {
   const [, named, version, kind] = /^([^/]*)\/([^/]+)\/([^/]+)$/.exec(text) ?? [];
   const refuse = (why: string): never => {
-    throw new TrueupError("input", `--prune-allowlist ${text}: ${why}`);
+    throw inputError(`--prune-allowlist ${text}: ${why}`);
   };
   if (named === undefined || !kind) return refuse("write GROUP/VERSION/KIND, such as core/v1/ConfigMap");
   const group = named === "core" ? "" : named;

@@ -4,7 +4,7 @@ import { z } from "zod";
 import type { ConnectOptions } from "../cluster/options.js";
 import { faultsOf, withValidKeys } from "../config/issues.js";
 import { checkedBy, readinessRules, SOURCES } from "../config/schema.js";
-import { refuseInput, TrueupError } from "../core/errors.js";
+import { inputError, refuseInput } from "../core/errors.js";
 import { checkRuleName } from "../core/fields/field-rules.js";
 import type { Json } from "../core/objects/json.js";
 import { checkPath } from "../core/objects/pattern.js";
@@ -106,7 +106,7 @@ export function checked<T>(name: string, value: T, shape: z.ZodType): T {
   const problems = faultsOf(error.issues, value as Json).map(({ path, message }) => ({
     message: `${[name, ...path].join(".")} ${message}`,
   }));
-  throw new TrueupError("input", problems);
+  throw inputError(problems);
 }
 
 export function variablesOf({ variables = {} }: ReadOptions): Variables {

@@ -1,7 +1,7 @@
 import type { Connection } from "../cluster/transport.js";
 import { chartCluster } from "../commands/chart-cluster.js";
 import { groupBy } from "../core/collections.js";
-import { TrueupError } from "../core/errors.js";
+import { inputError } from "../core/errors.js";
 import { stringifyJson } from "../core/objects/json.js";
 import { type Manifest, RENDERED } from "../core/objects/object.js";
 import type { PlanOptions } from "../core/plan/options.js";
@@ -28,7 +28,7 @@ export function chartOptions({
       namespace: namespace ?? stackOf(transport, { stack })?.namespace ?? transport.namespace,
     };
   }
-  if (stack !== undefined) throw new TrueupError("input", "options.stack needs options.connection");
+  if (stack !== undefined) throw inputError("options.stack needs options.connection");
   return { namespace };
 }
 
@@ -81,8 +81,7 @@ export function withChartsRenderedFor(
     const fresh = await offline.renderFor(chartCluster(connection, options, hooks));
     if (textOf(manifests) === offline.text) return fresh;
     if (textOf(fresh) === offline.text) return manifests;
-    throw new TrueupError(
-      "input",
+    throw inputError(
       "a chart renders differently for this cluster, and its objects were changed after reading. Give readManifests options.connection and options.stack.",
     );
   });

@@ -1,5 +1,5 @@
 import type { Connection as Transport } from "../cluster/transport.js";
-import { TrueupError } from "../core/errors.js";
+import { inputError } from "../core/errors.js";
 
 /** One cluster and one user. Only `connect` makes one. */
 export interface Connection {
@@ -25,5 +25,5 @@ export function publicConnection(transport: Transport): Connection {
 export function transportOf(connection: Connection): Transport {
   const transport = transports.get(connection);
   if (transport) return transport;
-  throw new TrueupError("input", "this is not a connection. Pass the very object that connect resolved to.");
+  throw inputError("this is not a connection. Pass the very object that connect resolved to.");
 }

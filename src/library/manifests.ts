@@ -1,4 +1,4 @@
-import { TrueupError } from "../core/errors.js";
+import { inputError, TrueupError } from "../core/errors.js";
 import { compact, isObject, type JsonObject } from "../core/objects/json.js";
 import { type Manifest as Checked, RENDERED, type Source } from "../core/objects/object.js";
 import { manifestsFrom } from "../manifests/plain-objects.js";
@@ -39,9 +39,7 @@ export function manifestsOf(given: readonly object[]): Checked[] {
     const lists = compact({ sensitiveValues, emptySources });
     for (const [key, list] of Object.entries(lists)) {
       if (!checked.has(list) && !isTextList(list))
-        throw new TrueupError("input", [
-          { message: `${key} must be a list of strings`, source: found.source },
-        ]);
+        throw inputError([{ message: `${key} must be a list of strings`, source: found.source }]);
       checked.add(list);
     }
     return { ...found, source, ...lists, [RENDERED]: (item as Checked)[RENDERED] };

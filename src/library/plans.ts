@@ -1,6 +1,6 @@
 // Apart from `index.ts`, whose every export is public.
 
-import { TrueupError } from "../core/errors.js";
+import { inputError } from "../core/errors.js";
 import type { Plan } from "../core/plan/plan.js";
 import type { PreparedPlan } from "../engine/plan.js";
 
@@ -14,7 +14,6 @@ export function publicPlan(prepared: PreparedPlan): Plan {
 
 export function preparedFor(plan: Plan): PreparedPlan {
   const prepared = preparedPlans.get(plan);
-  if (!prepared)
-    throw new TrueupError("input", "this plan is a copy. Pass the very object that planning returned.");
+  if (!prepared) throw inputError("this plan is a copy. Pass the very object that planning returned.");
   return prepared;
 }

@@ -2,7 +2,7 @@
 // parsed (yaml/) and given their variables and images (substitute/).
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { type Problem, TrueupError } from "../core/errors.js";
+import { inputError, type Problem, TrueupError } from "../core/errors.js";
 import type { Manifest } from "../core/objects/object.js";
 import { statedValues } from "../core/objects/sensitive-values.js";
 import { Reading } from "./reading.js";
@@ -80,7 +80,7 @@ async function readSource(
 ): Promise<string | undefined> {
   if (isIncomplete(given)) {
     const why = "a source's inline values or query were not stored, since they may be secret";
-    throw new TrueupError("input", `${why}; give the source again, or move the values to a file`);
+    throw inputError(`${why}; give the source again, or move the values to a file`);
   }
   const stated = typeof given === "string" ? parseSource(given) : given;
   const source = reading.substitution?.inSource(stated) ?? stated;
@@ -107,7 +107,7 @@ async function readHelm(source: HelmSource, options: ReadOptions, reading: Readi
 }
 
 async function readStdin({ stdin }: ReadOptions, reading: Reading): Promise<void> {
-  if (!stdin) throw new TrueupError("input", "there is no standard input to read - from");
+  if (!stdin) throw inputError("there is no standard input to read - from");
   if (reading.isNew("-")) await reading.parse(await reading.gather(stdin, "stdin"), "stdin");
 }
 
@@ -118,13 +118,13 @@ async function readLocal(
 ): Promise<void> {
   // An unset variable in a script must not come to mean the working folder.
   if (path === "" || path.includes("\0"))
-    throw new TrueupError("input", "a source's path is empty or holds a NUL character");
+    throw inputError("a source's path is empty or holds a NUL character");
   const { pruning, skipLinkedFolders } = options;
   const walk = { recursive: recursive ?? options.recursive, pruning, skipLinkedFolders };
   const exists = existsSync(resolve(options.cwd, path));
   if (pruning && !exists && path.includes("**")) {
     const message = `${path}: ** matches one level only, and what is not read is pruned; give the folder with -R (in trueup.yaml: recursive), or write *`;
-    throw new TrueupError("input", message);
+    throw inputError(message);
   }
   const matches = exists ? [] : expandPattern(path, options.cwd);
   for (const match of matches.length > 0 ? matches : [path]) {

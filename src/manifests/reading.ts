@@ -1,6 +1,6 @@
 import { addAbortListener } from "node:events";
 import { setImmediate } from "node:timers/promises";
-import { type Problem, TrueupError } from "../core/errors.js";
+import { inputError, type Problem, TrueupError } from "../core/errors.js";
 import { isList } from "../core/objects/json.js";
 import type { Manifest, Source } from "../core/objects/object.js";
 import { decodeText } from "../core/text.js";
@@ -189,7 +189,7 @@ export class Reading implements Sink {
       const unread = files.find(({ identity }) => !this.seen.has(identity));
       if (unread) (unread.fatal ? this.problems : this.warnings).push({ message: unread.message });
     }
-    if (this.problems.length > 0) throw new TrueupError("input", this.problems);
+    if (this.problems.length > 0) throw inputError(this.problems);
   }
 
   private decrypt(

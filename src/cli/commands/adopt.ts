@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import type { AdoptSource } from "../../commands/adopt/sources.js";
-import { TrueupError } from "../../core/errors.js";
+import { inputError } from "../../core/errors.js";
 import type { CommandSpec } from "../command.js";
 import { CONNECTION_FLAGS, FLAG, type Flags, OUTPUT_FLAGS, RUN_FLAGS } from "../flags/shared.js";
 
@@ -16,8 +16,8 @@ function sourceOf({ applyset, helmRelease, selector, allNamespaces }: AdoptFlags
     helmRelease !== undefined && { helmRelease },
     selector !== undefined && { selector, everywhere: allNamespaces },
   ].filter((each) => each !== false);
-  if (!source || another) throw new TrueupError("input", "give one of --applyset, --helm-release and -l");
-  if (allNamespaces && selector === undefined) throw new TrueupError("input", "-A only works with -l");
+  if (!source || another) throw inputError("give one of --applyset, --helm-release and -l");
+  if (allNamespaces && selector === undefined) throw inputError("-A only works with -l");
   return source;
 }
 

@@ -1,4 +1,4 @@
-import { TrueupError } from "../../core/errors.js";
+import { inputError } from "../../core/errors.js";
 import type { CommandSpec } from "../command.js";
 import {
   CONNECTION_FLAGS,
@@ -13,12 +13,9 @@ import {
 
 function checkNaming({ target, stack, config, var: given, noConfig }: Flags): void {
   if (target === undefined && (config ?? given) !== undefined)
-    throw new TrueupError("input", "delete takes --var and --config only with --target");
+    throw inputError("delete takes --var and --config only with --target");
   if (target !== undefined && (stack !== undefined || noConfig))
-    throw new TrueupError(
-      "input",
-      "--target names the stack in trueup.yaml, so it takes neither --stack nor --no-config",
-    );
+    throw inputError("--target names the stack in trueup.yaml, so it takes neither --stack nor --no-config");
 }
 
 export const deleteCommand: CommandSpec = {
@@ -50,8 +47,7 @@ export const deleteCommand: CommandSpec = {
   ],
   async run(invocation, flags) {
     if ((flags.filename ?? flags.kustomize ?? flags.selector) !== undefined) {
-      throw new TrueupError(
-        "input",
+      throw inputError(
         "delete removes a whole stack, and takes no -f, -k or -l. To remove some objects, take them out of the files and run set or merge.",
       );
     }
@@ -67,8 +63,7 @@ export const deleteCommand: CommandSpec = {
     // A variable that picks nothing may have been meant to pick another stack than this one.
     const idle = [...(flags.var?.keys() ?? [])].find((name) => !targets[0]?.settingVariables?.includes(name));
     if (idle)
-      throw new TrueupError(
-        "input",
+      throw inputError(
         `nothing uses --var ${idle}: target ${flags.target} has the same stack whatever its value`,
       );
     return flow.runTargets(

@@ -1,5 +1,5 @@
 import { Argument } from "commander";
-import { TrueupError } from "../../core/errors.js";
+import { inputError } from "../../core/errors.js";
 import type { CommandSpec } from "../command.js";
 import { CONNECTION_FLAGS } from "../flags/shared.js";
 import { APPLY_FLAGS, COMMON_FLAGS, type KubectlFlags } from "../kubectl/flags.js";
@@ -19,11 +19,10 @@ export const apply: CommandSpec<KubectlFlags> = {
   failureDocument: () => undefined,
   checkOperands(operands) {
     const word = operands.find((each) => /^(?:view|set|edit)-last-applied$/.test(each));
-    if (word) throw new TrueupError("input", `apply ${word} is not supported. Use kubectl apply ${word}.`);
+    if (word) throw inputError(`apply ${word} is not supported. Use kubectl apply ${word}.`);
   },
   async run(invocation, flags, [word]) {
-    if (word !== undefined)
-      throw new TrueupError("input", `apply ${word} is not supported. Each file needs its own -f.`);
+    if (word !== undefined) throw inputError(`apply ${word} is not supported. Each file needs its own -f.`);
     return (await import("../kubectl/apply.js")).runApply(invocation, flags);
   },
 };

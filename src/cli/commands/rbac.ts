@@ -1,5 +1,5 @@
 import { Argument, Option } from "commander";
-import { TrueupError } from "../../core/errors.js";
+import { inputError } from "../../core/errors.js";
 import type { CommandSpec } from "../command.js";
 import { CONNECTION_FLAGS, FLAG, type Flags, SOURCE_FLAGS, STACK_FLAGS } from "../flags/shared.js";
 
@@ -30,9 +30,8 @@ export const rbac: CommandSpec<Flags & { readonly name?: string; readonly planOn
   ],
   async run(invocation, flags, names) {
     const { name, planOnly = false, logs } = flags;
-    if (name === undefined) throw new TrueupError("input", "name the ServiceAccount with --name NAME");
-    if (planOnly && logs)
-      throw new TrueupError("input", "a plan reads no logs, so --plan-only takes no --logs");
+    if (name === undefined) throw inputError("name the ServiceAccount with --name NAME");
+    if (planOnly && logs) throw inputError("a plan reads no logs, so --plan-only takes no --logs");
     const flow = await import("../targets/index.js");
     const engine = await import("../../commands/rbac.js");
     const { FlagUse } = await import("../targets/variables.js");

@@ -3,7 +3,7 @@ import type { ConnectOptions } from "../../cluster/options.js";
 import { parseDuration } from "../../config/duration.js";
 import type { Settings } from "../../config/target.js";
 import type { Given } from "../../config/variables.js";
-import { TrueupError } from "../../core/errors.js";
+import { inputError } from "../../core/errors.js";
 import { EFFECT_TYPES, type EffectType } from "../../core/plan/plan.js";
 import { VARIABLE_NAME } from "../../manifests/substitute/references.js";
 
@@ -35,7 +35,7 @@ export function repeated(value: string, earlier: readonly string[] = []): string
 function effectTypes(text: string, earlier: readonly EffectType[] = []): EffectType[] {
   const type = EFFECT_TYPES.find((each) => each === text);
   if (type) return [...earlier, type];
-  throw new TrueupError("input", `--fail-on takes one of ${EFFECT_TYPES.join(", ")}, not "${text}"`);
+  throw inputError(`--fail-on takes one of ${EFFECT_TYPES.join(", ")}, not "${text}"`);
 }
 
 /** The messages quote no value, since it may be sensitive. */
@@ -43,16 +43,16 @@ function assignment(text: string, earlier: Given = new Map()): Given {
   const name = text.slice(0, Math.max(0, text.indexOf("=")));
   const value = text.slice(name.length + 1);
   if (!VARIABLE_NAME.test(name))
-    throw new TrueupError("input", "--var takes NAME=VALUE, with letters, digits and _ in the name");
+    throw inputError("--var takes NAME=VALUE, with letters, digits and _ in the name");
   if ((earlier.get(name) ?? value) !== value)
-    throw new TrueupError("input", `--var ${name} is given twice, with different values`);
+    throw inputError(`--var ${name} is given twice, with different values`);
   return new Map([...earlier, [name, value]]);
 }
 
 export function wholeNumber(what: string, least: number): (text: string) => number {
   return (text) => {
     if (/^\d{1,9}$/.test(text) && Number(text) >= least) return Number(text);
-    throw new TrueupError("input", `${what} takes a whole number from ${least} up, not "${text}"`);
+    throw inputError(`${what} takes a whole number from ${least} up, not "${text}"`);
   };
 }
 
@@ -61,7 +61,7 @@ export function duration(flag: string): (text: string) => number {
     try {
       return parseDuration(text);
     } catch (cause) {
-      throw new TrueupError("input", `${flag}: ${(cause as Error).message}`, { cause });
+      throw inputError(`${flag}: ${(cause as Error).message}`, { cause });
     }
   };
 }

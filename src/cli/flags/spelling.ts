@@ -1,7 +1,7 @@
 // kubectl's users spell flags in ways that commander does not read.
 import { parseArgs } from "node:util";
 import type { Option } from "commander";
-import { TrueupError } from "../../core/errors.js";
+import { inputError } from "../../core/errors.js";
 
 export type Token = NonNullable<ReturnType<typeof parseArgs>["tokens"]>[number];
 
@@ -55,5 +55,5 @@ export function respell(tokens: readonly Token[], options: readonly Option[]): R
 function isOn(flag: string, value = "true"): boolean {
   if (/^(?:true|t|1)$/i.test(value)) return true;
   if (/^(?:false|f|0)$/i.test(value)) return false;
-  throw new TrueupError("input", `${flag} takes true or false after =, not "${value}"`);
+  throw inputError(`${flag} takes true or false after =, not "${value}"`);
 }

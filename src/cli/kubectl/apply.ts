@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { messageOf, TrueupError } from "../../core/errors.js";
+import { inputError, messageOf, TrueupError } from "../../core/errors.js";
 import { type KubeObject, keyOf, withMetadata } from "../../core/objects/object.js";
 import { sensitiveValuesOf } from "../../core/objects/sensitive-values.js";
 import { isWrite, type PlannedObject, type PlannedPrune } from "../../core/plan/change.js";
@@ -37,8 +37,7 @@ async function applyPlan(
 ): Promise<void> {
   const blocks = blocksIn(run.plan, applying).map(({ problem }) => problem);
   if (blocks.length > 0) throw new TrueupError("blocked", blocks);
-  if (prepared.objects.length + run.plan.changes.length === 0)
-    throw new TrueupError("input", "no objects passed to apply");
+  if (prepared.objects.length + run.plan.changes.length === 0) throw inputError("no objects passed to apply");
   if (applying.options.dryRun) return;
   const asked = interactive && (await askAbout(run));
   await run.execute(!asked);
@@ -66,7 +65,7 @@ function templateIn(path: string): string {
   try {
     return readFileSync(path, "utf8");
   } catch (cause) {
-    throw new TrueupError("input", `-o jsonpath-file: ${messageOf(cause)}`, { cause });
+    throw inputError(`-o jsonpath-file: ${messageOf(cause)}`, { cause });
   }
 }
 
@@ -79,7 +78,7 @@ function printerOf({ output = "", template, allowMissingTemplateKeys }: KubectlF
   if (given === undefined && ["", "name"].includes(format)) return undefined;
   if (given === undefined && ["yaml", "json"].includes(format)) return printerFor(format, given, strict);
   const flag = template === undefined ? `-o ${format}` : "--template without -o jsonpath";
-  throw new TrueupError("input", `${flag} is not supported. Use -o name, yaml, json or jsonpath=TEMPLATE.`);
+  throw inputError(`${flag} is not supported. Use -o name, yaml, json or jsonpath=TEMPLATE.`);
 }
 
 /** The deletes, in the order in which kubectl comes across them. */

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf, TrueupError } from "../../core/errors.js";
+import { inputError, messageOf, TrueupError } from "../../core/errors.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import type { PreparedPlan } from "../../engine/plan.js";
 import { shown } from "../../kubectl/print/printer.js";
@@ -71,10 +71,7 @@ async function compare(run: TargetRun, prepared: PreparedPlan, managedFields: bo
     signal.throwIfAborted();
     if (cause instanceof TrueupError) throw cause;
     const advice = "Install diff, or name another program in KUBECTL_EXTERNAL_DIFF.";
-    throw new TrueupError(
-      "input",
-      `${program} could not compare the objects: ${messageOf(cause)}. ${advice}`,
-    );
+    throw inputError(`${program} could not compare the objects: ${messageOf(cause)}. ${advice}`);
   } finally {
     for (const folder of folders) rmSync(folder, { recursive: true, force: true });
   }

@@ -1,6 +1,6 @@
 // kubectl's flags for apply and diff, with kubectl's meanings.
 import { Option } from "commander";
-import { TrueupError } from "../../core/errors.js";
+import { inputError } from "../../core/errors.js";
 import { duration, FLAG, type Flags, repeated, wholeNumber } from "../flags/shared.js";
 
 export interface KubectlFlags extends Flags {
@@ -33,7 +33,7 @@ function worded(flag: string, description: string, meanings: Readonly<Record<str
     .preset(words[0])
     .argParser((given) => {
       if (Object.hasOwn(meanings, given.toLowerCase())) return meanings[given.toLowerCase()];
-      throw new TrueupError("input", `${flag} takes ${words.join(", ")}, not "${given}"`);
+      throw inputError(`${flag} takes ${words.join(", ")}, not "${given}"`);
     });
 }
 

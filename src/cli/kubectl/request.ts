@@ -1,6 +1,6 @@
 // From kubectl's flags to a plan.
 
-import { refuseInput, TrueupError } from "../../core/errors.js";
+import { inputError, refuseInput } from "../../core/errors.js";
 import { describe } from "../../core/objects/object.js";
 import type { Block, Plan } from "../../core/plan/plan.js";
 import { KUBECTL_MANAGER } from "../../core/rules/managers.js";
@@ -140,7 +140,7 @@ export function blocksIn({ changes }: Plan, { side }: Applying) {
 export function hasFailed(run: TargetRun, { warningsAsErrors }: KubectlFlags): boolean {
   const { errors, warnings } = run.document;
   if (errors.length === 0 && warningsAsErrors && warnings.length > 0)
-    run.end(new TrueupError("input", "there were warnings, and --warnings-as-errors is given"));
+    run.end(inputError("there were warnings, and --warnings-as-errors is given"));
   noteErrors(run.invocation, [run.plan]);
   return run.plan.errors.length > 0;
 }

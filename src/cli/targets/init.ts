@@ -5,7 +5,7 @@ import { CONFIG_NAME, configIn } from "../../config/find.js";
 import { parseConfig } from "../../config/load.js";
 import { jsonSchemaText } from "../../config/schema.js";
 import { portableSource, SCHEMA_NAME, starterText } from "../../config/starter.js";
-import { messageOf, TrueupError } from "../../core/errors.js";
+import { inputError, messageOf } from "../../core/errors.js";
 import { stringifyJson } from "../../core/objects/json.js";
 import { redactSource } from "../../manifests/source.js";
 import type { Flags } from "../flags/shared.js";
@@ -20,14 +20,13 @@ export interface InitFlags extends Flags {
 
 async function pinOf(invocation: Invocation, target: Target): Promise<string> {
   const uid = await clusterUid(await connectFor(invocation, target));
-  if (uid === undefined)
-    throw new TrueupError("input", "--pin needs the right to get the namespace kube-system");
+  if (uid === undefined) throw inputError("--pin needs the right to get the namespace kube-system");
   return uid;
 }
 
 async function write(path: string, text: string, flag: string): Promise<void> {
   await writeFile(path, text, { flag }).catch((error) => {
-    throw new TrueupError("input", `cannot write the file: ${messageOf(error)}`);
+    throw inputError(`cannot write the file: ${messageOf(error)}`);
   });
 }
 
@@ -36,16 +35,12 @@ export async function writeConfig(invocation: Invocation, flags: InitFlags): Pro
   const { cwd } = invocation;
   const target = targetOf(invocation, flags);
   const { stack, recursive, mode, selector, prune, allow, maxDeletes, forceConflicts, exact, wait } = flags;
-  if (configIn(cwd))
-    throw new TrueupError("input", `${CONFIG_NAME} already exists here; edit it, or remove it first`);
+  if (configIn(cwd)) throw inputError(`${CONFIG_NAME} already exists here; edit it, or remove it first`);
   if (stack === undefined || target.sources.length === 0) {
-    throw new TrueupError("input", "init needs a source and a stack, as in: init -f k8s --stack shop/web");
+    throw inputError("init needs a source and a stack, as in: init -f k8s --stack shop/web");
   }
   if (stringifyJson(target.sources.map(redactSource)) !== stringifyJson(target.sources)) {
-    throw new TrueupError(
-      "input",
-      "a source's URL holds credentials or a query, which init does not write down",
-    );
+    throw inputError("a source's URL holds credentials or a query, which init does not write down");
   }
   const stackName = stack.replace(/.*\//, "");
   const settings = {

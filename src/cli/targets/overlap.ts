@@ -5,7 +5,7 @@ import { clusterUid } from "../../cluster/identity.js";
 import type { Connection } from "../../cluster/transport.js";
 import type { ConfigTarget } from "../../config/target.js";
 import { groupBy } from "../../core/collections.js";
-import { TrueupError } from "../../core/errors.js";
+import { inputError, TrueupError } from "../../core/errors.js";
 import { parseStack, stackText } from "../../core/objects/marks.js";
 import { describe } from "../../core/objects/object.js";
 import { hostOf, type TargetRun } from "./target-run.js";
@@ -15,10 +15,7 @@ type ClusterOf = (run: TargetRun) => string | undefined;
 /** Two targets with one stack would prune each other's objects, also when they are run one at a time. */
 function refuseSharedStacks(runs: readonly TargetRun[], clusterOf: ClusterOf): void {
   for (const [place, sharing] of groupBy(runs, (run) => `${run.plan.stack} on ${clusterOf(run)}`)) {
-    const error = new TrueupError(
-      "input",
-      `these targets are all the stack ${place}; give each its own stack`,
-    );
+    const error = inputError(`these targets are all the stack ${place}; give each its own stack`);
     if (sharing.length > 1) for (const run of sharing) run.end(error);
   }
 }
@@ -42,7 +39,7 @@ function refuseSharedObjects(runs: readonly TargetRun[], clusterOf: ClusterOf): 
       giver.change.action === "delete"
         ? `${from} would delete ${name}, which ${to} wants. Run ${to} alone first, with --allow takeover.`
         : `${name} is in both ${from} and ${to}. Keep it in one.`;
-    if (giver.run.plan.outcome === "planned") giver.run.end(new TrueupError("input", message));
+    if (giver.run.plan.outcome === "planned") giver.run.end(inputError(message));
   }
 }
 
@@ -86,8 +83,7 @@ async function sharesStack(run: TargetRun, connection: Connection, other: Config
 export async function refuseSharedStack(run: TargetRun, connection: Connection): Promise<void> {
   for (const other of run.target.unchosen ?? []) {
     if (!(await sharesStack(run, connection, other))) continue;
-    throw new TrueupError(
-      "input",
+    throw inputError(
       `the targets ${run.target.name} and ${other.name} are both the stack ${run.plan.stack} on ${connection.server}, so each would prune the other's objects; give each its own stack`,
     );
   }

@@ -6,7 +6,7 @@ import type { Connection } from "../../cluster/transport.js";
 import { findConfig } from "../../config/find.js";
 import { hasStack, mayHaveStack } from "../../config/target.js";
 import { unique } from "../../core/collections.js";
-import { orNothing, TrueupError } from "../../core/errors.js";
+import { inputError, orNothing, TrueupError } from "../../core/errors.js";
 import { decodeText } from "../../core/text.js";
 import type { Invocation } from "../invocation.js";
 import { localPaths, type Target } from "./target.js";
@@ -29,7 +29,7 @@ async function configsNear({ cwd }: Invocation, target: Target) {
   } catch (error) {
     if (!(error instanceof TrueupError)) throw error;
     const message = `the config may pin this stack to a cluster, and cannot be read. ${WAY_OUT}`;
-    throw new TrueupError("input", [...error.problems, { message }]);
+    throw inputError([...error.problems, { message }]);
   }
 }
 

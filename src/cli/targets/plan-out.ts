@@ -14,7 +14,7 @@ import {
 import { dirname, join, resolve } from "node:path";
 import { loadKubeconfig } from "../../cluster/kubeconfig/load.js";
 import { findConfig } from "../../config/find.js";
-import { messageOf, orNothing, TrueupError } from "../../core/errors.js";
+import { inputError, messageOf, orNothing } from "../../core/errors.js";
 import { hasSourceOf } from "../../manifests/source.js";
 import { hostOf, type TargetRun } from "./target-run.js";
 
@@ -72,6 +72,6 @@ export function writePlanFile(run: TargetRun, file: string, text: string): void 
       replace(existing ? realpathSync(path) : path, text, existing);
     }
   } catch (error) {
-    throw new TrueupError("input", `cannot save the plan: ${messageOf(error)}`);
+    throw inputError(`cannot save the plan: ${messageOf(error)}`);
   }
 }

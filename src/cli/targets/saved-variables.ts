@@ -8,7 +8,7 @@ import {
   type SavedVariable,
 } from "../../commands/plan-file.js";
 import type { Declaration } from "../../config/target.js";
-import { TrueupError } from "../../core/errors.js";
+import { inputError, TrueupError } from "../../core/errors.js";
 import { kindOf } from "../../core/objects/object.js";
 import { leaves } from "../../core/objects/redact.js";
 import type { StoredManifest } from "../../core/record/record.js";
@@ -64,7 +64,7 @@ export function withSavedSubstitutes(target: Target, origin: Origin): Target {
   const values = savedValues(origin);
   for (const [name, text] of target.given) {
     if (!Object.hasOwn(variables, name))
-      throw new TrueupError("input", `nothing uses --var ${name}: the plan was made without it`);
+      throw inputError(`nothing uses --var ${name}: the plan was made without it`);
     if ((values.get(name) ?? text) !== text)
       throw new TrueupError("stale", `the plan was made with another value of ${name}. Plan again.`);
   }

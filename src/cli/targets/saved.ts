@@ -5,7 +5,7 @@ import { openPlan, type SavedPlan } from "../../commands/plan-file.js";
 import { resumePlan, savePlan } from "../../commands/saved-plan.js";
 import { type Config, type ConfigTarget, hasStack } from "../../config/target.js";
 import { placed } from "../../config/variables.js";
-import { messageOf, TrueupError } from "../../core/errors.js";
+import { inputError, messageOf } from "../../core/errors.js";
 import { stringifyJson } from "../../core/objects/json.js";
 import { decodeText } from "../../core/text.js";
 import { hasSourceOf, redactSource } from "../../manifests/source.js";
@@ -44,7 +44,7 @@ async function configTargetOf(
 ): Promise<{ config: Config; configured: ConfigTarget } | undefined> {
   const fromFlags = origin.sources.some((source) => typeof source === "string");
   const config = fromFlags && flags.target === undefined ? undefined : await configFor(invocation, flags);
-  if (!config && flags.target !== undefined) throw new TrueupError("input", "--target needs a trueup.yaml");
+  if (!config && flags.target !== undefined) throw inputError("--target needs a trueup.yaml");
   if (!config) return undefined;
   const { chooseTargets } = await import("../../config/choose.js");
   const values = savedValues(origin);
@@ -55,8 +55,7 @@ async function configTargetOf(
   const found =
     flags.target === undefined ? config.targets.filter(fits) : chooseTargets(config, [flags.target], {});
   if (found.length > 1) {
-    throw new TrueupError(
-      "input",
+    throw inputError(
       `this plan fits several targets; give --target with one of: ${found.map(({ name }) => name).join(", ")}`,
     );
   }
@@ -70,7 +69,7 @@ export async function resume(
   file: string,
 ): Promise<{ target: Target; planner: Planner }> {
   const bytes = await readFile(resolve(invocation.cwd, file)).catch((error) => {
-    throw new TrueupError("input", `cannot read the plan: ${messageOf(error)}`);
+    throw inputError(`cannot read the plan: ${messageOf(error)}`);
   });
   const saved = openPlan(decodeText(bytes, file), file);
   const { origin } = saved;
@@ -81,7 +80,7 @@ export async function resume(
       ? targetOf(invocation, flags, from)
       : { sources: origin.sources, folder: invocation.cwd };
   if (flags.dryRun === "client")
-    throw new TrueupError("input", "a saved plan can only be checked by the server; use --dry-run=server");
+    throw inputError("a saved plan can only be checked by the server; use --dry-run=server");
   const stated: Target = {
     ...targetOf(invocation, flags, from),
     // The plan is bound to the cluster that it was made for.
@@ -97,14 +96,10 @@ export async function resume(
   const planner: Planner = async (connection, hooks, run) => {
     const reread = async (): ReturnType<typeof readSources> => {
       if (sources === origin.sources && sources.includes("-")) {
-        throw new TrueupError(
-          "input",
-          "this plan's Secrets came from standard input; give them again with -f",
-        );
+        throw inputError("this plan's Secrets came from standard input; give them again with -f");
       }
       if (sources === origin.sources && hasSourceOf(sources, "exec")) {
-        throw new TrueupError(
-          "input",
+        throw inputError(
           "this plan's Secrets are read again, and a program is run only if trueup.yaml names it; give --config or --target",
         );
       }

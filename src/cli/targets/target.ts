@@ -3,7 +3,7 @@ import { CONFIG_NAME, findConfig } from "../../config/find.js";
 import { type Config, type ConfigTarget, type Declarations, hasStack } from "../../config/target.js";
 import { type Given, placed, resolveVariables } from "../../config/variables.js";
 import { unique } from "../../core/collections.js";
-import { orNothing, refuseInput, TrueupError } from "../../core/errors.js";
+import { inputError, orNothing, refuseInput } from "../../core/errors.js";
 import { parseAllowance } from "../../core/guards/allow.js";
 import { suggestion } from "../../core/nearest.js";
 import { parseStack } from "../../core/objects/marks.js";
@@ -171,19 +171,16 @@ async function targetsFor(
     if (names.length === 0 && flags.config === undefined) return [targetOf(invocation, flags)];
     const extra =
       names.length > 0 ? `"${names[0]}" names no target. Each file needs its own -f` : "--config has no use";
-    throw new TrueupError("input", `${CONFIG_NAME} is ignored with -f or -k, so ${extra}.`);
+    throw inputError(`${CONFIG_NAME} is ignored with -f or -k, so ${extra}.`);
   }
-  if (flags.noConfig) throw new TrueupError("input", "--no-config needs manifests from -f or -k");
+  if (flags.noConfig) throw inputError("--no-config needs manifests from -f or -k");
   const stated = await configFor(invocation, flags);
   const config = stated && {
     ...stated,
     targets: stated.targets.map((configured) => placed(configured, flags.var ?? new Map(), invocation.env)),
   };
   if (!config && names.length > 0) {
-    throw new TrueupError(
-      "input",
-      `"${names[0]}" names a target, but there is no ${CONFIG_NAME} here or above`,
-    );
+    throw inputError(`"${names[0]}" names a target, but there is no ${CONFIG_NAME} here or above`);
   }
   if (!config) return [targetOf(invocation, flags)];
   const { chooseTargets } = await import("../../config/choose.js");
@@ -211,16 +208,12 @@ async function targetsFor(
 export function onlyTarget(targets: readonly Target[], how: string): Target {
   const [target, other] = targets;
   if (target && !other) return target;
-  throw new TrueupError(
-    "input",
-    `this takes one target; ${how}: ${targets.map(({ name }) => name).join(", ")}`,
-  );
+  throw inputError(`this takes one target; ${how}: ${targets.map(({ name }) => name).join(", ")}`);
 }
 
 export function requireSources({ program }: Invocation, { sources }: Target): void {
   if (sources.length > 0) return;
-  throw new TrueupError(
-    "input",
+  throw inputError(
     `no manifests: give -f or -k, or run a ${CONFIG_NAME} with "${program} sync" ("${program} init" writes one)`,
   );
 }

@@ -2,7 +2,7 @@ import { addAbortListener, setMaxListeners } from "node:events";
 import type { OutgoingHttpHeaders } from "node:http";
 import { addAbortSignal } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { TrueupError } from "../../core/errors.js";
+import { inputError, type TrueupError } from "../../core/errors.js";
 import { ApiError } from "../api-error.js";
 import { credentialSource } from "../credentials/credentials.js";
 import { connectionError, type Endpoint } from "../kubeconfig/endpoint.js";
@@ -77,7 +77,7 @@ export class HttpConnection implements Connection {
     this.namespace = endpoint.namespace;
     this.concurrency = options.concurrency ?? DEFAULT_CONCURRENCY;
     if (!Number.isInteger(this.concurrency) || this.concurrency < 1) {
-      throw new TrueupError("input", "concurrency must be a whole number of at least 1");
+      throw inputError("concurrency must be a whole number of at least 1");
     }
     setMaxListeners(0, this.#closed.signal);
     this.#endpoint = endpoint;

@@ -1,5 +1,5 @@
 import { BlockList, isIP } from "node:net";
-import { TrueupError } from "../../core/errors.js";
+import { inputError } from "../../core/errors.js";
 import { connectionError, type Endpoint, parseAddress } from "../kubeconfig/endpoint.js";
 import type { Host } from "../options.js";
 
@@ -75,5 +75,5 @@ export function chooseProxy(endpoint: Endpoint, env: Host["env"]): ProxyChoice |
 /** The proxy that the environment names for any other URL. */
 export function proxyFor(url: URL, env: Host["env"]): ProxyChoice | undefined {
   const setting = variableFor(url, env);
-  return setting && proxyIn(setting, (cause) => new TrueupError("input", cause));
+  return setting && proxyIn(setting, (cause) => inputError(cause));
 }

@@ -53,7 +53,7 @@ export interface UserEntry {
   readonly asExtra?: readonly (readonly [key: string, values: readonly string[]])[];
 }
 
-export interface ContextEntry {
+interface ContextEntry {
   readonly cluster?: string;
   readonly user?: string;
   readonly namespace?: string;

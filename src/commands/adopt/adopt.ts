@@ -1,6 +1,6 @@
 import { discover } from "../../cluster/discovery.js";
 import type { Connection } from "../../cluster/transport.js";
-import { TrueupError } from "../../core/errors.js";
+import { inputError, TrueupError } from "../../core/errors.js";
 import { identityOnly } from "../../core/fields/last-applied.js";
 import { FROM_CLUSTER, manifestOf } from "../../core/fields/owned-fields.js";
 import { empty } from "../../core/guards/empty.js";
@@ -30,7 +30,7 @@ import { readRecord } from "../../inventory/stack-record.js";
 import { SYNC } from "../sync.js";
 import { type AdoptSource, findDeployed } from "./sources.js";
 
-export interface AdoptOptions extends Pick<PlanOptions, "stack" | "allow" | "dryRun"> {
+interface AdoptOptions extends Pick<PlanOptions, "stack" | "allow" | "dryRun"> {
   readonly from: AdoptSource;
   /** Where the old deployment is; the stack's namespace unless given. */
   readonly namespace?: string;
@@ -74,7 +74,7 @@ async function requestOf(
   }
   const taken = outside.flatMap(({ appliers, ...each }) => (appliers ? { ...each, appliers } : []));
   // With a record, this may be the second go at a run that stopped before the old parent was retired.
-  if (taken.length === 0 && !record.secret) throw new TrueupError("input", `${name} has no objects to adopt`);
+  if (taken.length === 0 && !record.secret) throw inputError(`${name} has no objects to adopt`);
 
   // Naming the source is consent to take over from it, and from nobody else.
   const consented = taken.filter(({ live }) => {

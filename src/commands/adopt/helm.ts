@@ -5,7 +5,7 @@ import { loadAll } from "js-yaml";
 import type { Client } from "../../cluster/client.js";
 import type { Discovery } from "../../cluster/discovery.js";
 import { uniqueBy } from "../../core/collections.js";
-import { TrueupError } from "../../core/errors.js";
+import { inputError, TrueupError } from "../../core/errors.js";
 import { isObject, type Json, listAt, parseJson, textAt } from "../../core/objects/json.js";
 import { describe, groupOf, type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
 import type { PruneCandidate } from "../../core/plan/snapshot.js";
@@ -25,7 +25,7 @@ export async function findRevisions(
   namespace: string,
 ): Promise<readonly PruneCandidate[]> {
   if (!/^[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?$/.test(name))
-    throw new TrueupError("input", `"${name}" is not the name of a Helm release`);
+    throw inputError(`"${name}" is not the name of a Helm release`);
   const kinds = DRIVERS.flatMap((kind) => discovery.preferred({ group: "", kind }) ?? []);
   const { found, refusals } = await findLabelled(client, kinds, [namespace], `owner=helm,name=${name}`);
   if (refusals.length > 0) throw new TrueupError("server", refusals);
@@ -35,9 +35,9 @@ export async function findRevisions(
     .toSorted((a, b) => Number(a.version) - Number(b.version))
     .at(-1);
   const release = `Helm release ${namespace}/${name}`;
-  if (!latest) throw new TrueupError("input", `there is no ${release}. Give its namespace with -n.`);
+  if (!latest) throw inputError(`there is no ${release}. Give its namespace with -n.`);
   if (/^(pending|uninstalling)/.test(latest.status ?? "")) {
-    throw new TrueupError("input", `${release} is ${latest.status}. Let Helm finish, or roll it back.`);
+    throw inputError(`${release} is ${latest.status}. Let Helm finish, or roll it back.`);
   }
   return revisions;
 }
@@ -54,11 +54,11 @@ function documentsIn(revision: KubeObject): Json[] {
     return (documents as Json[]).flatMap((document) => [document, ...listAt(document, "items")]);
   } catch {
     // The parser's own words would quote the manifest, which can hold Secrets.
-    throw new TrueupError("input", `${describe(refOf(revision))} is not a Helm revision that can be read`);
+    throw inputError(`${describe(refOf(revision))} is not a Helm revision that can be read`);
   }
 }
 
-export interface RenderedObject extends ObjectId {
+interface RenderedObject extends ObjectId {
   /** The chart's own value for the label that Helm overwrites, in the last revision that has the object. */
   readonly managedBy: string | null;
 }

@@ -1,7 +1,7 @@
 // The deployments that `adopt` can take over.
 
 import type { Discovery } from "../../cluster/discovery.js";
-import { TrueupError } from "../../core/errors.js";
+import { inputError, TrueupError } from "../../core/errors.js";
 import { appliersOf } from "../../core/fields/owned-fields.js";
 import { entries, textAt } from "../../core/objects/json.js";
 import { ownersAt } from "../../core/objects/managed-fields.js";
@@ -39,7 +39,7 @@ export type AdoptSource =
   | { readonly selector: string; readonly everywhere?: boolean };
 
 /** A live deployment of another tool's. */
-export interface Deployed {
+interface Deployed {
   readonly name: string;
   /** Each object that carries the tool's markers. One without `appliers` was not put there by the tool. */
   readonly objects: readonly (PruneCandidate & {
@@ -70,7 +70,7 @@ async function fromApplySet(text: string, { session, discovery, namespace }: Sea
   const live = await session.client.get(parent);
   if (!live) {
     const message = `there is no ApplySet ${text}: ${parentText(parent)} does not exist. Give its namespace with -n.`;
-    throw new TrueupError("input", message);
+    throw inputError(message);
   }
   checkParent(parent, live);
   const { found, refusals } = await findMembers(session.client, discovery, parent, widened(live, discovery));
@@ -143,8 +143,7 @@ async function fromSelector(
   everywhere: boolean,
   { session, discovery, namespace }: Search,
 ): Promise<Deployed> {
-  if (parseSelector(selector).length === 0)
-    throw new TrueupError("input", "-l is empty, and would select everything");
+  if (parseSelector(selector).length === 0) throw inputError("-l is empty, and would select everything");
   const kinds = discovery
     .all()
     .filter(({ verbs }) => ["list", "patch", "delete"].every((verb) => verbs.includes(verb)))

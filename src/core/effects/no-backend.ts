@@ -5,7 +5,7 @@ import type { EffectContext, EffectRule } from "./context.js";
 import { type Finding, nameIn, quotable, referencesIn, type Transition } from "./effect.js";
 import { emptiedServices, losingLabels, podsIn, selectorOf, servicesAtRisk } from "./selected-pods.js";
 
-export const ROUTES = [
+const ROUTES = [
   "Ingress.networking.k8s.io",
   ...["HTTP", "GRPC", "TLS", "TCP", "UDP"].map((protocol) => `${protocol}Route.gateway.networking.k8s.io`),
 ];

@@ -1,5 +1,6 @@
 // Which objects the `mask` and `ignore` rules apply to, and which rules a run goes by.
-import { TrueupError } from "../errors.js";
+
+import { inputError } from "../errors.js";
 import { matchesGlob } from "../objects/glob.js";
 import { compact, entries } from "../objects/json.js";
 import type { Ref, Resource } from "../objects/object.js";
@@ -21,8 +22,7 @@ export function namesOfKind({ kind, group }: Ref, resource: KindNames | undefine
 /** No kind, namespace or name has a slash, so `apps/v1/Deployment` or `cm/app` would pick nothing. */
 export function checkRuleName(text: string): void {
   if (!text.includes("/")) return;
-  throw new TrueupError(
-    "input",
+  throw inputError(
     `"${text}" has a slash. Give kind, namespace and name each by itself, and a kind's group as in Deployment.apps.`,
   );
 }

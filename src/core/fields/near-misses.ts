@@ -22,7 +22,7 @@ export interface Candidate {
   readonly resource: KindNames | undefined;
 }
 
-export interface NearMiss {
+interface NearMiss {
   readonly rule: FieldRule;
   readonly object: KubeObject;
   /** The field that was probably meant. */

@@ -28,10 +28,10 @@ import { secrecyOf } from "./changes.js";
 import { MARKS } from "./decide.js";
 import { identityOnly, LAST_APPLIED_PATH, lastApplied, wasApplied } from "./last-applied.js";
 
-export type Choice = (path: Path, owners: readonly ManagedFieldsEntry[], value: Json) => boolean;
+type Choice = (path: Path, owners: readonly ManagedFieldsEntry[], value: Json) => boolean;
 
 /** The chosen part of an object, as finely as managedFields divide its lists, and its maps unless `isLeaf`. */
-export function chosenPart(
+function chosenPart(
   object: Json,
   top: readonly Share[],
   choose: Choice,

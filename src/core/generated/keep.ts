@@ -39,7 +39,7 @@ export interface Settled {
   readonly verdicts: readonly Verdict[];
 }
 
-export interface Settlement {
+interface Settlement {
   /** One for each rendered object, in their order. */
   readonly objects: readonly Settled[];
   /** The old and new values that are secret, or were generated together with one that is. */

@@ -1,4 +1,4 @@
-import { TrueupError } from "../errors.js";
+import { inputError, type TrueupError } from "../errors.js";
 import { namesOfKind } from "../fields/field-rules.js";
 import type { Ref, Resource } from "../objects/object.js";
 
@@ -26,5 +26,5 @@ export function toRegenerate<T extends Candidate>(text: string, candidates: read
 }
 
 export function refusal(text: string, why: string): TrueupError {
-  return new TrueupError("input", `--regenerate ${text} ${why}`);
+  return inputError(`--regenerate ${text} ${why}`);
 }

@@ -21,7 +21,7 @@ const FORMS = {
   time: String.raw`(?:(?:${DATE})(?:[-T _.]?${TIME_OF_DAY}(?: 20\d\d)?)?|\d\d:\d\d:\d\d|1\d{9}(?:\d{3})*|${MONTH}|${WEEKDAY})(?![A-Za-z0-9])`,
 };
 
-export type Form = keyof typeof FORMS | "text";
+type Form = keyof typeof FORMS | "text";
 
 const TOKEN = new RegExp(`${Object.values(FORMS).join("|")}|[A-Za-z0-9]+|[^]`, "g");
 const STICKY = new Map(

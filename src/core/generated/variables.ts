@@ -16,7 +16,7 @@ export interface Use {
 /** What one call of a function such as `randAlphaNum` returned, with every place that has it. */
 export type Variable = readonly [Use, ...Use[]];
 
-export interface Derivation {
+interface Derivation {
   readonly from: Variable;
   derive(text: string): string;
 }
@@ -73,7 +73,7 @@ export function isTorn(pair: readonly Variable[]): boolean {
   return behind && pairsAmong(pair.map((each) => liveValueOf(each) ?? "")).length === 0;
 }
 
-export interface Hashes {
+interface Hashes {
   /** The variables that are the hash of another. */
   readonly derived: ReadonlyMap<Variable, Derivation>;
   /** The hashes of a password that is not generated, and that the cluster has for another password. */

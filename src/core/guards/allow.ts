@@ -1,5 +1,5 @@
 import { groupBy, unique } from "../collections.js";
-import { TrueupError } from "../errors.js";
+import { inputError } from "../errors.js";
 import { namesOfKind } from "../fields/field-rules.js";
 import { keyOf, type Ref } from "../objects/object.js";
 import { cascade } from "./cascade.js";
@@ -39,7 +39,7 @@ interface Scope {
   readonly name: string;
 }
 
-export interface Allowance {
+interface Allowance {
   readonly guard: string;
   /** The guard is lifted for every object unless this is given. */
   readonly scope?: Scope;
@@ -49,15 +49,12 @@ export interface Allowance {
 export function parseAllowance(text: string): Allowance {
   const [, guard = "", target] = /^(?:--allow )?([^=]*)(?:=(.*))?$/s.exec(text) ?? [];
   if (!GUARD_NAMES.includes(guard)) {
-    throw new TrueupError("input", `"${guard}" is not a guard. The guards are: ${GUARD_NAMES.join(", ")}.`);
+    throw inputError(`"${guard}" is not a guard. The guards are: ${GUARD_NAMES.join(", ")}.`);
   }
   if (target === undefined) return { guard };
   const [, kind, namespace, name] = /^([^/]+)\/(?:([^/]+)\/)?([^/]+)$/.exec(target) ?? [];
   if (kind && name) return { guard, scope: { kind: kind.toLowerCase(), namespace, name } };
-  throw new TrueupError(
-    "input",
-    `--allow ${text} names no object. Write ${guard}=KIND[.GROUP]/[NAMESPACE/]NAME.`,
-  );
+  throw inputError(`--allow ${text} names no object. Write ${guard}=KIND[.GROUP]/[NAMESPACE/]NAME.`);
 }
 
 /** From the shortest to the one that fits no other object. The core group is spelled `core`. */
@@ -89,7 +86,7 @@ export function allowancesOf(texts: readonly string[], changes: readonly Named[]
       const refs = scope ? within(scope).map(({ ref }) => ref) : [];
       if (refs.length > 1) {
         const choices = unique(refs.map((ref) => `${guard}=${shortest(guard, ref)}`)).join(" or ");
-        throw new TrueupError("input", `--allow ${text} fits more than one object. Write ${choices}.`);
+        throw inputError(`--allow ${text} fits more than one object. Write ${choices}.`);
       }
       return scope ? refs.map((ref) => `${guard}=${keyOf(ref)}`) : guard;
     }),

@@ -11,7 +11,7 @@ export interface PrunedFields {
   readonly unlisted: boolean;
 }
 
-export interface StoredObjects {
+interface StoredObjects {
   readonly change: SchemaChange;
   /** Absent if they could not be listed. */
   readonly objects: readonly KubeObject[] | undefined;

@@ -31,7 +31,7 @@ export const TIMING = {
   "sync-fail": "on-failure",
 } as const satisfies Partial<Record<HookEvent, string>>;
 
-export type RunnableEvent = keyof typeof TIMING;
+type RunnableEvent = keyof typeof TIMING;
 
 /** One hook at one event. */
 export interface HookAtEvent {

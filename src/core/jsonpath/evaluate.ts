@@ -1,10 +1,10 @@
-import { TrueupError } from "../errors.js";
+import { inputError } from "../errors.js";
 import { goJson, sortedEntries } from "../objects/go-json.js";
 import { isList, type Json, own } from "../objects/json.js";
 import type { Part, Step } from "./parse.js";
 
 function fail(why: string): never {
-  throw new TrueupError("input", `jsonpath: ${why}`);
+  throw inputError(`jsonpath: ${why}`);
 }
 
 function childrenOf(value: Json): readonly Json[] {

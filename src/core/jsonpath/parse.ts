@@ -1,6 +1,6 @@
 // kubectl's JSONPath is a template language of its own, which no library for standard JSONPath reads.
 
-import { TrueupError } from "../errors.js";
+import { inputError } from "../errors.js";
 import type { Json } from "../objects/json.js";
 
 export type Step =
@@ -28,7 +28,7 @@ const TOKEN = new RegExp(
 const ESCAPES: Readonly<Record<string, string>> = { n: "\n", t: "\t", r: "\r" };
 
 function refuse(text: string): never {
-  throw new TrueupError("input", `jsonpath: cannot read ${text}`);
+  throw inputError(`jsonpath: cannot read ${text}`);
 }
 
 function split(text: string, pattern: RegExp): RegExpExecArray[] {

@@ -51,7 +51,7 @@ export function hideInError(error: TrueupError, values: SensitiveValues): Trueup
   return same ? error : new TrueupError(error.code, problems);
 }
 
-export interface Hidden<T extends Json = Json> {
+interface Hidden<T extends Json = Json> {
   readonly value: T;
   /** The texts that were taken out, in order. */
   readonly pieces: readonly string[];
@@ -95,7 +95,7 @@ export function hideInObject(object: KubeObject, values: SensitiveValues, mark =
   return { value: { apiVersion, kind, metadata: { name, namespace, ...rest }, ...body }, pieces };
 }
 
-export interface Restored {
+interface Restored {
   readonly object: KubeObject;
   /** Whether every mark was replaced. */
   readonly complete: boolean;

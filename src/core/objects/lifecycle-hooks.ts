@@ -58,7 +58,7 @@ const EVENTS = {
 };
 
 /** One hook annotation of an object. */
-export interface HookAnnotation {
+interface HookAnnotation {
   readonly annotation: typeof HELM_HOOK | typeof ARGO_HOOK;
   /** The annotation's value as it is written. */
   readonly text: string;

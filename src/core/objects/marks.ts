@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { unique } from "../collections.js";
-import { TrueupError } from "../errors.js";
+import { inputError } from "../errors.js";
 import { groupKind, type KubeObject, keyOf, type Ref, refOf, withMetadata } from "./object.js";
 
 export const PART_OF = "applyset.kubernetes.io/part-of";
@@ -27,8 +27,7 @@ const STACK = new RegExp(`^(${LABEL}/)?${LABEL}(\\.${LABEL}){0,2}$`);
 
 export function parseStack(text: string, defaultNamespace: string): Stack {
   if (!STACK.test(text)) {
-    throw new TrueupError(
-      "input",
+    throw inputError(
       `"${text}" is not a stack name. Write [NAMESPACE/]NAME in lower-case letters, digits and dashes.`,
     );
   }

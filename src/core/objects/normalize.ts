@@ -1,4 +1,4 @@
-import { TrueupError } from "../errors.js";
+import { inputError } from "../errors.js";
 import { CONTROLLER_ANNOTATIONS, generatedIn } from "../rules/carry-over.js";
 import { entries, isList, isObject, type Json, mapValues, own } from "./json.js";
 import { LAST_APPLIED, MEMBER, PART_OF } from "./marks.js";
@@ -43,17 +43,17 @@ function withStringDataEncoded(secret: KubeObject): KubeObject {
 /** The server's own complaints about a Secret's data would quote the value. */
 function textsOf(secret: KubeObject, field: string): [string, string | null][] {
   const map = own(secret, field) ?? {};
-  if (!isObject(map)) throw new TrueupError("input", `${field} must be a map of keys to strings`);
+  if (!isObject(map)) throw inputError(`${field} must be a map of keys to strings`);
   return entries(map).map(([key, value]) => {
     if (typeof value === "string" || value === null) return [key, value];
-    throw new TrueupError("input", `${field}.${key} must be a string: put its value in quotes`);
+    throw inputError(`${field}.${key} must be a string: put its value in quotes`);
   });
 }
 
 function checkedBase64(key: string, value: string): string {
   const joined = value.replace(/[\r\n]/g, "");
   if (joined.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(joined)) return joined;
-  throw new TrueupError("input", `data.${key} is not base64: encode it, or move it to stringData`);
+  throw inputError(`data.${key} is not base64: encode it, or move it to stringData`);
 }
 
 /** Drops the nulls of maps, except where `witness` holds a null too. Unchanged parts are shared. */

@@ -1,4 +1,4 @@
-import { TrueupError } from "../errors.js";
+import { inputError, type TrueupError } from "../errors.js";
 import { matchesGlob } from "./glob.js";
 import { isList, isObject, type Json, type JsonObject, mapValues, own, parseJson } from "./json.js";
 import { mayNameItem, namesItem, twinOf } from "./list-items.js";
@@ -19,8 +19,7 @@ const FOREIGN_ITEM =
   /^[?(@'\s]|^(?:name|key|type|id|port|containerPort|mountPath)\s*[=:]|^-\d+$|^-?\d*:-?\d*$|[,|]|\*\*|\s$/;
 
 function noPath(text: string): TrueupError {
-  return new TrueupError(
-    "input",
+  return inputError(
     `"${text}" is not a field path. Write it like spec.containers[*].env[DB_*] or metadata.labels["a.b/c"], with quotes around a key that has special characters.`,
   );
 }

@@ -1,7 +1,7 @@
-import { TrueupError } from "../errors.js";
+import { inputError } from "../errors.js";
 import { type JsonObject, textAt } from "./json.js";
 
-export interface Requirement {
+interface Requirement {
   readonly key: string;
   readonly operator: "In" | "NotIn" | "Exists" | "DoesNotExist" | "Gt" | "Lt";
   readonly values: readonly string[];
@@ -31,7 +31,7 @@ export function parseSelector(text: string): Selector {
   const tokens = text.match(TOKEN) ?? [];
   let at = 0;
   const fail = (reason: string): never => {
-    throw new TrueupError("input", `invalid label selector "${text}": ${reason}`);
+    throw inputError(`invalid label selector "${text}": ${reason}`);
   };
   const expected = (what: string): never =>
     fail(`expected ${what}, but found ${at < tokens.length ? `"${tokens[at]}"` : "the end"}`);

@@ -1,4 +1,4 @@
-import { type Problem, TrueupError } from "../errors.js";
+import { inputError, type Problem, TrueupError } from "../errors.js";
 import { ruleMatcher } from "../fields/field-rules.js";
 import {
   hookWarnings,
@@ -75,7 +75,7 @@ export function resolveInput(
     const { apiVersion, kind } = object;
     const found = picked ? kinds.exact(object) : kinds.anyVersion({ group: groupOf(apiVersion), kind });
     const served = typeof found === "string" ? kinds.assumed?.(object) : found;
-    if (typeof found === "string" && !served) throw new TrueupError("input", found);
+    if (typeof found === "string" && !served) throw inputError(found);
     if (!served) return undefined;
     const resource = picked && home.subresource ? through(served, home.subresource) : served;
     const namespace = resource.namespaced
@@ -141,22 +141,19 @@ export function resolveInput(
 function through(resource: Resource, subresource: string): Resource {
   const subresources = resource.subresources.filter((name) => name !== subresource);
   if (subresources.length < resource.subresources.length) return { ...resource, subresource, subresources };
-  throw new TrueupError("input", `its kind has no subresource "${subresource}"`);
+  throw inputError(`its kind has no subresource "${subresource}"`);
 }
 
 function checkIdentity({ key, ref }: Desired, earlier: Desired | undefined, stack: Stack | undefined): void {
-  if (!ref.name) throw new TrueupError("input", NEEDS_NAME);
-  if (earlier) throw new TrueupError("input", `it is already defined at ${place(earlier.source)}`);
+  if (!ref.name) throw inputError(NEEDS_NAME);
+  if (earlier) throw inputError(`it is already defined at ${place(earlier.source)}`);
   if ([ref.name, ref.namespace].some(leadsElsewhere)) {
-    throw new TrueupError("input", 'a name or namespace may not be "." or "..", nor contain "/" or "%"');
+    throw inputError('a name or namespace may not be "." or "..", nor contain "/" or "%"');
   }
   if (
     stack &&
     key === keyOf({ group: "", kind: "Secret", namespace: stack.namespace, name: recordName(stack.name) })
   ) {
-    throw new TrueupError(
-      "input",
-      "this is the name of the stack's own record. Remove it from the files, or rename it.",
-    );
+    throw inputError("this is the name of the stack's own record. Remove it from the files, or rename it.");
   }
 }

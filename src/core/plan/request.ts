@@ -18,7 +18,7 @@ export type Inventory =
   | { readonly type: "none" };
 
 /** What becomes of an object that the inventory lists and the input lacks, unless something spares it. */
-export type Leaving =
+type Leaving =
   | { readonly action: "delete"; readonly reason: string }
   /** It joins an ApplySet. `manifests` holds, by key, what its last-applied annotation is to state. */
   | {

@@ -50,7 +50,7 @@ export function contentAfterUndo(
   };
 }
 
-export interface EndedUndo {
+interface EndedUndo {
   /** The keys of the objects that are as they were before the failed run, or no longer exist. */
   readonly reverted: ReadonlySet<string>;
   /** The keys of the objects that stay as the failed run left them. */

@@ -10,7 +10,7 @@ import { type Observed, withLive } from "../plan/change.js";
 import { expires } from "../rules/kinds.js";
 
 /** What a run left behind in one member. No secret value can be guessed from it. */
-export interface Fingerprint {
+interface Fingerprint {
   readonly manifest: string;
   /** The rules that the manifest was judged by. Absent once a later run has failed to change the member. */
   readonly rules?: string;

@@ -44,7 +44,7 @@ export interface StoredContent {
   readonly blob: Blob;
 }
 
-export interface EndedRun extends Pick<Revision, "time" | "user" | "commit" | "outcome"> {
+interface EndedRun extends Pick<Revision, "time" | "user" | "commit" | "outcome"> {
   /** By key. */
   readonly results: ReadonlyMap<string, Result>;
   /** Expiring Jobs that were to be awaited and were not seen to succeed. Once gone, they must not count as done. */

@@ -5,7 +5,7 @@ import type { FieldOptions } from "../plan/options.js";
 export const DEFAULT_MANAGER = "trueup";
 
 /** `nobody` is the server's name for whatever was there before it kept track: people and controllers mixed. */
-export type ManagerClass = "person" | "controller" | "unknown" | "nobody";
+type ManagerClass = "person" | "controller" | "unknown" | "nobody";
 
 /** Tools that people drive. A client that names no manager is known by its User-Agent. */
 const PEOPLE = [

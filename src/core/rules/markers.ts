@@ -65,7 +65,7 @@ export function isToolMarker(path: Path): boolean {
   return TOOL_MARKERS.some(({ markers }) => markers.some((marker) => startsWith(path, marker)));
 }
 
-export interface Deployer {
+interface Deployer {
   readonly stack: Stack | undefined;
   readonly manager: string;
   /** A marker that the manifest states is not another tool's. Without a manifest, neither is a marker that we wrote. */

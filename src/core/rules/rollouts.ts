@@ -5,7 +5,7 @@ import { type KubeObject, kindOf } from "../objects/object.js";
 import { isFinishedJob } from "./kinds.js";
 import { podTemplateOf } from "./references.js";
 
-export const DEPLOYMENT = "Deployment.apps";
+const DEPLOYMENT = "Deployment.apps";
 export const STATEFUL_SET = "StatefulSet.apps";
 export const DAEMON_SET = "DaemonSet.apps";
 

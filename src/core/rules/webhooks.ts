@@ -17,7 +17,7 @@ export function webhooksOf(object: KubeObject | undefined): readonly Json[] {
   return object && groupOf(object.apiVersion) === ADMISSION_GROUP ? listAt(object, "webhooks") : [];
 }
 
-export function failsClosed(webhook: Json): boolean {
+function failsClosed(webhook: Json): boolean {
   return textAt(webhook, "failurePolicy") !== "Ignore";
 }
 

@@ -34,7 +34,7 @@ export function undoablePhases({ locked }: Schedule): readonly SchedulePhase[] {
   return locked.slice(0, locked.findLastIndex(decides) + 1);
 }
 
-export function irreversibleIn(change: PlannedChange): Irreversible | undefined {
+function irreversibleIn(change: PlannedChange): Irreversible | undefined {
   if (isPrune(change)) return change.action === "delete" ? irreversibleDelete(change.live) : undefined;
   if (change.aroundPods) return irreversibleUpdate(change.aroundPods, change.after);
   if (!change.live) {

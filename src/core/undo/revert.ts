@@ -23,7 +23,7 @@ export interface Written {
   readonly written: KubeObject;
 }
 
-export interface Reverted {
+interface Reverted {
   readonly object: KubeObject;
   /** A field that the write changed has been changed again, and keeps that value. */
   readonly overwritten: boolean;

@@ -37,7 +37,7 @@ export interface Sent {
 }
 
 /** A change that may have had an effect, beside the object as it is after the failure. */
-export interface Begun {
+interface Begun {
   readonly change: PlannedChange;
   readonly sent: Sent | undefined;
   readonly now: KubeObject | undefined;
@@ -172,7 +172,7 @@ export function guardsForUndo(
   };
 }
 
-export interface Protection {
+interface Protection {
   readonly guardContext: GuardContext;
   /** What must stay and would go with an object, by that object's UID. */
   readonly kept: ReadonlyMap<string, readonly KubeObject[]>;

@@ -1,7 +1,7 @@
 // Gives a chart's objects the generated values that the cluster already has. The decisions are in core/generated.
 
 import { groupBy, unique } from "../../core/collections.js";
-import { orNothing, TrueupError } from "../../core/errors.js";
+import { inputError, orNothing } from "../../core/errors.js";
 import { ruleMatcher } from "../../core/fields/field-rules.js";
 import { keepGenerated, type Settled } from "../../core/generated/keep.js";
 import { unmatched } from "../../core/generated/places.js";
@@ -252,8 +252,7 @@ export async function withGeneratedValues(
         );
       if (verdicts.length === 0) continue;
       if (!picked && renews && verdicts.some(({ follows }) => follows))
-        throw new TrueupError(
-          "input",
+        throw inputError(
           `${describe(ref)} shares generated values with an object that gets new ones, but -l leaves it out. Run without -l.`,
         );
       replaced.set(manifest, { ...manifest, object, sensitiveValues });

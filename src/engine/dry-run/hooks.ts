@@ -34,7 +34,7 @@ import { dryRunAll } from "./dry-run.js";
 import { unwritable, whyUnwritable } from "./record.js";
 import { checkRemovals } from "./removals.js";
 
-export interface DryRunHooks extends HookPlan {
+interface DryRunHooks extends HookPlan {
   /** Of the objects that hooks delete, by UID. */
   readonly impact: ReadonlyMap<string, DeleteImpact>;
 }

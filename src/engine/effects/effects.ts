@@ -28,7 +28,7 @@ import type { Observing } from "../observe/observe.js";
 import { EffectLists } from "./lists.js";
 import { PodDryRuns } from "./pods.js";
 
-export interface FoundEffects {
+interface FoundEffects {
   /** The plan's objects, with the restarts that `restartStale` adds. */
   readonly objects: readonly PlannedObject[];
   readonly effects: readonly Effect[];

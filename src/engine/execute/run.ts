@@ -38,7 +38,7 @@ const DEFAULT_TIMEOUT_MS = 5 * 60_000;
 /** After an abort, writes that are under way get this long to tell us how they ended. */
 const GRACE_MS = 5000;
 
-export interface DeletedFirst {
+interface DeletedFirst {
   readonly change: PlannedChange;
   /** The keys of the changes that it makes way for. */
   readonly neededBy: readonly string[];

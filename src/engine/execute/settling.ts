@@ -15,7 +15,7 @@ const CACHE_MS = 3000;
 const CONTROLLER_MS = 30_000;
 
 /** For how long a refusal may be due to what this run has just written and the cluster has yet to take in. */
-export function settlingTimeFor(refusal: ApiError, run: Run, justUnblocked: boolean): number {
+function settlingTimeFor(refusal: ApiError, run: Run, justUnblocked: boolean): number {
   if (run.results.size === 0) return 0;
   if (justUnblocked && isBackendDown(refusal)) return run.timeoutMs;
   if (refusal.unserved || awaitsController(refusal)) return Math.min(CONTROLLER_MS, run.timeoutMs);

@@ -10,7 +10,7 @@ import { type ImpactContext, listAll, ownersAbove } from "./listing.js";
 /** An owner is in its dependent's namespace or in none. */
 const reachOf = ({ metadata }: KubeObject): string => metadata.namespace ?? "";
 
-export interface StoredData {
+interface StoredData {
   /** The claims, volumes and snapshots that the plan does not delete by themselves. */
   readonly stores: readonly KubeObject[];
   readonly owners: Owners;

@@ -31,7 +31,7 @@ export interface ImpactContext {
   readonly deleted: readonly KubeObject[];
 }
 
-export interface Contents {
+interface Contents {
   /** Only their metadata. */
   readonly items: readonly KubeObject[];
   /** What could not be listed. */

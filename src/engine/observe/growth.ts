@@ -17,7 +17,7 @@ import { readCopy } from "../../inventory/statefulset-copy.js";
 import type { Session } from "../session.js";
 import type { Observing } from "./observe.js";
 
-export interface Growths {
+interface Growths {
   readonly observed: readonly Observed[];
   /** By key. */
   readonly growing: ReadonlyMap<string, Growing>;

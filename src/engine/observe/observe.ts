@@ -35,7 +35,7 @@ export interface Observing extends StackState, Planning {
   readonly problems: Problems;
 }
 
-export interface Observation extends Snapshot {
+interface Observation extends Snapshot {
   /** What desired objects depend on outside the input, by key. */
   readonly outside: ReadonlyMap<string, WatchedObject>;
 }

@@ -1,4 +1,4 @@
-import { TrueupError } from "../../core/errors.js";
+import { inputError, TrueupError } from "../../core/errors.js";
 import { rulesInForce } from "../../core/fields/field-rules.js";
 import { MERGE, type Policy, SET } from "../../core/fields/policy.js";
 import { wavesOf } from "../../core/graph/order.js";
@@ -99,7 +99,7 @@ function checkEmptyInput(
   session: Session,
 ): void {
   if (record?.secret || inventory.type !== "stack") return;
-  if (!record) throw new TrueupError("input", "the input holds no objects");
+  if (!record) throw inputError("the input holds no objects");
   const message =
     after === "delete-record" ? `there is no stack ${stackText(record.stack)}` : "the input holds no objects";
   session.warn({ message });

@@ -2,7 +2,7 @@
 
 import type { Client } from "../../cluster/client.js";
 import { unique } from "../../core/collections.js";
-import { TrueupError } from "../../core/errors.js";
+import { inputError } from "../../core/errors.js";
 import { nearMisses, problemsWith } from "../../core/fields/near-misses.js";
 import { restoreHidden } from "../../core/objects/hide-values.js";
 import { groupKind, type KubeObject, keyOf, type Manifest, refOf } from "../../core/objects/object.js";
@@ -51,7 +51,7 @@ export async function hideSensitiveValues(
   ];
   const isKind = (kind: string): boolean => Boolean(discovery.named(kind));
   const slips = problemsWith(nearMisses(request.options.mask, options.mask, candidates, isKind));
-  if (slips.length > 0) throw new TrueupError("input", slips);
+  if (slips.length > 0) throw inputError(slips);
   return values;
 }
 

@@ -35,7 +35,7 @@ import { problemWith, withAdvice } from "../problems.js";
 import type { Session } from "../session.js";
 
 /** What the server has refused besides writes. */
-export interface OtherRefusals {
+interface OtherRefusals {
   readonly removals: ReadonlyMap<string, ApiError>;
   readonly record: ApiError | undefined;
   readonly recordRemoval: ApiError | undefined;

@@ -16,7 +16,7 @@ import { fieldsPrunedBy } from "../impact/updates.js";
 import { listUsers } from "../impact/users.js";
 import { withoutSecrets } from "../problems.js";
 
-export interface Judged {
+interface Judged {
   readonly reversals: readonly Reversal[];
   readonly guardContext: GuardContext;
 }

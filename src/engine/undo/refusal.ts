@@ -1,4 +1,4 @@
-import { TrueupError } from "../../core/errors.js";
+import { inputError, type TrueupError } from "../../core/errors.js";
 import type { PlannedObject } from "../../core/plan/change.js";
 import type { Plan } from "../../core/plan/plan.js";
 import type { Observing } from "../observe/observe.js";
@@ -11,7 +11,7 @@ export async function refusalAfterUndo(
 ): Promise<TrueupError | undefined> {
   const { session, request, record } = context;
   if (request.options.retry && !record)
-    throw new TrueupError("input", "--retry needs a stack: without one, no input is ever refused");
+    throw inputError("--retry needs a stack: without one, no input is ever refused");
   if (!record?.index.undone || !request.refusesUndone || request.options.retry) return undefined;
   if (plan.changes.length + plan.hooks.length === 0) return undefined;
   const { refusalOf } = await import("./undone-input.js");

@@ -1,6 +1,6 @@
 // Objects as kubectl prints them, but for their secret values.
 
-import { TrueupError } from "../../core/errors.js";
+import { inputError } from "../../core/errors.js";
 import { fillTemplate } from "../../core/jsonpath/evaluate.js";
 import { parseTemplate } from "../../core/jsonpath/parse.js";
 import { goJson } from "../../core/objects/go-json.js";
@@ -91,8 +91,7 @@ export function printerFor(format: string, template: string | undefined, strict:
       documents(...objects)
         .map(jsonDocument)
         .join("");
-  if (!template)
-    throw new TrueupError("input", `-o ${format} needs a template: -o ${format}='{.metadata.name}'`);
+  if (!template) throw inputError(`-o ${format} needs a template: -o ${format}='{.metadata.name}'`);
   const parts = parseTemplate(template);
   return (...objects) =>
     documents(...objects)

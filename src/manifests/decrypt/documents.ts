@@ -5,7 +5,7 @@ import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { isatty } from "node:tty";
 import { groupBy } from "../../core/collections.js";
-import { orNothing, TrueupError } from "../../core/errors.js";
+import { inputError, orNothing } from "../../core/errors.js";
 import {
   entries,
   isList,
@@ -45,7 +45,7 @@ export interface Decrypted {
   asSensitive(manifest: Manifest): Manifest;
 }
 
-export interface DecryptOptions extends YamlOptions {
+interface DecryptOptions extends YamlOptions {
   /** A program has written the text, and may have reordered, added or changed what was in the clear. */
   readonly rendered?: boolean;
 }
@@ -124,12 +124,11 @@ export async function decrypt(
   const decryptGroup = async (group: readonly Parsed[]): Promise<void> => {
     if (group.some(isBinary)) {
       const how = "encrypt it again with --input-type yaml --output-type yaml";
-      throw new TrueupError("input", `${file} was encrypted as a binary file, in one piece; ${how}`);
+      throw inputError(`${file} was encrypted as a binary file, in one piece; ${how}`);
     }
     const output = await inTurn(reading, host, () => runSops(inputFor(group, rendered), file, host, reading));
     const plain = parseAll(Buffer.from(output).toString(), `${file} (decrypted)`, reading, yaml);
-    if (plain.length !== group.length)
-      throw new TrueupError("input", `sops gave other documents than ${file} holds`);
+    if (plain.length !== group.length) throw inputError(`sops gave other documents than ${file} holds`);
     for (const [index, document] of group.entries()) {
       const encrypted = withoutMetadata(document.value);
       // sops gives an empty document its metadata too.
@@ -203,12 +202,12 @@ async function runSops(
     await writeFile(path, text);
     const args = ["--decrypt", "--output-type=yaml", ...(verbatim ? [] : ["--ignore-mac"]), path];
     const result = await runProgram("sops", args, host, reading);
-    if (!result) throw new TrueupError("input", `${file} is encrypted, and needs sops; install it on PATH`);
+    if (!result) throw inputError(`${file} is encrypted, and needs sops; install it on PATH`);
     if (result.ok) return result.stdout;
     const why =
       CAUSES[result.code ?? 0] ??
       "its message may hold Secret values; to see it, run `sops --decrypt` on the file";
-    throw new TrueupError("input", `sops could not decrypt ${file}: ${why}`);
+    throw inputError(`sops could not decrypt ${file}: ${why}`);
   } finally {
     await rm(folder, { recursive: true, force: true });
   }

@@ -1,7 +1,7 @@
 // Files are read with blocking calls, which are far cheaper for many small ones; `Reading` yields to the event loop.
 import { createReadStream, lstatSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { orNothing, TrueupError } from "../../core/errors.js";
+import { inputError, orNothing } from "../../core/errors.js";
 import type { Reading } from "../reading.js";
 import { type Entry, isInside, type Listed, type Listing, listFolder } from "./folders.js";
 
@@ -79,7 +79,7 @@ async function readFile(path: string, shown: string, walk: Walk, reading: Readin
   if (!reading.isNew(path)) return;
   const stats = lstatSync(path);
   if (stats.isSymbolicLink()) return readFile(realPath(path, shown, walk), shown, walk, reading);
-  if (!stats.isFile()) throw new TrueupError("input", `${shown} is not a regular file`);
+  if (!stats.isFile()) throw inputError(`${shown} is not a regular file`);
   reading.charge(stats.size, shown);
   reading.files.push(path);
   await reading.queue(readFileSync(path), shown);
@@ -96,7 +96,6 @@ async function attempt(shown: string, reading: Reading, read: () => Promise<void
 
 function realPath(path: string, shown: string, { confinedTo }: Walk): string {
   const real = realpathSync.native(path);
-  if (confinedTo && !isInside(confinedTo, real))
-    throw new TrueupError("input", `${shown} leads out of the repository`);
+  if (confinedTo && !isInside(confinedTo, real)) throw inputError(`${shown} leads out of the repository`);
   return real;
 }

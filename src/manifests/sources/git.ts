@@ -1,6 +1,6 @@
 import { mkdir, rm, stat } from "node:fs/promises";
 import { dirname, join, posix } from "node:path";
-import { TrueupError } from "../../core/errors.js";
+import { inputError } from "../../core/errors.js";
 import { Reading } from "../reading.js";
 import { type Env, type GitSource, type ReadOptions, redactMessage, redactUrl } from "../source.js";
 import { readPath } from "./files.js";
@@ -34,13 +34,11 @@ export async function readRepository(
   const repository = redactUrl(source.git);
   // An unset variable in a script must not come to mean the default branch.
   const ref = source.ref ?? "HEAD";
-  if (/&.*=/s.test(ref))
-    throw new TrueupError("input", `${repository}: a git source takes no parameter but ref`);
+  if (/&.*=/s.test(ref)) throw inputError(`${repository}: a git source takes no parameter but ref`);
   const path = posix.join(".", source.path ?? "").replace(/\/$/, "");
-  if (!REF.test(ref))
-    throw new TrueupError("input", `${repository}: "${ref}" is not a branch, tag or commit`);
+  if (!REF.test(ref)) throw inputError(`${repository}: "${ref}" is not a branch, tag or commit`);
   if (path.split("/")[0] === "..")
-    throw new TrueupError("input", `${repository}: the path ${path} leads out of the repository`);
+    throw inputError(`${repository}: the path ${path} leads out of the repository`);
   const address = operand(source.git, options.cwd);
   const recursive = source.recursive ?? options.recursive;
   if (!reading.isNew(JSON.stringify([address, ref, path, recursive]))) return undefined;
@@ -54,7 +52,7 @@ export async function readRepository(
     const git: Git = async (...args) => {
       const settings = ["-c", "protocol.ext.allow=never", "-c", "core.autocrlf=false"];
       const result = await runProgram("git", [...settings, ...args], { ...options, cwd: tree, env }, reading);
-      if (!result) throw new TrueupError("input", `reading ${repository} needs git; install it on PATH`);
+      if (!result) throw inputError(`reading ${repository} needs git; install it on PATH`);
       return result;
     };
     const checked = (result: Finished): string => {
@@ -64,10 +62,7 @@ export async function readRepository(
         .split(/\s*\n\s*/)
         .slice(0, 4)
         .join(" ");
-      throw new TrueupError(
-        "input",
-        `cannot read ${ref} of ${repository}: ${why || "there is no such commit"}`,
-      );
+      throw inputError(`cannot read ${ref} of ${repository}: ${why || "there is no such commit"}`);
     };
 
     checked(await git("init", "--quiet", "--template="));
@@ -78,8 +73,7 @@ export async function readRepository(
         `${path}/`.startsWith(`${module}/`) || (recursive && (path === "." || module.startsWith(`${path}/`))),
     );
     if (submodule) {
-      throw new TrueupError(
-        "input",
+      throw inputError(
         `${repository}: ${submodule} is a submodule, which is not fetched; give its repository as a source of its own`,
       );
     }

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { TrueupError } from "../../core/errors.js";
+import { inputError } from "../../core/errors.js";
 import type { Reading } from "../reading.js";
 import { type ReadOptions, redactUrl } from "../source.js";
 import { diagnosis } from "./diagnosis.js";
@@ -26,10 +26,10 @@ export async function readKustomization(
     if (!result) continue;
     if (!result.ok) {
       const why = diagnosis(result.stderr, `${program} ${verb} ${shown}`);
-      throw new TrueupError("input", `kustomize could not build ${shown}${why}`);
+      throw inputError(`kustomize could not build ${shown}${why}`);
     }
     const name = FILE_NAMES.find((candidate) => existsSync(join(target, candidate)));
     return reading.parse(result.stdout, `${name ? join(shown, name) : shown} (rendered)`, { rendered: true });
   }
-  throw new TrueupError("input", `building ${shown} needs kustomize or kubectl; install one on PATH`);
+  throw inputError(`building ${shown} needs kustomize or kubectl; install one on PATH`);
 }

@@ -3,7 +3,7 @@ import { existsSync, mkdtempSync, realpathSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { addAbortSignal } from "node:stream";
-import { TrueupError } from "../../core/errors.js";
+import { inputError } from "../../core/errors.js";
 import { LIMITS } from "../limits.js";
 import { type Host, redactUrl } from "../source.js";
 
@@ -30,7 +30,7 @@ export async function runProgram(
   reading: Gatherer,
 ): Promise<Finished | undefined> {
   if (args.some((arg) => arg.includes("\0")))
-    throw new TrueupError("input", `a source for ${program} holds a NUL character`);
+    throw inputError(`a source for ${program} holds a NUL character`);
   const child = spawn(program, args, { cwd, env });
   const ended = new Promise<number | null | NodeJS.ErrnoException>((done) =>
     child.on("error", done).on("close", done),
@@ -54,12 +54,12 @@ export async function runProgram(
     const end = await ended;
     if (!(end instanceof Error)) return { ok: end === 0, code: end, stdout, stderr };
     if (end.code === "ENOENT") return undefined;
-    throw new TrueupError("input", `cannot run ${program}: ${end.code}`);
+    throw inputError(`cannot run ${program}: ${end.code}`);
   } catch (error) {
     child.kill();
     child.stderr.destroy();
     if (!stop.signal.aborted || signal?.aborted) throw error;
-    throw new TrueupError("input", `${program} did not finish within ${LIMITS.programSeconds} seconds`);
+    throw inputError(`${program} did not finish within ${LIMITS.programSeconds} seconds`);
   } finally {
     clearTimeout(deadline);
     signal?.removeEventListener("abort", abort);
@@ -71,7 +71,7 @@ export function operand(address: string, cwd: string): string {
   const local = resolve(cwd, address);
   if (address !== "" && existsSync(local)) return local;
   if (/^[^-]/.test(address)) return address;
-  throw new TrueupError("input", `"${redactUrl(address)}" is neither a path nor an address`);
+  throw inputError(`"${redactUrl(address)}" is neither a path nor an address`);
 }
 
 /** Runs writes to the temporary folder, which a container with a read-only root may not have. */
@@ -81,7 +81,7 @@ export function inTemporaryFolder<T>(write: () => T): T {
   } catch (cause) {
     if (!(cause instanceof Error && "syscall" in cause && "code" in cause)) throw cause;
     const message = `cannot write to the temporary folder ${tmpdir()} (${cause.code}); name a writable one in TMPDIR`;
-    throw new TrueupError("input", message, { cause });
+    throw inputError(message, { cause });
   }
 }
 

@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import http from "node:http";
 import https from "node:https";
 import { rootCertificates } from "node:tls";
-import { TrueupError } from "../../core/errors.js";
+import { inputError, TrueupError } from "../../core/errors.js";
 import { LIMITS } from "../limits.js";
 import type { Reading } from "../reading.js";
 import { type ReadOptions, redactUrl } from "../source.js";
@@ -12,7 +12,7 @@ const REDIRECTS = 10;
 export async function readUrl(address: string, options: ReadOptions, reading: Reading): Promise<void> {
   if (!reading.isNew(address)) return;
   const shown = redactUrl(address);
-  const failure = (why: string): TrueupError => new TrueupError("input", `cannot read ${shown}: ${why}`);
+  const failure = (why: string): TrueupError => inputError(`cannot read ${shown}: ${why}`);
   const deadline = AbortSignal.timeout(LIMITS.downloadSeconds * 1000);
   const signal = options.signal ? AbortSignal.any([options.signal, deadline]) : deadline;
   let body: Uint8Array;

@@ -1,4 +1,4 @@
-import { TrueupError } from "../../core/errors.js";
+import { inputError } from "../../core/errors.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import type { FieldPath } from "../../core/objects/secrecy.js";
 import { replaceLeaves } from "../leaves.js";
@@ -31,8 +31,7 @@ export function repositoryOf(image: string): string {
 
 export function parseImageRule(text: string): ImageRule {
   const [, old, image] = RULE.exec(text) ?? [];
-  if (!image)
-    throw new TrueupError("input", `"${text}" sets no image. Write REPO:TAG, REPO@DIGEST or OLD=NEW:TAG.`);
+  if (!image) throw inputError(`"${text}" sets no image. Write REPO:TAG, REPO@DIGEST or OLD=NEW:TAG.`);
   return { text, repository: repositoryOf(old ?? image), image };
 }
 
@@ -41,10 +40,7 @@ export function parseImageRules(texts: readonly string[]): ImageRule[] {
   for (const rule of texts.map(parseImageRule)) {
     const other = rules.get(rule.repository) ?? rule;
     if (other.image !== rule.image)
-      throw new TrueupError(
-        "input",
-        `${other.text} and ${rule.text} set the same repository's image; give one`,
-      );
+      throw inputError(`${other.text} and ${rule.text} set the same repository's image; give one`);
     rules.set(rule.repository, rule);
   }
   return [...rules.values()];

@@ -1,5 +1,5 @@
 // `${NAME}` in a text. Only declared names count, so scripts and dashboards keep their own.
-import { TrueupError } from "../../core/errors.js";
+import { inputError } from "../../core/errors.js";
 
 export type Scalar = string | number | boolean;
 
@@ -50,12 +50,9 @@ export function substituteSetting(
 ): string {
   const result = substituteText(text, variables, (name) => {
     if (variables.get(name)?.sensitive)
-      throw new TrueupError(
-        "input",
-        `${name} is sensitive, so it cannot stand in ${setting}, which is shown`,
-      );
+      throw inputError(`${name} is sensitive, so it cannot stand in ${setting}, which is shown`);
     onUse?.(name);
   });
-  if (result === "" && text !== "") throw new TrueupError("input", `${setting} is empty, since ${text} is`);
+  if (result === "" && text !== "") throw inputError(`${setting} is empty, since ${text} is`);
   return result;
 }

@@ -1,4 +1,4 @@
-import { type Problem, TrueupError } from "../../core/errors.js";
+import { inputError, type Problem } from "../../core/errors.js";
 import type { Json } from "../../core/objects/json.js";
 import { countLines, decodeText } from "../../core/text.js";
 import { type Budget, fullBudget } from "../limits.js";
@@ -87,7 +87,7 @@ export function parseYamlFile(content: Uint8Array, file: string): YamlFile {
         only = document;
       }
     } catch (error) {
-      throw new TrueupError("input", [problemOf(error, piece, file)]);
+      throw inputError([problemOf(error, piece, file)]);
     }
   }
   return { value: only?.value ?? null, warnings, lineOf: (path) => only?.position.lineOf(path) ?? 1 };

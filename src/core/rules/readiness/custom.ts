@@ -1,7 +1,7 @@
 // The `readiness` setting: which kinds its rules apply to, and what they make of an object.
 
 import { uniqueBy } from "../../collections.js";
-import { TrueupError } from "../../errors.js";
+import { inputError } from "../../errors.js";
 import { appliesTo, type KindNames, namesOfKind } from "../../fields/field-rules.js";
 import { distance } from "../../nearest.js";
 import { equal } from "../../objects/json.js";
@@ -83,7 +83,7 @@ export function checkCustomKinds(
     const meant = kinds.find(({ ref, resource }) => namesOfKind(ref, resource).some(isNear));
     if (meant) {
       const message = `the readiness rule for ${rule.kind} fits no kind. Did you mean ${groupKind(meant.ref)}?`;
-      throw new TrueupError("input", message);
+      throw inputError(message);
     }
   }
 }

@@ -1,13 +1,13 @@
 // The expressions of `kubectl wait --for`, as kubectl's pkg/cmd/wait reads and tests them.
 
-import { orNothing, TrueupError } from "../../errors.js";
+import { inputError, orNothing } from "../../errors.js";
 import { follow } from "../../jsonpath/evaluate.js";
 import { pathOf, type Step } from "../../jsonpath/parse.js";
 import { type Json, listAt, textAt } from "../../objects/json.js";
 import type { KubeObject } from "../../objects/object.js";
 import { generationIn, isStale, statusWords, wordsOf } from "./health.js";
 
-export type WaitFor =
+type WaitFor =
   | { readonly type: "condition"; readonly name: string; readonly status: string }
   /** Without a `value`, it holds when the path finds anything. */
   | { readonly type: "jsonpath"; readonly text: string; readonly path: Step[]; readonly value?: string };
@@ -27,7 +27,7 @@ const SYNTAX = "condition=TYPE[=STATUS] or jsonpath={PATH}[=VALUE]";
 const JSONPATH = /^jsonpath=('?)(?:\{([^{}]+)\}|((?:[^{}=[']|\[[^\]]*\])+))\1(?:=(?!=)(.*))?$/s;
 
 function refuse(text: string, why: string): never {
-  throw new TrueupError("input", `cannot read ${JSON.stringify(text)}: ${why}`);
+  throw inputError(`cannot read ${JSON.stringify(text)}: ${why}`);
 }
 
 export function parseWaitFor(text: string): WaitFor {

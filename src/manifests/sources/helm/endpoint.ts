@@ -24,7 +24,7 @@ export interface Endpoint {
   close(): void;
 }
 
-export interface Serving {
+interface Serving {
   readonly cluster: ChartCluster;
   /** What the templates see. */
   readonly apis: ServedApis;

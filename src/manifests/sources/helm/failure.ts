@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { TrueupError } from "../../../core/errors.js";
+import { inputError, type TrueupError } from "../../../core/errors.js";
 import type { Json } from "../../../core/objects/json.js";
 import { hide, leaves } from "../../../core/objects/redact.js";
 import { redactUrl } from "../../source.js";
@@ -27,7 +27,7 @@ export async function renderFailure(
     ...(source.values ?? []).map((file) => ` -f ${file}`),
   ];
   const why = diagnosis(stderr, `helm template ${source.release} ${shown}${flags.join("")}`, own);
-  return new TrueupError("input", `helm could not render chart ${shown}${why}`);
+  return inputError(`helm could not render chart ${shown}${why}`);
 }
 
 /** What a chart says through `required` or `fail`. It is written for the user, but may quote values. */

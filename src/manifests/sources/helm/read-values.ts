@@ -1,7 +1,7 @@
 // A chart's values go through the same steps as manifests. What they come to reaches Helm on its standard input.
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
-import { messageOf, orNothing, TrueupError } from "../../../core/errors.js";
+import { inputError, messageOf, orNothing, type TrueupError } from "../../../core/errors.js";
 import { isObject, type Json, type JsonObject, mergeMaps } from "../../../core/objects/json.js";
 import { valueAt } from "../../../core/objects/path.js";
 import { leaves } from "../../../core/objects/redact.js";
@@ -23,7 +23,7 @@ async function parsed(text: string, file: string, options: ReadOptions, reading:
   const { documents, pathsIn } = await decrypt(text, file, options, reading, { lastKeyWins: true });
   const maps = documents.map(({ value, position }) => {
     const refuse = (message: string, line: number): TrueupError =>
-      new TrueupError("input", [{ message, source: { file, line } }]);
+      inputError([{ message, source: { file, line } }]);
     if (!isObject(value)) throw refuse("a values file must hold a map", position.lineOf([]));
     const [left] = pathsWhere(value, isCiphertext);
     if (left)
@@ -59,7 +59,7 @@ async function fromFiles(
   // Helm reads its standard input once, so the files before and after such a one are merged here too.
   const all: Values[] = [];
   for (const { file, bytes } of files) {
-    if (bytes instanceof Error) throw new TrueupError("input", `cannot read ${file}: ${bytes.message}`);
+    if (bytes instanceof Error) throw inputError(`cannot read ${file}: ${bytes.message}`);
     reading.charge(bytes.length, file);
     all.push(await parsed(decodeText(bytes, file), file, options, reading));
   }

@@ -1,4 +1,4 @@
-import { TrueupError } from "../../../core/errors.js";
+import { inputError } from "../../../core/errors.js";
 import { decodeText } from "../../../core/text.js";
 import type { Reading } from "../../reading.js";
 import { type HelmSource, type ReadOptions, redactUrl } from "../../source.js";
@@ -26,7 +26,7 @@ async function onChart(
   const chart = source.repo ? source.helm : operand(source.helm, options.cwd);
   const where = flagsOf({ version: source.version, repo: source.repo });
   const result = await runProgram("helm", [...args, ...where, "--", ...operands, chart], options, reading);
-  if (!result) throw new TrueupError("input", `rendering chart ${shown} needs helm; install it on PATH`);
+  if (!result) throw inputError(`rendering chart ${shown} needs helm; install it on PATH`);
   if (!result.ok) return { stderr: result.stderr };
   // Helm reports a pull from a registry on stdout, before the first document.
   const output = decodeText(result.stdout, shown).replace(/^(?:(?:Pulled|Digest): .*\n)+/, "");
@@ -64,8 +64,7 @@ export async function serverFlags(options: ReadOptions, reading: Reading): Promi
   const result = await runProgram("helm", ["version", "--template={{.Version}}"], options, reading);
   const [version, major, minor] = /v(\d+)\.(\d+)/.exec(Buffer.from(result?.stdout ?? []).toString()) ?? [];
   if (major === "3" && Number(minor) < FIRST_MINOR) {
-    throw new TrueupError(
-      "input",
+    throw inputError(
       `helm ${version} cannot render a chart for a cluster; install Helm 3.${FIRST_MINOR} or later`,
     );
   }
