@@ -28,6 +28,8 @@ export interface Desired {
 
 /** A desired object beside what the cluster holds. */
 export interface Observed extends Desired {
+  /** What history is to hold, where `manifest` has been given a live value that cannot go back. */
+  readonly asStated?: KubeObject;
   readonly live: KubeObject | undefined;
   /** Where the manifest or the live object holds sensitive values. */
   readonly sensitive: readonly Pattern[];
@@ -114,6 +116,8 @@ export interface PlannedPrune extends Staged {
   readonly unverified?: string;
   /** The fields that `mask` rules pick in the object. */
   readonly masked?: readonly Pattern[];
+  /** It goes only after its dependents. */
+  readonly foreground?: true;
   /** The merge patch that untracks. There is none where the marks are no longer ours. */
   readonly patch?: { readonly metadata: JsonObject };
 }
@@ -136,10 +140,10 @@ export function withLive(desired: Desired, live: KubeObject | undefined): Omit<O
 /** The object without anything that a plan has said of it, so that it can be planned again. */
 export function unplanned(object: Observed): Observed {
   const { key, ref, resource, source, masked, ignored, nonMember, previous } = object;
-  const { live, adopting, autoscaler, terminating, restarts } = object;
+  const { live, adopting, autoscaler, terminating, restarts, asStated } = object;
   const manifest = restarts ? withRestartCount(object.manifest, restarts) : object.manifest;
   const desired = { key, ref, resource, source, manifest, masked, ignored, nonMember, previous };
-  return { ...withLive(desired, live), adopting, autoscaler, terminating, restarts };
+  return { ...withLive(desired, live), adopting, autoscaler, terminating, restarts, asStated };
 }
 
 /** Whether the object is deleted together with what it owns, and created again. */

@@ -137,7 +137,9 @@ export function resumed(create: PlannedWrite, saved: KubeObject, policy: Policy)
   const proposal = propose(create, saved, create.write.applied, policy);
   const carried = proposal.liveOnly.filter(({ decision }) => decision !== "drop");
   const after = proposal.replacement(carried).body;
-  const isCarried = ({ path }: Difference): boolean =>
+  // A field that only the dry-run has is a default, which the server will set again.
+  const isCarried = ({ path, after: value }: Difference): boolean =>
+    value !== undefined ||
     carried.some(
       (each) =>
         each.decision !== "ask-server" && (startsWith(path, each.path) || startsWith(each.path, path)),

@@ -12,7 +12,7 @@ import type { Entry } from "./fingerprint.js";
 import { copyFinder, onlyCopiesFrom } from "./origins.js";
 import type { RevisionContent, StackRecord, StoredManifest } from "./record.js";
 
-type Storable = Pick<Observed, "ref" | "manifest" | "source" | "sensitive">;
+type Storable = Pick<Observed, "ref" | "manifest" | "asStated" | "source" | "sensitive">;
 
 export function withoutSecretValues(
   { manifest, source, sensitive: withheld }: Storable,
@@ -50,7 +50,8 @@ export function storedManifests(
     objects.map(({ manifest }) => manifest),
     recordNamespace,
   );
-  return stored.map((each) => {
+  return stored.map((given) => {
+    const each = given.asStated ? { ...given, manifest: given.asStated } : given;
     const hidden = each.ref.namespace !== recordNamespace && withoutSecretValues(each, sensitiveValues);
     if (hidden && !(hidden.withheld?.length === 0 && onlyCopiesFrom(secrets, each.manifest, sensitiveValues)))
       return hidden.redacted ? { ...hidden, copies: copiesOf(hidden.object, each.manifest) } : hidden;

@@ -1,20 +1,23 @@
 import { PODS } from "../../cluster/resources.js";
 import { mapPool } from "../../core/collections.js";
+import { withoutYieldedFields } from "../../core/fields/propose.js";
 import { dig, entries, own } from "../../core/objects/json.js";
 import { describe, groupKind, type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
 import type { Observed, PlannedPrune } from "../../core/plan/change.js";
 import { type Growing, growingOf, isHalfRecreated, shrinkProblems } from "../../core/plan/growth.js";
 import type { Selection } from "../../core/plan/select-prunes.js";
+import { manifestsByKey } from "../../core/record/content.js";
 import {
   hasClaimTemplates,
   isLarger,
   isNumbered,
+  type Resize,
   resizesBetween,
   withSizes,
 } from "../../core/rules/claim-templates.js";
 import { STATEFUL_SET } from "../../core/rules/rollouts.js";
+import { latestContent } from "../../inventory/history.js";
 import { readCopy } from "../../inventory/statefulset-copy.js";
-import type { Session } from "../session.js";
 import type { Observing } from "./observe.js";
 
 interface Growths {
@@ -34,7 +37,7 @@ export async function observeGrowths(
   const { session, request, record, entries, problems } = context;
   const { prunes, forgotten } = selection;
   if (request.verbatim) return { observed: given, growing: new Map(), selection };
-  const observed = request.fromHistory ? given.map((each) => withLargerSizes(each, session)) : given;
+  const observed = await withLargerSizes(given, context);
   const { unfinished, revisions = [] } = record?.index ?? {};
   const afterFailure = unfinished !== undefined || revisions.at(-1)?.outcome === "failed";
   const sets = observed.filter(({ manifest }) => hasClaimTemplates(manifest));
@@ -66,14 +69,39 @@ export async function observeGrowths(
   return { observed, growing, selection: { ...selection, prunes: [...prunes, ...removals] } };
 }
 
-/** A revision from before a growth can still be returned to, in all but the size. */
-function withLargerSizes(observed: Observed, session: Session): Observed {
-  const { ref, live, manifest } = observed;
-  if (!live || !hasClaimTemplates(manifest)) return observed;
-  const shrinking = resizesBetween(live, manifest).filter(({ from, to }) => isLarger(from, to));
-  for (const { template } of shrinking)
-    session.warn({ message: `${describe(ref)}: its claim template "${template}" keeps its larger size` });
-  return { ...observed, manifest: withSizes(manifest, shrinking, "from") };
+const shrinksBetween = (old: KubeObject, manifest: KubeObject): Resize[] =>
+  resizesBetween(old, manifest).filter(({ from, to }) => isLarger(from, to));
+
+const shrinksOf = (each: Observed): Resize[] =>
+  each.live && hasClaimTemplates(each.manifest)
+    ? shrinksBetween(each.live, withoutYieldedFields(each.manifest, each, each.live))
+    : [];
+
+/**
+ * A template keeps its larger size where nobody asks for a smaller one: in a revision from before a growth, and where
+ * somebody else has enlarged it since the last run.
+ */
+async function withLargerSizes(
+  all: readonly Observed[],
+  { session, request: { fromHistory }, record }: Observing,
+): Promise<readonly Observed[]> {
+  if (all.every((each) => shrinksOf(each).length === 0)) return all;
+  const last = manifestsByKey(
+    record && !fromHistory ? await latestContent(session.client, record) : undefined,
+  );
+  return all.map((each) => {
+    const { key, ref, manifest } = each;
+    const previous = last.get(key)?.object;
+    const isAskedFor = ({ template }: Resize): boolean =>
+      !previous ||
+      !hasClaimTemplates(previous) ||
+      shrinksBetween(previous, manifest).some((other) => other.template === template);
+    const kept = shrinksOf(each).filter((resize) => fromHistory || !isAskedFor(resize));
+    for (const { template } of kept)
+      session.warn({ message: `${describe(ref)}: its claim template "${template}" keeps its larger size` });
+    if (kept.length === 0) return each;
+    return { ...each, manifest: withSizes(manifest, kept, "from"), asStated: manifest };
+  });
 }
 
 /** The pods that would have gone with the StatefulSet, had it been there to be pruned. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { eventually, get, patch, patchStatus } from "../../support/cluster.js";
+import { create, eventually, get, patch, patchStatus, remove } from "../../support/cluster.js";
 import { execute, planRollback } from "../../support/engine.js";
 import { startProxy } from "../../support/proxy.js";
 import {
@@ -13,7 +13,7 @@ import {
   storageClass,
   untilAdopted,
 } from "./databases.js";
-import { actions, blocks, configMap, connectAs, failure } from "./support.js";
+import { actions, blocks, configMap, connectAs, failure, packed, Site, unpacked } from "./support.js";
 
 test.concurrent.for(["set", "merge"] as const)("%s grows every claim, and no pod restarts", async (mode) => {
   const policy = { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete" } };
@@ -73,6 +73,31 @@ test.concurrent("a smaller size and a class that cannot expand are errors, and a
   expect((await claimsOf(site)).map(({ size }) => size)).toEqual(["2Gi", "2Gi"]);
 });
 
+test.concurrent.for(["set", "merge"] as const)(
+  "%s keeps a template that somebody else has enlarged",
+  async (mode) => {
+    const site = await Site.fresh();
+    const sized = (size: string, spec = {}) => [database("none", size, { replicas: 0, ...spec })];
+    await site.run(sized("2Gi"), { mode });
+    const { metadata, spec, ...rest } = await get(site.at("db", "StatefulSet"));
+    await remove(site.at("db", "StatefulSet"));
+    spec.volumeClaimTemplates[0].spec.resources.requests.storage = "5Gi";
+    await create({
+      ...rest,
+      spec,
+      metadata: { ...metadata, uid: undefined, resourceVersion: undefined, managedFields: undefined },
+    });
+
+    for (const minReadySeconds of [3, 7]) {
+      const { warnings } = await site.run(sized("2Gi", { minReadySeconds }), { mode });
+      expect(warnings).toMatchObject([{ message: expect.stringContaining("keeps its larger size") }]);
+    }
+    const after = await get(site.at("db", "StatefulSet"));
+    expect([sizeOf(after), after.spec.minReadySeconds]).toEqual(["5Gi", 7]);
+    await expect(site.plan(sized("1Gi"), { mode })).rejects.toThrow("cannot shrink");
+  },
+);
+
 test.concurrent("an undo puts the old StatefulSet back around its pods, and names the claims that stay", async () => {
   const { site, className, set } = await runningDatabase();
   const [pods, before] = [await podsOf(site), await get(set)];
@@ -129,8 +154,20 @@ test.concurrent("the pods of a StatefulSet that a failed growth left deleted are
       .over(await connectAs(await startProxy(refuse, { onTestFinished })))
       .run([database(className, "2Gi")]),
   );
-  const [{ fields }] = (await site.plan([database(className, "2Gi")])).changes;
-  expect(fields.map(({ path }) => path).join()).toMatch(/spec.replicas.*reloaded.*storage/);
+  const paths = async () =>
+    (await site.plan([database(className, "2Gi")])).changes[0].fields.map(({ path }) => path);
+  expect(await paths()).toEqual([
+    "spec.replicas",
+    expect.stringContaining("annotations"),
+    expect.stringContaining("storage"),
+  ]);
+  const copy = await get(site.at("trueup-statefulset.db", "Secret"));
+  const edited = unpacked(copy.data.object);
+  Object.assign(edited.object.spec.template.spec, { hostPID: true, dnsPolicy: "Default" });
+  await patch(copy, { data: { object: packed(edited) } });
+  expect(await paths()).toEqual(
+    expect.arrayContaining(["spec.template.spec.hostPID", "spec.template.spec.dnsPolicy"]),
+  );
   expect(actions(await site.run([configMap("a")]))).toEqual([
     "create a",
     "delete db-0",
