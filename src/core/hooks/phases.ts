@@ -3,14 +3,14 @@
 import { PLAIN, type Wave } from "../graph/order.js";
 import { HELM_HOOK } from "../objects/lifecycle-hooks.js";
 import { groupKind, type KubeObject } from "../objects/object.js";
-import type { PlannedChange, PlannedWrite } from "../plan/change.js";
+import type { PlannedChange, PlannedPrune, PlannedWrite } from "../plan/change.js";
 import { hasCrdMark } from "../plan/chart-crds.js";
 import { GONE, prunePhases, type Schedule, type SchedulePhase } from "../plan/phase.js";
 import type { Planning } from "../plan/request.js";
 import type { Scheduling } from "../plan/schedule.js";
 import { definedKind, definesKind, isContainer, isNamespace, isRecordNamespace } from "../rules/kinds.js";
 import type { PlannedHook } from "./planned.js";
-import { isOldHookObject, TIMING } from "./select.js";
+import { isOldHookObject, isStillRunning, TIMING } from "./select.js";
 
 const isHelm = ({ stated }: PlannedHook): boolean => stated.annotation === HELM_HOOK;
 
@@ -60,21 +60,33 @@ function without(phases: readonly SchedulePhase[], moved: ReadonlySet<PlannedCha
   });
 }
 
-/** The only members that are written before the first hook: what a hook cannot exist without, and a chart's new CRDs. */
-function neededFirst(phases: readonly SchedulePhase[], hooks: readonly PlannedHook[]): PlannedWrite[] {
-  const before = hooks.filter(({ event }) => TIMING[event] === "before");
+/** The members that are written ahead of the hooks: what a hook cannot exist without, and a chart's new CRDs. */
+function neededBy(phases: readonly SchedulePhase[], hooks: readonly PlannedHook[]): PlannedWrite[] {
   return phases
     .flatMap((phase) => (phase.op === "write" ? phase.changes : []))
     .filter(
       (change) =>
         change.action === "create" &&
-        (holdsAny(
-          change.manifest,
-          change,
-          hooks.filter(({ event }) => TIMING[event] === "before" || event === "sync"),
-        ) ||
-          (hasCrdMark(change.manifest) && before.some(isHelm))),
+        (holdsAny(change.manifest, change, hooks) || (hasCrdMark(change.manifest) && hooks.some(isHelm))),
     );
+}
+
+function writing(changes: readonly PlannedWrite[]): SchedulePhase[] {
+  const keys = changes.filter(({ manifest }) => definesKind(manifest)).map(({ key }) => key);
+  return [
+    ...(changes.length > 0 ? [{ op: "write", changes, provisional: new Set<string>() } as const] : []),
+    ...(keys.length > 0 ? [{ op: "wait", until: "ready", keys } as const] : []),
+  ];
+}
+
+function pruning(changes: readonly PlannedPrune[]): SchedulePhase[] {
+  return changes.length > 0 ? [...prunePhases(changes), GONE] : [];
+}
+
+/** A Namespace or a CRD goes after the hooks that it may hold. */
+function clearing(hooks: readonly PlannedHook[]): SchedulePhase {
+  const rank = ({ change }: PlannedHook): number => Number(isContainer(change.manifest));
+  return { op: "clear-hooks", hooks: hooks.toReversed().sort((a, b) => rank(a) - rank(b)) };
 }
 
 /** A `Sync` hook starts once its wave is written and the earlier ones are ready. */
@@ -90,7 +102,8 @@ function amongWaves(
     const at = result.findLastIndex(
       (each) =>
         each.op === "run-hooks" ||
-        (each.op === "write" && each.changes.some((change) => waveOf(change) <= wave)),
+        ((each.op === "write" || each.op === "recreate-around-pods") &&
+          each.changes.some((change) => waveOf(change) <= wave)),
     );
     const keys = objects.filter((each) => waveOf(each) < wave).map(({ key }) => key);
     result.splice(
@@ -114,13 +127,17 @@ export function withHookPhases(
   const endsStack = planning.request.after === "delete-record";
   const at = (timing: string): PlannedHook[] => hooks.filter(({ event }) => TIMING[event] === timing);
   const [after, onFailure] = [at("after"), at("on-failure")];
-  const first = neededFirst(schedule.locked, hooks);
+  const first = neededBy(schedule.locked, at("before"));
+  const second = neededBy(schedule.locked, at("during")).filter((change) => !first.includes(change));
+  const old = prunes.filter((prune) => isOldHookObject(prune, planning) && !isContainer(prune.live));
+  // Two migrations must not run at once, whatever their names.
+  const overlapping = old.filter(({ live }) => isStillRunning(live));
   // Today's hooks may still use what earlier ones left, such as an account.
-  const last = prunes.filter((prune) => isOldHookObject(prune, planning) && !isContainer(prune.live));
+  const last = old.filter((prune) => !overlapping.includes(prune));
   const marking = schedule.locked.filter(({ op }) => op === "mark-namespace");
   const rest = without(
     schedule.locked.filter((phase) => !marking.includes(phase)),
-    new Set([...first, ...last]),
+    new Set([...first, ...second, ...old]),
   );
   // Post hooks count on the members being ready, with or without `--wait`.
   const main = amongWaves(rest, at("during"), scheduling).map((phase) =>
@@ -143,11 +160,10 @@ export function withHookPhases(
 
   const argo = hooks.filter((hook) => !isHelm(hook));
   const succeeding = hooks.filter((hook) => hook.deletedOn.success);
-  const definitions = first.filter(({ manifest }) => definesKind(manifest)).map(({ key }) => key);
   const locked: SchedulePhase[] = [
     ...marking,
-    ...(first.length > 0 ? [{ op: "write", changes: first, provisional: new Set<string>() } as const] : []),
-    ...(definitions.length > 0 ? [{ op: "wait", until: "ready", keys: definitions } as const] : []),
+    ...writing(first),
+    ...pruning(overlapping.map((prune) => ({ ...prune, foreground: true }))),
     {
       op: "on-failure",
       attempts: [
@@ -166,14 +182,12 @@ export function withHookPhases(
       ].filter((phases) => phases.length > 0),
     },
     ...event(at("before")),
+    ...writing(second),
     ...main,
     ...event(after),
-    ...deleting(
-      endsStack
-        ? hooks.filter(({ change }) => !isContainer(change.manifest))
-        : succeeding.filter((hook) => !isHelm(hook)),
-    ),
-    ...(last.length > 0 ? [...prunePhases(last), GONE] : []),
+    ...deleting(succeeding.filter((hook) => !isHelm(hook))),
+    ...pruning(last),
+    ...(endsStack ? [clearing(hooks)] : []),
     ...closing,
   ];
   return { ...schedule, locked };

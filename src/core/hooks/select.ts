@@ -10,9 +10,10 @@ import { isPrune, type PlannedChange } from "../plan/change.js";
 import type { Planning } from "../plan/request.js";
 import type { PruneCandidate } from "../plan/snapshot.js";
 import type { RecordIndex, StoredManifest } from "../record/record.js";
-import { installOrder, runsToCompletion } from "../rules/hooks.js";
+import { completionOf, installOrder, runsToCompletion } from "../rules/hooks.js";
 import { isContainer, isNamespace } from "../rules/kinds.js";
 import { HELM } from "../rules/markers.js";
+import { healthOf } from "../rules/readiness.js";
 import { hookRef, type StatedHook } from "./stated.js";
 
 /** When in a run the hooks of each event start. */
@@ -153,9 +154,15 @@ export function leavingHookObjects(
     const isEarlierRun = stated.has(keyOf({ ...refOf(live), name: prefix }));
     return (
       lifecycleHookOf(live)?.deletePolicies.includes("hook-succeeded") ||
+      (isEarlierRun && options.hooks !== false && isStillRunning(live)) ||
       (!isEarlierRun && (runsToCompletion(live) || closing.has(live.metadata.namespace ?? "")))
     );
   });
+}
+
+/** A run that was killed, or gave up waiting, leaves its hook running. */
+export function isStillRunning(live: KubeObject): boolean {
+  return runsToCompletion(live) && !["ready", "failed"].includes(completionOf(live, healthOf(live)).state);
 }
 
 /** Whether the change prunes what a hook left, which was never a member. */

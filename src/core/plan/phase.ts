@@ -13,6 +13,8 @@ export type HookPhase =
       readonly hooks: readonly PlannedHook[];
       readonly state?: "done" | "failed";
     }
+  /** Deletes what the hooks of a stack's delete have made, unless a guard protects it. */
+  | { readonly op: "clear-hooks"; readonly hooks: readonly PlannedHook[] }
   /** Does nothing by itself. If a later phase fails, these run, each whatever became of the one before. */
   | { readonly op: "on-failure"; readonly attempts: readonly (readonly SchedulePhase[])[] };
 

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, TrueupError } from "../../core/errors.js";
 import type { SchedulePhase, Wait } from "../../core/plan/phase.js";
+import { clearHooks } from "./clear-hooks.js";
 import { deleteAhead, putBack } from "./delete-first.js";
 import { growClaim, growStatefulSet } from "./growth.js";
 import { deleteHooks, runHooks } from "./hooks.js";
@@ -70,6 +71,8 @@ function runPhase(run: Run, phase: SchedulePhase): Promise<void> {
       return runHooks(run, phase.hooks);
     case "delete-hooks":
       return deleteHooks(run, phase);
+    case "clear-hooks":
+      return clearHooks(run, phase.hooks);
     case "on-failure":
       return Promise.resolve();
     case "delete-first":

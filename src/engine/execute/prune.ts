@@ -1,5 +1,5 @@
 import { ApiError, attempt, retryOnConflict } from "../../cluster/api-error.js";
-import { addressOf } from "../../cluster/client.js";
+import { addressOf, type DeleteOptions } from "../../cluster/client.js";
 import { discover } from "../../cluster/discovery.js";
 import { hasMarks } from "../../core/objects/marks.js";
 import { groupKind, type KubeObject } from "../../core/objects/object.js";
@@ -57,7 +57,8 @@ export function pruneIfUnchanged(run: Run, change: PlannedPrune): Promise<Watche
         if (patch) await run.send(change, (client) => client.mergePatch(address, { metadata }));
         return undefined;
       }
-      const options = { ...request.deletes, uid, resourceVersion };
+      const propagation = change.foreground ? "Foreground" : request.deletes?.propagation;
+      const options: DeleteOptions = { ...request.deletes, propagation, uid, resourceVersion };
       const object = deletionTimestamp
         ? live
         : await run.send(change, (client) => client.delete(address, options));

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { freshNamespace, helm } from "../../support/cluster.js";
 import { execute, planRollback } from "../../support/engine.js";
+import { helm3 } from "../../support/programs.js";
 import { read } from "../../unit/manifests/support.js";
 import { chartOf } from "../charts/releases.js";
 import { configMap, Site } from "../safety/support.js";
@@ -24,25 +25,35 @@ const chartAt = (version: string, image = "passes") =>
     ],
   });
 
-test("Helm and trueup run the same Jobs in the same order, and leave the same ones", async ({
+test("Helm 3, Helm 4 and trueup run the same Jobs in the same order, and leave the same ones", async ({
   onTestFinished,
 }) => {
-  const [theirs, site] = await Promise.all([freshNamespace(), Site.fresh()]);
-  const [byHelm, byUs] = [theirs, site.namespace].map((each) => runJobs(each, onTestFinished));
-  const run = async (...args: string[]) => (await helm([...args, "-n", theirs], { check: false })).code === 0;
+  const site = await Site.fresh();
+  const byUs = runJobs(site.namespace, onTestFinished);
+  const helms = await Promise.all(
+    [helm3, helm].map(async (program) => {
+      const namespace = await freshNamespace();
+      const run = async (args: string[]) =>
+        (await program([...args, "-n", namespace], { check: false })).code === 0;
+      return { namespace, run, ...runJobs(namespace, onTestFinished) };
+    }),
+  );
   const sync = async (chart: string) =>
     site.run((await read([{ helm: chart, release: "app" }], chart)).manifests.map(({ object }) => object));
   const compare = async (args: string[], ours: () => Promise<unknown>, succeeds = true) => {
     const outcomes = await Promise.all([
-      run(...args),
+      ...helms.map(({ run }) => run(args)),
       ours().then(
         () => true,
         () => false,
       ),
     ]);
-    const jobs = byHelm.take();
-    expect([outcomes, byUs.take()]).toEqual([[succeeds, succeeds], jobs]);
-    if (args[0] !== "uninstall") expect(await jobsIn(site.namespace)).toEqual(await jobsIn(theirs));
+    const jobs = byUs.take();
+    expect(outcomes).toEqual([succeeds, succeeds, succeeds]);
+    for (const { namespace, take } of helms) {
+      expect(jobs).toEqual(take());
+      if (args[0] !== "uninstall") expect(await jobsIn(site.namespace)).toEqual(await jobsIn(namespace));
+    }
     return jobs;
   };
   const [one, two, broken] = [chartAt("1"), chartAt("2"), chartAt("3", "fails")];

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { create, freshNamespace, get } from "../../support/cluster.js";
+import { create, freshNamespace, get, uniqueName } from "../../support/cluster.js";
 import { execute, planDelete, planEject } from "../../support/engine.js";
 import { startProxy } from "../../support/proxy.js";
 import {
@@ -7,13 +7,15 @@ import {
   claim,
   configMap,
   connectAs,
+  customKind,
   failure,
   isMarked,
+  namespaceNamed,
   Site,
   secret,
   unpacked,
 } from "../safety/support.js";
-import { helmHook, hooksOf } from "./support.js";
+import { argoHook, generated, helmHook, hooksOf, job, jobsIn, runJobs } from "./support.js";
 
 const guardsOf = ({ hooks }) =>
   hooks.flatMap(({ name, blockedBy = [] }) => blockedBy.map(({ guard }) => `${guard} ${name}`));
@@ -61,6 +63,53 @@ test.concurrent("a hook's deletes pass the guards and keep markers", async () =>
     2,
     ["delete a", "delete once", "delete scratch", "untrack kept"],
   ]);
+});
+
+test.concurrent("a delete removes the CRD that its hooks made, and leaves a new claim whatever it allows", async () => {
+  const site = await Site.fresh();
+  const { crd } = customKind();
+  const last = helmHook("pre-delete");
+  await site.run([configMap("a"), claim("backup", last), { ...crd, metadata: { ...crd.metadata, ...last } }]);
+  const { warnings } = await site.delete({ allow: ["history", "data-loss"] });
+  expect(warnings).toMatchObject([{ message: expect.stringMatching(/backup stays: its stored data/) }]);
+  const backup = await get(site.at("backup", "PersistentVolumeClaim"));
+  expect([await get(crd), backup.metadata.deletionTimestamp, isMarked(backup)]).toEqual([
+    undefined,
+    undefined,
+    false,
+  ]);
+});
+
+test.concurrent("a generated hook that is still running goes before the next starts, and one that has ended stays", async ({
+  onTestFinished,
+}) => {
+  const site = await Site.fresh();
+  const objects = (value: string) => [configMap("a", value), generated(job("migrate-", always))];
+  await failure(site.run(objects("1"), {}, { timeoutMs: 0 }));
+  const [running] = await jobsIn(site.namespace);
+  const beside: string[][] = [];
+  const proxy = await startProxy(
+    async ({ write, method, path }) => {
+      if (write && method === "PATCH" && path.includes("/jobs/") && beside.push(await jobsIn(site.namespace)))
+        runJobs(site.namespace, onTestFinished);
+    },
+    { onTestFinished },
+  );
+  expect(actions(await site.over(await connectAs(proxy)).run(objects("1")))).toEqual([
+    "create a",
+    `delete ${running}`,
+  ]);
+  expect([beside, actions(await site.plan(objects("2")))]).toEqual([[[]], ["update a"]]);
+});
+
+test.concurrent("a failed PreSync hook leaves the Namespace of a Sync hook unwritten", async () => {
+  const [site, namespace] = [await Site.fresh(), uniqueName()];
+  const hooks = [
+    job("first", argoHook("PreSync")),
+    configMap("among", "1", { namespace, ...argoHook("Sync") }),
+  ];
+  const { plan } = await failure(site.run([namespaceNamed(namespace), ...hooks], {}, { timeoutMs: 0 }));
+  expect([plan.outcome, await get(namespaceNamed(namespace))]).toEqual(["failed", undefined]);
 });
 
 test.concurrent("a member that becomes a hook stays, and a hook can become a member", async () => {
