@@ -21,6 +21,7 @@ export function chartCluster(
   connection: Connection,
   options: Pick<PlanOptions, "stack" | "namespace" | "cluster">,
   { signal, lockTimeoutMs, onLookup }: ChartHooks = {},
+  known?: readonly Member[],
 ): ChartCluster {
   // The plan reports on the lock and on deprecated kinds, so this session says nothing.
   const session = new Session(connection, { signal });
@@ -34,7 +35,7 @@ export function chartCluster(
       written: entry.seen !== undefined,
     }));
   };
-  let members: Promise<Member[]> | undefined;
+  let members = known && Promise.resolve(known);
   let apis: Promise<ServedApis> | undefined;
   const answers = new Map<string, Promise<Json | undefined>>();
   const cluster: ChartCluster = {
@@ -54,6 +55,7 @@ export function chartCluster(
       answers.set(path, answer);
       return answer;
     },
+    afresh: (now) => chartCluster(connection, options, { signal }, now),
   };
   return cluster;
 }

@@ -3,12 +3,13 @@ import { failOnError } from "../core/effects/effects.js";
 import { inputError, TrueupError } from "../core/errors.js";
 import { hideInError } from "../core/objects/hide-values.js";
 import { planDifferences } from "../core/plan/approve.js";
+import type { PlannedPrune } from "../core/plan/change.js";
 import type { SchedulePhase } from "../core/plan/phase.js";
 import { hasWork, type Plan, RunError } from "../core/plan/plan.js";
 import { blockedError } from "../core/plan/public-plan.js";
 import { completesFailedRun, isOutdated } from "../core/record/next-record.js";
 import type { StackRecord } from "../core/record/record.js";
-import { undoablePhases, undoesOnFailure } from "../core/undo/reach.js";
+import { undoesOnFailure, whyNotUndone } from "../core/undo/reach.js";
 import { updateParent } from "../inventory/applyset.js";
 import { latestContent } from "../inventory/history.js";
 import type { ExecuteOptions } from "./events.js";
@@ -138,10 +139,17 @@ async function undoingFailure(run: Run, work: Promise<void>, locked?: LockedReco
 }
 
 /** Whoever interrupts a run wants it to stop, and a run that has lost its lock may not write. */
-function isToBeUndone({ prepared, options, results, phase, session }: Run, error: TrueupError): boolean {
+function isToBeUndone(run: Run, error: TrueupError): boolean {
+  const { prepared, options, results, phase, session } = run;
   if (!undoesOnFailure(prepared) || !phase || results.size === 0) return false;
   if (options.signal?.aborted || error.code === "locked") return false;
-  if (undoablePhases(prepared.schedule).includes(phase)) return true;
-  session.warn({ message: "nothing is undone, because the new version is ready and only a prune failed" });
-  return false;
+  const deletes = (state: "done" | "failed"): PlannedPrune[] =>
+    prepared.prunes.filter(({ action, key }) => action === "delete" && results.get(key)?.state === state);
+  const terminating =
+    phase.op === "wait" && phase.until === "gone"
+      ? deletes("failed")
+      : run.terminating.map(({ change }) => change);
+  const why = whyNotUndone(prepared.schedule, { phase, deleted: deletes("done"), terminating });
+  if (why) session.warn({ message: `nothing is undone, because the new version is ready and ${why}` });
+  return !why;
 }

@@ -140,6 +140,8 @@ export interface Chart {
   renderAgain(inLaterSecond: boolean): Promise<void>;
   /** The same chart with a new first render. */
   anew(): Promise<Chart>;
+  /** What the next run will read of the chart, from the cluster as it is now and a stack with these members. */
+  readAgain(members: readonly (Ref & { readonly written: boolean })[]): Promise<Manifest[]>;
 }
 
 /** Which of a chart's objects a manifest is. */

@@ -28,11 +28,20 @@ function undoneBy(failure: Failure): RecordIndex["undone"] {
   return (input ? undefined : before.undone) ?? compact({ revision: failedRevision(failure), input });
 }
 
+/** An object of a hook that the failed run made a member, or pruned, is a hook's again. */
+function hooksOf({ before, failed }: Failure): RecordIndex["hooks"] {
+  const objects = uniqueBy(
+    [before, failed].flatMap(({ hooks }) => hooks?.objects ?? []),
+    keyOf,
+  );
+  return before.hooks ? { ...failed.hooks, objects } : failed.hooks;
+}
+
 /** The record before the undo's first write. It lists what the undo may create again, and refuses the input already. */
 export function recordDuringUndo(failure: Failure): RecordIndex {
   const { before, failed } = failure;
   const members = uniqueBy([...before.members, ...failed.members], keyOf);
-  return { ...failed, members, unfinished: {}, undone: undoneBy(failure) };
+  return { ...failed, members, hooks: hooksOf(failure), unfinished: {}, undone: undoneBy(failure) };
 }
 
 /** The manifests from before the failed run, with that run's own for the objects that stay as it left them. */
@@ -76,6 +85,7 @@ export function recordAfterUndo(
     ...failed,
     mode: before.members.length > 0 ? before.mode : failed.mode,
     members: [...members.values()],
+    hooks: hooksOf(failure),
     revisions: failed.revisions.map((each) =>
       each.revision === revision ? { ...each, undone: true } : each,
     ),

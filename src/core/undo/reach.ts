@@ -1,12 +1,14 @@
 // Which failures start an undo, and which changes an undo cannot take back.
 
 import { compact } from "../objects/json.js";
-import { isPrune, type PlannedChange } from "../plan/change.js";
+import { describe } from "../objects/object.js";
+import { isPrune, type PlannedChange, type PlannedPrune } from "../plan/change.js";
 import { hasCrdMark } from "../plan/chart-crds.js";
 import type { Schedule, SchedulePhase } from "../plan/phase.js";
 import { keyOfChange, type Plan } from "../plan/plan.js";
 import type { Planning } from "../plan/request.js";
 import { changesIn } from "../plan/schedule.js";
+import { runsToCompletion } from "../rules/hooks.js";
 import {
   type Irreversible,
   irreversibleCreate,
@@ -21,17 +23,35 @@ export function undoesOnFailure({ request }: Pick<Planning, "request">): boolean
   return request.options.rollbackOnFailure === true && request.after === "keep-record";
 }
 
+/** How far a failed run came. */
+export interface Stop {
+  readonly phase: SchedulePhase;
+  /** The deletes that are done. */
+  readonly deleted: readonly PlannedPrune[];
+  /** The deletes whose objects wait for finalizers. */
+  readonly terminating: readonly PlannedPrune[];
+}
+
 /**
- * The phases whose failure is undone. The prunes that end a run are not among them: the new version is up by
- * then, and the old one may have lost what it needs.
+ * Why a failure is not undone. Once the new version is ready, only deletes are left to fail, and a version that
+ * works is not given up for an old one that has lost what it needs.
  */
-export function undoablePhases({ locked }: Schedule): readonly SchedulePhase[] {
-  const decides = (phase: SchedulePhase): boolean =>
-    phase.op === "run-hooks" ||
-    phase.op === "write" ||
-    phase.op === "verify-and-write" ||
-    (phase.op === "wait" && phase.until === "ready");
-  return locked.slice(0, locked.findLastIndex(decides) + 1);
+export function whyNotUndone(
+  { locked }: Schedule,
+  { phase, deleted, terminating }: Stop,
+): string | undefined {
+  const decides = (each: SchedulePhase): boolean =>
+    each.op === "run-hooks" ||
+    each.op === "write" ||
+    each.op === "verify-and-write" ||
+    (each.op === "wait" && each.until === "ready");
+  if (locked.indexOf(phase) <= locked.findLastIndex(decides)) return undefined;
+  if (phase.op === "prune-together") return "the run may have given up its rights";
+  const [lost] = [
+    ...terminating,
+    ...deleted.filter(({ live }) => !runsToCompletion(live) && irreversibleDelete(live)),
+  ];
+  return lost && `${describe(lost.ref)} cannot be brought back`;
 }
 
 function irreversibleIn(change: PlannedChange): Irreversible | undefined {
@@ -53,7 +73,7 @@ function irreversibleIn(change: PlannedChange): Irreversible | undefined {
 /** The plan with a reason on each change that a failure would leave in place. */
 export function withIrreversible(plan: Plan, schedule: Schedule, planning: Planning): Plan {
   if (!undoesOnFailure(planning)) return plan;
-  const reached = changesIn({ ...schedule, locked: undoablePhases(schedule), afterLock: [] });
+  const reached = changesIn(schedule);
   const reasons = new Map(reached.map((change) => [change.key, irreversibleIn(change)?.reason]));
   const changes = plan.changes.map((change) =>
     compact({ ...change, irreversible: reasons.get(keyOfChange(change)) }),

@@ -150,7 +150,9 @@ function isDue(
       })
     );
   const { index } = record;
-  if (index.unfinished || standingFailure(index)) return true;
+  // An undo puts the earlier manifests back, and leaves the hooks' objects as the failed run made them.
+  const wasUndone = index.undone && index.revisions.at(-1)?.outcome === "failed";
+  if (index.unfinished || standingFailure(index) || wasUndone) return true;
   return (
     request.hooks?.on === "deploy" &&
     hooks.some((hook) => hasChanged(hook) || index.hooks?.installing?.includes(hook.key))

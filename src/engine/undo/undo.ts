@@ -2,6 +2,7 @@
 
 import { messageOf } from "../../core/errors.js";
 import type { GuardContext } from "../../core/guards/guard.js";
+import { chartsOf } from "../../core/objects/object.js";
 import { isPrune } from "../../core/plan/change.js";
 import { changeOf, identityOf } from "../../core/plan/public-plan.js";
 import { changesIn } from "../../core/plan/schedule.js";
@@ -16,7 +17,7 @@ import { Run } from "../execute/run.js";
 import type { LockedRecord } from "../execute/with-lock.js";
 import type { PreparedPlan } from "../plan.js";
 import { judge } from "./judge.js";
-import { revealGenerated, storeInput } from "./undone-input.js";
+import { inputAfterUndo, revealGenerated, storeInput } from "./undone-input.js";
 
 /** Plans and carries out the undo, and leaves its report on the failed run. Throws what stopped it. */
 export async function undo(failed: Run, locked: LockedRecord | undefined): Promise<void> {
@@ -72,7 +73,7 @@ function planOfUndo(
 /** Keeps the record true before the undo's first write and after its last. */
 async function recorded(
   locked: LockedRecord,
-  { prepared }: Run,
+  { prepared, hookObjects }: Run,
   run: Run,
   reversals: readonly Reversal[],
   work: () => Promise<void>,
@@ -109,6 +110,16 @@ async function recorded(
     };
     const stored = await locked.orWarn("the manifests could not be stored for status", store());
     const reverted = keysOf(reversals.filter(isReverted));
-    locked.record = { ...failed, index: recordAfterUndo(failure, { reverted, remaining, finished, stored }) };
+    const ended = { reverted, remaining, finished, stored };
+    locked.record = { ...failed, index: recordAfterUndo(failure, ended) };
+
+    const manifests = await prepared.request.manifests;
+    if (input && remaining.size + hookObjects.size > 0 && chartsOf(manifests).length > 0) {
+      const both = await inputAfterUndo(manifests, locked.record.index)
+        .then((next) => storeInput(client, prepared, failed.stack, next))
+        // A chart that cannot be rendered now will not be deployed again either.
+        .catch(() => input);
+      locked.record = { ...failed, index: recordAfterUndo({ ...failure, input: both }, ended) };
+    }
   }
 }

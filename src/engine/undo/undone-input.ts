@@ -7,9 +7,9 @@ import { unique } from "../../core/collections.js";
 import { orNothing, TrueupError } from "../../core/errors.js";
 import { type Json, listAt, stringifyJson, textAt } from "../../core/objects/json.js";
 import type { Stack } from "../../core/objects/marks.js";
-import { chartsOf, type Manifest } from "../../core/objects/object.js";
+import { chartsOf, type Manifest, RENDERED } from "../../core/objects/object.js";
 import type { PlannedRun } from "../../core/plan/planned-run.js";
-import type { Blob, StackRecord } from "../../core/record/record.js";
+import type { Blob, RecordIndex, StackRecord } from "../../core/record/record.js";
 import { inputText } from "../../core/undo/input.js";
 import { pack, readBlob, unpack, writeBlob } from "../../inventory/blobs.js";
 
@@ -34,7 +34,8 @@ export async function revealGenerated(manifests: readonly Manifest[]): Promise<v
  * is salted and slow, and takes in the UIDs of the objects in `uidsOf`, which only their own readers know.
  */
 async function digestOf(
-  { request, options, policy, objects }: Planned,
+  { options, policy, objects }: Planned,
+  manifests: readonly Manifest[],
   stack: Stack,
   salt: string,
   uidsOf: readonly Json[],
@@ -43,13 +44,31 @@ async function digestOf(
   const uids = objects.filter(({ key }) => keys.has(key)).map(({ live }) => live?.metadata.uid);
   const { selector, prune, namespace = stack.namespace } = options;
   const settings = [policy.mode, policy.exact === true, policy.ignore ?? [], selector ?? "", prune !== false];
-  const text = stringifyJson([inputText(await request.manifests, namespace), settings, uids.sort()]);
+  const text = stringifyJson([inputText(manifests, namespace), settings, uids.sort()]);
   const key = await promisify<string, string, number, Buffer>(scrypt)(text, salt, 16);
   return key.toString("base64url");
 }
 
+/** The input as the next run will read it. A chart may look up what an undo has left, or take it for an upgrade. */
+export async function inputAfterUndo(
+  manifests: readonly Manifest[],
+  { members }: RecordIndex,
+): Promise<Manifest[]> {
+  const known = members.map((entry) => ({ ...entry, written: entry.seen !== undefined }));
+  const again = (
+    await Promise.all(unique(chartsOf(manifests)).map((chart) => chart.readAgain(known)))
+  ).flat();
+  await revealGenerated(again);
+  return [...manifests.filter((each) => !each[RENDERED]), ...again];
+}
+
 /** `revealGenerated` comes first. */
-export async function storeInput(client: Client, planned: Planned, stack: Stack): Promise<Blob> {
+export async function storeInput(
+  client: Client,
+  planned: Planned,
+  stack: Stack,
+  afterUndo?: readonly Manifest[],
+): Promise<Blob> {
   const salt = randomBytes(16).toString("base64url");
   const uidsOf = planned.objects
     .filter(
@@ -57,8 +76,9 @@ export async function storeInput(client: Client, planned: Planned, stack: Stack)
     )
     .filter(({ live, sensitive }) => live && sensitive.length > 0)
     .map(({ key }) => key);
-  const digest = await digestOf(planned, stack, salt, uidsOf);
-  return writeBlob(client, stack, pack({ formatVersion: FORMAT, salt, uidsOf, digest }));
+  const digest = await digestOf(planned, await planned.request.manifests, stack, salt, uidsOf);
+  const digestAfter = afterUndo && (await digestOf(planned, afterUndo, stack, salt, uidsOf));
+  return writeBlob(client, stack, pack({ formatVersion: FORMAT, salt, uidsOf, digest, digestAfter }));
 }
 
 /** Why the run is refused, if its input is the one that was undone. */
@@ -72,9 +92,10 @@ export async function refusalOf(
   const stored = bytes && orNothing(() => unpack(bytes));
   const salt = textAt(stored, "salt");
   if (salt === undefined) return undefined;
-  await revealGenerated(await planned.request.manifests);
-  if (textAt(stored, "digest") !== (await digestOf(planned, stack, salt, listAt(stored, "uidsOf"))))
-    return undefined;
+  const manifests = await planned.request.manifests;
+  await revealGenerated(manifests);
+  const digest = await digestOf(planned, manifests, stack, salt, listAt(stored, "uidsOf"));
+  if (digest !== textAt(stored, "digest") && digest !== textAt(stored, "digestAfter")) return undefined;
   const failed = index.revisions.find((each) => each.revision === revision);
   const where = failed ? ` in revision ${failed.revision}` : "";
   const outcome =

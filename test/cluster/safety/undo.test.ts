@@ -190,12 +190,11 @@ test.concurrent("an object that cannot be restored stops the undo's deletes, and
   expect((await site.plan(bad)).outcome).toBe("stopped");
 });
 
-test.concurrent("nothing is undone after an interrupt, a failed prune or the loss of the lock", async ({
+test.concurrent("nothing is undone after an interrupt or the loss of the lock", async ({
   onTestFinished,
 }) => {
   const cases = {
     interrupt: (_site, abort) => abort.abort(),
-    prune: () => {},
     lock: (site) => {
       const lock = JSON.stringify({ id: "other", holder: "other", expires: new Date(Date.now() + 9000) });
       return patch(site.record, { metadata: { annotations: { "trueup/lock": lock } } });
@@ -204,16 +203,61 @@ test.concurrent("nothing is undone after an interrupt, a failed prune or the los
   for (const [name, strike] of Object.entries(cases)) {
     const [site, abort] = [await Site.fresh(), new AbortController()];
     await site.run([configMap("a"), configMap("b")]);
-    const hook = ({ write, method, path }) => {
-      if (write && method === "DELETE" && path.endsWith("/b")) return { status: 403 };
-      return write && path.endsWith("/web") ? { after: async () => strike(site, abort) } : "pass";
-    };
+    const hook = ({ write, path }) =>
+      write && path.endsWith("/web") ? { after: async () => strike(site, abort) } : "pass";
     const over = site.over(await connectAs(await startProxy(hook, { onTestFinished })));
-    const objects = [configMap("a", "2"), ...(name === "prune" ? [] : [stuck()])];
+    const objects = [configMap("a", "2"), stuck()];
     const { plan: ended } = await failing(over, objects, {}, { signal: abort.signal });
     expect([name, ended.outcome, await site.values()]).toEqual([name, "failed", { a: "2", b: "1" }]);
     expect((await site.lock())?.id).toBe(name === "lock" ? "other" : undefined);
   }
+});
+
+test.concurrent("a failed prune is undone, unless the old version has lost an object for good", async ({
+  onTestFinished,
+}) => {
+  const site = await Site.fresh();
+  const refuse = ({ write, method, path }) =>
+    write && method === "DELETE" && path.endsWith("/b") ? { status: 403 } : "pass";
+  const over = site.over(await connectAs(await startProxy(refuse, { onTestFinished })));
+  await site.run([configMap("a"), configMap("b"), service("pruned")]);
+  const { plan: ended } = await failing(over, [configMap("a", "2")]);
+  expect([actions(ended.undo), await site.values()]).toEqual([
+    ["create pruned", "update a"],
+    { a: "1", b: "1" },
+  ]);
+
+  await patch(site.at("b"), { metadata: { finalizers: ["example.com/hold"] } });
+  const { plan: held } = await failing(site, [configMap("a", "3")]);
+  expect([held.undo, (await site.values()).a]).toEqual([undefined, "3"]);
+  expect(held.warnings).toMatchObject([
+    { message: expect.stringMatching(/ConfigMap \S+b cannot be brought back/) },
+  ]);
+  await patch(site.at("b"), { metadata: { finalizers: null } });
+});
+
+test.concurrent("after an undo the earlier files run their hooks once, and a hook's object is still the stack's", async () => {
+  const site = await Site.fresh();
+  const always = helmHook("pre-install,pre-upgrade");
+  const good = [
+    configMap("a"),
+    configMap("settings", "good", always),
+    configMap("turned", "1", helmHook("pre-install")),
+  ];
+  await site.run(good);
+  await failing(site, [
+    configMap("a"),
+    configMap("settings", "bad", always),
+    configMap("turned", "2"),
+    stuck(),
+  ]);
+  await site.run(good);
+  expect([await site.values(), (await site.plan(good)).hooks]).toEqual([
+    { a: "1", settings: "good", turned: "1" },
+    [],
+  ]);
+  await site.delete();
+  expect(await site.values()).toEqual({});
 });
 
 test.concurrent("a failed hook is undone too, after the prunes that came before it", async ({
@@ -349,6 +393,9 @@ test.concurrent("a chart's generated values do not make its input a new one, and
   const generated = {
     url: 'printf "db://u:%s@%s/x" (randAlphaNum 16) .Values.host',
     key: ".Values.key | default (randAscii 20)",
+    found:
+      '(lookup "v1" "Secret" .Release.Namespace "db").data | default dict | dig "found" (randAlpha 9 | b64enc) | b64dec',
+    upgrade: ".Release.IsUpgrade",
   };
   const helm = chartOf({
     "values.yaml": { host: "a" },

@@ -22,7 +22,14 @@ export async function readChart(source: HelmSource, options: ReadOptions, readin
   if (!(await checkDottedKeys(source, options, reading))) return;
   const manifests = await renderChart(source, options, reading);
   if (manifests.every(unsyncedHook)) reading.foundEmpty(`the output of chart ${redactUrl(source.helm)}`);
-  const chart = chartOf(source, options, manifests);
+  const before = reading.manifests.length;
+  const chart = chartOf(source, options, manifests, async (members) => {
+    // The sources before the chart may define kinds that it looks for.
+    const again = new Reading(options.signal);
+    for (const manifest of reading.manifests.slice(0, before)) again.add(manifest);
+    await readChart(source, { ...options, cluster: options.cluster?.afresh(members) }, again);
+    return again.manifests.slice(before);
+  });
   for (const [index, manifest] of manifests.entries())
     reading.add({ ...manifest, [RENDERED]: { chart, index } });
 }
@@ -45,7 +52,12 @@ async function valuesGiven(source: ResolvedChart, cwd: string): Promise<Json[]> 
 /**
  * The chart whose first render is `first`. It can be rendered again, so that what it generates shows as a difference.
  */
-export function chartOf(source: HelmSource, options: ReadOptions, first: readonly Manifest[]): Chart {
+export function chartOf(
+  source: HelmSource,
+  options: ReadOptions,
+  first: readonly Manifest[],
+  readAgain: Chart["readAgain"],
+): Chart {
   const nextSecond = (Math.floor(Date.now() / 1000) + 1) * 1000;
   const renders: Render[] = [first.map(({ object }) => object)];
   // The first render has reported the chart's problems and warnings.
@@ -53,6 +65,7 @@ export function chartOf(source: HelmSource, options: ReadOptions, first: readonl
     renderChart(source, { ...options, ...changes }, new Reading(options.signal));
   return {
     renders,
+    readAgain,
     values: () => valuesGiven(source, options.cwd),
     async renderAgain(inLaterSecond) {
       // No time zone changes what `unixEpoch` gives.
@@ -71,6 +84,7 @@ export function chartOf(source: HelmSource, options: ReadOptions, first: readonl
         source,
         options,
         first.map((each, k) => ({ ...each, object: objects[k] ?? each.object })),
+        readAgain,
       );
     },
   };

@@ -22,4 +22,6 @@ export interface ChartCluster {
   members(): Promise<readonly Member[]>;
   /** A GET with the run's own identity. Undefined means 404. */
   read(path: string): Promise<Json | undefined>;
+  /** The same cluster with no question asked yet, and these members. */
+  afresh(members: readonly Member[]): ChartCluster;
 }
