@@ -24,11 +24,32 @@ const configMaps = (count: number, prefix = "item"): object[] =>
     core("ConfigMap", `${prefix}-${index}`, { data: { key: "value" } }),
   );
 
-function deployment(image: string): object {
+function deployment(image: string, container: object = {}): object {
   const labels = (): object => ({ app: "web" });
-  const template = { metadata: { labels: labels() }, spec: { containers: [{ name: "web", image }] } };
+  const containers = [{ name: "web", image, ...container }];
+  const template = { metadata: { labels: labels() }, spec: { containers } };
   const spec = { selector: { matchLabels: labels() }, template };
   return { apiVersion: "apps/v1", kind: "Deployment", metadata: { name: "web" }, spec };
+}
+
+const claimSpec = (storage: string, storageClassName?: string): object => ({
+  accessModes: ["ReadWriteOnce"],
+  resources: { requests: { storage } },
+  ...(storageClassName && { storageClassName }),
+});
+
+function statefulSet(claim: object): object {
+  const labels = (): object => ({ app: "db" });
+  const spec = {
+    selector: { matchLabels: labels() },
+    serviceName: "db",
+    template: {
+      metadata: { labels: labels() },
+      spec: { containers: [{ name: "db", image: "postgres:17" }] },
+    },
+    volumeClaimTemplates: [{ metadata: { name: "data" }, spec: claim }],
+  };
+  return { apiVersion: "apps/v1", kind: "StatefulSet", metadata: { name: "db" }, spec };
 }
 
 interface Container {
@@ -48,6 +69,75 @@ async function liveContainer(trial: Trial): Promise<Container> {
 function leftAlone({ code, stdout, stderr }: Finished, quietly: string): string {
   if (code === 0) return quietly;
   return /conflict/i.test(stdout + stderr) ? "stops with a conflict" : "stops";
+}
+
+/** Deploys the input as a chart, which trueup reads only through a config. */
+function deployChart(trial: Trial, objects: readonly object[]): Promise<Finished> {
+  if (trial.tool.name !== "trueup") return trial.deploy(objects);
+  const target = { stack: `${trial.namespace}/app`, sources: [{ helm: "./chart", release: "app" }] };
+  writeFileSync(join(trial.home, "trueup.yaml"), JSON.stringify({ version: 1, targets: { target } }));
+  trial.write(objects);
+  return trial.run(["sync", "--yes"]);
+}
+
+async function renameNodePortService(trial: Trial): Promise<string> {
+  const service = (name: string, nodePort?: number): object =>
+    core("Service", name, {
+      spec: { type: "NodePort", ports: [{ port: 80, ...(nodePort && { nodePort }) }] },
+    });
+  // The server chooses the port, so that it is a free one.
+  await trial.given([...configMaps(3), service("web-old")]);
+  const path = "jsonpath={.spec.ports[0].nodePort}";
+  const port = Number(await trial.byHand("get", "service", "web-old", "-o", path));
+  await trial.given([...configMaps(3), service("web-old", port)]);
+
+  const renamed = [...configMaps(3), service("web-new", port)];
+  const isRenamed = async (): Promise<boolean> => `${await trial.names("services", "web-")}` === "web-new";
+  const { stdout, stderr } = await trial.deploy(renamed);
+  if (await isRenamed()) return "renames it";
+  const offered = /--allow (([\w-]+)=\S+)/.exec(stdout + stderr);
+  await trial.deploy(renamed, [...trial.tool.noWait, ...(offered ? [`--allow=${offered[1]}`] : [])]);
+  if (!(await isRenamed())) return "fails, also when repeated";
+  return offered ? `renames it, with \`--allow ${offered[2]}\`` : "fails, and works when repeated";
+}
+
+async function raiseVolumeSize(trial: Trial): Promise<string> {
+  const name = trial.namespace;
+  const expandable = { provisioner: "example.com/disk", allowVolumeExpansion: true };
+  const volume = {
+    accessModes: ["ReadWriteOnce"],
+    capacity: { storage: "1Gi" },
+    storageClassName: name,
+    csi: { driver: "disk.example.com", volumeHandle: name },
+    claimRef: { namespace: trial.namespace, name: "data-db-0" },
+  };
+  const items = [
+    { apiVersion: "storage.k8s.io/v1", kind: "StorageClass", metadata: { name }, ...expandable },
+    core("PersistentVolume", name, { spec: volume }),
+  ];
+  writeFileSync(join(trial.home, "storage.json"), JSON.stringify({ apiVersion: "v1", kind: "List", items }));
+  await trial.byHand("create", "-f", "storage.json");
+  try {
+    await trial.given([statefulSet(claimSpec("1Gi", name))]);
+    for (const state of ["create", "jsonpath={.status.phase}=Bound"])
+      await trial.byHand("wait", "pvc/data-db-0", `--for=${state}`, "--timeout=2m");
+    await trial.byHand("wait", "pod/db-0", "--for=create", "--timeout=2m");
+    const podUid = (): Promise<string> =>
+      trial.byHand("get", "pod/db-0", "--ignore-not-found", "-o", "jsonpath={.metadata.uid}");
+    const before = await podUid();
+
+    const { code } = await trial.deploy([statefulSet(claimSpec("2Gi", name))]);
+    const size = await trial.byHand(
+      "get",
+      "pvc/data-db-0",
+      "-o",
+      "jsonpath={.spec.resources.requests.storage}",
+    );
+    if (size.trim() !== "2Gi") return code === 0 ? "leaves the claim as it is" : "fails";
+    return `grows the claim, and ${(await podUid()) === before ? "keeps" : "replaces"} the pod`;
+  } finally {
+    await trial.byHand("delete", "-f", "storage.json", "--wait=false");
+  }
 }
 
 const cutTo = (count: number) => async (trial: Trial) => {
@@ -81,7 +171,7 @@ export const CASES: readonly Case[] = [
   {
     title: "A volume claim leaves the files",
     async run(trial) {
-      const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
+      const spec = claimSpec("1Gi");
       await trial.given([...configMaps(3), core("PersistentVolumeClaim", "data", { spec })]);
       const result = await trial.deploy(configMaps(3));
       const left = await trial.names("persistentvolumeclaims", "data");
@@ -97,6 +187,19 @@ export const CASES: readonly Case[] = [
       const result = await trial.deploy(configMaps(3));
       const left = await trial.list(`/api/v1/namespaces?fieldSelector=metadata.name%3D${name}`);
       return left.length === 0 ? "deletes both" : leftAlone(result, "keeps both");
+    },
+  },
+  {
+    title: "A ConfigMap that a Deployment reads leaves the files",
+    async run(trial) {
+      const rest = [
+        ...configMaps(3),
+        deployment("nginx:1.27", { envFrom: [{ configMapRef: { name: "used" } }] }),
+      ];
+      await trial.given([...rest, core("ConfigMap", "used")]);
+      const result = await trial.deploy(rest);
+      const left = await trial.names("configmaps", "used");
+      return left.length === 0 ? "deletes it" : leftAlone(result, "keeps it");
     },
   },
   { title: "The input is cut from 20 objects to 18", run: cutTo(18) },
@@ -122,6 +225,8 @@ export const CASES: readonly Case[] = [
       return (await liveContainer(trial)).env ? leftAlone(result, "keeps it") : "removes it";
     },
   },
+  { title: "A Service with a fixed `nodePort` is renamed", run: renameNodePortService },
+  { title: "A StatefulSet's volume size is raised", run: raiseVolumeSize },
   {
     title: "A changed Secret in the preview",
     async run(trial) {
@@ -177,14 +282,23 @@ export const CASES: readonly Case[] = [
     only: ["trueup", "Helm"],
     async run(trial) {
       const metadata = { name: "hook", annotations: { "helm.sh/hook": "pre-install" } };
-      const objects = [...configMaps(1), core("ConfigMap", "hook", { metadata })];
-      const target = { stack: `${trial.namespace}/app`, sources: [{ helm: "./chart", release: "app" }] };
-      writeFileSync(join(trial.home, "trueup.yaml"), JSON.stringify({ version: 1, targets: { target } }));
-      trial.write(objects);
-      const result = await (trial.tool.name === "trueup"
-        ? trial.run(["sync", "--yes"])
-        : trial.deploy(objects));
+      const result = await deployChart(trial, [...configMaps(1), core("ConfigMap", "hook", { metadata })]);
       return (await trial.names("configmaps", "hook")).length > 0 ? "runs it" : leftAlone(result, "skips it");
+    },
+  },
+  {
+    title: "A chart's random password, on a second run",
+    only: ["trueup", "Helm"],
+    async run(trial) {
+      const secret = core("Secret", "login", { stringData: { password: "{{ randAlphaNum 16 }}" } });
+      const passwordAfterDeploy = async (): Promise<string> => {
+        const { code, stdout, stderr } = await deployChart(trial, [secret]);
+        if (code !== 0) throw new Error(`The deploy failed:\n${stdout}${stderr}`);
+        return atob(await trial.byHand("get", "secret/login", "-o", "jsonpath={.data.password}"));
+      };
+      const first = await passwordAfterDeploy();
+      if (!/^\w{16}$/.test(first)) throw new Error("The chart has generated no password.");
+      return (await passwordAfterDeploy()) === first ? "keeps it" : "replaces it";
     },
   },
 ];
