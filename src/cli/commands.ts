@@ -3,11 +3,8 @@ import { adopt } from "./commands/adopt.js";
 import { complete, completion } from "./commands/completion.js";
 import { deleteCommand } from "./commands/delete.js";
 import { eject } from "./commands/eject.js";
-import { history } from "./commands/history.js";
 import { init } from "./commands/init.js";
 import { apply, diff } from "./commands/kubectl.js";
-import { list } from "./commands/list.js";
-import { owners } from "./commands/owners.js";
 import { plan } from "./commands/plan.js";
 import { rbac } from "./commands/rbac.js";
 import { rollback } from "./commands/rollback.js";
@@ -15,6 +12,7 @@ import { run } from "./commands/run.js";
 import { merge, set } from "./commands/set.js";
 import { status } from "./commands/status.js";
 import { sync } from "./commands/sync.js";
+import { history, list, owners } from "./commands/tables.js";
 
 /** In the order of `--help` and the reference. */
 export const COMMANDS: readonly CommandSpec[] = [

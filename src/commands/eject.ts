@@ -27,12 +27,8 @@ export async function planEject(
   hooks?: PlanHooks,
 ): Promise<PreparedPlan> {
   const session = new Session(connection, hooks);
-  return prepare(
-    connection,
-    await interruptible(hooks, requestOf(session, options, hooks)),
-    hooks,
-    session.warnings,
-  );
+  const request = await interruptible(hooks, requestOf(session, options, hooks));
+  return prepare(connection, request, hooks, session.warnings);
 }
 
 async function requestOf(session: Session, options: EjectOptions, hooks: PlanHooks = {}): Promise<Request> {

@@ -196,7 +196,7 @@ function isQuotable(object: KubeObject, session: Session): boolean {
   const marked = /^(?:rules|roleRef)/m.test(object.metadata.annotations?.[SENSITIVE_FIELDS] ?? "");
   if (!marked && [...names, ...rules].every((text) => session.hide(text) === text)) return true;
   const message = `the rights that ${describe(refOf(object))} takes for its rules and references are left out, since those hold sensitive values`;
-  session.warn({ message });
+  session.warn(message);
   return false;
 }
 

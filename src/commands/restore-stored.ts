@@ -118,9 +118,7 @@ export async function withLiveCopies(
     if (!object) return stored;
     if (withheld.length > 0) {
       const why = "history keeps them only from the record's namespace";
-      session.warn({
-        message: `${describe(refOf(object))} keeps today's values in its sensitive fields: ${why}`,
-      });
+      session.warn(`${describe(refOf(object))} keeps today's values in its sensitive fields: ${why}`);
     }
     return { object, source, sensitiveValues };
   });

@@ -72,7 +72,7 @@ export async function planRollback(
   );
   if (given.revision === undefined && record.index.unfinished) {
     const message = `a run ended without a revision, so this returns to revision ${revision}. Name one to go further back.`;
-    session.warn({ message });
+    session.warn(message);
   }
   const manifests = await interruptible(hooks, withLiveCopies(stored, time, session));
   await interruptible(hooks, checkRestorable(manifests, given.selector, session));
@@ -81,7 +81,7 @@ export async function planRollback(
     const why = withheld
       ? `secret values only from namespace ${record.stack.namespace}`
       : "no manifest of it";
-    session.warn({ message: `${describe(refOf(object))} is left as it is: history keeps ${why}` });
+    session.warn(`${describe(refOf(object))} is left as it is: history keeps ${why}`);
   }
   // The rules that the stack has today go on holding, beside the revision's.
   const today = record.index.rules ?? latest?.options;

@@ -35,24 +35,18 @@ export async function status(connection: Connection, given: PlanOptions, hooks?:
   const manifests = await interruptible(hooks, withLiveValues(content.manifests, session));
   const leftAlone = new Set<Manifest>(content.manifests.filter(({ unknown }) => unknown));
   for (const { object } of leftAlone)
-    session.warn({ message: `${describe(refOf(object))} is a member whose manifest is not known` });
+    session.warn(`${describe(refOf(object))} is a member whose manifest is not known`);
 
-  const {
-    options: { readiness },
-    plan,
-    objects,
-    prunes,
-    held,
-    sensitiveValues,
-  } = await driftOf(
+  const drift = await driftOf(
     { ...SYNC, fromHistory: true, options, manifests, leftAlone, storedMasks, withoutEffects: true },
     session,
   );
+  const { plan, objects, prunes, held, sensitiveValues } = drift;
   // Drift is drift, whether or not a guard would stand in the way of undoing it.
   const changes = plan.changes.map((change) => ({ ...change, blockedBy: [] }));
   const summary = summarize(changes, plan.summary.unchanged);
   const planned = [...objects, ...prunes, ...held];
-  const ruleOf = withCustomRules(readiness, planned);
+  const ruleOf = withCustomRules(drift.options.readiness, planned);
   const members = planned.map((change) => memberStatus(change, ruleOf, sensitiveValues));
   const { undone, revisions } = record.index;
   const failed =
@@ -73,20 +67,16 @@ export async function status(connection: Connection, given: PlanOptions, hooks?:
 /** A reader may not dry-run, and a drifted object may be one that the server would refuse to put right. */
 async function driftOf(request: Request, session: Session): Promise<PreparedPlan> {
   const { connection } = session.client;
+  const plan = (asked: Request) => prepare(connection, asked, session.hooks, session.warnings);
   try {
-    return await prepare(connection, request, session.hooks, session.warnings);
+    return await plan(request);
   } catch (error) {
     if (!(error instanceof TrueupError) || error.code !== "server" || request.options.dryRun === "client")
       throw error;
-    session.warn({
-      message: `drift is worked out without the server, which refused a dry-run: ${error.problems[0]?.message}`,
-    });
-    return prepare(
-      connection,
-      { ...request, options: { ...request.options, dryRun: "client" } },
-      session.hooks,
-      session.warnings,
+    session.warn(
+      `drift is worked out without the server, which refused a dry-run: ${error.problems[0]?.message}`,
     );
+    return plan({ ...request, options: { ...request.options, dryRun: "client" } });
   }
 }
 

@@ -150,6 +150,6 @@ function isToBeUndone(run: Run, error: TrueupError): boolean {
       ? deletes("failed")
       : run.terminating.map(({ change }) => change);
   const why = whyNotUndone(prepared.schedule, { phase, deleted: deletes("done"), terminating });
-  if (why) session.warn({ message: `nothing is undone, because the new version is ready and ${why}` });
+  if (why) session.warn(`nothing is undone, because the new version is ready and ${why}`);
   return !why;
 }

@@ -85,8 +85,8 @@ export class Session {
     return [...this.#warnings.values()];
   }
 
-  warn(given: Problem): void {
-    const warning = hideInProblem(given, this.#values);
+  warn(given: Problem | string): void {
+    const warning = hideInProblem(typeof given === "string" ? { message: given } : given, this.#values);
     if (this.#warnings.has(problemText(warning))) return;
     this.#warnings.set(problemText(warning), warning);
     this.hooks.onEvent?.({ type: "warning", warning });
@@ -112,12 +112,8 @@ export function requiredStack(connection: Connection, options: PlanOptions): Sta
 }
 
 /** An abort surfaces in many shapes. Callers see one. */
-export async function interruptible<T>({ signal }: Hooks = {}, work: Promise<T>): Promise<T> {
-  try {
-    return await work;
-  } catch (error) {
-    throw signal?.aborted ? interrupted() : error;
-  }
+export function interruptible<T>({ signal }: Hooks = {}, work: Promise<T>): Promise<T> {
+  return work.catch((error) => Promise.reject(signal?.aborted ? interrupted() : error));
 }
 
 /** It has no cause: that could be the server's words, with a secret value in them. */

@@ -61,9 +61,6 @@ export const plan: CommandSpec<Flags & { readonly out?: string }> = {
     if (flags.out !== undefined && runs[0])
       await (await import("../targets/saved.js")).save(runs[0], flags.out);
     await flow.reportPlans(invocation, runs);
-    return flow.exitCode(
-      runs.map((run) => run.plan),
-      flags.detailedExitcode,
-    );
+    return flow.exitCode(runs, flags.detailedExitcode);
   },
 };

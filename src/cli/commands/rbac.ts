@@ -58,6 +58,6 @@ export const rbac: CommandSpec<Flags & { readonly name?: string; readonly planOn
       false,
     );
     flow.noteErrors(invocation, flow.targetPlans(runs));
-    return flow.exitCode(runs.map(({ plan }) => plan));
+    return flow.exitCode(runs);
   },
 };

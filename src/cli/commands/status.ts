@@ -40,8 +40,7 @@ export const status: CommandSpec = {
       (connection, hooks, run) => engine.status(connection, run.stackOptions, hooks),
       false,
     );
-    const plans = runs.map((run) => run.plan);
-    const found = plans.filter(isStatus);
+    const found = runs.map((run) => run.plan).filter(isStatus);
     if (invocation.format === "json" || found.length === 0) await flow.reportPlans(invocation, runs);
     else {
       const texts = found.map((each) =>
@@ -51,8 +50,7 @@ export const status: CommandSpec = {
       flow.noteErrors(invocation, flow.targetPlans(runs));
     }
     return (
-      flow.exitCode(plans, flags.detailedExitcode) ||
-      (flags.detailedExitcode && found.some(hasFailed) ? 2 : 0)
+      flow.exitCode(runs, flags.detailedExitcode) || (flags.detailedExitcode && found.some(hasFailed) ? 2 : 0)
     );
   },
 };

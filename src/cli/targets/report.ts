@@ -27,7 +27,8 @@ function overallOutcome(plans: readonly Plan[]): Plan["outcome"] {
   return some("stopped") ? "stopped" : some("planned") ? "planned" : "applied";
 }
 
-export function exitCode(plans: readonly Plan[], detailed = false): number {
+export function exitCode(runs: readonly { readonly plan: Plan }[], detailed = false): number {
+  const plans = runs.map(({ plan }) => plan);
   const outcome = overallOutcome(plans);
   if (outcome === "failed") return 1;
   if (outcome === "stopped") return 3;
@@ -83,7 +84,7 @@ export async function reportFailure(
     invocation.print(await planMarkdown(failed, Date.now()));
   }
   noteErrors(invocation, [failed]);
-  return spec?.failureCode ?? exitCode([failed]);
+  return spec?.failureCode ?? exitCode([{ plan: failed }]);
 }
 
 // The plans and results of one target or many, as text.
@@ -169,5 +170,5 @@ export async function showTable(
     return run.plan;
   }, false);
   if (run.plan.errors.length > 0) await reportPlans(invocation, [run]);
-  return exitCode([run.plan]);
+  return exitCode([run]);
 }

@@ -117,5 +117,5 @@ export async function runTargets(
     : showPlans(invocation, targets, planner));
   if (writes) await review(invocation, runs, yes);
   await reportPlans(invocation, runs, asTargets);
-  return exitCode(runs.map(({ plan }) => plan));
+  return exitCode(runs);
 }

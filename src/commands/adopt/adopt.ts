@@ -70,7 +70,7 @@ async function requestOf(
   );
   for (const { live } of outside.filter((each) => !each.appliers && !isClustersOwn(each.live))) {
     const message = `${describe(refOf(live))} is not adopted: no deployment tool wrote it, so it may be a controller's copy`;
-    session.warn({ message });
+    session.warn(message);
   }
   const taken = outside.flatMap(({ appliers, ...each }) => (appliers ? { ...each, appliers } : []));
   // With a record, this may be the second go at a run that stopped before the old parent was retired.

@@ -158,7 +158,7 @@ async function fromSelector(
   );
   const unknown = [...refusals.map(({ message }) => message.split(" ")[0]), ...discovery.unavailable];
   if (unknown.length > 0)
-    session.warn({ message: `these cannot be listed, so none of them is adopted: ${unknown.join(", ")}` });
+    session.warn(`these cannot be listed, so none of them is adopted: ${unknown.join(", ")}`);
   return {
     name: `-l ${selector}${everywhere ? "" : ` in namespace ${namespace}`}`,
     objects: found

@@ -89,11 +89,8 @@ function compare(
 }
 
 export function generatedValuesOf(owner: Rendered): GeneratedValue[] {
-  const {
-    object,
-    renders: [first, ...others],
-    live: liveObject,
-  } = owner;
+  const { object, live: liveObject } = owner;
+  const [first, ...others] = owner.renders;
   const found = variations(first ?? object, others).flatMap((each) => relocated(each, object));
   if (found.length === 0) return [];
   const places = new Set(found.map(({ place }) => stringifyJson(place)));

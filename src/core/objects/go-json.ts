@@ -12,15 +12,10 @@ export function goJson(value: Json, step = "", indent = ""): string {
     step && items.length > 0
       ? `${open}\n${inner}${items.join(`,\n${inner}`)}\n${indent}${close}`
       : open + items.join(",") + close;
-  if (isList(value))
-    return block(
-      "[",
-      value.map((item) => goJson(item, step, inner)),
-      "]",
-    );
+  const text = (item: Json): string => goJson(item, step, inner);
+  if (isList(value)) return block("[", value.map(text), "]");
   if (isObject(value)) {
-    const member = ([key, item]: [string, Json]): string =>
-      `${goJson(key)}:${step && " "}${goJson(item, step, inner)}`;
+    const member = ([key, item]: [string, Json]): string => `${goJson(key)}:${step && " "}${text(item)}`;
     return block("{", sortedEntries(value).map(member), "}");
   }
   return stringifyJson(value).replace(/[<>&\u2028\u2029]/g, unicodeEscape);

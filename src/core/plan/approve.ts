@@ -65,12 +65,11 @@ function bearsOut(predicted: Change, now: Change | undefined): boolean {
  */
 export function planDifferences(shown: Plan, now: Plan, waits = false): Problem[] {
   const held = new Set(waits ? shown.held.map(keyOfChange) : []);
-  const [before, after] = [shown, now].map(
-    ({ changes }) => new Map(changes.map((change) => [keyOfChange(change), change])),
-  );
-  const changed = [...new Map([...(before ?? []), ...(after ?? [])])].flatMap(([key, change]) => {
+  const byKey = ({ changes }: Plan) => new Map(changes.map((change) => [keyOfChange(change), change]));
+  const [before, after] = [byKey(shown), byKey(now)];
+  const changed = [...new Map([...before, ...after])].flatMap(([key, change]) => {
     if (held.has(key) && change.action === "delete") return [];
-    const [was, is] = [before?.get(key), after?.get(key)];
+    const [was, is] = [before.get(key), after.get(key)];
     const comparison = compareToApproved(was, is);
     if (comparison.result === "same" || (was?.unverified === NOT_DRY_RUN && bearsOut(was, is))) return [];
     return staleProblem(change, "why" in comparison ? comparison.why : "the server can now judge it");

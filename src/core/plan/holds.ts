@@ -60,10 +60,12 @@ export function holdPrunes(usage: Usage, planning: Planning): Holds {
   const inTheWay = new Set(
     usage.objects.filter(isWrite).flatMap(({ deferral }) => deferral?.deletes?.map(({ key }) => key) ?? []),
   );
-  const search = new UserSearch(
-    usage,
-    targets.filter(({ key }) => !inTheWay.has(key)),
-  );
+  const searchFor = (early: boolean) =>
+    new UserSearch(
+      usage,
+      targets.filter(({ key }) => inTheWay.has(key) === early),
+    );
+  const search = searchFor(false);
   const now = search.held(() => true);
   const later = request.waits && now.size > 0 ? search.held((user) => !search.leavesWithRollout(user)) : now;
   return {
@@ -78,13 +80,7 @@ export function holdPrunes(usage: Usage, planning: Planning): Holds {
       const users = later.get(prune.key);
       return users ? { ...prune, users } : [];
     }),
-    users:
-      inTheWay.size > 0
-        ? new UserSearch(
-            usage,
-            targets.filter(({ key }) => inTheWay.has(key)),
-          ).direct()
-        : new Map(),
+    users: inTheWay.size > 0 ? searchFor(true).direct() : new Map(),
   };
 }
 

@@ -196,16 +196,8 @@ export function summarize(changes: readonly Change[], unchanged: number): Summar
 }
 
 export function emptyPlan(about: Pick<Plan, "stack" | "mode" | "context">): Plan {
-  const nothing = {
-    errors: [],
-    warnings: [],
-    changes: [],
-    hooks: [],
-    kept: [],
-    held: [],
-    summary: summarize([], 0),
-  };
-  return { formatVersion: 1, ...about, outcome: "planned", ...nothing, effects: [] };
+  const lists = { errors: [], warnings: [], changes: [], hooks: [], kept: [], held: [] };
+  return { formatVersion: 1, ...about, outcome: "planned", ...lists, summary: summarize([], 0), effects: [] };
 }
 
 export function keyOfChange({ apiVersion, kind, namespace = "", name }: Identity): string {

@@ -43,13 +43,11 @@ export function storedManifests(
 ): StoredManifest[] {
   // A Secret's values are known again from the Secret. Those that a manifest names would be forgotten.
   const named = sensitiveValuesOf(manifests, () => []);
-  const secrets = objects
-    .filter(({ ref, manifest }) => ref.namespace === recordNamespace && kindOf(manifest) === "Secret")
-    .map(({ manifest }) => manifest);
-  const copiesOf = copyFinder(
-    objects.map(({ manifest }) => manifest),
-    recordNamespace,
+  const stated = objects.map(({ manifest }) => manifest);
+  const secrets = stated.filter(
+    (each) => kindOf(each) === "Secret" && each.metadata.namespace === recordNamespace,
   );
+  const copiesOf = copyFinder(stated, recordNamespace);
   return stored.map((given) => {
     const each = given.asStated ? { ...given, manifest: given.asStated } : given;
     const hidden = each.ref.namespace !== recordNamespace && withoutSecretValues(each, sensitiveValues);

@@ -220,15 +220,8 @@ export async function withGeneratedValues(
       namespace,
     }));
   const stated = new Set(manifests.flatMap(({ object }) => home(object)).map(keyOf));
-  const asked = new Map(
-    regenerate.map((text) => [
-      toRegenerate(
-        text,
-        items.filter(({ picked }) => picked),
-      ).manifest,
-      text,
-    ]),
-  );
+  const selected = items.filter(({ picked }) => picked);
+  const asked = new Map(regenerate.map((text) => [toRegenerate(text, selected).manifest, text]));
   const outcomes = await Promise.all(
     [...groupBy(items, ({ chart }) => chart)].map(([chart, own]) =>
       settle(chart, own, stated, new Set(asked.keys()), setting),

@@ -167,7 +167,7 @@ function runnable(
   const left = unique(
     candidates.filter(({ stated }) => !stated.picked).map(({ stated }) => describe(stated.ref)),
   );
-  if (left.length > 0) session.warn({ message: `hooks that -l does not pick do not run: ${listed(left)}` });
+  if (left.length > 0) session.warn(`hooks that -l does not pick do not run: ${listed(left)}`);
   const members = new Map([...input.desired, ...input.unselected].map((each) => [each.key, each]));
   const hint = request.hooks?.on === "deploy" ? "" : " To go on without hooks: --no-hooks";
   const refused = new Map<StatedHook, Problem>();
@@ -180,9 +180,7 @@ function runnable(
     };
     if (!picked) return false;
     if (incomplete && old && !runsToCompletion(old)) {
-      session.warn({
-        message: `the hook ${describe(ref)} is left as it is: history does not hold its secret values`,
-      });
+      session.warn(`the hook ${describe(ref)} is left as it is: history does not hold its secret values`);
       return false;
     }
     if (incomplete) return refuse("history holds secret values only from the stack's own namespace.");

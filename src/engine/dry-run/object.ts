@@ -174,11 +174,8 @@ async function dryRunApply(client: Client, proposal: Proposal): Promise<Outcome 
  * A replacement takes two more requests, one after the other, to put its managed fields right.
  */
 async function dryRunReplace(client: Client, proposal: Proposal): Promise<Outcome | ApiError> {
-  const {
-    observed: { resource },
-    live,
-    applied,
-  } = proposal;
+  const { live, applied } = proposal;
+  const { resource } = proposal.observed;
   const write = { method: "apply", body: applied, applied } as const;
   const [replaced, after] = await Promise.all([
     findReplacement(client, proposal),

@@ -85,7 +85,7 @@ export function startEffects(
       ? first
       : await askAbout(objects, prunes);
     for (const { type, what } of unseen.filter(({ type }) => options.failOn?.includes(type)))
-      session.warn({ message: `--fail-on ${type} may miss an effect: ${what}` });
+      session.warn(`--fail-on ${type} may miss an effect: ${what}`);
     return {
       objects,
       effects: effectsIn(known).map((each) => ({ ...each, reason: session.hide(each.reason) })),

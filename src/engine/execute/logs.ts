@@ -50,7 +50,7 @@ function printer(run: Run, client: Client): Printer {
     } catch (error) {
       if (client.signal?.aborted) return;
       if (!(error instanceof TrueupError)) throw error;
-      session.warn({ message: `the log of ${describe(refOf(pod))} could not be read: ${error.message}` });
+      session.warn(`the log of ${describe(refOf(pod))} could not be read: ${error.message}`);
     }
   };
 }

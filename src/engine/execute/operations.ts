@@ -42,7 +42,7 @@ async function afterFailure(run: Run, attempts: readonly (readonly SchedulePhase
   if (run.options.signal?.aborted || run.results.size === 0) return;
   const failed = run.phase;
   for (const attempt of attempts)
-    await runPhases(run, attempt).catch((trouble) => run.session.warn({ message: messageOf(trouble) }));
+    await runPhases(run, attempt).catch((trouble) => run.session.warn(messageOf(trouble)));
   run.phase = failed;
 }
 

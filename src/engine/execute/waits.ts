@@ -140,6 +140,6 @@ export async function untilUnused(run: Run, due: readonly PlannedPrune[]): Promi
   for (const held of holdsAmong(others)) {
     run.held.set(held.key, heldOf(held));
     const users = listed(held.users.map((user) => describe(refOf(user))));
-    session.warn({ message: `${describe(held.ref)} is held after all, because it is used by ${users}` });
+    session.warn(`${describe(held.ref)} is held after all, because it is used by ${users}`);
   }
 }

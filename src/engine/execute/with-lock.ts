@@ -40,7 +40,7 @@ export async function withLock(
   } catch (error) {
     await locked.release().catch((trouble) => {
       if (messageOf(trouble) !== messageOf(error))
-        first.session.warn({ message: `the record could not be closed: ${messageOf(trouble)}` });
+        first.session.warn(`the record could not be closed: ${messageOf(trouble)}`);
     });
     throw error;
   }
@@ -158,9 +158,7 @@ export class LockedRecord {
 
   /** History is written beside the members, and its failure is no reason to leave them half done. */
   orWarn<T>(what: string, work: Promise<T>): Promise<T | undefined> {
-    return work.catch(
-      (error) => void this.#session.warn({ message: `${what}: ${withoutOpaque(messageOf(error))}` }),
-    );
+    return work.catch((error) => void this.#session.warn(`${what}: ${withoutOpaque(messageOf(error))}`));
   }
 
   #storeContent(prepared: PreparedPlan, record: StackRecord): Promise<StoredContent | undefined> {

@@ -58,31 +58,21 @@ export async function listUsers(
     });
   };
   const groups = [...groupBy(targets, ({ ref }) => `${groupKind(ref)}/${ref.namespace}`).values()];
-  const placesOf = (scope: (target: PlannedPrune) => boolean) =>
+  const placesOf = (namespaced: boolean) =>
     groups
-      .filter(([target]) => scope(target))
+      .filter(([{ resource }]) => resource.namespaced === namespaced)
       .flatMap(([{ resource, ref }]) =>
         userKinds(resource, discovery).map((each) => ({ resource: each, namespace: ref.namespace })),
       );
-  const lists = await listOnce(
-    placesOf(({ resource }) => !resource.namespaced),
-    false,
-  );
+  const lists = await listOnce(placesOf(false), false);
   // Whoever may not list a kind everywhere may still list it in a namespace.
   for (const { resource, refused } of lists) if (refused.length > 0) asked.delete(`${groupKind(resource)}/`);
-  lists.push(
-    ...(await listOnce(
-      placesOf(({ resource }) => resource.namespaced),
-      false,
-    )),
-  );
+  lists.push(...(await listOnce(placesOf(true), false)));
   const unseen = lists.flatMap(({ refused }) => refused).filter(isUnseen);
   for (const [namespace, kinds] of groupBy(unseen, ({ namespace }) => namespace)) {
     const names = listed(kinds.map(({ resource }) => groupKind({ ...resource, kind: resource.plural })));
     const where = namespace ? `in namespace ${namespace}` : "across the cluster";
-    session.warn({
-      message: `could not list ${names} ${where}, so what is deleted may still be in use by one of them`,
-    });
+    session.warn(`could not list ${names} ${where}, so what is deleted may still be in use by one of them`);
   }
 
   const graph = new Graph(targets.map(({ live }) => live));

@@ -98,7 +98,7 @@ async function withLargerSizes(
       shrinksBetween(previous, manifest).some((other) => other.template === template);
     const kept = shrinksOf(each).filter((resize) => fromHistory || !isAskedFor(resize));
     for (const { template } of kept)
-      session.warn({ message: `${describe(ref)}: its claim template "${template}" keeps its larger size` });
+      session.warn(`${describe(ref)}: its claim template "${template}" keeps its larger size`);
     if (kept.length === 0) return each;
     return { ...each, manifest: withSizes(manifest, kept, "from"), asStated: manifest };
   });

@@ -94,9 +94,9 @@ export async function observe(context: Observing): Promise<Observation> {
   for (const ref of record?.index.members ?? []) {
     if (!discovery.isUnavailable(ref.group) || discovery.preferred(ref) || !isUnstated(ref)) continue;
     if (isServerLeaving(ref.group)) {
-      session.warn({
-        message: `${describe(ref)} cannot be deleted, because its API is down. It leaves the stack with its APIService.`,
-      });
+      session.warn(
+        `${describe(ref)} cannot be deleted, because its API is down. It leaves the stack with its APIService.`,
+      );
       continue;
     }
     const message = `${describe(ref)} cannot be pruned while its API group ${ref.group} is unavailable. Repair it, or use --no-prune.`;

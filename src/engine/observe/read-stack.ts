@@ -64,9 +64,9 @@ export async function recordWhenFree(
     const record = await readRecord(session.client, stack);
     const holder = holderOf(record.secret, session.clock);
     if (holder && timeoutMs === undefined) {
-      session.warn({
-        message: `stack ${stackText(stack)} is being changed by ${holder}, so this may be out of date at once`,
-      });
+      session.warn(
+        `stack ${stackText(stack)} is being changed by ${holder}, so this may be out of date at once`,
+      );
     }
     if (!holder || timeoutMs === undefined)
       return { record: await withRules(session.client, record), waited };

@@ -78,7 +78,7 @@ export async function resolveRequest(
   const problems = new Problems();
   problems.add("input", [...input.problems, ...waves.problems]);
   if (given.length > 0 && options.selector && input.desired.length === 0)
-    session.warn({ message: `no object in the input matches -l ${options.selector}` });
+    session.warn(`no object in the input matches -l ${options.selector}`);
 
   const entries = new Map((record?.index.members ?? []).map((entry) => [keyOf(entry), entry]));
   const planning = { request, options, policy, input, entries };
@@ -102,7 +102,7 @@ function checkEmptyInput(
   if (!record) throw inputError("the input holds no objects");
   const message =
     after === "delete-record" ? `there is no stack ${stackText(record.stack)}` : "the input holds no objects";
-  session.warn({ message });
+  session.warn(message);
 }
 
 function checkNotOvertaken({ basedOn }: Request, record: StackRecord | undefined): void {

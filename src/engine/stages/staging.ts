@@ -123,14 +123,9 @@ async function webhooksOverRecord(
       if (!matches(webhookSelector(webhook, "objectSelector"), { [APPLYSET_ID]: stack.id })) continue;
       const selector = webhookSelector(webhook, "namespaceSelector");
       const name = { [NAME_LABEL]: stack.namespace };
-      if (
-        !matches(
-          selector.filter(({ key }) => key === NAME_LABEL),
-          name,
-        )
-      )
-        continue;
-      if (selector.every(({ key }) => key === NAME_LABEL)) return true;
+      const byName = selector.filter(({ key }) => key === NAME_LABEL);
+      if (!matches(byName, name)) continue;
+      if (byName.length === selector.length) return true;
       labels ??= home
         ? Promise.resolve({ ...home.live?.metadata.labels, ...home.manifest.metadata.labels })
         : namespaceMetadata(session.client, stack.namespace).then((found) => found?.labels);

@@ -57,9 +57,9 @@ export async function unreadChanges(
     const fields = fieldChanges(changesBetween(ownership, after), ownership, after);
     const known = stored.get(key);
     if (fields.length === 0 && known && !known.redacted && !known.withheld && !known.unknown) {
-      session.warn({
-        message: `${describe(ref)} cannot be read, so only its file was compared. The next run checks it for drift.`,
-      });
+      session.warn(
+        `${describe(ref)} cannot be read, so only its file was compared. The next run checks it for drift.`,
+      );
       return { ...desired, action: "unchanged", verification: { by: "record" }, fields, kept: [] };
     }
     return {

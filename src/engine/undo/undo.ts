@@ -25,7 +25,7 @@ export async function undo(failed: Run, locked: LockedRecord | undefined): Promi
   const { prepared, session } = failed;
   // The undo matters more than the renders that only refine it.
   await revealGenerated(await prepared.request.manifests).catch((error) =>
-    session.warn({ message: `a chart could not be rendered again: ${messageOf(error)}` }),
+    session.warn(`a chart could not be rendered again: ${messageOf(error)}`),
   );
   const { reversals, guardContext } = await judge(failed);
   const run = new Run(planOfUndo(prepared, reversals, guardContext), { ...failed.options, wait: false });

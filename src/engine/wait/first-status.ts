@@ -67,9 +67,9 @@ export class FirstStatuses {
 
   reportMissing(object: KubeObject): void {
     this.#missing.add(object.metadata.uid);
-    this.#session.warn({
-      message: `${describe(refOf(object))} got no status within ${FIRST_STATUS_MS / 1000}s, and counts as ready. Is its controller running?`,
-    });
+    this.#session.warn(
+      `${describe(refOf(object))} got no status within ${FIRST_STATUS_MS / 1000}s, and counts as ready. Is its controller running?`,
+    );
   }
 }
 

@@ -81,20 +81,13 @@ function jsonDocument(document: Json): string {
 
 /** The printer for `yaml`, `json`, `jsonpath` or `jsonpath-as-json`. */
 export function printerFor(format: string, template: string | undefined, strict: boolean): Printer {
-  if (format === "yaml")
-    return (...objects) =>
-      documents(...objects)
-        .map(toYaml)
-        .join("---\n");
-  if (format === "json")
-    return (...objects) =>
-      documents(...objects)
-        .map(jsonDocument)
-        .join("");
+  const each =
+    (print: (document: Json) => string, between = ""): Printer =>
+    (applied, pruned) =>
+      documents(applied, pruned).map(print).join(between);
+  if (format === "yaml") return each(toYaml, "---\n");
+  if (format === "json") return each(jsonDocument);
   if (!template) throw inputError(`-o ${format} needs a template: -o ${format}='{.metadata.name}'`);
   const parts = parseTemplate(template);
-  return (...objects) =>
-    documents(...objects)
-      .map((document) => fillTemplate(parts, document, strict, format === "jsonpath-as-json"))
-      .join("");
+  return each((document) => fillTemplate(parts, document, strict, format === "jsonpath-as-json"));
 }

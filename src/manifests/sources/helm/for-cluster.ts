@@ -76,12 +76,8 @@ export async function renderFor(
   const known = assumedByRun.get(cluster) ?? new WeakMap<HelmSource, Settled>();
   assumedByRun.set(cluster, known);
   const before = known.get(source);
-  const earlier =
-    before?.earlier ??
-    newKinds(
-      reading.manifests.map(({ object }) => object),
-      served,
-    );
+  const objects = reading.manifests.map(({ object }) => object);
+  const earlier = before?.earlier ?? newKinds(objects, served);
   const rendering = { source, options, cluster, flags, apis: withKinds(served, earlier) };
 
   let last: Assumed = before ?? { upgrade: false, own: [], excused: [] };
