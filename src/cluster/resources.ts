@@ -17,6 +17,12 @@ export const ACCOUNTS = builtIn("v1", "ServiceAccount", "serviceaccounts");
 export const REPLICA_SETS = builtIn("apps/v1", "ReplicaSet", "replicasets");
 export const STORAGE_CLASSES = builtIn("storage.k8s.io/v1", "StorageClass", "storageclasses", false);
 export const API_SERVICES = builtIn("apiregistration.k8s.io/v1", "APIService", "apiservices", false);
+export const POLICIES = builtIn(
+  "admissionregistration.k8s.io/v1",
+  "ValidatingAdmissionPolicy",
+  "validatingadmissionpolicies",
+  false,
+);
 export const CRDS = builtIn(
   "apiextensions.k8s.io/v1",
   "CustomResourceDefinition",

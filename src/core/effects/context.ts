@@ -9,6 +9,8 @@ import { covers, type Finding, placeOf, type Read, type Transition } from "./eff
 export interface PodRefusal extends Refusal {
   /** The message without the workload's sensitive values. */
   readonly shown: string;
+  /** The policy looks at who asks, so the workload's controller may get another answer than the user did. */
+  readonly personal?: boolean;
 }
 
 /** What the cluster has told beyond the plan itself. */
@@ -17,6 +19,8 @@ export interface Answers {
   readonly lists: readonly { readonly read: Read; readonly items: readonly KubeObject[] }[];
   /** The refusal of a pod, by the key of its workload. */
   readonly refusals: ReadonlyMap<string, PodRefusal>;
+  /** An accepted pod as admission has changed it, by the key of its workload. */
+  readonly admitted?: ReadonlyMap<string, KubeObject>;
 }
 
 export interface EffectInput {
@@ -27,6 +31,8 @@ export interface EffectInput {
   readonly waves: ReadonlyMap<string, Wave>;
   /** Objects that the input makes without their being in the plan. */
   readonly hooks: readonly KubeObject[];
+  /** The keys of the prunes that go ahead only if nothing in their namespace uses them. */
+  readonly holdable?: ReadonlySet<string>;
 }
 
 /** The cluster before and after a plan, as far as it has been read. */
@@ -37,11 +43,12 @@ export class EffectContext {
   readonly all: readonly Transition[];
   readonly input: EffectInput;
   readonly refusals: Answers["refusals"];
+  readonly admitted: ReadonlyMap<string, KubeObject>;
   readonly #objects = new Map<string, Transition>();
   readonly #places: ReadonlyMap<string, readonly Transition[]>;
   readonly #reads: ReadonlyMap<string, readonly Read[]>;
 
-  constructor(input: EffectInput, { lists, refusals }: Answers) {
+  constructor(input: EffectInput, { lists, refusals, admitted = new Map() }: Answers) {
     const stays = (key: string, live: KubeObject): void => {
       const before = live.metadata.deletionTimestamp ? undefined : live;
       this.#objects.set(key, { key, ref: refOf(live), before, after: before });
@@ -69,6 +76,7 @@ export class EffectContext {
     this.all = [...this.#objects.values()];
     this.input = input;
     this.refusals = refusals;
+    this.admitted = admitted;
     this.#places = groupBy(this.all, ({ ref }) => placeOf({ ...ref, kind: groupKind(ref) }));
   }
 

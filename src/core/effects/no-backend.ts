@@ -54,9 +54,10 @@ function brokenRoutes(context: EffectContext): Finding[] {
 export const noBackend: EffectRule = {
   type: "no-backend",
   reads: (context) => [
-    ...shrinkingServices(context).flatMap(({ ref: { namespace } }) =>
-      ROUTES.map((kind) => ({ kind, namespace, others: true })),
-    ),
+    // A route would hold its Service.
+    ...shrinkingServices(context)
+      .filter(({ key }) => !context.input.holdable?.has(key))
+      .flatMap(({ ref: { namespace } }) => ROUTES.map((kind) => ({ kind, namespace, others: true }))),
     ...losingLabels(context).map(({ ref: { namespace } }) => ({ kind: "Service", namespace, others: true })),
     ...servicesAtRisk(context).map(({ ref }) => podsIn(ref.namespace)),
   ],

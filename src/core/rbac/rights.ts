@@ -21,7 +21,7 @@ import { CONFIG_KINDS, definedBy, isNamespace, mayOwnAnyKind, RBAC_GROUP } from 
 import { SECRET_MAKER_KINDS } from "../rules/providers.js";
 import { healthOf, readinessRule } from "../rules/readiness.js";
 import { referencesOf } from "../rules/references.js";
-import { POD_MAKERS } from "../rules/rollouts.js";
+import { POD_MAKERS, SERVING_KINDS } from "../rules/rollouts.js";
 import { mayOwnClaims } from "../rules/storage.js";
 
 /** Verbs on one resource, in one namespace or, with "", in the whole cluster. */
@@ -103,6 +103,8 @@ const ROWS: readonly Row[] = [
   // Whether admission would refuse a workload's pods, which only a dry-run of one shows.
   { applies: isOf(...POD_MAKERS), resources: ["pods"], verbs: ["create"] },
   { applies: isOf(...POD_MAKERS), resources: ["serviceaccounts"], name: () => "default", verbs: ["get"] },
+  // Whether a quota has room for all of them.
+  { applies: isOf(...SERVING_KINDS), resources: ["resourcequotas"], verbs: ["list"] },
   // Which workloads would keep running with old config.
   {
     applies: isOf(...CONFIG_KINDS),

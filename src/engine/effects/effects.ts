@@ -9,10 +9,11 @@ import {
 import { effectsIn, readsFor } from "../../core/effects/effects.js";
 import { likelyWrites } from "../../core/effects/likely.js";
 import { isUnanswered } from "../../core/effects/pod-refused.js";
-import { trialPods } from "../../core/effects/pods.js";
+import { podsToSend } from "../../core/effects/pods.js";
 import { restartable } from "../../core/effects/stale-config.js";
 import { predict } from "../../core/fields/predict.js";
 import { stringifyJson } from "../../core/objects/json.js";
+import type { KubeObject } from "../../core/objects/object.js";
 import {
   isWrite,
   type Observed,
@@ -20,6 +21,7 @@ import {
   type PlannedPrune,
   unplanned,
 } from "../../core/plan/change.js";
+import { holdable } from "../../core/plan/holds.js";
 import type { Effect, EffectType } from "../../core/plan/plan.js";
 import type { Snapshot } from "../../core/plan/snapshot.js";
 import { restartsOf } from "../../core/rules/rollouts.js";
@@ -64,7 +66,12 @@ export function startEffects(
     ],
   };
   const askAbout = (objects: readonly PlannedObject[], prunes: readonly PlannedPrune[]): Promise<Asked> =>
-    ask({ ...fixed, objects, prunes }, lists, options.dryRun === "client" ? undefined : pods, session.width);
+    ask(
+      { ...fixed, objects, prunes, holdable: new Set(holdable(prunes, context).map(({ key }) => key)) },
+      lists,
+      options.dryRun === "client" ? undefined : pods,
+      session.width,
+    );
 
   let judged = false;
   // The dry-runs leave first. A failure that matters comes up again, when the real changes call for the same request.
@@ -102,6 +109,7 @@ async function ask(
 ): Promise<Asked> {
   const lists = new Set<Answers["lists"][number]>();
   const refusals = new Map<string, PodRefusal>();
+  const admitted = new Map<string, KubeObject>();
   const unseen: Asked["unseen"][number][] = [];
   const asked = new Set<string>();
   const readAll = async (known: EffectContext): Promise<EffectContext> => {
@@ -115,14 +123,15 @@ async function ask(
       if (list) lists.add(list);
       else unseen.push({ type: read.type, what: `${read.kind} cannot be listed${where}` });
     });
-    return readAll(new EffectContext(input, { lists: [...lists], refusals }));
+    return readAll(new EffectContext(input, { lists: [...lists], refusals, admitted }));
   };
-  const planned = new EffectContext(input, { lists: [], refusals });
-  const trials = trialPods(planned);
-  const [refused, known] = await Promise.all([pods?.refusals(trials, planned), readAll(planned)]);
-  for (const [key, refusal] of refused ?? []) refusals.set(key, refusal);
+  const planned = new EffectContext(input, { lists: [], refusals, admitted });
+  const trials = podsToSend(planned);
+  const [answers, known] = await Promise.all([pods?.answers(trials, planned), readAll(planned)]);
+  for (const [key, refusal] of answers?.refusals ?? []) refusals.set(key, refusal);
+  for (const [key, pod] of answers?.admitted ?? []) admitted.set(key, pod);
   const why = pods
-    ? [...refusals.values()].find(isUnanswered)?.shown
+    ? [...refusals.values()].find((each) => each.personal || isUnanswered(each))?.shown
     : trials.length > 0 && "the server was not asked";
   if (why) unseen.push({ type: "pod-refused", what: `a pod cannot be dry-run: ${why}` });
   return { known, unseen };

@@ -1,72 +1,98 @@
-import { ApiError } from "../../cluster/api-error.js";
+import { ApiError, attempt } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
-import { ACCOUNTS, PODS } from "../../cluster/resources.js";
+import { userOf } from "../../cluster/identity.js";
+import { ACCOUNTS, PODS, POLICIES } from "../../cluster/resources.js";
 import { mapPool } from "../../core/collections.js";
 import type { Answers, EffectContext, PodRefusal } from "../../core/effects/context.js";
 import { isExcused } from "../../core/effects/pod-refused.js";
 import { alikePods, type TrialPod } from "../../core/effects/pods.js";
 import { equal, stringifyJson, textAt } from "../../core/objects/json.js";
 import type { KubeObject } from "../../core/objects/object.js";
+import { isPolicyDenial } from "../../core/rules/refusals.js";
+import { blamesRequester, judgesRequester, policyNameIn } from "../../core/rules/requesters.js";
 import { withoutSecrets } from "../problems.js";
 import type { Session } from "../session.js";
+
+/** The pod as admission has changed it, or its refusal. */
+type Answer = KubeObject | ApiError;
 
 /** Dry-runs pods, each workload's once unless a refusal has to be confirmed. No refusal fails the plan. */
 export class PodDryRuns {
   readonly #session: Session;
-  readonly #answers = new Map<string, Promise<{ sent: KubeObject; refusal: ApiError | undefined }>>();
+  readonly #answers = new Map<string, Promise<{ sent: KubeObject; answer: Answer }>>();
   readonly #clients = new Map<string, Client>();
+  readonly #policies = new Map<string, Promise<Answer | undefined>>();
+  #user: Promise<string> | undefined;
 
   constructor(session: Session) {
     this.#session = session;
   }
 
-  /** The refusals by the key of the workload. Each is the answer to that workload's very pod. */
-  async refusals(trials: readonly TrialPod[], context: EffectContext): Promise<Answers["refusals"]> {
+  /** Each refusal is the answer to that workload's very pod. An accepted pod answers for those like it. */
+  async answers(trials: readonly TrialPod[], context: EffectContext): Promise<Omit<Answers, "lists">> {
     const { width } = this.#session;
-    const found = new Map<string, PodRefusal>();
-    const ask = async (trial: TrialPod): Promise<ApiError | undefined> => {
-      const refusal = await this.#answer(trial, context);
+    const refusals = new Map<string, PodRefusal>();
+    const admitted = new Map<string, KubeObject>();
+    const ask = async (trial: TrialPod): Promise<Answer> => {
+      const answer = await this.#answer(trial, context);
       const { key, ref, before, after, planned } = trial.workload;
-      if (!refusal) return undefined;
-      const words = refusal.message.replace(/^pods? "[^"]*" is (?:forbidden|invalid): /i, "");
+      if (!(answer instanceof ApiError)) {
+        admitted.set(key, answer);
+        return answer;
+      }
+      const words = answer.message.replace(/^pods? "[^"]*" is (?:forbidden|invalid): /i, "");
       const shown = withoutSecrets(words, { ref, manifest: after, live: before, masked: planned?.masked });
-      found.set(key, { status: refusal.status, message: refusal.message, shown });
-      return refusal;
+      const personal =
+        isPolicyDenial(answer) && !isExcused(trial, answer, context) && (await this.#isPersonal(answer));
+      refusals.set(key, { status: answer.status, message: answer.message, shown, personal });
+      return answer;
     };
     await mapPool(alikePods(trials), width, async ([first, ...rest]) => {
-      const refusal = await ask(first);
-      if (refusal)
+      const answer = await ask(first);
+      if (!(answer instanceof ApiError)) for (const { workload } of rest) admitted.set(workload.key, answer);
+      else
         await mapPool(
-          rest.filter((each) => !isExcused(each, refusal, context)),
+          rest.filter((each) => !isExcused(each, answer, context)),
           width,
           ask,
         );
     });
-    return found;
+    return { refusals, admitted };
   }
 
   /** A pod from the predicted template stands for one from the server's, unless its refusal would be reported. */
-  async #answer(trial: TrialPod, context: EffectContext): Promise<ApiError | undefined> {
+  async #answer(trial: TrialPod, context: EffectContext): Promise<Answer> {
     const { workload, pod } = trial;
     const earlier = this.#answers.get(workload.key);
     if (earlier) {
-      const { sent, refusal } = await earlier;
-      if (!refusal || isExcused(trial, refusal, context) || equal(sent, pod)) return refusal;
+      const { sent, answer } = await earlier;
+      if (!(answer instanceof ApiError) || isExcused(trial, answer, context) || equal(sent, pod))
+        return answer;
     }
-    const pending = this.#send(pod).then((refusal) => ({ sent: pod, refusal }));
+    const pending = this.#send(pod).then((answer) => ({ sent: pod, answer }));
     this.#answers.set(workload.key, pending);
-    return (await pending).refusal;
+    return (await pending).answer;
   }
 
-  async #send(pod: KubeObject): Promise<ApiError | undefined> {
+  async #isPersonal(refusal: ApiError): Promise<boolean> {
+    const client = this.#session.client.quiet();
+    const name = policyNameIn(refusal);
+    if (name && !this.#policies.has(name))
+      this.#policies.set(name, attempt(client.get({ resource: POLICIES, namespace: "", name })));
+    const policy = name && (await this.#policies.get(name));
+    if (policy && !(policy instanceof ApiError)) return judgesRequester(policy, refusal);
+    this.#user ??= userOf(client).then(({ name }) => name);
+    return blamesRequester(refusal, await this.#user);
+  }
+
+  async #send(pod: KubeObject): Promise<Answer> {
     const account =
       textAt(pod, "spec", "serviceAccountName") || textAt(pod, "spec", "serviceAccount") || "default";
     const address = addressOf(PODS, pod);
     const client =
       account === "default" ? this.#untilNoAccount(address.namespace) : this.#session.client.quiet();
     try {
-      await client.create(address, pod);
-      return undefined;
+      return await client.create(address, pod);
     } catch (error) {
       const cause = client.signal?.aborted ? client.signal.reason : error;
       if (cause instanceof ApiError) return cause;
