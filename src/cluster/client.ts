@@ -18,6 +18,8 @@ export interface ListOptions {
   readonly labelSelector?: string;
   readonly fieldSelector?: string;
   readonly metadataOnly?: boolean;
+  /** Drops items page by page, so that a long list is never in memory as a whole. */
+  readonly keep?: (item: KubeObject) => boolean;
 }
 
 export interface Page {
@@ -121,8 +123,11 @@ export class Client {
     });
     // The items of a built-in list carry no kind, and those of a metadata list carry the wrong one.
     const { apiVersion, kind } = address.resource;
+    const items = listAt(answer, "items").map((item) =>
+      Object.assign(item as KubeObject, { apiVersion, kind }),
+    );
     return {
-      items: listAt(answer, "items").map((item) => Object.assign(item as KubeObject, { apiVersion, kind })),
+      items: options.keep ? items.filter(options.keep) : items,
       resourceVersion: textAt(answer, "metadata", "resourceVersion") ?? "",
       next: textAt(answer, "metadata", "continue") || undefined,
     };

@@ -37,7 +37,7 @@ import { holdsData, mayOwnClaims } from "../core/rules/storage.js";
 import { isServedLocally } from "../engine/dry-run/removals.js";
 import type { Hooks } from "../engine/events.js";
 import { dataBehind } from "../engine/impact/data.js";
-import { userKinds } from "../engine/impact/users.js";
+import { customWorkloadKinds, userKinds } from "../engine/impact/users.js";
 import type { Observing } from "../engine/observe/observe.js";
 import { recordedIds } from "../engine/observe/read-stack.js";
 import { type ObjectId, servedIds } from "../engine/observe/reader.js";
@@ -83,7 +83,7 @@ export async function rbac(
       ...[...lookups].flatMap(lookupRights),
       ...(await claimOwnerRights(objects, context)),
       ...referenceRights(quotable, stack, (kind) => context.discovery.preferred(kind)),
-      ...userRights(objects, context),
+      ...(await userRights(objects, context)),
       ...escalation.rights,
       ...(logs ? objects.flatMap(({ object }) => logRights(object)) : []),
       ...(planOnly
@@ -150,21 +150,33 @@ async function stackObjects(context: Observing): Promise<StackObject[]> {
 }
 
 /** The lists that show whether a pruned member is still in use. That is no reason to grant any Secrets. */
-function userRights(objects: readonly StackObject[], { discovery }: Observing): Right[] {
-  const places = groupBy(
+async function userRights(
+  objects: readonly StackObject[],
+  { session, discovery }: Observing,
+): Promise<Right[]> {
+  const groups = groupBy(
     objects,
     ({ resource, object }) => `${groupKind(resource)} ${object.metadata.namespace}`,
   );
-  return [...places.values()].flatMap(([{ resource, object }]) =>
-    userKinds(resource, discovery)
-      .filter((user) => groupKind(user) !== "Secret")
-      .map(({ group, plural }) => ({
-        namespace: object.metadata.namespace ?? "",
-        group,
-        resource: plural,
-        verbs: ["list"],
-      })),
+  const places = [...groups.values()].flatMap(([{ resource, object }]) =>
+    userKinds(resource, discovery).map((user) => ({
+      resource: user,
+      namespace: object.metadata.namespace ?? "",
+    })),
   );
+  const custom = await customWorkloadKinds(
+    objects.map(({ object }) => refOf(object)),
+    session,
+    discovery,
+  );
+  return [...places, ...custom]
+    .filter(({ resource }) => groupKind(resource) !== "Secret")
+    .map(({ resource: { group, plural }, namespace }) => ({
+      namespace,
+      group,
+      resource: plural,
+      verbs: ["list"],
+    }));
 }
 
 /** A prune is blocked until each claim beside it is traced through its owners, also a claim that is not the stack's. */

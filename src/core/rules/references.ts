@@ -2,7 +2,15 @@
 
 import { dig, entries, isList, isObject, type Json, listAt, own, textAt } from "../objects/json.js";
 import { groupOf, type KubeObject, kindOf, type Ref, splitKind } from "../objects/object.js";
-import { ADMISSION_GROUP, API_SERVICE, CRD, RBAC_GROUP, STORAGE_CLASS, tokenAccountOf } from "./kinds.js";
+import {
+  ADMISSION_GROUP,
+  API_SERVICE,
+  CRD,
+  isBuiltInGroup,
+  RBAC_GROUP,
+  STORAGE_CLASS,
+  tokenAccountOf,
+} from "./kinds.js";
 
 export interface Reference {
   readonly to: Ref;
@@ -61,6 +69,9 @@ const CLASSES = [
   row("volumeAttributesClassName", CLUSTER_SCOPED.attributes),
 ];
 const CLAIM = [...CLASSES, row("volumeName", CLUSTER_SCOPED.volume)];
+// A claim needs its source once, but a template needs it for each new claim.
+const CLAIM_TEMPLATE = [...CLAIM, row("dataSource", "", TOLERATED), row("dataSourceRef", "", TOLERATED)];
+const CLAIM_SOURCES = ["PersistentVolumeClaim", "VolumeSnapshot.snapshot.storage.k8s.io"];
 const DRIVER_SECRETS = ["cephfs", "cinder", "flexVolume", "iscsi", "rbd", "scaleIO", "storageos"].map(
   (driver) => row(`${driver}.secretRef`, "Secret"),
 );
@@ -83,7 +94,7 @@ const POD_SPEC = [
   ...under("volumes.*", [
     ...MOUNTED,
     ...DRIVER_SECRETS,
-    ...under("ephemeral.volumeClaimTemplate.spec", CLAIM),
+    ...under("ephemeral.volumeClaimTemplate.spec", CLAIM_TEMPLATE),
     row("projected.sources.*.clusterTrustBundle", CLUSTER_SCOPED.trust),
     row("persistentVolumeClaim.claimName", "PersistentVolumeClaim"),
     row("csi.driver", CLUSTER_SCOPED.driver),
@@ -118,7 +129,11 @@ const TEMPLATES = new Map<string, readonly string[]>([
 const BINDING = [row("roleRef", CLUSTER_SCOPED.role), row("subjects.*", "ServiceAccount", TOLERATED)];
 const WEBHOOKS = [row("webhooks.*.clientConfig.service", "Service")];
 const INGRESS_BACKEND = [row("service", "Service"), row("resource", "")];
-const FILTERS = under("filters.*", [row("requestMirror.backendRef", "Service"), row("extensionRef", "")]);
+const FILTERS = under("filters.*", [
+  row("requestMirror.backendRef", "Service"),
+  row("externalAuth.backendRef", "Service"),
+  row("extensionRef", ""),
+]);
 const ROUTE = [
   row("spec.parentRefs.*", `Gateway.${GATEWAY}`),
   ...under("spec.rules.*", [row("backendRefs.*", "Service"), ...FILTERS, ...under("backendRefs.*", FILTERS)]),
@@ -136,7 +151,10 @@ const ROWS = new Map<string, readonly Row[]>([
   ...SCALERS,
   [
     "StatefulSet.apps",
-    [row("spec.serviceName", "Service", TOLERATED), ...under("spec.volumeClaimTemplates.*.spec", CLAIM)],
+    [
+      row("spec.serviceName", "Service", TOLERATED),
+      ...under("spec.volumeClaimTemplates.*.spec", CLAIM_TEMPLATE),
+    ],
   ],
   ["PersistentVolumeClaim", under("spec", CLAIM)],
   [
@@ -168,9 +186,14 @@ const ROWS = new Map<string, readonly Row[]>([
     [
       row("spec.gatewayClassName", CLUSTER_SCOPED.gateway),
       row("spec.listeners.*.tls.certificateRefs.*", "Secret"),
+      row("spec.tls.backend.clientCertificateRef", "Secret"),
+      ...["default", "perPort.*.tls"].map((port) =>
+        row(`spec.tls.frontend.${port}.validation.caCertificateRefs.*`, "ConfigMap"),
+      ),
       row("spec.infrastructure.parametersRef", ""),
     ],
   ],
+  [`BackendTLSPolicy.${GATEWAY}`, [row("spec.validation.caCertificateRefs.*", "ConfigMap")]],
   ...["HTTP", "GRPC", "TLS", "TCP", "UDP"].map((protocol) => [`${protocol}Route.${GATEWAY}`, ROUTE] as const),
   [`MutatingWebhookConfiguration.${ADMISSION_GROUP}`, WEBHOOKS],
   [`ValidatingWebhookConfiguration.${ADMISSION_GROUP}`, WEBHOOKS],
@@ -293,6 +316,11 @@ function spelledReferences(object: KubeObject, home: string): Reference[] {
     case "Secret":
       // The token controller deletes a token whose account is gone.
       return one("metadata.annotations", "ServiceAccount", tokenAccountOf(object), home);
+    case "PersistentVolume": {
+      const share = dig(object, "spec", "azureFile");
+      const namespace = textAt(share, "secretNamespace") ?? textAt(object, "spec", "claimRef", "namespace");
+      return one("spec.azureFile.secretName", "Secret", textAt(share, "secretName"), namespace);
+    }
     case STORAGE_CLASS:
       return entries(object.parameters)
         .filter(([key]) => /^csi\.storage\.k8s\.io\/.*secret-name$/.test(key))
@@ -322,13 +350,26 @@ export function referencesOf(object: KubeObject): Reference[] {
   return [...own, ...follow(spec, rows, prefix, home), ...subPathReferences(spec, prefix, home)];
 }
 
+/** Whether this table has all that the kind can name. */
+export const hasFixedShape = (kind: string): boolean => ROWS.has(kind);
+
 /** Whether pod templates can name an object of this kind. */
 export function isNamedByPods(kind: string): boolean {
-  return POD_SPEC.some((each) => each.kind === kind);
+  return CLAIM_SOURCES.includes(kind) || POD_SPEC.some((each) => each.kind === kind);
 }
 
+/** The kinds that name a filter, a backend or parameters of any custom kind. */
+const OPEN_KINDS = [
+  "Ingress.networking.k8s.io",
+  ...["Gateway", "HTTPRoute", "GRPCRoute"].map((kind) => `${kind}.${GATEWAY}`),
+];
+const OPEN_CLASSES = [CLUSTER_SCOPED.ingress, CLUSTER_SCOPED.gateway];
+
 /** The kinds in this table whose objects can name an object of this kind. */
-export function kindsNaming(kind: string, scalable: boolean): string[] {
+export function kindsNaming(
+  kind: string,
+  { scalable, namespaced }: { scalable: boolean; namespaced: boolean },
+): string[] {
   const usual = kind === `Role.${RBAC_GROUP}` ? CLUSTER_SCOPED.role : kind;
   const naming = [...ROWS]
     .filter(([, rows]) => rows.some((each) => each.kind === usual))
@@ -337,6 +378,7 @@ export function kindsNaming(kind: string, scalable: boolean): string[] {
     ...(isNamedByPods(kind) ? TEMPLATES.keys() : []),
     ...(scalable ? SCALERS.keys() : []),
     ...(kind === "Service" ? [kind] : []),
+    ...(isBuiltInGroup(splitKind(kind).group) ? [] : namespaced ? OPEN_KINDS : OPEN_CLASSES),
     ...naming,
   ];
 }

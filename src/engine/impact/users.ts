@@ -1,33 +1,82 @@
+import { ApiError, attempt } from "../../cluster/api-error.js";
 import type { Discovery } from "../../cluster/discovery.js";
 import { itemsOf, type Listing, listKinds } from "../../cluster/listing.js";
-import { groupBy, mapPool } from "../../core/collections.js";
+import { groupBy, mapPool, unique } from "../../core/collections.js";
 import { Graph } from "../../core/graph/graph.js";
 import { listed } from "../../core/guards/guard.js";
-import { groupKind, groupOf, type Resource, splitKind } from "../../core/objects/object.js";
+import {
+  groupKind,
+  groupOf,
+  type KubeObject,
+  type Ref,
+  type Resource,
+  splitKind,
+} from "../../core/objects/object.js";
 import type { PlannedPrune } from "../../core/plan/change.js";
 import type { Surroundings } from "../../core/plan/holds.js";
 import { isBuiltInGroup, isCustomGroup } from "../../core/rules/kinds.js";
-import { isNamedByPods, kindsNaming } from "../../core/rules/references.js";
+import { hasFixedShape, isNamedByPods, kindsNaming, podTemplateOf } from "../../core/rules/references.js";
 import type { Session } from "../session.js";
 
-const UNFINISHED_PODS = { fieldSelector: "status.phase!=Succeeded,status.phase!=Failed" };
+/** So many objects of a custom kind show whether it is one that has pod templates. */
+const SAMPLE = 10;
+
+type Place = { readonly resource: Resource; readonly namespace: string };
+
 const isPods = (resource: Resource): boolean => groupKind(resource) === "Pod";
+const scales = ({ subresources }: Resource): boolean => subresources.includes("scale");
+const isScalingCustomKind = (resource: Resource): boolean =>
+  scales(resource) && isCustomGroup(resource.group);
 
 /** The kinds whose objects may name an object of this kind. A custom kind that scales may have a pod template. */
 export function userKinds(target: Resource, discovery: Discovery): Resource[] {
   const kind = groupKind(target);
-  const scales = ({ subresources }: Resource): boolean => subresources.includes("scale");
-  const builtIn = kindsNaming(kind, scales(target)).flatMap(
+  const builtIn = kindsNaming(kind, { scalable: scales(target), namespaced: target.namespaced }).flatMap(
     (each) => discovery.preferred(splitKind(each)) ?? [],
   );
-  const custom = isNamedByPods(kind)
-    ? discovery.all().filter((each) => scales(each) && isCustomGroup(each.group))
-    : [];
+  const custom = isNamedByPods(kind) ? discovery.all().filter(isScalingCustomKind) : [];
   // A PodTemplate runs nothing, and the role `edit` may not list them.
   // A pod that runs no longer needs its classes, and a list of all pods is the largest that a cluster has.
   return [...builtIn, ...custom]
     .filter((each) => groupKind(each) !== "PodTemplate")
     .filter((each) => (target.namespaced ? each.namespaced : !isPods(each)));
+}
+
+/** Of all that a pod names, the server can select only by its account, and only by one. */
+function podSelector(targets: readonly PlannedPrune[], namespace: string): string {
+  const named = targets.filter(
+    ({ ref }) => isNamedByPods(groupKind(ref)) && (ref.namespace || namespace) === namespace,
+  );
+  const [only] = named.length === 1 ? named : [];
+  const account = only?.ref.kind === "ServiceAccount" ? [`spec.serviceAccountName=${only.ref.name}`] : [];
+  return ["status.phase!=Succeeded", "status.phase!=Failed", ...account].join();
+}
+
+/**
+ * The custom kinds that have objects with a pod template within reach of the targets. Discovery has no schemas, and all CRDs
+ * or all their objects would be far larger than a first page of each kind. A kind that cannot be listed is skipped.
+ */
+export async function customWorkloadKinds(
+  targets: readonly Ref[],
+  session: Session,
+  discovery: Discovery,
+): Promise<Place[]> {
+  const client = session.client.quiet();
+  const namespaces = unique(
+    targets.filter((ref) => isNamedByPods(groupKind(ref))).map((ref) => ref.namespace),
+  );
+  const places = discovery
+    .all()
+    .filter(
+      ({ group, namespaced, verbs }) => namespaced && !isBuiltInGroup(group) && verbs.includes("delete"),
+    )
+    .filter((resource) => !isScalingCustomKind(resource) && !hasFixedShape(groupKind(resource)))
+    .flatMap((resource) => namespaces.map((namespace) => ({ resource, namespace })));
+  const found = await mapPool(places, session.width, async (place) => {
+    const page = await attempt(client.page(place, { limit: SAMPLE }));
+    return !(page instanceof ApiError) && page.items.some(podTemplateOf) ? place : [];
+  });
+  return found.flat();
 }
 
 /**
@@ -41,7 +90,9 @@ export async function listUsers(
 ): Promise<Surroundings> {
   const client = session.client.quiet();
   const asked = new Set<string>();
-  const listOnce = (places: readonly { resource: Resource; namespace: string }[], metadataOnly: boolean) => {
+  const graph = new Graph(targets.map(({ live }) => live));
+  const isUser = (object: KubeObject): boolean => graph.targets(object, "reference").length > 0;
+  const listOnce = (places: readonly Place[], metadataOnly: boolean) => {
     const idOf = (resource: Resource, namespace: string): string =>
       `${groupKind(resource)}/${resource.namespaced ? namespace : ""}`;
     const open = places
@@ -53,7 +104,8 @@ export async function listUsers(
           asked.add(idOf(resource, namespace)),
       );
     return mapPool(open, session.width, async ({ resource, namespace }) => {
-      const options = metadataOnly ? { metadataOnly } : isPods(resource) ? UNFINISHED_PODS : {};
+      const pods = isPods(resource) && { fieldSelector: podSelector(targets, namespace), keep: isUser };
+      const options = metadataOnly ? { metadataOnly } : pods || {};
       return { resource, ...(await listKinds(client, [resource], [namespace], options)) };
     });
   };
@@ -64,10 +116,17 @@ export async function listUsers(
       .flatMap(([{ resource, ref }]) =>
         userKinds(resource, discovery).map((each) => ({ resource: each, namespace: ref.namespace })),
       );
+  const custom = customWorkloadKinds(
+    targets.map(({ ref }) => ref),
+    session,
+    discovery,
+  );
+  custom.catch(() => {});
   const lists = await listOnce(placesOf(false), false);
   // Whoever may not list a kind everywhere may still list it in a namespace.
   for (const { resource, refused } of lists) if (refused.length > 0) asked.delete(`${groupKind(resource)}/`);
   lists.push(...(await listOnce(placesOf(true), false)));
+  lists.push(...(await listOnce(await custom, false)));
   const unseen = lists.flatMap(({ refused }) => refused).filter(isUnseen);
   for (const [namespace, kinds] of groupBy(unseen, ({ namespace }) => namespace)) {
     const names = listed(kinds.map(({ resource }) => groupKind({ ...resource, kind: resource.plural })));
@@ -75,8 +134,7 @@ export async function listUsers(
     session.warn(`could not list ${names} ${where}, so what is deleted may still be in use by one of them`);
   }
 
-  const graph = new Graph(targets.map(({ live }) => live));
-  const line = new Set(lists.flatMap(itemsOf).filter((each) => graph.targets(each, "reference").length > 0));
+  const line = new Set(lists.flatMap(itemsOf).filter(isUser));
   for (let more = true; more; ) {
     const owners = new Graph(lists.flatMap(itemsOf));
     for (const each of line) for (const owner of owners.targets(each, "owner")) line.add(owner);
