@@ -9,6 +9,7 @@ import {
   list,
   patch,
   remove,
+  uniqueName,
 } from "../../support/cluster.js";
 import { connectAs, namespaceNamed, Site, secret } from "../safety/support.js";
 import { app, effects, inNamespace, MODES, object, reasonOf } from "./support.js";
@@ -21,6 +22,28 @@ async function siteWithAccount(level?: string): Promise<Site> {
   if (level) await patch(namespaceNamed(site.namespace), { metadata: { labels: { [ENFORCE]: level } } });
   await eventually(async () => Boolean(await get(site.at("default", "ServiceAccount"))));
   return site;
+}
+
+async function podPolicy(site: Site, onTestFinished, validations: object[]) {
+  const admission = (kind: string, spec: object) =>
+    object("admissionregistration.k8s.io/v1", kind, site.namespace, { spec });
+  const policy = [
+    admission("ValidatingAdmissionPolicy", {
+      matchConstraints: {
+        namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": site.namespace } },
+        resourceRules: [
+          { apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["pods"] },
+        ],
+      },
+      validations,
+    }),
+    admission("ValidatingAdmissionPolicyBinding", {
+      policyName: site.namespace,
+      validationActions: ["Deny"],
+    }),
+  ];
+  for (const each of policy) await create(each);
+  onTestFinished(async () => void (await Promise.all(policy.map(remove))));
 }
 
 test.concurrent.for(MODES)(
@@ -84,31 +107,13 @@ test.concurrent("a policy's refusal is shown without the sensitive value that it
   onTestFinished,
 }) => {
   const site = await siteWithAccount();
-  const admission = (kind: string, spec: object) =>
-    object("admissionregistration.k8s.io/v1", kind, site.namespace, { spec });
-  const policy = [
-    admission("ValidatingAdmissionPolicy", {
-      matchConstraints: {
-        namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": site.namespace } },
-        resourceRules: [
-          { apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["pods"] },
-        ],
-      },
-      validations: [
-        { expression: "has(object.metadata.ownerReferences)" },
-        {
-          expression: "!has(object.spec.containers[0].env)",
-          messageExpression: "'no literal such as ' + object.spec.containers[0].env[0].value",
-        },
-      ],
-    }),
-    admission("ValidatingAdmissionPolicyBinding", {
-      policyName: site.namespace,
-      validationActions: ["Deny"],
-    }),
-  ];
-  for (const each of policy) await create(each);
-  onTestFinished(async () => void (await Promise.all(policy.map(remove))));
+  await podPolicy(site, onTestFinished, [
+    { expression: "has(object.metadata.ownerReferences)" },
+    {
+      expression: "!has(object.spec.containers[0].env)",
+      messageExpression: "'no literal such as ' + object.spec.containers[0].env[0].value",
+    },
+  ]);
 
   const withValue = (name: string, value: string) =>
     app(name, { container: { env: [{ name: "P", value }] } });
@@ -157,4 +162,79 @@ test.concurrent("without the right to create pods nothing is reported, and failO
   expect(about(await limited.plan(all, { failOn: ["pod-refused"] }))).toEqual([
     { message: expect.stringMatching(/^--fail-on pod-refused may miss an effect: a pod cannot be dry-run/) },
   ]);
+});
+
+test.concurrent("a policy that lets only controllers create pods is no alarm, unless another rule of it fails", async ({
+  onTestFinished,
+}) => {
+  const site = await siteWithAccount();
+  await podPolicy(site, onTestFinished, [
+    { expression: "has(object.metadata.generateName) && 'pod-template-hash' in object.metadata.labels" },
+    { expression: "object.spec.containers[0].image != 'banned'", message: "a banned image" },
+    {
+      expression: "request.userInfo.username.startsWith('system:serviceaccount:kube-system:')",
+      message: "no",
+    },
+  ]);
+  const all = [app("web"), app("bad", { container: { image: "banned" } })];
+  await eventually(async () => {
+    const plan = await site.plan(all, { failOn: ["pod-refused"] });
+    expect(effects(plan)).toEqual(["pod-refused Deployment/bad"]);
+    expect(plan.warnings).toEqual([{ message: expect.stringMatching(/may miss an effect.*: no$/) }]);
+  });
+});
+
+test.concurrent("a quota must have room for every replica, with the defaults that admission gives it", async () => {
+  const site = await siteWithAccount();
+  const limits = [{ type: "Container", defaultRequest: { cpu: "100m" } }];
+  await create(inNamespace(site.namespace, object("v1", "LimitRange", "l", { spec: { limits } })));
+  await create(
+    inNamespace(site.namespace, object("v1", "ResourceQuota", "q", { spec: { hard: { cpu: "300m" } } })),
+  );
+  await eventually(async () => Boolean((await get(site.at("q", "ResourceQuota"))).status.used));
+  const plan = (replicas: number) => site.plan([app("web", { spec: { replicas } })]);
+  await eventually(async () =>
+    expect(reasonOf(await plan(4), "pod-refused", "web")).toBe("quota q has no room in cpu for its 4 pods"),
+  );
+  expect((await plan(3)).effects).toEqual([]);
+});
+
+test.concurrent("the level of a namespace that the plan creates is judged as the server would", async () => {
+  const safe = {
+    allowPrivilegeEscalation: false,
+    capabilities: { drop: ["ALL"] },
+    runAsNonRoot: true,
+    seccompProfile: { type: "RuntimeDefault" },
+  };
+  const variant = (name: string, context: object, pod = {}, container = {}) =>
+    app(name, { pod, container: { ...container, securityContext: { ...safe, ...context } } });
+  const all = [
+    app("plain"),
+    variant("safe", { capabilities: { drop: ["ALL"], add: ["NET_BIND_SERVICE"] } }),
+    variant("inherits", { runAsNonRoot: undefined }, { securityContext: { runAsNonRoot: true } }),
+    variant("privileged", { privileged: true, allowPrivilegeEscalation: true }),
+    variant("chown", { capabilities: { drop: ["ALL"], add: ["CHOWN"] } }),
+    variant("admin", { capabilities: { drop: ["ALL"], add: ["SYS_ADMIN"] } }),
+    variant("root", { runAsUser: 0 }),
+    variant("seccomp", { seccompProfile: { type: "Unconfined" } }),
+    variant("apparmor", { appArmorProfile: { type: "Unconfined" } }),
+    variant("selinux", { seLinuxOptions: { type: "spc_t" } }),
+    variant("network", {}, { hostNetwork: true }),
+    variant("port", {}, {}, { ports: [{ containerPort: 80, hostPort: 80 }] }),
+    variant("path", {}, { volumes: [{ name: "v", hostPath: { path: "/" } }] }),
+    variant("nfs", {}, { volumes: [{ name: "v", nfs: { server: "s", path: "/" } }] }),
+    variant("sysctl", {}, { securityContext: { sysctls: [{ name: "kernel.msgmax", value: "1" }] } }),
+  ];
+  const refusedAt = async (level: string) => {
+    const site = await siteWithAccount(level);
+    const name = uniqueName("later");
+    const inNew = [
+      namespaceNamed(name, { labels: { [ENFORCE]: level } }),
+      ...all.map((each) => inNamespace(name, each)),
+    ];
+    const [byServer, ahead] = await Promise.all([site.plan(all), site.plan(inNew)]);
+    expect(effects(ahead)).toEqual(effects(byServer));
+    return ahead.effects.length;
+  };
+  expect(await Promise.all(["baseline", "restricted"].map(refusedAt))).toEqual([9, 13]);
 });

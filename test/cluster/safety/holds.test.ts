@@ -22,11 +22,13 @@ import {
   claim,
   configMap,
   connectAs,
+  customKind,
   failure,
   isMarked,
   reasons,
   Site,
   secret,
+  service,
   workload,
 } from "./support.js";
 
@@ -298,4 +300,39 @@ test.concurrent("apply --prune deletes what is in use, as kubectl does", async (
     ]);
   await apply(configMap("old"), web("old", idle));
   expect((await apply(web("old", idle))).stdout).toContain("configmap/old pruned");
+});
+
+test.concurrent("someone's custom resource holds what its pod template names, although it cannot scale", async ({
+  onTestFinished,
+}) => {
+  const site = await Site.fresh();
+  const { crd, gadget } = customKind();
+  await create(crd);
+  onTestFinished(async () => void (await remove(crd)));
+  const { template } = web("old").spec;
+  await eventually(() => create({ ...gadget("theirs", { namespace: site.namespace }), spec: { template } }));
+  await site.run([anchor, configMap("old"), configMap("free")]);
+  await eventually(async () => {
+    const plan = await site.plan([anchor]);
+    expect([actions(plan), held(plan)]).toEqual([["delete free"], ["old: Gadget"]]);
+  });
+});
+
+test.concurrent("a pruned account costs only the list of its own pods, and a Service one list of Ingresses", async ({
+  onTestFinished,
+}) => {
+  const site = await Site.fresh();
+  const proxy = await startProxy(undefined, { onTestFinished });
+  await site.run([
+    anchor,
+    service("web"),
+    { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "a" } },
+  ]);
+  await theirPod(site, {}, {}, { serviceAccountName: "a" });
+  expect(held(await site.over(await connectAs(proxy)).plan([anchor]))).toEqual(["a: Pod"]);
+  const lists = (plural) => proxy.requests.filter(({ path }) => path.endsWith(`/${plural}`));
+  expect(lists("pods").map(({ url }) => decodeURIComponent(url))).toEqual([
+    expect.stringContaining("spec.serviceAccountName=a"),
+  ]);
+  expect(lists("ingresses")).toHaveLength(1);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { referencesOf } from "../../../src/core/rules/references.js";
+import { kindsNaming, referencesOf } from "../../../src/core/rules/references.js";
 
 const object = (apiVersion, kind, body) => ({
   apiVersion,
@@ -58,6 +58,41 @@ test.each([
     volume({ csi: { driver: "d", nodePublishSecretRef: { name } } }),
   ],
   ["/Secret/n/x", volume({ azureFile: { secretName: name } })],
+  [
+    "/Secret/m/x",
+    object("v1", "PersistentVolume", { spec: { azureFile: { secretName: name, secretNamespace: "m" } } }),
+  ],
+  [
+    "snapshot.storage.k8s.io/VolumeSnapshot/n/x tolerated",
+    object("apps/v1", "StatefulSet", {
+      spec: {
+        volumeClaimTemplates: [
+          { spec: { dataSource: { apiGroup: "snapshot.storage.k8s.io", kind: "VolumeSnapshot", name } } },
+        ],
+      },
+    }),
+  ],
+  [
+    "/Secret/n/x, /ConfigMap/n/ca",
+    object(`${gateway}/v1`, "Gateway", {
+      spec: {
+        tls: {
+          backend: { clientCertificateRef: { name } },
+          frontend: { default: { validation: { caCertificateRefs: [{ name: "ca" }] } } },
+        },
+      },
+    }),
+  ],
+  [
+    "/ConfigMap/n/x",
+    object(`${gateway}/v1`, "BackendTLSPolicy", { spec: { validation: { caCertificateRefs: [{ name }] } } }),
+  ],
+  [
+    "/Service/n/x",
+    object(`${gateway}/v1`, "HTTPRoute", {
+      spec: { rules: [{ filters: [{ externalAuth: { backendRef: { name } } }] }] },
+    }),
+  ],
   ["/Endpoints/n/x", volume({ glusterfs: { endpoints: name } })],
   ...["cephfs", "cinder", "flexVolume", "iscsi", "rbd", "scaleIO", "storageos"].map((driver) => [
     "/Secret/n/x",
@@ -198,6 +233,12 @@ test.each([
   ],
 ])("%s (%#)", (expected, user) => {
   expect(found(user)).toBe(expected);
+});
+
+test("a route may name any custom kind as its filter, and no built-in one", () => {
+  const naming = (kind) => kindsNaming(kind, { scalable: false, namespaced: true });
+  expect(naming("Middleware.traefik.io")).toContain(`HTTPRoute.${gateway}`);
+  expect(naming("NetworkPolicy.networking.k8s.io")).toEqual([]);
 });
 
 test("a subPath mount reads its key only at the start", () => {
