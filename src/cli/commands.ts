@@ -1,10 +1,9 @@
 import type { CommandSpec } from "./command.js";
-import { adopt } from "./commands/adopt.js";
 import { complete, completion } from "./commands/completion.js";
 import { deleteCommand } from "./commands/delete.js";
-import { eject } from "./commands/eject.js";
 import { init } from "./commands/init.js";
 import { apply, diff } from "./commands/kubectl.js";
+import { adopt, eject } from "./commands/migrate.js";
 import { plan } from "./commands/plan.js";
 import { rbac } from "./commands/rbac.js";
 import { rollback } from "./commands/rollback.js";

@@ -37,7 +37,7 @@ export class Session {
     const [manager, validation] = [fields?.manager, writes?.validation];
     const onResponse = ({ date, warnings }: HttpResponse, sent: Json | undefined, to?: Address): void => {
       this.clock.observe(date);
-      for (const warning of warnings) this.warn({ message: this.#redacted(warning, sent, to) });
+      for (const warning of warnings) this.warn(this.#redacted(warning, sent, to));
     };
     this.client = new Client(connection, { manager, validation, signal: hooks.signal, onResponse });
     this.clock = clocks.get(connection) ?? new ServerClock();

@@ -10,21 +10,21 @@ export interface Candidate {
 /** The one object that `KIND[.GROUP]/[NAMESPACE/]NAME` names. */
 export function toRegenerate<T extends Candidate>(text: string, candidates: readonly T[]): T {
   const [, kind, namespace, name] = /^([^/]+)\/(?:([^/]+)\/)?([^/]+)$/.exec(text.trim()) ?? [];
-  if (!kind) throw refusal(text, "names no object. Write KIND[.GROUP]/[NAMESPACE/]NAME.");
+  if (!kind) throw regenerateError(text, "names no object. Write KIND[.GROUP]/[NAMESPACE/]NAME.");
   const [found, ...others] = candidates.filter(
     ({ ref, resource }) =>
       ref.name === name &&
       (namespace ?? ref.namespace) === ref.namespace &&
       namesOfKind(ref, resource).includes(kind.toLowerCase()),
   );
-  if (!found) throw refusal(text, "matches no object that a chart of this run renders");
+  if (!found) throw regenerateError(text, "matches no object that a chart of this run renders");
   if (others.length === 0) return found;
   const choices = [found, ...others].map(({ ref }) =>
     [`${ref.kind}.${ref.group || "core"}`, ref.namespace, ref.name].filter(Boolean).join("/"),
   );
-  throw refusal(text, `fits more than one object. Write ${choices.join(" or ")}.`);
+  throw regenerateError(text, `fits more than one object. Write ${choices.join(" or ")}.`);
 }
 
-export function refusal(text: string, why: string): TrueupError {
+export function regenerateError(text: string, why: string): TrueupError {
   return inputError(`--regenerate ${text} ${why}`);
 }

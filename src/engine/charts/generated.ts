@@ -5,7 +5,7 @@ import { inputError, orNothing } from "../../core/errors.js";
 import { ruleMatcher } from "../../core/fields/field-rules.js";
 import { keepGenerated, type Settled } from "../../core/generated/keep.js";
 import { unmatched } from "../../core/generated/places.js";
-import { refusal, toRegenerate } from "../../core/generated/regenerate.js";
+import { regenerateError, toRegenerate } from "../../core/generated/regenerate.js";
 import { earlierName, nextRender, withValuesOf } from "../../core/generated/renders.js";
 import type { Finding } from "../../core/generated/report.js";
 import type { Rendered } from "../../core/generated/values.js";
@@ -239,7 +239,7 @@ export async function withGeneratedValues(
     for (const { manifest, object, verdicts, ref, picked } of settled) {
       const text = asked.get(manifest);
       if (text !== undefined && !verdicts.some(({ decision }) => decision === "anew"))
-        throw refusal(
+        throw regenerateError(
           text,
           "finds no generated value in that object. A value that the chart looks up is made anew once it is removed from the cluster.",
         );

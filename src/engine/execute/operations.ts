@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, TrueupError } from "../../core/errors.js";
 import type { SchedulePhase, Wait } from "../../core/plan/phase.js";
-import { clearHooks } from "./clear-hooks.js";
 import { deleteAhead, putBack } from "./delete-first.js";
 import { growClaim, growStatefulSet } from "./growth.js";
-import { deleteHooks, runHooks } from "./hooks.js";
+import { clearHooks, deleteHooks, runHooks } from "./hooks.js";
 import { announce, copyBinding, pruneTogether } from "./own-rights.js";
 import { prune } from "./prune.js";
 import { recheck } from "./recheck.js";

@@ -71,14 +71,12 @@ async function podCauses(client: Client, object: KubeObject): Promise<string[]> 
 }
 
 /** Evidence is a bonus: a user may well lack the right to read it, and that is no reason to fail. */
-export async function ifReadable<T>(client: Client, read: Promise<T>): Promise<T | undefined> {
-  try {
-    return await read;
-  } catch (error) {
+export function ifReadable<T>(client: Client, read: Promise<T>): Promise<T | undefined> {
+  return read.catch((error: unknown) => {
     client.signal?.throwIfAborted();
     if (error instanceof TrueupError) return undefined;
     throw error;
-  }
+  });
 }
 
 export async function listIfReadable(
