@@ -1,6 +1,7 @@
 import type { CommandSpec } from "./command.js";
 import { complete, completion } from "./commands/completion.js";
 import { deleteCommand } from "./commands/delete.js";
+import { merge, set, sync } from "./commands/deploy.js";
 import { init } from "./commands/init.js";
 import { apply, diff } from "./commands/kubectl.js";
 import { adopt, eject } from "./commands/migrate.js";
@@ -8,9 +9,7 @@ import { plan } from "./commands/plan.js";
 import { rbac } from "./commands/rbac.js";
 import { rollback } from "./commands/rollback.js";
 import { run } from "./commands/run.js";
-import { merge, set } from "./commands/set.js";
 import { status } from "./commands/status.js";
-import { sync } from "./commands/sync.js";
 import { history, list, owners } from "./commands/tables.js";
 
 /** In the order of `--help` and the reference. */

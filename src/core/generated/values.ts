@@ -1,9 +1,11 @@
 // The generated values of one object, each beside what the cluster holds for it.
 
+import { inputError, type TrueupError } from "../errors.js";
 import { secrecyOf } from "../fields/changes.js";
+import { namesOfKind } from "../fields/field-rules.js";
 import { equal, isList, type Json, stringifyJson } from "../objects/json.js";
 import { ownersAt } from "../objects/managed-fields.js";
-import { type KubeObject, kindOf } from "../objects/object.js";
+import { type KubeObject, kindOf, type Ref, type Resource } from "../objects/object.js";
 import { valueAt } from "../objects/path.js";
 import type { Pattern } from "../objects/pattern.js";
 import { DEFAULT_MANAGER } from "../rules/managers.js";
@@ -120,4 +122,31 @@ export function relocated(variation: Variation, object: KubeObject): Variation |
   };
   const place = search(object, 0);
   return place ? { ...variation, place } : [];
+}
+
+interface Candidate {
+  readonly ref: Ref;
+  readonly resource: Resource | undefined;
+}
+
+/** The one object that `KIND[.GROUP]/[NAMESPACE/]NAME` names. */
+export function toRegenerate<T extends Candidate>(text: string, candidates: readonly T[]): T {
+  const [, kind, namespace, name] = /^([^/]+)\/(?:([^/]+)\/)?([^/]+)$/.exec(text.trim()) ?? [];
+  if (!kind) throw regenerateError(text, "names no object. Write KIND[.GROUP]/[NAMESPACE/]NAME.");
+  const [found, ...others] = candidates.filter(
+    ({ ref, resource }) =>
+      ref.name === name &&
+      (namespace ?? ref.namespace) === ref.namespace &&
+      namesOfKind(ref, resource).includes(kind.toLowerCase()),
+  );
+  if (!found) throw regenerateError(text, "matches no object that a chart of this run renders");
+  if (others.length === 0) return found;
+  const choices = [found, ...others].map(({ ref }) =>
+    [`${ref.kind}.${ref.group || "core"}`, ref.namespace, ref.name].filter(Boolean).join("/"),
+  );
+  throw regenerateError(text, `fits more than one object. Write ${choices.join(" or ")}.`);
+}
+
+export function regenerateError(text: string, why: string): TrueupError {
+  return inputError(`--regenerate ${text} ${why}`);
 }
