@@ -33,24 +33,23 @@ export async function checkCluster(client: Client, expected: string): Promise<vo
 }
 
 /** A plan and its run both ask who the user is, and share the answer. */
-const users = new WeakMap<Connection, User>();
+const users = new WeakMap<Connection, Promise<KubeObject | undefined>>();
 
-interface User {
+export interface User {
   readonly name: string;
   readonly groups: readonly string[];
 }
 
 /** Who the server takes us for. */
 export async function userOf(client: Client): Promise<User> {
-  const known = users.get(client.connection);
-  if (known) return known;
-  const review = await selfReview(client, "authentication.k8s.io/v1", "SelfSubjectReview").catch(
-    () => undefined,
-  );
-  const info = dig(review, "status", "userInfo");
-  const user = { name: textAt(info, "username") ?? "unknown", groups: listAt(info, "groups").map(String) };
-  if (review) users.set(client.connection, user);
-  return user;
+  const asking =
+    users.get(client.connection) ??
+    selfReview(client, "authentication.k8s.io/v1", "SelfSubjectReview").catch(
+      () => void users.delete(client.connection),
+    );
+  users.set(client.connection, asking);
+  const info = dig(await asking, "status", "userInfo");
+  return { name: textAt(info, "username") ?? "unknown", groups: listAt(info, "groups").map(String) };
 }
 
 /** The authorizer's verdict on a request of this user. There is none if the review itself is refused. */

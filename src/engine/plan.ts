@@ -20,6 +20,7 @@ import { changesIn, schedule } from "../core/plan/schedule.js";
 import { selectPrunes, sparingOwners } from "../core/plan/select-prunes.js";
 import { observedIn } from "../core/plan/snapshot.js";
 import type { StackRecord } from "../core/record/record.js";
+import { prunedFirstFor } from "../core/stages/draft.js";
 import { withIrreversible } from "../core/undo/reach.js";
 import type { Parent } from "../inventory/applyset.js";
 import { withGrowths } from "./dry-run/growth.js";
@@ -110,6 +111,7 @@ async function pipeline(
     kept,
     updates,
     usage,
+    draft,
   } = await dryRunPlan(atOldSizes(observed, growing), selection, record, {
     ...context,
     alongside: observedHooks?.provided,
@@ -125,9 +127,15 @@ async function pipeline(
     observedHooks &&
     (await (
       await import("./dry-run/hooks.js")
-    ).dryRunHooks(observedHooks, { objects, prunes: remaining, manifests, sensitiveValues }, context));
+    ).dryRunHooks(observedHooks, { objects, prunes: remaining, manifests, sensitiveValues, draft }, context));
   const started = hooks?.started ?? [];
-  const scheduling = { objects, prunes: remaining, waves: waves.byKey, stack: policy.stack, staging };
+  const scheduling = {
+    objects,
+    waves: waves.byKey,
+    stack: policy.stack,
+    prunes: prunedFirstFor(hooks?.deferrals ?? [], remaining),
+    staging: { ...staging, hooks: hooks?.deferrals },
+  };
   const scheduled = withHookPhases(schedule(scheduling), started, scheduling, context);
   const changes = changesIn(scheduled);
   const guardContext = guardContextOf(context, snapshot, changes, {

@@ -127,18 +127,18 @@ export function withHookPhases(
   const endsStack = planning.request.after === "delete-record";
   const at = (timing: string): PlannedHook[] => hooks.filter(({ event }) => TIMING[event] === timing);
   const [after, onFailure] = [at("after"), at("on-failure")];
-  const first = neededBy(schedule.locked, at("before"));
-  const second = neededBy(schedule.locked, at("during")).filter((change) => !first.includes(change));
+  const opening = schedule.locked.filter(
+    ({ op }, index) => op === "mark-namespace" || index < (schedule.beforeHooks ?? 0),
+  );
+  const others = schedule.locked.slice(opening.length);
+  const first = neededBy(others, at("before"));
+  const second = neededBy(others, at("during")).filter((change) => !first.includes(change));
   const old = prunes.filter((prune) => isOldHookObject(prune, planning) && !isContainer(prune.live));
   // Two migrations must not run at once, whatever their names.
   const overlapping = old.filter(({ live }) => isStillRunning(live));
   // Today's hooks may still use what earlier ones left, such as an account.
   const last = old.filter((prune) => !overlapping.includes(prune));
-  const marking = schedule.locked.filter(({ op }) => op === "mark-namespace");
-  const rest = without(
-    schedule.locked.filter((phase) => !marking.includes(phase)),
-    new Set([...first, ...second, ...old]),
-  );
+  const rest = without(others, new Set([...first, ...second, ...old]));
   // Post hooks count on the members being ready, with or without `--wait`.
   const main = amongWaves(rest, at("during"), scheduling).map((phase) =>
     after.length > 0 && "ifAsked" in phase && phase.ifAsked ? { ...phase, ifAsked: false } : phase,
@@ -161,7 +161,7 @@ export function withHookPhases(
   const argo = hooks.filter((hook) => !isHelm(hook));
   const succeeding = hooks.filter((hook) => hook.deletedOn.success);
   const locked: SchedulePhase[] = [
-    ...marking,
+    ...opening,
     ...writing(first),
     ...pruning(overlapping.map((prune) => ({ ...prune, foreground: true }))),
     {

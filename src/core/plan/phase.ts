@@ -89,6 +89,8 @@ export interface Schedule {
   /** The lock is in the record, which needs its namespace, and an answer from each webhook that has a say in it. */
   readonly beforeLock: readonly SchedulePhase[];
   readonly locked: readonly SchedulePhase[];
+  /** How many of the `locked` phases come before any hook, because they get it past a backend that is down. */
+  readonly beforeHooks?: number;
   /** The record's namespace cannot go before the record does, nor can the rights that write the record. */
   readonly afterLock: readonly SchedulePhase[];
 }

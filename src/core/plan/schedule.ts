@@ -33,8 +33,10 @@ export function schedule({ objects, prunes: all, waves, stack, staging = {} }: S
   const created = namespace?.action === "create" ? [namespace] : [];
   const last = prunes.filter(({ action, ref }) => action === "delete" && isRecordNamespace(stack, ref));
   const keys = objects.map(({ key }) => key);
+  const beforeHooks = writePhases(stages.beforeHooks, created).flatMap(withGrowthPhases);
   const locked: SchedulePhase[] = [
     ...created.map((change) => ({ op: "mark-namespace", change }) as const),
+    ...beforeHooks,
     ...rights.first,
     ...writePhases(stages.locked, created).flatMap(withGrowthPhases),
     MERGED,
@@ -59,6 +61,7 @@ export function schedule({ objects, prunes: all, waves, stack, staging = {} }: S
       ...writePhases(stages.beforeLock, created),
     ].filter(hasWork),
     locked: locked.filter(hasWork),
+    ...(beforeHooks.some(hasWork) && { beforeHooks: beforeHooks.filter(hasWork).length + created.length }),
     afterLock: [...(last.length > 0 ? [GONE] : []), ...rights.afterLock].filter(hasWork),
   };
 }

@@ -23,9 +23,15 @@ export function denyingPolicy({ message }: Refusal): string[] {
     : [];
 }
 
+const SERVICE_URL = /https:\/\/([-a-z0-9]+)\.([-a-z0-9]+)\.svc\b/;
+
+export function serviceNamespaceIn({ message }: Refusal): string | undefined {
+  return SERVICE_URL.exec(message)?.[2];
+}
+
 /** The key of the Service that a URL in the text leads to. */
 export function serviceIn(text: string): string | undefined {
-  const [, name, namespace] = /https:\/\/([-a-z0-9]+)\.([-a-z0-9]+)\.svc\b/.exec(text) ?? [];
+  const [, name, namespace] = SERVICE_URL.exec(text) ?? [];
   return name && namespace && keyOf({ group: "", kind: "Service", namespace, name });
 }
 

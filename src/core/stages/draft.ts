@@ -129,3 +129,15 @@ export function recreatedFirst(change: PlannedObject, first: DeleteFirst, policy
 export function prunedFirst(prune: PlannedPrune, first: DeleteFirst): PlannedPrune {
   return { ...prune, first, reason: `${prune.reason}; goes first, because ${first.reason}` };
 }
+
+/** Marks the deletes that these further deferrals ask for. */
+export function prunedFirstFor(
+  deferrals: readonly Deferral[],
+  prunes: readonly PlannedPrune[],
+): PlannedPrune[] {
+  const firsts = deletesFirst(deferrals);
+  return prunes.map((prune) => {
+    const first = firsts.get(prune.key);
+    return first && !prune.first && prune.action === "delete" ? prunedFirst(prune, first) : prune;
+  });
+}

@@ -156,6 +156,20 @@ export function pastOccupants({ ref }: Observed, occupants: readonly Occupant[],
   };
 }
 
+/** The way past occupants, and past whatever else refuses the same write. */
+export function pastBoth(occupants: Deferral, other: Deferral | undefined): Deferral {
+  if (!other) return occupants;
+  const reason = `${occupants.reason}; ${other.reason}`;
+  if (other.backend) return { ...occupants, reason, also: other };
+  const { after = [], deletes = [] } = occupants;
+  return {
+    ...other,
+    reason,
+    after: [...after, ...(other.after ?? [])],
+    deletes: [...deletes, ...(other.deletes ?? [])],
+  };
+}
+
 /** Where updates wait for each other, as when two Services swap ports, one object is deleted first and created again. */
 export function withoutCycles(given: ReadonlyMap<string, Deferral>, draft: Draft): Map<string, Deferral> {
   const deferrals = new Map(given);

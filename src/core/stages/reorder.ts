@@ -19,6 +19,8 @@ export interface Staging {
   /** The stack's fail-closed webhooks that have a say in writes of the record. */
   readonly overRecord?: readonly WebhookOverRecord[];
   readonly rights?: OwnRights;
+  /** What has to happen before the first hook can be written. */
+  readonly hooks?: readonly Deferral[];
 }
 
 export interface WebhookOverRecord extends DownBackend {
@@ -35,6 +37,7 @@ export interface FramedStage extends Stage {
 
 interface Reordered {
   readonly beforeLock: readonly FramedStage[];
+  readonly beforeHooks: readonly FramedStage[];
   readonly locked: readonly FramedStage[];
 }
 
@@ -43,12 +46,12 @@ export function reorder(
   given: readonly Stage[],
   prunes: readonly PlannedPrune[],
   waves: ReadonlyMap<string, Wave>,
-  { record, overRecord = [], rights }: Staging,
+  { record, overRecord = [], rights, hooks = [] }: Staging,
 ): Reordered {
   const writes = given.flatMap(({ changes }) => changes);
   const all = [...writes, ...prunes];
-  if (!record && !rights && overRecord.length === 0 && !all.some(({ deferral }) => deferral))
-    return { beforeLock: [], locked: given };
+  if (!record && !rights && overRecord.length + hooks.length === 0 && !all.some(({ deferral }) => deferral))
+    return { beforeLock: [], beforeHooks: [], locked: given };
 
   const dependsOn = ({ key }: PlannedWrite): string[] => (waves.get(key) ?? PLAIN).dependsOn.map(keyOf);
   const backendsOf = new Map<string, readonly string[]>([
@@ -132,11 +135,14 @@ export function reorder(
     });
   }
   const beforeLock = ordered.splice(0);
+  ordered.push({ changes: [], awaits: [], before: deleting(hooks) });
+  ahead(hooks);
+  const beforeHooks = ordered.splice(0);
   const pastWebhooks = all.flatMap(({ deferral }) => backendPart(deferral) ?? []);
   ordered.push({ changes: [], awaits: [], before: deleting(pastWebhooks) });
   for (const { changes, awaits } of stages) place(changes, awaits);
   ordered.push({ changes: [], awaits: [], before: deleting(prunes.map(({ deferral }) => deferral)) });
-  return { beforeLock, locked: ordered };
+  return { beforeLock, beforeHooks, locked: ordered };
 }
 
 /** Puts at the end what was allowed to go unverified, a webhook whose backend comes later, and what needs either. */

@@ -51,6 +51,18 @@ export function mayRevoke(change: PlannedChange): boolean {
   return ref.group === RBAC_GROUP && (shrinks("rules") || shrinks("subjects"));
 }
 
+/** A binding names whom it concerns, and so does an account. Anybody's rights may rest on a role or a Namespace. */
+export function mayConcern({ ref, live }: PlannedChange, user: string, groups: readonly string[]): boolean {
+  if (!isBinding(ref)) return [undefined, user].includes(live && accountOf(live));
+  return listAt(live, "subjects").some((subject) => {
+    const [kind, name = "", namespace = ref.namespace] = ["kind", "name", "namespace"].map((key) =>
+      textAt(subject, key),
+    );
+    if (kind === "Group") return groups.includes(name);
+    return user === (kind === "User" ? name : `system:serviceaccount:${namespace}:${name}`);
+  });
+}
+
 /** The user that a ServiceAccount, or a Secret with its token, stands for. */
 function accountOf(object: KubeObject): string | undefined {
   const { namespace, name } = object.metadata;

@@ -1,5 +1,5 @@
 import { randomInt } from "node:crypto";
-import { unique, uniqueBy } from "../../core/collections.js";
+import { mapPool, unique, uniqueBy } from "../../core/collections.js";
 import type { Problem } from "../../core/errors.js";
 import { creation } from "../../core/fields/predict.js";
 import { applyConfiguration } from "../../core/fields/propose.js";
@@ -12,13 +12,13 @@ import {
   plannedHook,
   replacesLive,
 } from "../../core/hooks/planned.js";
-import { changeFinder, type HookAtEvent, isOldHookObject } from "../../core/hooks/select.js";
+import { changeFinder, type HookAtEvent, isOldHookObject, TIMING } from "../../core/hooks/select.js";
 import { hookRef, type StatedHook } from "../../core/hooks/stated.js";
 import { compact, equal, type Json } from "../../core/objects/json.js";
 import { withoutNulls } from "../../core/objects/normalize.js";
 import { describe, keyOf, place, refOf, withMetadata } from "../../core/objects/object.js";
 import { secretsOf } from "../../core/objects/secrecy.js";
-import { deletedBy, isWrite, type Observed, withLive } from "../../core/plan/change.js";
+import { type Deferral, deletedBy, isWrite, type Observed, withLive } from "../../core/plan/change.js";
 import type { PlannedRun } from "../../core/plan/planned-run.js";
 import { storedManifests } from "../../core/record/content.js";
 import { type StoredManifest, standingFailure } from "../../core/record/record.js";
@@ -26,10 +26,12 @@ import { completionOf, runsToCompletion } from "../../core/rules/hooks.js";
 import { keepMarker } from "../../core/rules/markers.js";
 import { healthOf } from "../../core/rules/readiness.js";
 import { isBackendDown } from "../../core/rules/refusals.js";
+import type { Draft } from "../../core/stages/draft.js";
 import { findImpact } from "../impact/impact.js";
 import type { ObservedHooks } from "../observe/hooks.js";
 import type { Observing } from "../observe/observe.js";
-import { refusalProblems } from "../problems.js";
+import { Problems, refusalProblems } from "../problems.js";
+import { deferHook } from "../stages/hooks.js";
 import { dryRunAll } from "./dry-run.js";
 import { unwritable, whyUnwritable } from "./record.js";
 import { checkRemovals } from "./removals.js";
@@ -37,9 +39,13 @@ import { checkRemovals } from "./removals.js";
 interface DryRunHooks extends HookPlan {
   /** Of the objects that hooks delete, by UID. */
   readonly impact: ReadonlyMap<string, DeleteImpact>;
+  /** What has to happen before the hooks that go ahead of the members, or among them. */
+  readonly deferrals: readonly Deferral[];
 }
 
-type Members = Pick<PlannedRun, "objects" | "prunes" | "manifests" | "sensitiveValues">;
+type Members = Pick<PlannedRun, "objects" | "prunes" | "manifests" | "sensitiveValues"> & {
+  readonly draft: Draft;
+};
 
 /** As the API server makes a name: at most 58 characters of the prefix, and five that spell no word. */
 const NAME_CHARACTERS = "bcdfghjklmnpqrstvwxz2456789";
@@ -72,10 +78,20 @@ export async function dryRunHooks(
   const changes = hookChanges(started);
   const deleted = changes.flatMap((change) => deletedBy(change) ?? []);
   const serverSide = options.dryRun !== "client";
+  const removals = new Problems();
   const [{ impact, kept }] = await Promise.all([
     findImpact(deleted, { client: session.client, discovery, stack: policy.stack, deleted }),
-    serverSide && checkRemovals(changes, context),
+    serverSide && checkRemovals(changes, { ...context, problems: removals }),
   ]);
+  const pastRemovals = new Map<string, Deferral | undefined>();
+  for (const change of changes) {
+    const refusal = removals.refusals.get(change.key);
+    if (refusal) pastRemovals.set(change.key, await deferHook(change, refusal, members.draft, context));
+  }
+  // The later hooks follow every repair and every prune as it is.
+  const deferrals = started
+    .filter(({ event }) => TIMING[event] === "before" || TIMING[event] === "during")
+    .flatMap(({ change }) => change.deferral ?? pastRemovals.get(change.key) ?? []);
   for (const { ref, source, live: old } of changes) {
     const names = (kept.get(old?.metadata.uid ?? "") ?? []).map((each) => describe(refOf(each)));
     const message = `the hook ${describe(ref)} cannot be deleted, because it owns ${listed(names)}`;
@@ -115,7 +131,7 @@ export async function dryRunHooks(
   const manifestsOf = (list: readonly StoredManifest[]): Json => list.map(({ object }) => object);
   const outdated =
     !equal(manifestsOf(stored), manifestsOf(earlier)) || !equal(after.installing, before?.installing);
-  return { started, stored, during, after, outdated, impact };
+  return { started, stored, during, after, outdated, impact, deferrals };
 }
 
 /** Hooks run when a member or one of them has changed, or the last run did not succeed. */
@@ -203,7 +219,7 @@ function generatedName(prefix: string): string {
 async function dryRunStarted(
   starting: readonly HookAtEvent[],
   { live }: ObservedHooks,
-  { objects }: Members,
+  { objects, draft }: Members,
   context: Observing,
 ): Promise<PlannedHook[]> {
   const { request, record, policy } = context;
@@ -238,11 +254,15 @@ async function dryRunStarted(
   );
   // Hooks for different events may share a name, so an answer is known by its manifest.
   const answerTo = new Map(answers.map((answer) => [answer.manifest, answer]));
+  const deferrals = await mapPool(asked, context.session.width, async ({ observed }) => {
+    const refusal = refusals.get(observed.key);
+    return refusal && isBackendDown(refusal)
+      ? deferHook(observed, refusal, draft, context, answerTo.has(observed.manifest))
+      : undefined;
+  });
   const refused = asked.flatMap(({ observed: about }) => {
     const refusal = refusals.get(about.key);
-    if (!refusal || answerTo.has(about.manifest)) return [];
-    const advice = "If this run repairs or removes that backend, run it once with --no-hooks.";
-    return { about, refusal, advice: isBackendDown(refusal) ? advice : undefined };
+    return refusal && !isBackendDown(refusal) && !answerTo.has(about.manifest) ? { about, refusal } : [];
   });
   context.problems.add("server", refusalProblems(refused));
   context.problems.throwIfAny();
@@ -250,6 +270,7 @@ async function dryRunStarted(
     const answer = answerTo.get(observed.manifest);
     const written =
       answer && isWrite(answer) ? answer : creation(observed, applyConfiguration(observed, policy));
-    return plannedHook(each, index, written, old, request.after === "delete-record");
+    const change = { ...written, deferral: deferrals[index] };
+    return plannedHook(each, index, change, old, request.after === "delete-record");
   });
 }

@@ -6,12 +6,14 @@ import { holdable, holdPrunes, type Usage } from "../../core/plan/holds.js";
 import type { Selection } from "../../core/plan/select-prunes.js";
 import { NOT_DRY_RUN } from "../../core/rbac/plan-only.js";
 import type { StackRecord } from "../../core/record/record.js";
+import type { Draft } from "../../core/stages/draft.js";
 import { type FoundImpact, findImpact } from "../impact/impact.js";
 import { findUpdateFacts } from "../impact/updates.js";
 import { listUsers } from "../impact/users.js";
 import type { Observing } from "../observe/observe.js";
 import { Problems } from "../problems.js";
 import { deferRefused } from "../stages/deferrals.js";
+import { reviewOwnAccess, userIfRevoking } from "../stages/rights.js";
 import { type Staged, stage } from "../stages/staging.js";
 import { type DryRunContext, dryRunAll } from "./dry-run.js";
 import { whyUndeletable, whyUnwritable } from "./record.js";
@@ -21,6 +23,7 @@ import { checkRemovals } from "./removals.js";
 interface DryRunPlan extends FoundImpact, Staged {
   readonly updates: UpdateFacts;
   readonly usage: Usage;
+  readonly draft: Draft;
 }
 
 /** Asks the server about every change of a plan, and about the record. Its refusals become problems. */
@@ -38,6 +41,7 @@ export async function dryRunPlan(
     (unwritable ??= record ? whyUnwritable(record, observed, client) : Promise.resolve(undefined));
   const users = listUsers(holdable(selection.prunes, context), session, discovery);
   users.catch(() => {});
+  if (serverSide) void userIfRevoking(selection.prunes, client);
   const asked = await dryRunAll(observed, {
     ...context,
     record,
@@ -86,17 +90,19 @@ export async function dryRunPlan(
   };
   // A refused removal is a problem only if nothing in the run gets past it.
   const removals = new Problems();
-  const [{ found, updates, recordRefusal, prunes, held }, unchecked, recordRemoval] = await Promise.all([
-    findFacts(),
-    serverSide ? checkRemovals([...writes, ...selection.prunes], { ...context, problems: removals }) : [],
-    serverSide && request.after === "delete-record" && record ? whyUndeletable(record, client) : undefined,
-  ]);
+  const [{ found, updates, recordRefusal, prunes, held }, unchecked, recordRemoval, access] =
+    await Promise.all([
+      findFacts(),
+      serverSide ? checkRemovals([...writes, ...selection.prunes], { ...context, problems: removals }) : [],
+      serverSide && request.after === "delete-record" && record ? whyUndeletable(record, client) : undefined,
+      serverSide ? reviewOwnAccess([...objects, ...selection.prunes], context) : undefined,
+    ]);
   const refused = { removals: removals.refusals, record: recordRefusal, recordRemoval };
   const unverified = new Set<string>(unchecked);
   const checked = prunes.map((prune) =>
     unverified.has(prune.key) ? { ...prune, unverified: NOT_DRY_RUN } : prune,
   );
-  const staged = await stage({ objects, prunes: checked }, draft, refused, context);
+  const staged = await stage({ objects, prunes: checked }, draft, refused, access, context);
   // Only now is it known which objects have to go for a while, and so what would go with them.
   const stagedWrites = staged.objects.filter(isWrite);
   const deleted = [...stagedWrites, ...prunes].flatMap((change) => deletedBy(change) ?? []);
@@ -104,5 +110,5 @@ export async function dryRunPlan(
     ? await findImpact(deleted, { client, discovery, stack: policy.stack, deleted })
     : found;
   problems.add("server", await riskyRecreates(stagedWrites, { ...selection, prunes }, impact.kept, context));
-  return { ...impact, ...staged, prunes: [...staged.prunes, ...held], updates, usage: await usage };
+  return { ...impact, ...staged, prunes: [...staged.prunes, ...held], updates, draft, usage: await usage };
 }

@@ -17,12 +17,13 @@ import { keepMarker } from "../../core/rules/markers.js";
 import { withCustomRules } from "../../core/rules/readiness/custom.js";
 import { mayOwnClaims } from "../../core/rules/storage.js";
 import { findImpact } from "../impact/impact.js";
+import { isBackendDown } from "../../core/rules/refusals.js";
 import { send } from "../send.js";
 import { type Goal, readiness } from "../wait/goals.js";
 import { waitFor } from "../wait/wait.js";
 import { whileStreaming } from "./logs.js";
 import type { Run } from "./run.js";
-import { retryWhileSettling } from "./settling.js";
+import { explained, retryWhile, retryWhileSettling } from "./settling.js";
 import { reporting, untilGone } from "./waits.js";
 
 /** The hook's change under the key of the hook's own result. */
@@ -69,11 +70,9 @@ async function start(run: Run, hook: PlannedHook): Promise<void> {
       if (goes) await remove(run, planned, found);
       sent = true;
       const write = { method: "apply", body: change.write.applied } as const;
-      return retryWhileSettling(
-        run,
-        () => run.send(planned, (client) => send(client, resource, write, goes ? undefined : found)),
-        true,
-      );
+      const work = () =>
+        run.send(planned, (client) => send(client, resource, write, goes ? undefined : found));
+      return retryWhileSettling(run, work, true).catch((error) => explained(run, change, error));
     },
     async (before, refusal) => {
       if (refusal.status === 404 && !before) throw refusal;
@@ -90,8 +89,13 @@ async function remove(run: Run, change: PlannedWrite, live: KubeObject): Promise
   const propagation = kindOf(live) === "Job.batch" ? "Foreground" : "Background";
   const lingering = deletionTimestamp
     ? live
-    : await run.send(change, (client) =>
-        client.delete(addressOf(change.resource, live), { uid, resourceVersion, propagation }),
+    : await retryWhile(
+        (refusal) => (isBackendDown(refusal) && run.results.size > 0 ? run.timeoutMs : 0),
+        () =>
+          run.send(change, (client) =>
+            client.delete(addressOf(change.resource, live), { uid, resourceVersion, propagation }),
+          ),
+        run.options.signal,
       );
   run.begin(change);
   if (lingering) await untilGone(run, [{ resource: change.resource, object: lingering }]);

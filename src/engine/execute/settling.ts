@@ -3,7 +3,7 @@ import { ApiError, attempt } from "../../cluster/api-error.js";
 import { backoffMs } from "../../core/backoff.js";
 import { type Problem, TrueupError } from "../../core/errors.js";
 import { backendPart, type Deferral, type DownBackend, type PlannedChange } from "../../core/plan/change.js";
-import { awaitsController, exceedsQuota, isBackendDown } from "../../core/rules/refusals.js";
+import { awaitsController, exceedsQuota, isBackendDown, isPolicyDenial } from "../../core/rules/refusals.js";
 import { recordAddress, writeRecord } from "../../inventory/stack-record.js";
 import { unwritable } from "../dry-run/record.js";
 import { problemWith, withAdvice } from "../problems.js";
@@ -64,6 +64,17 @@ export async function whenAdmitted<T>(run: Run, change: PlannedChange, work: () 
     : answer;
 }
 
+const WAS_HIDDEN =
+  "The backend that was down hid this refusal. Run again: the plan then shows the way past it, if there is one";
+
+/** Throws the error, with what would end the wait if it is that of a change whose backend never came. */
+export async function explained(run: Run, change: PlannedChange, error: unknown): Promise<never> {
+  const deferral = backendPart(change.deferral);
+  throw deferral && error instanceof ApiError && isBackendDown(error)
+    ? await stillRefused(run, problemWith(error, change), error, deferral)
+    : error;
+}
+
 /** What to throw when a deferred change is still refused: the server's words, and what would end the wait. */
 async function stillRefused(
   run: Run,
@@ -71,8 +82,10 @@ async function stillRefused(
   refusal: ApiError,
   { backend, advice }: Pick<Deferral, "backend" | "advice">,
 ): Promise<TrueupError> {
-  if (!backend || !isBackendDown(refusal))
-    return new TrueupError(refusal.unserved ? "not-ready" : "server", [withAdvice(problem, advice)]);
+  if (!backend || !isBackendDown(refusal)) {
+    const next = advice ?? (backend && isPolicyDenial(refusal) ? WAS_HIDDEN : undefined);
+    return new TrueupError(refusal.unserved ? "not-ready" : "server", [withAdvice(problem, next)]);
+  }
   const causes = await untilReady(run, backend.workloads, true, 0).then(
     () => [],
     (error) => (error instanceof TrueupError ? error.problems : []),

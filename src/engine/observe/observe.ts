@@ -1,4 +1,6 @@
+import { ApiError } from "../../cluster/api-error.js";
 import type { Client } from "../../cluster/client.js";
+import { mapPool } from "../../core/collections.js";
 import { statesReplicas } from "../../core/graph/autoscalers.js";
 import type { Waves } from "../../core/graph/order.js";
 import { textAt } from "../../core/objects/json.js";
@@ -18,7 +20,7 @@ import { foreignCrds, type PruneCandidate, type Snapshot } from "../../core/plan
 import type { StackRecord } from "../../core/record/record.js";
 import { API_SERVICE, CRD } from "../../core/rules/kinds.js";
 import { keepMarker } from "../../core/rules/markers.js";
-import { isBackendDown, type Refusal } from "../../core/rules/refusals.js";
+import { isBackendDown, isConversionFailure, type Refusal } from "../../core/rules/refusals.js";
 import { findInApplySet, type Parent } from "../../inventory/applyset.js";
 import { contentIn } from "../../inventory/history.js";
 import { findBySelector } from "../../inventory/label-selector.js";
@@ -63,6 +65,7 @@ export async function observe(context: Observing): Promise<Observation> {
   const reads = Promise.all([reader.find(ids), reader.autoscalers(discovery, scaled)]);
   expectDryRuns(session, context);
   const [found, autoscalers] = await reads;
+  const leaving = await atStoredVersions(unstated, found, context);
 
   const live = new Map<string, KubeObject>();
   const unreadable = new Set<string>();
@@ -105,9 +108,29 @@ export async function observe(context: Observing): Promise<Observation> {
   const { foreign, warnings } = foreignCrds(live, context);
   for (const warning of [...input.warnings, ...warnings]) session.warn(warning);
 
-  const candidates = await candidatesOf(context, unstated, live);
+  const candidates = await candidatesOf(context, leaving, live);
   const outside = locate(dependencies, live, context);
   return { live, unreadable, unanswered, candidates, foreignCrds: foreign, autoscalers, outside };
+}
+
+/** An object needs no conversion webhook at the version in which it is stored, so there it can be read and deleted. */
+async function atStoredVersions(
+  ids: readonly ObjectId[],
+  found: Map<string, KubeObject | ApiError>,
+  { reader, discovery, session }: Observing,
+): Promise<ObjectId[]> {
+  return mapPool(ids, session.width, async (id) => {
+    const key = keyOf(id.ref);
+    const answer = found.get(key);
+    if (!(answer instanceof ApiError && isConversionFailure(answer))) return id;
+    for (const resource of discovery.versions(id.ref)) {
+      const object = (await reader.find([{ ...id, resource }])).get(key);
+      if (!object || object instanceof ApiError) continue;
+      found.set(key, object);
+      return { ...id, resource };
+    }
+    return id;
+  });
 }
 
 async function candidatesOf(

@@ -16,15 +16,7 @@ import {
   type PlannedPrune,
 } from "../../core/plan/change.js";
 import { allocationsOf } from "../../core/rules/carry-over.js";
-import { isBuiltInGroup } from "../../core/rules/kinds.js";
-import {
-  exceedsQuota,
-  isAllocated,
-  isBackendDown,
-  isPolicyDenial,
-  unreachableWebhook,
-} from "../../core/rules/refusals.js";
-import { hasWebhook } from "../../core/rules/webhooks.js";
+import { exceedsQuota, isAllocated, isBackendDown, isPolicyDenial } from "../../core/rules/refusals.js";
 import { backendAdvice, isOwnBackend, pastBackend, pastLeavingPolicy } from "../../core/stages/backends.js";
 import { Draft, deferred, namesOf } from "../../core/stages/draft.js";
 import {
@@ -32,6 +24,7 @@ import {
   likelyOccupants,
   namedOccupants,
   type Occupant,
+  pastBoth,
   pastOccupants,
   possibleOccupants,
   quotaOccupants,
@@ -41,6 +34,7 @@ import { dryRunObject } from "../dry-run/object.js";
 import { checkCreatable, withoutAllocated } from "../dry-run/recreate.js";
 import type { Observing } from "../observe/observe.js";
 import { refusalProblems } from "../problems.js";
+import { hiddenFault } from "./hidden-faults.js";
 import { pastUnknown, reportUnknown, unreadChanges } from "./unknown.js";
 
 interface Deferred {
@@ -94,13 +88,11 @@ export async function deferRefused(
   const wayPast = async (each: Observed, refusal: ApiError): Promise<Deferral | ApiError | undefined> => {
     const request = { refusal, resource: each.resource, about: each };
     const repair = pastBackend(request, draft);
-    if (repair)
-      return (
-        (await hiddenFault(each, refusal, draft, context)) ?? {
-          ...repair,
-          turn: repair.turn ?? inOrder(each)?.turn,
-        }
-      );
+    if (repair) {
+      // The backend that is down may hide the refusal that the flag is for.
+      const turn = repair.turn ?? (allowances.covers(unverified, each) ? "last" : inOrder(each)?.turn);
+      return { ...repair, turn };
+    }
     if (isAllocated(refusal)) return pastAllocation(each, search, (next) => wayPast(each, next));
     // Where a prerequisite such as a larger quota excuses the refusal, nothing has to be deleted.
     const way =
@@ -112,9 +104,17 @@ export async function deferRefused(
     const ordered = inOrder(each);
     return ordered && { ...ordered, advice: offer(each) };
   };
+  /** The server names one refusal. What stands behind it is looked for too. */
+  const wayThrough = async (each: Observed, refusal: ApiError): Promise<Deferral | ApiError | undefined> => {
+    const way = await wayPast(each, refusal);
+    if (isAllocated(refusal) || way instanceof ApiError || (!way && !all.has(each.key))) return way;
+    const fault = await hiddenFault(each, refusal, draft, context);
+    const held = allocationOccupants(each, allocating);
+    return fault ?? (held.length > 0 ? pastBoth(pastOccupants(each, held, "a port or address"), way) : way);
+  };
   await mapPool(refused, session.width, async (each) => {
     const refusal = refusals.get(each.key);
-    const way = refusal ? await wayPast(each, refusal) : pastUnknown(each, draft, context);
+    const way = refusal ? await wayThrough(each, refusal) : pastUnknown(each, draft, context);
     if (way instanceof ApiError) faults.set(each.key, way);
     else if (way) found.set(each.key, way);
   });
@@ -150,26 +150,6 @@ function withAction(change: PlannedObject, refusal: ApiError | undefined): Plann
   return recreates ? { ...change, action: "recreate", reason: "its address cannot be changed" } : change;
 }
 
-/** Mutating webhooks come before validation, so one that is down hides a schema error. It may spare another namespace. */
-async function hiddenFault(
-  observed: Observed,
-  refusal: ApiError,
-  draft: Draft,
-  { session, policy }: Observing,
-): Promise<ApiError | undefined> {
-  const { resource, ref } = observed;
-  const isValidating = ({ ref, live }: Observed | PlannedPrune): boolean =>
-    ref.kind.startsWith("Validating") && hasWebhook(live, unreachableWebhook(refusal));
-  if (draft.callers.some(isValidating)) return undefined;
-  // A custom resource may count on the webhook to fill in a required field.
-  if (!unreachableWebhook(refusal) || !resource.namespaced || !isBuiltInGroup(ref.group)) return undefined;
-  const namespace = ref.namespace === "default" ? "kube-system" : "default";
-  const body = withMetadata(applyConfiguration(observed, policy), { namespace });
-  const answer = await attempt(checkCreatable(session.client.quiet(), observed, body, observed.live));
-  const invalid = answer instanceof ApiError && answer.status === 422;
-  return invalid && !isPolicyDenial(answer) && !isAllocated(answer) ? answer : undefined;
-}
-
 /** Each costs two dry-runs. */
 const MAX_PROBED = 3;
 
@@ -196,15 +176,7 @@ async function pastAllocation(
   if (!(answer instanceof ApiError) || exceedsQuota(answer)) return deferral;
   const other = isAllocated(answer) ? undefined : await wayPast(answer);
   if (!other || other instanceof ApiError) return other ?? answer;
-  const reason = `${deferral.reason}; ${other.reason}`;
-  if (other.backend) return { ...deferral, reason, also: other };
-  const { after = [], deletes = [] } = deferral;
-  return {
-    ...other,
-    reason,
-    after: [...after, ...(other.after ?? [])],
-    deletes: [...deletes, ...(other.deletes ?? [])],
-  };
+  return pastBoth(deferral, other);
 }
 
 /** Finds the members that hold the room in a quota, or the value, that a write needs. */

@@ -1,17 +1,13 @@
-import { type ApiError, unless } from "../../cluster/api-error.js";
-import { addressOf } from "../../cluster/client.js";
-import { namespaceMetadata, reviewAccess, userOf } from "../../cluster/identity.js";
+import type { ApiError } from "../../cluster/api-error.js";
+import { namespaceMetadata } from "../../cluster/identity.js";
 import { SECRETS } from "../../cluster/resources.js";
-import { mapPool } from "../../core/collections.js";
 import type { Problem } from "../../core/errors.js";
-import { textAt } from "../../core/objects/json.js";
 import { APPLYSET_ID } from "../../core/objects/marks.js";
 import { type KubeObject, keyOf, refOf, type StringMap } from "../../core/objects/object.js";
 import { matches } from "../../core/objects/selector.js";
 import {
   type Deferral,
   deferredBy,
-  isPrune,
   isWrite,
   type PlannedObject,
   type PlannedPrune,
@@ -26,13 +22,12 @@ import {
   type RefusedRequest,
   workloadsAt,
 } from "../../core/stages/backends.js";
-import { type Draft, deletesFirst, namesOf, prunedFirst, recreatedFirst } from "../../core/stages/draft.js";
+import { type Draft, deletesFirst, prunedFirst, recreatedFirst } from "../../core/stages/draft.js";
 import type { Staging, WebhookOverRecord } from "../../core/stages/reorder.js";
-import { accessesOf, mayRevoke, type OwnRights, ownRightsIn } from "../../core/stages/rights.js";
 import { unwritable } from "../dry-run/record.js";
 import type { Observing } from "../observe/observe.js";
 import { problemWith, withAdvice } from "../problems.js";
-import type { Session } from "../session.js";
+import { findOwnRights, type OwnAccess } from "./rights.js";
 
 /** What the server has refused besides writes. */
 interface OtherRefusals {
@@ -54,9 +49,10 @@ export async function stage(
   given: Omit<Staged, "staging">,
   draft: Draft,
   refused: OtherRefusals,
+  access: OwnAccess | undefined,
   context: Observing,
 ): Promise<Staged> {
-  const { policy, problems, options, session } = context;
+  const { policy, problems } = context;
   const pastOrReported = (request: RefusedRequest, problem: Problem): Deferral | undefined => {
     const way = pastBackend(request, draft) ?? (request.about && pastLeavingPolicy(request, draft));
     if (!way) problems.add("server", [withAdvice(problem, backendAdvice(request, draft))]);
@@ -97,7 +93,7 @@ export async function stage(
   });
   const [overRecord, rights] = await Promise.all([
     webhooksOverRecord(draft, context),
-    options.dryRun === "client" ? undefined : findOwnRights([...objects, ...prunes], session, context),
+    access && findOwnRights([...objects, ...prunes], access, context),
   ]);
   const copied = new Set(
     rights?.copies.map(({ ref }) => keyOf({ ...ref, name: ref.name.replace(/\.trueup-copy$/, "") })),
@@ -146,37 +142,4 @@ async function webhooksOverRecord(
     found.push({ key: each.key, workloads, advice: inTheWay(each.ref), inForce: await catches(each.live) });
   }
   return found;
-}
-
-/** Asks which of its own rights the run takes away. Only a plan that takes rights from somebody costs a request. */
-async function findOwnRights(
-  planned: readonly (PlannedObject | PlannedPrune)[],
-  { client, width }: Session,
-  { policy: { stack }, problems }: Observing,
-): Promise<OwnRights | undefined> {
-  const changes = planned.filter((each) => each.action !== "unchanged").filter(mayRevoke);
-  if (changes.length === 0) return undefined;
-  const { name, groups } = await userOf(client);
-  if (groups.includes("system:masters")) return undefined;
-  const granted = await mapPool(accessesOf(planned, stack), width, async (access) => {
-    const { verb, group, resource, namespace, name } = access;
-    const status = await reviewAccess(client, { verb, group, resource, namespace, name });
-    return { ...access, reason: textAt(status, "reason") ?? "" };
-  });
-  const rights = ownRightsIn(changes, granted, name, stack);
-  if (!rights) return undefined;
-
-  if (rights.stuck.length > 0) {
-    const message = `${namesOf(rights.stuck)} each take away a right that this run needs for the other. Change one of them in a run of its own, or run as a user whose rights are outside the stack.`;
-    problems.add("server", [{ message }]);
-  }
-  const quiet = client.quiet();
-  await problems.each(rights.copies, width, ({ resource, live }) =>
-    unless([409], quiet.create(addressOf(resource, live), live)),
-  );
-  const owned = rights.steps.flatMap((group) => group.slice(0, -1)).filter(isPrune);
-  await problems.each(owned, width, ({ resource, live }) =>
-    unless([404], quiet.mergePatch(addressOf(resource, live), {})),
-  );
-  return rights;
 }
