@@ -31,9 +31,9 @@ export function newAuthority(): Promise<KeyPair> {
   );
 }
 
-/** For a server on 127.0.0.1 or localhost. */
-export function servingCertificate(ca: KeyPair): Promise<KeyPair> {
-  const altNames = [{ type: 7, ip: "127.0.0.1" } as const, { type: 2, value: "localhost" } as const];
+/** For a server on 127.0.0.1 that is called by this name. */
+export function servingCertificate(ca: KeyPair, name = "localhost"): Promise<KeyPair> {
+  const altNames = [{ type: 7, ip: "127.0.0.1" } as const, { type: 2, value: name } as const];
   return issue(
     "localhost",
     [],

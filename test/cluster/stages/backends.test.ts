@@ -2,28 +2,17 @@
 
 import { readFileSync } from "node:fs";
 import { loadAll } from "js-yaml";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
+import { servingCertificate } from "../../../tools/control-plane/certificates.js";
 import { caseFile } from "../../support/cli.js";
-import { api, eventually, get, patch, remove } from "../../support/cluster.js";
-import { blocks, configMap, failure, service } from "../safety/support.js";
-import { backend, MODES, order, Stack, unverified, wave } from "./support.js";
+import { api, create, eventually, get, patch, plane, remove } from "../../support/cluster.js";
+import { argoHook, hooksOf } from "../hooks/support.js";
+import { blocks, configMap, failure, service, workload } from "../safety/support.js";
+import { backend, FORCE, MODES, order, Stack, unverified, wave, withDeadWebhook } from "./support.js";
 
-/** A stack whose webhook has answered once, and is down now. */
-async function withDeadWebhook(mode, onTestFinished, resources, more = [], options = {}) {
-  const stack = await Stack.fresh(mode, onTestFinished);
-  const hook = await stack.ownWebhook(resources, options);
-  await stack.run([backend(0), configMap("settings"), ...more]);
-  await stack.backendComes();
-  await stack.run([backend(0), configMap("settings"), hook, ...more]);
-  await stack.loaded();
-  await patch(stack.site.at("backend", "Deployment"), [
-    { op: "replace", path: "/spec/template/spec/containers/0/image", value: "backend:1" },
-  ]);
-  return { stack, hook };
-}
-const FORCE = { forceConflicts: true };
+vi.setConfig({ maxConcurrency: 12 });
 
-describe.for(MODES)("%s", (mode) => {
+describe.concurrent.for(MODES)("%s", (mode) => {
   test.concurrent("dead-webhook: v2 updates the backend and times out, and v3 succeeds", async ({
     onTestFinished,
   }) => {
@@ -66,19 +55,68 @@ describe.for(MODES)("%s", (mode) => {
     expect(await stack.site.values()).toEqual({ settings: "2" });
   });
 
-  test.concurrent("a schema error behind a dead mutating webhook writes nothing", async ({
+  test.concurrent("a backend behind a Service comes back, and the run goes on", async ({
     onTestFinished,
   }) => {
-    const { stack, hook } = await withDeadWebhook(mode, onTestFinished, ["configmaps"], [], {
-      kind: "Mutating",
+    const stack = await Stack.fresh(mode, onTestFinished);
+    const { namespace } = stack;
+    const serving = await servingCertificate(plane().authority, `backend.${namespace}.svc`);
+    const hook = await stack.webhook(["configmaps"], () => undefined, { serving });
+    const { url, caBundle } = hook.webhooks[0].clientConfig;
+    hook.webhooks[0].clientConfig = { caBundle, service: { namespace, name: "backend", port: 80 } };
+    const bystander = workload("Deployment", "bystander", wave(1), { replicas: 0 });
+    const version = (tag) => [
+      backend(tag, wave(1)),
+      service("backend"),
+      configMap("settings", `${tag}`),
+      hook,
+    ];
+    await stack.run(version(0));
+    await stack.loaded();
+    expect((await failure(stack.plan([...version(0).with(2, version(2)[2]), bystander]))).code).toBe(
+      "server",
+    );
+
+    const running = stack.run(version(2));
+    await eventually(async () => (await stack.get("backend", "Deployment")).metadata.generation === 2);
+    expect(await stack.site.values()).toEqual({ settings: "0" });
+    // Only as a name does a loopback address pass the validation of an EndpointSlice.
+    await create({
+      apiVersion: "discovery.k8s.io/v1",
+      kind: "EndpointSlice",
+      metadata: { name: "loopback", namespace, labels: { "kubernetes.io/service-name": "backend" } },
+      addressType: "FQDN",
+      ports: [{ port: Number(new URL(url).port) }],
+      endpoints: [{ addresses: ["127.0.0.1"], conditions: { ready: true } }],
     });
-    const invalid = { ...configMap("settings"), data: { "not a key": "1" } };
-    expect((await failure(stack.run([backend(2), invalid, hook], FORCE))).message).toContain(
-      "a valid config key",
+    expect(order(await running)).toEqual(["update backend", "update settings"]);
+    expect(await stack.site.values()).toEqual({ settings: "2" });
+  });
+
+  test.concurrent("hooks wait for the repair, or for the webhook to go, and no longer than the timeout", async ({
+    onTestFinished,
+  }) => {
+    const hooks = [configMap("pre", "1", argoHook("PreSync")), configMap("post", "1", argoHook("PostSync"))];
+    const operations = ["CREATE", "UPDATE", "DELETE"];
+    const { stack, hook } = await withDeadWebhook(mode, onTestFinished, ["configmaps"], hooks, {
+      operations,
+    });
+    const version = (tag, ...more) => [backend(tag), configMap("settings"), ...hooks, ...more];
+    const inTheWay = expect.stringContaining(
+      `kubectl delete validatingwebhookconfiguration ${hook.metadata.name}`,
     );
-    expect((await stack.get("backend", "Deployment")).spec.template.spec.containers[0].image).toBe(
-      "backend:1",
-    );
+    const unrepaired = await failure(stack.plan(version(1, hook, service("other")), FORCE));
+    expect([unrepaired.code, unrepaired.message]).toEqual(["server", inTheWay]);
+    const useless = version(1, hook).with(0, backend(1, { labels: { a: "b" } }));
+    const late = await failure(stack.run(useless, FORCE, { timeoutMs: 100 }));
+    expect([late.code, late.message]).toEqual(["not-ready", inTheWay]);
+
+    const repaired = await stack.run(version(2, hook), FORCE);
+    expect(hooksOf(repaired)).toEqual(["PreSync pre done", "PostSync post done"]);
+    expect(repaired.warnings[0].message).toMatch(/the hook ConfigMap \S+ is unverified: .*backend first/);
+    await stack.breakBackend();
+    const removed = await stack.run(version(1), FORCE);
+    expect([hooksOf(removed), await get(hook)]).toEqual([hooksOf(repaired), undefined]);
   });
 
   test.concurrent("a webhook that answers is pruned last, and first only with consent if it says no", async ({
@@ -103,7 +141,7 @@ describe.for(MODES)("%s", (mode) => {
   }) => {
     const stack = await Stack.fresh(mode, onTestFinished);
     const hook = await stack.webhook(["*"], () => undefined);
-    const base = [backend(0), service("backend")];
+    const base = [backend(0, {}, 1), service("backend")];
     const spared = await stack.webhook(["*"], () => "down");
     spared.webhooks[0].objectSelector = { matchLabels: { inject: "yes" } };
     await stack.run([...base, spared]);
@@ -139,7 +177,7 @@ describe.for(MODES)("%s", (mode) => {
     const { stack, hook } = await withDeadWebhook(mode, onTestFinished, ["*"]);
     const { name } = hook.metadata;
     await patch(hook, { metadata: { annotations: { injected: "yes" } } }, { manager: "injector" });
-    const next = [backend(2), configMap("settings", "2"), hook];
+    const next = [backend(2, {}, 1), configMap("settings", "2"), hook];
     expect(blocks(await stack.plan(next, FORCE))).toEqual([`delete-first ${name}`]);
     const running = stack.run(next, { ...FORCE, allow: ["delete-first"] });
     await eventually(

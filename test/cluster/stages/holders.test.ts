@@ -1,7 +1,7 @@
 // A member that the run deletes or updates holds what another one needs.
 
 import { readFileSync } from "node:fs";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { caseFile, startTrueup, trueup } from "../../support/cli.js";
 import { create, eventually, list } from "../../support/cluster.js";
 import { gate, startProxy } from "../../support/proxy.js";
@@ -13,7 +13,9 @@ const stays = configMap("stays");
 // The server chooses its own node ports from 30086 up.
 let nextPort = 30001;
 
-describe.for(MODES)("%s", (mode) => {
+vi.setConfig({ maxConcurrency: 12 });
+
+describe.concurrent.for(MODES)("%s", (mode) => {
   test.concurrent("node-port-moves: blocked by delete-first, and one run once allowed, also from a saved plan", async ({
     onTestFinished,
   }) => {

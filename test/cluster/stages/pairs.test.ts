@@ -131,11 +131,10 @@ test.concurrent.for(PAIRS.map((each, index) => ({ ...each, index })))(
       ),
     ]);
 
-    let running = true;
+    let running = from.lateKind || to.lateKind;
     const controllers = (async () => {
       while (running) {
-        await stack.podsStart();
-        if ((await stack.get("template", "ConfigMap")) && !(await get(late.crd))) await create(late.crd);
+        if (await stack.get("template", "ConfigMap")) return create(late.crd);
         await new Promise((resolve) => setTimeout(resolve, 200));
       }
     })();
@@ -182,10 +181,7 @@ test.concurrent.for(PAIRS.map((each, index) => ({ ...each, index })))(
       await patchStatus(store, { phase: "Bound", capacity: { storage: "8Ti" } });
       await patch(store, { spec: { resources: { requests: { storage: "8Ti" } } } }, { manager: "resizer" });
     }
-    if (dies)
-      await patch(site.at("backend", "Deployment"), [
-        { op: "replace", path: `${container}/image`, value: "backend:1" },
-      ]);
+    if (dies) await stack.breakBackend();
 
     const { uid } = (await stack.get("store", "PersistentVolumeClaim")).metadata;
     const wanted = objectsOf(to, 2);

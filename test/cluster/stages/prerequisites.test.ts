@@ -1,11 +1,13 @@
 // Admission, or a controller that makes a kind, wants another object first.
 
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { create, eventually, get, remove } from "../../support/cluster.js";
 import { configMap, customKind, failure, service } from "../safety/support.js";
 import { ingress, MODES, order, Stack, unverified, wave } from "./support.js";
 
-describe.for(MODES)("%s", (mode) => {
+vi.setConfig({ maxConcurrency: 12 });
+
+describe.concurrent.for(MODES)("%s", (mode) => {
   /** A Service is admitted once there is an Ingress of its name, which the usual order writes beside it. */
   async function wanting(onTestFinished) {
     const stack = await Stack.fresh(mode, onTestFinished);

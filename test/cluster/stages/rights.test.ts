@@ -7,7 +7,7 @@ import { binding, MODES, order, role, Stack } from "./support.js";
 
 const rule = (resources) => ({ apiGroups: ["*"], resources, verbs: ["*"] });
 
-describe.for(MODES)("%s", (mode) => {
+describe.concurrent.for(MODES)("%s", (mode) => {
   /** An administrator installs the objects, and the runner takes over once it may delete ConfigMaps. */
   async function runner(onTestFinished, outside, objectsFor) {
     const stack = await Stack.fresh(mode, onTestFinished);
@@ -38,8 +38,12 @@ describe.for(MODES)("%s", (mode) => {
       configMap("a"),
       configMap("b"),
     ]);
-    const pruned = await run([...own(user.name), configMap("a")]);
-    expect(order(pruned)[0]).toBe("delete other");
+    const pruned = await run([...own(user.name), configMap("a"), binding("last", "own", "somebody")]);
+    expect(order(pruned)[1]).toBe("delete other");
+    const before = (await auditedRequests(user)).length;
+    expect(order(await run([...own(user.name), configMap("a")]))).toEqual(["delete last"]);
+    const since = (await auditedRequests(user)).slice(before);
+    expect(since.filter(({ resource }) => resource?.startsWith("selfsubject"))).toEqual([]);
     expect(
       order(await run([...own(user.name, ["pods"]), configMap("b")], { allow: ["mass-delete"] })),
     ).toEqual(["create b", "delete a", "update own"]);

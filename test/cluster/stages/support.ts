@@ -9,12 +9,13 @@ import {
   eventually,
   get,
   list,
+  patch,
   patchStatus,
   plane,
   remove,
   uniqueName,
 } from "../../support/cluster.js";
-import { Site, service, workload } from "../safety/support.js";
+import { configMap, Site, service, workload } from "../safety/support.js";
 
 export const MODES = ["set", "merge"];
 export const wave = (number) => ({ annotations: { "argocd.argoproj.io/sync-wave": `${number}` } });
@@ -31,8 +32,9 @@ export const ingress = (name, hosts, metadata = {}) => ({
   spec: { rules: [hosts].flat().map((host) => ({ host })) },
 });
 
-export const backend = (tag, metadata = {}) =>
-  workload("Deployment", "backend", metadata, {}, { image: `backend:${tag}` });
+/** Without replicas it is ready as soon as its controller has seen it. */
+export const backend = (tag, metadata = {}, replicas = 0) =>
+  workload("Deployment", "backend", metadata, { replicas }, { image: `backend:${tag}` });
 
 const RBAC = "rbac.authorization.k8s.io";
 export const role = (name, resources) => ({
@@ -81,8 +83,12 @@ export class Stack {
   }
 
   /** A configuration whose server denies with the text that `judge` returns, and hangs up if that is "down". */
-  async webhook(resources, judge, { kind = "Validating", operations = ["CREATE", "UPDATE"] } = {}) {
-    const server = createServer(plane().serving, async (request, response) => {
+  async webhook(
+    resources,
+    judge,
+    { kind = "Validating", operations = ["CREATE", "UPDATE"], serving = plane().serving } = {},
+  ) {
+    const server = createServer(serving, async (request, response) => {
       const { request: review, ...type } = await json(request);
       const isJudged = review.resource.resource !== "podtemplates";
       const message =
@@ -166,6 +172,13 @@ export class Stack {
     });
   }
 
+  /** Makes the backend's webhook stop answering. */
+  breakBackend() {
+    return patch(this.site.at("backend", "Deployment"), [
+      { op: "replace", path: "/spec/template/spec/containers/0/image", value: "backend:1" },
+    ]);
+  }
+
   /** Stands in for the kubelet, and says whether there is a pod. */
   async podsStart() {
     const pods = await list({ kind: "Pod", namespace: this.namespace });
@@ -179,4 +192,16 @@ export class Stack {
   backendComes() {
     return eventually(() => this.podsStart());
   }
+}
+
+export const FORCE = { forceConflicts: true };
+
+/** A stack whose webhook has answered once, and is down now. */
+export async function withDeadWebhook(mode, onTestFinished, resources, more = [], options = {}) {
+  const stack = await Stack.fresh(mode, onTestFinished);
+  const hook = await stack.ownWebhook(resources, options);
+  await stack.run([backend(0), configMap("settings"), hook, ...more]);
+  await stack.loaded();
+  await stack.breakBackend();
+  return { stack, hook };
 }

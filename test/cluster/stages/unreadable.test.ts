@@ -10,7 +10,7 @@ import { backend, MODES, order, Stack, unverified } from "./support.js";
 
 usePrivatePlane({ controllerManager: false });
 
-describe.for(MODES)("%s", (mode) => {
+describe.concurrent.for(MODES)("%s", (mode) => {
   test.concurrent("a conversion webhook is repaired before the objects that it converts", async ({
     onTestFinished,
   }) => {
@@ -32,9 +32,10 @@ describe.for(MODES)("%s", (mode) => {
     onTestFinished(() => server.close().closeAllConnections());
     const { crd, gadget } = customKind();
     const clientConfig = { url: `https://127.0.0.1:${server.address().port}`, caBundle: btoa(plane().ca) };
+    // The stored version is neither the files' nor the preferred one.
     crd.spec.versions = [
       { ...crd.spec.versions[0], storage: false },
-      { ...crd.spec.versions[0], name: "v2" },
+      { ...crd.spec.versions[0], name: "v1beta1" },
     ];
     crd.spec.conversion = {
       strategy: "Webhook",
@@ -42,14 +43,14 @@ describe.for(MODES)("%s", (mode) => {
     };
     const version = (tag, value) => [crd, backend(tag), { ...gadget("a"), spec: { value } }, gadget("same")];
     await stack.run([backend(0)]);
-    await stack.run(version(0, 1));
-    await stack.run(version(1, 1));
+    await stack.run([...version(0, 1), gadget("gone")]);
+    await stack.run([...version(1, 1), gadget("gone")]);
 
     expect((await failure(stack.plan(version(1, 2)))).message).toMatch(
       /The backend of CustomResourceDefinition \S+ is down/,
     );
     const done = await stack.run(version(2, 2));
-    expect([order(done), unverified(done)]).toEqual([["update backend", "update a"], ["a"]]);
+    expect([order(done), unverified(done)]).toEqual([["update backend", "update a", "delete gone"], ["a"]]);
     expect(done.changes[1].fields).toMatchObject([{ path: "spec.value", before: 1, after: 2 }]);
     expect((await get(gadget("a", { namespace: stack.namespace }))).spec).toEqual({ value: 2 });
     expect((await stack.plan(version(2, 2))).changes).toEqual([]);
