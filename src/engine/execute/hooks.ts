@@ -33,7 +33,10 @@ const keyedChange = ({ id, change }: PlannedHook): PlannedWrite => ({ ...change,
 export async function runHooks(run: Run, hooks: readonly PlannedHook[]): Promise<void> {
   const [first] = hooks;
   try {
-    for (const hook of hooks) await run.each([keyedChange(hook)], () => start(run, hook));
+    for (const hook of hooks)
+      await run.each([keyedChange(hook)], () =>
+        start(run, hook).catch((error) => explained(run, hook.change, error)),
+      );
     await untilFinished(run, hooks);
   } catch (error) {
     if (!first || !(error instanceof TrueupError) || !["not-ready", "server"].includes(error.code))
@@ -72,7 +75,7 @@ async function start(run: Run, hook: PlannedHook): Promise<void> {
       const write = { method: "apply", body: change.write.applied } as const;
       const work = () =>
         run.send(planned, (client) => send(client, resource, write, goes ? undefined : found));
-      return retryWhileSettling(run, work, true).catch((error) => explained(run, change, error));
+      return retryWhileSettling(run, work, true);
     },
     async (before, refusal) => {
       if (refusal.status === 404 && !before) throw refusal;

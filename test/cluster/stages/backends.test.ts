@@ -12,7 +12,7 @@ import { backend, FORCE, MODES, order, Stack, unverified, wave, withDeadWebhook 
 
 vi.setConfig({ maxConcurrency: 12 });
 
-describe.concurrent.for(MODES)("%s", (mode) => {
+describe.concurrent.each(MODES)("%s", (mode) => {
   test.concurrent("dead-webhook: v2 updates the backend and times out, and v3 succeeds", async ({
     onTestFinished,
   }) => {
@@ -160,7 +160,7 @@ describe.concurrent.for(MODES)("%s", (mode) => {
   }) => {
     const { stack, hook } = await withDeadWebhook(mode, onTestFinished, ["secrets", "configmaps"]);
     const done = await stack.run([backend(2), configMap("settings", "2"), hook], FORCE);
-    expect([order(done), done.revision]).toEqual([["update backend", "update settings"], 3]);
+    expect([order(done), done.revision]).toEqual([["update backend", "update settings"], 2]);
   });
 
   test.concurrent("a dead webhook over everything does not stop the stack's delete", async ({

@@ -7,7 +7,7 @@ import { backend, FORCE, ingress, MODES, order, Stack, unverified, withDeadWebho
 
 const MUTATING = { kind: "Mutating" };
 
-describe.concurrent.for(MODES)("%s", (mode) => {
+describe.concurrent.each(MODES)("%s", (mode) => {
   test.concurrent("a schema error behind a dead mutating webhook writes nothing", async ({
     onTestFinished,
   }) => {

@@ -15,7 +15,7 @@ let nextPort = 30001;
 
 vi.setConfig({ maxConcurrency: 12 });
 
-describe.concurrent.for(MODES)("%s", (mode) => {
+describe.concurrent.each(MODES)("%s", (mode) => {
   test.concurrent("node-port-moves: blocked by delete-first, and one run once allowed, also from a saved plan", async ({
     onTestFinished,
   }) => {

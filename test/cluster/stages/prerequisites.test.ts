@@ -7,7 +7,7 @@ import { ingress, MODES, order, Stack, unverified, wave } from "./support.js";
 
 vi.setConfig({ maxConcurrency: 12 });
 
-describe.concurrent.for(MODES)("%s", (mode) => {
+describe.concurrent.each(MODES)("%s", (mode) => {
   /** A Service is admitted once there is an Ingress of its name, which the usual order writes beside it. */
   async function wanting(onTestFinished) {
     const stack = await Stack.fresh(mode, onTestFinished);

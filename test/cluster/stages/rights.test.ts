@@ -7,7 +7,7 @@ import { binding, MODES, order, role, Stack } from "./support.js";
 
 const rule = (resources) => ({ apiGroups: ["*"], resources, verbs: ["*"] });
 
-describe.concurrent.for(MODES)("%s", (mode) => {
+describe.concurrent.each(MODES)("%s", (mode) => {
   /** An administrator installs the objects, and the runner takes over once it may delete ConfigMaps. */
   async function runner(onTestFinished, outside, objectsFor) {
     const stack = await Stack.fresh(mode, onTestFinished);

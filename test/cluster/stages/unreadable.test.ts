@@ -10,7 +10,7 @@ import { backend, MODES, order, Stack, unverified } from "./support.js";
 
 usePrivatePlane({ controllerManager: false });
 
-describe.concurrent.for(MODES)("%s", (mode) => {
+describe.concurrent.each(MODES)("%s", (mode) => {
   test.concurrent("a conversion webhook is repaired before the objects that it converts", async ({
     onTestFinished,
   }) => {
