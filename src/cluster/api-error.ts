@@ -2,6 +2,12 @@ import { orNothing, TrueupError } from "../core/errors.js";
 import { listAt, parseJson, textAt } from "../core/objects/json.js";
 import type { HttpResponse } from "./transport.js";
 
+export interface Cause {
+  readonly reason: string;
+  readonly field: string;
+  readonly message: string;
+}
+
 /** The server said no. Its words can echo what was sent, so they are redacted before anyone sees them. */
 export class ApiError extends TrueupError {
   readonly status: number;
@@ -10,6 +16,7 @@ export class ApiError extends TrueupError {
   readonly unserved: boolean;
   /** A 404 that is not the API server's own, and so proves nothing absent. */
   readonly fromGateway: boolean;
+  readonly causes: readonly Cause[];
   /** The fields that the server names as the causes. */
   readonly fields: readonly string[];
 
@@ -30,7 +37,12 @@ export class ApiError extends TrueupError {
     this.status = status;
     this.reason = textAt(answer, "reason") ?? "";
     this.unserved = status === 404 && textAt(answer, "details", "kind") === undefined;
-    this.fields = listAt(answer, "details", "causes").map((cause) => textAt(cause, "field") ?? "");
+    this.causes = listAt(answer, "details", "causes").map((cause) => ({
+      reason: textAt(cause, "reason") ?? "",
+      field: textAt(cause, "field") ?? "",
+      message: textAt(cause, "message") ?? "",
+    }));
+    this.fields = this.causes.map(({ field }) => field);
   }
 }
 

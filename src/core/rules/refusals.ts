@@ -1,7 +1,8 @@
 // What the API server's refusals say about their causes. It has no field for these, only words.
 
-import { keyOf, type Resource } from "../objects/object.js";
+import { keyOf } from "../objects/object.js";
 import { ADMISSION_GROUP } from "./kinds.js";
+import { amountOf } from "./spelling.js";
 
 /** The webhook that could not be called. */
 export function unreachableWebhook({ message }: Refusal): string | undefined {
@@ -47,12 +48,19 @@ export function exceedsQuota({ status, message }: Refusal): boolean {
   return status === 403 && /exceeded quota: /.test(message);
 }
 
-/** How many objects too many the write would make, where only a quota on their number is exceeded. */
-export function objectsOverQuota({ message }: Refusal, { plural }: Resource): number | undefined {
-  const [, name = "", requested, used, limited] =
-    /requested: ([^=]+)=(\d+), used: \1=(\d+), limited: \1=(\d+)$/.exec(message) ?? [];
-  const counts = name === plural || name.startsWith("count/");
-  return counts ? Number(requested) + Number(used) - Number(limited) : undefined;
+/** For each resource of the quota that the write exceeds, how much it asks for and how much of that is too much. */
+export function excessOverQuota({
+  message,
+}: Refusal): { resource: string; requested: number; over: number }[] {
+  const [, ...lists] = /requested: (\S+), used: (\S+), limited: (\S+)$/.exec(message) ?? [];
+  const [requests, used, limits] = lists.map(
+    (list) => new Map(list.split(",").map((pair) => [pair.replace(/=.*/, ""), amountOf(pair.split("=")[1])])),
+  );
+  return [...(requests ?? [])].map(([resource, requested]) => ({
+    resource,
+    requested,
+    over: requested + (used?.get(resource) ?? 0) - (limits?.get(resource) ?? 0),
+  }));
 }
 
 /** Admission's authors choose their own words for a value that only one object may have. */

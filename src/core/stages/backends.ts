@@ -154,6 +154,7 @@ export function pastBackend(request: RefusedRequest, draft: Draft): Deferral | u
     edited.some(({ live }) => webhooksOf(live).length > 0) &&
     staying.every(({ manifest }) => webhooksOver(manifest, kind).length === 0);
   const isStuck = (each: Observed): boolean => {
+    if (draft.withoutPods.has(each.key)) return true;
     const own = draft.refusals.get(each.key);
     return own !== undefined && isBackendDown(own) && !isSpared(each.resource);
   };
@@ -219,7 +220,8 @@ export function pastBackend(request: RefusedRequest, draft: Draft): Deferral | u
   const whose = caller ? describe(caller.ref) : "a backend that the server calls";
   return {
     reason: `${whose} does not answer, and needs ${namesOf(repairs)} first`,
-    after: ahead(repairs),
+    // An edit of the webhook may do no more than let the backend's repair through.
+    after: ahead([...repairs, ...(mended.length > 0 ? stuck.filter(({ key }) => key !== about?.key) : [])]),
     deletes,
     backend,
   };

@@ -27,6 +27,8 @@ export class Draft {
   readonly deletes: readonly PlannedPrune[];
   /** The objects of the groups in which webhooks, CRDs and APIServices are. */
   readonly callers: readonly (Observed | PlannedPrune)[];
+  /** The keys of the workloads that the server accepts, while a webhook that is down refuses their pods. */
+  readonly withoutPods = new Set<string>();
   readonly #memo = new Map<string, readonly Observed[]>();
   readonly #observed: ReadonlyMap<string, Observed>;
   readonly #planned: ReadonlyMap<string, PlannedObject>;

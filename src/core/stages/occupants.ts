@@ -1,14 +1,14 @@
 // Which member holds what a write needs, such as a node port, a host or a place in a quota, and gives it up in this run.
 
-import { unique } from "../collections.js";
-import { entries, isList, isObject, type Json, textAt } from "../objects/json.js";
+import { groupBy, unique } from "../collections.js";
+import { entries, isList, isObject, type Json } from "../objects/json.js";
 import { LAST_APPLIED, MEMBER } from "../objects/marks.js";
 import { describe, groupKind, type KubeObject, type Ref } from "../objects/object.js";
 import type { Deferral, Observed } from "../plan/change.js";
 import { allocationsOf } from "../rules/carry-over.js";
 import { isContainer } from "../rules/kinds.js";
 import { keepMarker } from "../rules/markers.js";
-import { mentions, objectsOverQuota, type Refusal, saysTaken } from "../rules/refusals.js";
+import { mentions, type Refusal, saysTaken } from "../rules/refusals.js";
 import { type Draft, namesOf } from "./draft.js";
 
 /** A member that the run deletes or updates. `after` is missing if it is deleted. */
@@ -50,32 +50,15 @@ export function allocationOccupants({ key, manifest }: Observed, occupants: read
   });
 }
 
-/** The members whose delete makes room in a quota. `taken` has those whose room another write gets. */
-export function quotaOccupants(
-  { ref, resource, manifest }: Observed,
-  refusal: Refusal,
-  occupants: readonly Occupant[],
-  taken: Set<string>,
-): Occupant[] {
-  const alike = occupants.filter(
-    (each) => groupKind(each.ref) === groupKind(ref) && each.ref.namespace === ref.namespace,
+/** Those that have an address or a port, unless two objects ask for it: then no delete lets both be written. */
+export function allocatingAmong(occupants: readonly Occupant[], { observed }: Draft): Occupant[] {
+  const allocating = occupants.filter(({ live }) => allocationsOf(live).length > 0);
+  if (allocating.length === 0) return [];
+  const requests = groupBy(
+    observed.flatMap(({ manifest }) => unique(allocationsOf(manifest))),
+    (value) => value,
   );
-  const deleted = alike.filter(({ after }) => !after);
-  const over = objectsOverQuota(refusal, resource);
-  if (over === undefined) {
-    // A Service counts against the quotas of its type only.
-    const type = (object: KubeObject): boolean =>
-      ["NodePort", "LoadBalancer"].includes(textAt(object, "spec", "type") ?? "");
-    return alike.filter(
-      ({ live, after }) => type(live) === type(manifest) && (!after || type(after) !== type(live)),
-    );
-  }
-  const free = deleted.filter(({ key }) => !taken.has(key));
-  const needed = taken.size > 0 && free.length < deleted.length ? 1 : over;
-  if (free.length < needed) return [];
-  const chosen = free.slice(0, needed);
-  for (const { key } of chosen) taken.add(key);
-  return chosen;
+  return allocating.filter(({ live }) => allocationsOf(live).every((value) => !requests.get(value)?.[1]));
 }
 
 function valuesIn(object: KubeObject): Value[] {

@@ -15,11 +15,11 @@ import {
   type PlannedObject,
   type PlannedPrune,
 } from "../../core/plan/change.js";
-import { allocationsOf } from "../../core/rules/carry-over.js";
 import { exceedsQuota, isAllocated, isBackendDown, isPolicyDenial } from "../../core/rules/refusals.js";
 import { backendAdvice, isOwnBackend, pastBackend, pastLeavingPolicy } from "../../core/stages/backends.js";
 import { Draft, deferred, namesOf } from "../../core/stages/draft.js";
 import {
+  allocatingAmong,
   allocationOccupants,
   likelyOccupants,
   namedOccupants,
@@ -27,13 +27,14 @@ import {
   pastBoth,
   pastOccupants,
   possibleOccupants,
-  quotaOccupants,
   withoutCycles,
 } from "../../core/stages/occupants.js";
+import { QuotaRoom } from "../../core/stages/quota.js";
 import { dryRunObject } from "../dry-run/object.js";
 import { checkCreatable, withoutAllocated } from "../dry-run/recreate.js";
 import type { Observing } from "../observe/observe.js";
 import { refusalProblems } from "../problems.js";
+import { workloadsWithoutPods } from "./backend-pods.js";
 import { hiddenFault } from "./hidden-faults.js";
 import { pastUnknown, reportUnknown, unreadChanges } from "./unknown.js";
 
@@ -56,14 +57,15 @@ export async function deferRefused(
 ): Promise<Deferred> {
   const { session, policy, options, waves } = context;
   const draft = new Draft(observed, planned, prunes, refusals, waves.byKey);
+  for (const key of await workloadsWithoutPods(draft, session)) draft.withoutPods.add(key);
   const occupants = possibleOccupants(draft);
-  const search = { client: session.client, policy, occupants, taken: new Set<string>() };
+  const search = { client: session.client, policy, occupants, room: new QuotaRoom() };
   const all = new Map(planned.map((change) => [change.key, change]));
   const found = new Map<string, Deferral>();
   const faults = new Map<string, ApiError>();
 
   // A dry-run hands out an address that is taken, and a plan without the server asks for none.
-  const allocating = occupants.filter(({ live }) => allocationsOf(live).length > 0);
+  const allocating = allocatingAmong(occupants, draft);
   for (const change of allocating.length > 0 ? planned.filter(isWrite) : []) {
     const held = refusals.has(change.key) ? [] : allocationOccupants(change, allocating);
     if (held.length > 0) found.set(change.key, pastOccupants(change, held, "a port or address"));
@@ -93,7 +95,8 @@ export async function deferRefused(
       const turn = repair.turn ?? (allowances.covers(unverified, each) ? "last" : inOrder(each)?.turn);
       return { ...repair, turn };
     }
-    if (isAllocated(refusal)) return pastAllocation(each, search, (next) => wayPast(each, next));
+    if (isAllocated(refusal))
+      return pastAllocation(each, { ...search, occupants: allocating }, (next) => wayPast(each, next));
     // Where a prerequisite such as a larger quota excuses the refusal, nothing has to be deleted.
     const way =
       pastLeavingPolicy(request, draft) ??
@@ -102,7 +105,7 @@ export async function deferRefused(
     if (allowances.covers(unverified, each))
       return { reason: "admission refuses it now, so it is tried after the other writes", turn: "last" };
     const ordered = inOrder(each);
-    return ordered && { ...ordered, advice: offer(each) };
+    return ordered && { ...ordered, advice: backendAdvice(request, draft) || offer(each) };
   };
   /** The server names one refusal. What stands behind it is looked for too. */
   const wayThrough = async (each: Observed, refusal: ApiError): Promise<Deferral | ApiError | undefined> => {
@@ -157,8 +160,7 @@ interface OccupantSearch {
   readonly client: Client;
   readonly policy: Policy;
   readonly occupants: readonly Occupant[];
-  /** The occupants whose room in a quota has been given away. */
-  readonly taken: Set<string>;
+  readonly room: QuotaRoom;
 }
 
 /** The way past a port or address that is taken, or the refusal that the write would still meet with it free. */
@@ -185,9 +187,9 @@ async function findOccupants(
   refusal: ApiError,
   search: OccupantSearch,
 ): Promise<Deferral | undefined> {
-  const { occupants, taken } = search;
+  const { occupants, room } = search;
   if (exceedsQuota(refusal)) {
-    const found = quotaOccupants(observed, refusal, occupants, taken);
+    const found = room.takeFor(observed, refusal, occupants);
     return found.length > 0 ? pastOccupants(observed, found, "room in a quota") : undefined;
   }
   if (isBackendDown(refusal) || !(isPolicyDenial(refusal) || refusal.status === 403)) return undefined;

@@ -1,6 +1,6 @@
 // Mutating webhooks come before validation, so one that is down or says no hides a schema error.
 
-import { ApiError, attempt } from "../../cluster/api-error.js";
+import { ApiError, attempt, type Cause } from "../../cluster/api-error.js";
 import { CRDS } from "../../cluster/resources.js";
 import { unique } from "../../core/collections.js";
 import { predict } from "../../core/fields/predict.js";

@@ -171,6 +171,38 @@ describe.concurrent.each(MODES)("%s", (mode) => {
     expect([await stack.site.values(), await stack.site.secrets()]).toEqual([{}, []]);
   });
 
+  test.concurrent("a webhook that refuses its backend's pods makes way too, unless the repair starts none", async ({
+    onTestFinished,
+  }) => {
+    const { stack, hook } = await withDeadWebhook(mode, onTestFinished, ["pods", "configmaps"]);
+    const { name } = hook.metadata;
+    const version = (replicas) => [backend(2, {}, replicas), configMap("settings", "2"), hook];
+    expect(blocks(await stack.plan(version(0), FORCE))).toEqual([]);
+    expect(blocks(await stack.plan(version(1), FORCE))).toEqual([`delete-first ${name}`]);
+    const running = stack.run(version(1), { ...FORCE, allow: ["delete-first"] });
+    await eventually(
+      async () => (await stack.backendComes()) && (await stack.site.values()).settings === "2",
+    );
+    expect(order(await running)).toEqual(["update backend", `recreate ${name}`, "update settings"]);
+  });
+
+  test.concurrent("an edit of the webhook that lets the repair through is followed by the repair", async ({
+    onTestFinished,
+  }) => {
+    const { stack, hook } = await withDeadWebhook(mode, onTestFinished, ["deployments", "configmaps"]);
+    const edited = {
+      ...hook,
+      webhooks: [
+        {
+          ...hook.webhooks[0],
+          matchConditions: [{ name: "spared", expression: 'request.name != "backend"' }],
+        },
+      ],
+    };
+    const done = await stack.run([backend(2), configMap("settings", "2"), edited], FORCE);
+    expect(order(done)).toEqual([`update ${hook.metadata.name}`, "update backend", "update settings"]);
+  });
+
   test.concurrent("a webhook that refuses its own repair makes way with consent, and comes back", async ({
     onTestFinished,
   }) => {

@@ -5,7 +5,7 @@ import { describe, expect, test, vi } from "vitest";
 import { caseFile, startTrueup, trueup } from "../../support/cli.js";
 import { create, eventually, list } from "../../support/cluster.js";
 import { gate, startProxy } from "../../support/proxy.js";
-import { blocks, configMap, connectAs, failure, service } from "../safety/support.js";
+import { blocks, claim, configMap, connectAs, failure, service } from "../safety/support.js";
 import { exposed, ingress, MODES, order, Stack, unverified } from "./support.js";
 
 const FIRST = { allow: ["delete-first"] };
@@ -49,6 +49,8 @@ describe.concurrent.each(MODES)("%s", (mode) => {
     );
     const invalid = exposed("new", ours, { sessionAffinity: "Sometimes" });
     expect((await failure(stack.run([stays, invalid], FIRST))).message).toContain("sessionAffinity");
+    const twice = stack.run([stays, exposed("new", ours), exposed("newer", ours)], FIRST);
+    expect((await failure(twice)).message).toContain("already allocated");
     expect(await stack.names("Service")).toEqual(["old", "theirs"]);
     expect(order(await stack.run([stays, exposed("new", free)]))).toEqual(["create new", "delete old"]);
   });
@@ -138,6 +140,31 @@ describe.concurrent.each(MODES)("%s", (mode) => {
     const raised = { apiVersion: "v1", kind: "ResourceQuota", metadata, spec: { hard: { services: "2" } } };
     expect(blocks(await stack.plan([stays, raised, service("new")], { forceConflicts: true }))).toEqual([]);
     expect(order(await stack.run([stays, service("new")], FIRST))).toEqual(["delete old", "create new"]);
+  });
+
+  test.concurrent("only as many claims go first as make room, and none if all would not", async ({
+    onTestFinished,
+  }) => {
+    const stack = await Stack.fresh(mode, onTestFinished);
+    const sized = (name, storage) => claim(name, {}, { resources: { requests: { storage } } });
+    await stack.run([stays, sized("large", "5Gi"), sized("a-small", "1Gi")]);
+    const metadata = { name: "q", namespace: stack.namespace };
+    await create({
+      apiVersion: "v1",
+      kind: "ResourceQuota",
+      metadata,
+      spec: { hard: { "requests.storage": "6Gi" } },
+    });
+    await eventually(
+      async () => (await stack.get("q", "ResourceQuota")).status.used["requests.storage"] === "6Gi",
+    );
+    const first = async (...claims) =>
+      blocks(await stack.plan([stays, ...claims])).filter((each) => each.startsWith("delete-first"));
+    expect(await first(sized("new", "5Gi"))).toEqual(["delete-first large"]);
+    expect(await first(sized("one", "2Gi"), sized("two", "3072Mi"))).toEqual(["delete-first large"]);
+    expect(await first(sized("new", "6Gi"))).toEqual(["delete-first a-small", "delete-first large"]);
+    for (const claims of [[sized("new", "7Gi")], [sized("one", "4Gi"), sized("two", "4Gi")]])
+      expect((await failure(first(...claims))).message).toContain("exceeded quota");
   });
 
   test.concurrent("a run that is killed after the delete is finished by the next", async ({

@@ -55,6 +55,15 @@ describe.concurrent.each(MODES)("%s", (mode) => {
     ).toContain("spec.type");
   });
 
+  test.concurrent("someone else's webhook that stays down is named", async ({ onTestFinished }) => {
+    const stack = await Stack.fresh(mode, onTestFinished);
+    await stack.foreignWebhook(["services"], () => "down");
+    const { message } = await failure(
+      stack.run([configMap("a"), service("a", wave(1))], {}, { timeoutMs: 100 }),
+    );
+    expect(message).toMatch(/is in the way while its backend is down.*kubectl get/);
+  });
+
   test.concurrent("a kind that a controller makes is waited for, and one with nothing before it is an error", async ({
     onTestFinished,
   }) => {
