@@ -5,7 +5,7 @@ import { createServer } from "node:https";
 import { json } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { eventually, get, plane, uniqueName, usePrivatePlane } from "../../support/cluster.js";
-import { configMap, customKind, failure, service } from "../safety/support.js";
+import { configMap, customKind, failure, reasons, service } from "../safety/support.js";
 import { backend, MODES, order, Stack, unverified } from "./support.js";
 
 usePrivatePlane({ controllerManager: false });
@@ -49,7 +49,9 @@ describe.concurrent.each(MODES)("%s", (mode) => {
     expect((await failure(stack.plan(version(1, 2)))).message).toMatch(
       /The backend of CustomResourceDefinition \S+ is down/,
     );
-    const done = await stack.run(version(2, 2));
+    // Nobody can list what the pruned object owns.
+    expect(reasons(await stack.plan(version(2, 2)))).toContain("gadgets");
+    const done = await stack.run(version(2, 2), { allow: ["cascade"] });
     expect([order(done), unverified(done)]).toEqual([["update backend", "update a", "delete gone"], ["a"]]);
     expect(done.changes[1].fields).toMatchObject([{ path: "spec.value", before: 1, after: 2 }]);
     expect((await get(gadget("a", { namespace: stack.namespace }))).spec).toEqual({ value: 2 });
