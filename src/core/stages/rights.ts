@@ -21,7 +21,7 @@ export interface Access {
 }
 
 /** An access with the reason that the authorizer gives for allowing it. */
-interface Granted extends Access {
+export interface Granted extends Access {
   readonly reason: string;
 }
 
