@@ -1,7 +1,8 @@
 # Plans on a pull request, and carries out that very plan when it is merged. It needs:
 #   - this file as .github/workflows/trueup.yml, and your manifests in k8s/
-#   - in place of OWNER/trueup, the repository that has trueup's releases
-#   - the environments "plan" and "production", each with a secret KUBECONFIG, for these two accounts:
+#   - in both "uses:" lines, in place of OWNER/trueup@v0.1.0, a public GitHub repository that holds trueup,
+#     such as your fork, and the tag of a release there that has the executables
+#   - the environments "plan" and "production", each with a secret KUBECONFIG, for the two accounts that these print:
 #       trueup rbac --name plan --plan-only -R -f k8s --stack shop/web
 #       trueup rbac --name deploy -R -f k8s --stack shop/web
 name: trueup
