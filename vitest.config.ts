@@ -9,8 +9,8 @@ const shared = { isolate: false, execArgv: ["--min-semi-space-size=32", "--max-s
 export default defineConfig({
   test: {
     globalSetup: "test/support/setup/run.ts",
-    // Most tests wait for a server, so even two cores keep three files busy.
-    maxWorkers: Math.max(3, Math.min(8, availableParallelism())),
+    // Most tests wait for a server, so even two cores keep four files busy.
+    maxWorkers: Math.max(4, Math.min(8, availableParallelism())),
     sequence: { sequencer: SlowFirst },
     projects: [
       {
@@ -28,6 +28,7 @@ export default defineConfig({
           name: "cluster",
           include: ["test/cluster/**/*.test.ts"],
           globalSetup: "test/support/setup/plane.ts",
+          setupFiles: "test/support/setup/file.ts",
           testTimeout: 180_000,
           hookTimeout: 180_000,
         },

@@ -5,7 +5,7 @@ import {
   type PlaneOptions,
   startControlPlane,
 } from "../../tools/control-plane/start.js";
-import { FRUGAL_GO } from "./setup/frugal.js";
+import { FRUGAL_PLANE } from "./setup/frugal.js";
 
 let own: ControlPlane | undefined;
 
@@ -22,7 +22,8 @@ export function plane(): PlaneInfo {
 
 /** A further control plane, which the caller stops. */
 export function startOtherPlane(options: PlaneOptions = {}): Promise<ControlPlane> {
-  return startControlPlane({ programs: inject("programs"), env: FRUGAL_GO, ...options });
+  const apiServerArgs = [...FRUGAL_PLANE.apiServerArgs, ...(options.apiServerArgs ?? [])];
+  return startControlPlane({ programs: inject("programs"), ...FRUGAL_PLANE, ...options, apiServerArgs });
 }
 
 /** Gives the surrounding file or `describe` a control plane of its own, which every helper then uses. */

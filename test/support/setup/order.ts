@@ -2,7 +2,7 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 /** Files that take long for their size. With no earlier run to go by, vitest starts the largest first. */
 const SLOW =
-  /\/cluster\/(package\/(install|executable)|fields\/(kinds|property)|safety\/(crashes|lock))\.test\.ts$/;
+  /\/cluster\/(package\/(install|executable|manual)|fields\/(kinds|property)|safety\/(crashes|lock)|slow-cluster|tools\/demo)\.test\.ts$/;
 
 /** Starts slow files first, so that the run does not end with one of them on one core. */
 export class SlowFirst extends BaseSequencer {

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import type { TestProject } from "vitest/node";
 import { type PlaneInfo, startControlPlane } from "../../../tools/control-plane/start.js";
-import { FRUGAL_GO } from "./frugal.js";
+import { FRUGAL_PLANE } from "./frugal.js";
 
 declare module "vitest" {
   interface ProvidedContext {
@@ -16,7 +16,7 @@ export default async function setup(project: TestProject): Promise<(() => Promis
     project.provide("plane", JSON.parse(readFileSync(running, "utf8")));
     return undefined;
   }
-  const { stop, ...info } = await startControlPlane({ env: FRUGAL_GO });
+  const { stop, ...info } = await startControlPlane(FRUGAL_PLANE);
   project.provide("plane", info);
   return stop;
 }

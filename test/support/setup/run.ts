@@ -1,5 +1,6 @@
 // Once for each test run: the programs, a scratch folder and a build of the command.
-import { copyFileSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { copyFileSync, mkdirSync, mkdtempSync, realpathSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TestProject } from "vitest/node";
@@ -16,7 +17,7 @@ declare module "vitest" {
   }
 }
 
-export default async function setup(project: TestProject): Promise<() => void> {
+export default async function setup(project: TestProject): Promise<() => Promise<void>> {
   project.provide("programs", await programsFolder());
 
   const scratch = realpathSync(mkdtempSync(join(tmpdir(), "trueup-test-")));
@@ -38,7 +39,8 @@ export default async function setup(project: TestProject): Promise<() => void> {
   await rebuild();
   project.onTestsRerun(rebuild);
 
-  return () => {
-    for (const folder of [scratch, build]) rmSync(folder, { recursive: true, force: true });
+  // The last worker is still stopping, and vitest reports a timeout if this blocks it from hearing of that.
+  return async () => {
+    for (const folder of [scratch, build]) await rm(folder, { recursive: true, force: true });
   };
 }
