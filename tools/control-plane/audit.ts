@@ -2,8 +2,7 @@ import { randomUUID } from "node:crypto";
 import { createReadStream, statSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { send } from "./access.js";
-import type { PlaneInfo } from "./start.js";
+import { type Access, send } from "./access.js";
 
 export const CONTROLLER_USER = "system:kube-controller-manager";
 
@@ -18,6 +17,10 @@ export const AUDIT_POLICY = {
     { level: "Metadata" },
   ],
 };
+
+interface Audited extends Access {
+  readonly auditLog: string;
+}
 
 export interface AuditedRequest {
   readonly user: string;
@@ -76,12 +79,12 @@ function endsWatch(event: AuditEvent): boolean {
 }
 
 /** The log's present end, to read on from. */
-export function auditPosition(plane: PlaneInfo): number {
+export function auditPosition(plane: Audited): number {
   return statSync(plane.auditLog).size;
 }
 
 /** The requests that `user` has had answered since `start`, in order. */
-export async function readAudit(plane: PlaneInfo, user: string, start: number): Promise<AuditedRequest[]> {
+export async function readAudit(plane: Audited, user: string, start: number): Promise<AuditedRequest[]> {
   // The server logs a request after answering it, so read up to a later request of our own.
   const marker = randomUUID();
   await send(plane, "GET", `/version?marker=${marker}`);
