@@ -122,13 +122,14 @@ async function pipeline(
   const leaving = sparingOwners(prunes, input.lifecycleHooks.map(namedManifest), context, kept);
   const holds = holdPrunes({ ...usage, objects: judged, prunes: leaving }, context);
   const { prunes: remaining, held } = holds;
-  const { objects, effects } = await findEffects(judged, remaining);
+  const { objects, effectsWith } = await findEffects(judged, remaining);
   const hooks =
     observedHooks &&
     (await (
       await import("./dry-run/hooks.js")
     ).dryRunHooks(observedHooks, { objects, prunes: remaining, manifests, sensitiveValues, draft }, context));
   const started = hooks?.started ?? [];
+  const effects = await effectsWith(started);
   const scheduling = {
     objects,
     waves: waves.byKey,

@@ -31,11 +31,12 @@ export function readsFor(context: EffectContext): (Read & { readonly type: Effec
   );
 }
 
-/** One effect for each type and object. Nothing suffers in a namespace that is deleted with it. */
-export function effectsIn(context: EffectContext): Effect[] {
+/** One effect for each type and object, or for each whose key is in `only`. Nothing suffers in a namespace that is deleted with it. */
+export function effectsIn(context: EffectContext, only?: ReadonlySet<string>): Effect[] {
   return RULES.flatMap(({ type, find }) =>
     [...groupBy(find(context), ({ object }) => object.key).values()].flatMap((findings) => {
       const { kind, namespace, name } = findings[0].object.ref;
+      if (only && !only.has(findings[0].object.key)) return [];
       if (context.namespaceNamed(namespace)?.planned?.action === "delete") return [];
       const reason = unique(findings.map((each) => each.reason)).join("; ");
       return compact({ type, kind, namespace: namespace || undefined, name, reason });

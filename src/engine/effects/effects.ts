@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { mapPool } from "../../core/collections.js";
+import { mapPool, uniqueBy } from "../../core/collections.js";
 import {
   type Answers,
   EffectContext,
@@ -7,11 +7,13 @@ import {
   type PodRefusal,
 } from "../../core/effects/context.js";
 import { effectsIn, readsFor } from "../../core/effects/effects.js";
+import { hookCreations } from "../../core/effects/hooks.js";
 import { likelyWrites } from "../../core/effects/likely.js";
 import { isUnanswered } from "../../core/effects/pod-refused.js";
 import { podsToSend } from "../../core/effects/pods.js";
 import { restartable } from "../../core/effects/stale-config.js";
 import { predict } from "../../core/fields/predict.js";
+import type { PlannedHook } from "../../core/hooks/planned.js";
 import { stringifyJson } from "../../core/objects/json.js";
 import type { KubeObject } from "../../core/objects/object.js";
 import {
@@ -33,7 +35,8 @@ import { PodDryRuns } from "./pods.js";
 interface FoundEffects {
   /** The plan's objects, with the restarts that `restartStale` adds. */
   readonly objects: readonly PlannedObject[];
-  readonly effects: readonly Effect[];
+  /** Which hooks start is known only from those objects, and they have effects of their own. */
+  effectsWith(started: readonly PlannedHook[]): Promise<Effect[]>;
 }
 
 type Finish = (objects: readonly PlannedObject[], prunes: readonly PlannedPrune[]) => Promise<FoundEffects>;
@@ -55,7 +58,7 @@ export function startEffects(
   context: Observing,
 ): Finish {
   const { request, options, session, input, waves } = context;
-  if (request.withoutEffects) return async (objects) => ({ objects, effects: [] });
+  if (request.withoutEffects) return async (objects) => ({ objects, effectsWith: async () => [] });
   const [lists, pods] = [new EffectLists(context), new PodDryRuns(session)];
   const fixed = {
     live,
@@ -73,30 +76,43 @@ export function startEffects(
       session.width,
     );
 
-  let judged = false;
+  let isFinishing = false;
   // The dry-runs leave first. A failure that matters comes up again, when the real changes call for the same request.
   nextTurn()
     .then(async () => {
-      if (judged) return;
+      if (isFinishing) return;
       const writes = likelyWrites(observed, context);
       if (writes.length + likelyPrunes.length > 0) await askAbout(writes, likelyPrunes);
     })
     .catch(() => {});
 
   return async (given, prunes) => {
-    judged = true;
-    if (prunes.length === 0 && !given.some(isWrite)) return { objects: given, effects: [] };
-    const first = await askAbout(given, prunes);
-    const objects = options.restartStale ? await withRestarts(first.known, context) : given;
-    const { known, unseen } = objects.every((each, index) => each === given[index])
+    isFinishing = true;
+    const changes = prunes.length > 0 || given.some(isWrite);
+    const first = changes ? await askAbout(given, prunes) : undefined;
+    const objects = first && options.restartStale ? await withRestarts(first.known, context) : given;
+    const last = objects.every((each, index) => each === given[index])
       ? first
       : await askAbout(objects, prunes);
-    for (const { type, what } of unseen.filter(({ type }) => options.failOn?.includes(type)))
-      session.warn(`--fail-on ${type} may miss an effect: ${what}`);
-    return {
-      objects,
-      effects: effectsIn(known).map((each) => ({ ...each, reason: session.hide(each.reason) })),
+    const effectsWith = async (started: readonly PlannedHook[]): Promise<Effect[]> => {
+      const ofHooks = hookCreations(started);
+      const asked = await Promise.all(
+        ofHooks.map(async ({ objects: created, judged, beforePrunes }) => ({
+          ...(await askAbout([...objects, ...created], beforePrunes ? [] : prunes)),
+          only: judged,
+        })),
+      );
+      const all = [...asked, ...(last ? [{ ...last, only: undefined }] : [])];
+      const unseen = all.flatMap((each) => each.unseen).filter(({ type }) => options.failOn?.includes(type));
+      for (const { type, what } of uniqueBy(unseen, (each) => stringifyJson(each)))
+        session.warn(`--fail-on ${type} may miss an effect: ${what}`);
+      const effects = all.flatMap(({ known, only }) => effectsIn(known, only));
+      return uniqueBy(effects, (each) => stringifyJson(each)).map((each) => ({
+        ...each,
+        reason: session.hide(each.reason),
+      }));
     };
+    return { objects, effectsWith };
   };
 }
 

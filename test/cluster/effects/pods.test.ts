@@ -11,6 +11,7 @@ import {
   remove,
   uniqueName,
 } from "../../support/cluster.js";
+import { helmHook, job } from "../hooks/support.js";
 import { connectAs, namespaceNamed, Site, secret } from "../safety/support.js";
 import { app, effects, inNamespace, MODES, object, reasonOf } from "./support.js";
 
@@ -237,4 +238,25 @@ test.concurrent("the level of a namespace that the plan creates is judged as the
     return ahead.effects.length;
   };
   expect(await Promise.all(["baseline", "restricted"].map(refusedAt))).toEqual([9, 13]);
+});
+
+test.concurrent("a hook that starts and could not run has effects, and one that does not start has none", async () => {
+  const site = await siteWithAccount("baseline");
+  const hook = (name: string, event: string, container: object) => {
+    const made = job(name, helmHook(event));
+    Object.assign(made.spec.template.spec.containers[0], container);
+    return made;
+  };
+  const reading = (name: string) => ({ envFrom: [{ secretRef: { name } }] });
+  const plan = await site.plan([
+    secret("db", { a: "b" }),
+    secret("early", { a: "b" }, helmHook("pre-install", { weight: "-1" })),
+    hook("root", "pre-install", privileged),
+    hook("lost", "post-install", reading("absent")),
+    // The near misses.
+    hook("first", "pre-install", reading("early")),
+    hook("last", "post-install", reading("db")),
+    hook("later", "pre-upgrade", { ...privileged, ...reading("absent") }),
+  ]);
+  expect(effects(plan)).toEqual(["missing-reference Job/lost", "pod-refused Job/root"]);
 });
