@@ -103,7 +103,9 @@ test.concurrent("a built-in kind is pruned without listing other kinds, and spar
     "delete old",
     "untrack web",
   ]);
-  expect(proxy.requests.filter(({ path }) => /\/(services|gadgets)$/.test(path))).toEqual([]);
+  // The first few objects of a custom kind are read for the sake of the ConfigMap, which one of them may use.
+  const lists = proxy.requests.filter(({ query }) => query.get("limit") !== "10");
+  expect(lists.filter(({ path }) => /\/(services|gadgets)$/.test(path))).toEqual([]);
   expect((await failure(site.plan([stays, web("b")], { allow }))).message).toContain(
     "owns PersistentVolumeClaim",
   );
