@@ -13,6 +13,7 @@ import {
   patchStatus,
   remove,
 } from "../../support/cluster.js";
+import { execute } from "../../support/engine.js";
 import { claim, configMap, connectAs, customKind, service, workload } from "../safety/support.js";
 import { backend, binding, exposed, ingress, role, Stack, wave } from "./support.js";
 
@@ -58,24 +59,29 @@ const OUTSIDE = [
 async function runAsAsked(site, objects, mode) {
   const options = { mode, allow: [], forceConflicts: false };
   for (let failures = 0; ; ) {
-    const { changes = [], message = "" } = await site.plan(objects, options).catch((error) => error);
+    const shown = await site.plan(objects, options).catch((error) => error);
+    const { changes = [], message = "" } = shown;
     const blocks = changes.flatMap(({ blockedBy }) => blockedBy.map(({ allow }) => allow));
     const flags = [...blocks, ...(message.match(/--allow \S+/g) ?? [])].filter(
       (flag) => !options.allow.includes(flag),
     );
     if (flags.length === 0) {
-      const { outcome, plan } = await site.run(objects, options, { timeoutMs: 20_000 }).catch((error) => {
-        // A webhook that is down can hide another one's refusal, which the next run then meets in its plan.
-        if (
-          failures++ > 0 ||
-          error.code !== "server" ||
-          !error.plan?.changes.some(({ unverified }) =>
-            /does not answer|deleted first|out of the way/.test(unverified),
+      if (shown instanceof Error) throw shown;
+      // Validating webhooks are called side by side, so a second plan could meet another one's refusal.
+      const { outcome, plan } = await execute(shown, { unattended: true, timeoutMs: 20_000 }).catch(
+        (error) => {
+          // A webhook that is down can hide another one's refusal, which the next run then meets in its plan.
+          if (
+            failures++ > 0 ||
+            error.code !== "server" ||
+            !error.plan?.changes.some(({ unverified }) =>
+              /does not answer|deleted first|out of the way/.test(unverified),
+            )
           )
-        )
-          throw error;
-        return error;
-      });
+            throw error;
+          return error;
+        },
+      );
       if (outcome && !plan) return;
     }
     options.forceConflicts ||= flags.includes("--force-conflicts");
