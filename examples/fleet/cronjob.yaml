@@ -16,7 +16,7 @@ rules:
     resources: [configmaps, services]
     verbs: [get, list, create, update, patch, delete]
   - apiGroups: [""]
-    resources: [events, persistentvolumeclaims, replicationcontrollers]
+    resources: [events, persistentvolumeclaims, replicationcontrollers, resourcequotas]
     verbs: [list]
   - apiGroups: [""]
     resources: [pods]

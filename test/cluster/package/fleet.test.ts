@@ -156,7 +156,8 @@ test("the CronJob's command follows a git repository with its Role, which has no
   expect(await tick()).toMatchObject(CLEAN);
   expect((await auditedRequests(account)).slice(before).filter(({ write }) => write)).toEqual([]);
 
-  await push([...shop(2, ["a"]), deployment("stuck", "web:3", 1)]);
+  // Two replicas, since quotas are listed only for more than one pod.
+  await push([...shop(2, ["a"]), deployment("stuck", "web:3", 2)]);
   const stuck = await tick();
   expect(stuck).toMatchObject({ code: 1, stderr: expect.stringContaining("progress deadline") });
   expect(await names("Service")).toEqual(["a", "b"]);
