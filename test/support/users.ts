@@ -91,5 +91,7 @@ export async function limitedUser(namespace: string, rights: Rights = "edit"): P
 
 /** Every request that the server has answered for this user so far. */
 export function auditedRequests(of: User): Promise<AuditedRequest[]> {
+  if (of.name === "admin")
+    throw new Error("The audit log leaves out the shared administrator. Use adminUser().");
   return readAudit(plane(), of.name, of.auditStart);
 }

@@ -6,17 +6,19 @@ import { type Access, send } from "./access.js";
 
 export const CONTROLLER_USER = "system:kube-controller-manager";
 
-export const AUDIT_POLICY = {
+export const auditPolicy = (unaudited: readonly string[] = []): object => ({
   apiVersion: "audit.k8s.io/v1",
   kind: "Policy",
   omitStages: ["RequestReceived"],
   rules: [
-    { level: "None", users: ["system:apiserver", CONTROLLER_USER] },
+    // readAudit's marker.
+    { level: "Metadata", users: ["admin"], nonResourceURLs: ["/version"] },
+    { level: "None", users: ["system:apiserver", CONTROLLER_USER, ...unaudited] },
     // Whether a delete is a dry-run is in its body.
     { level: "Request", verbs: ["delete", "deletecollection"] },
     { level: "Metadata" },
   ],
-};
+});
 
 interface Audited extends Access {
   readonly auditLog: string;

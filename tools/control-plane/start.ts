@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { PLANE_PACKAGES, programsFolder } from "../programs/folder.js";
 import { type Access, kubeconfigText, send } from "./access.js";
-import { AUDIT_POLICY, CONTROLLER_USER } from "./audit.js";
+import { auditPolicy, CONTROLLER_USER } from "./audit.js";
 import { type KeyPair, newAuthority, servingCertificate } from "./certificates.js";
 import { freePort } from "./loopback.js";
 import { Processes } from "./processes.js";
@@ -29,6 +29,8 @@ export interface PlaneOptions {
   /** Garbage collection, namespace deletion, Endpoints, aggregated roles and so on. On by default. */
   readonly controllerManager?: boolean;
   readonly apiServerArgs?: readonly string[];
+  /** Users whose requests stay out of the audit log. */
+  readonly unaudited?: readonly string[];
   /** The servers' whole environment, by default empty. */
   readonly env?: NodeJS.ProcessEnv;
   /** The folder with the programs, by default the pinned ones. */
@@ -106,7 +108,7 @@ async function boot(processes: Processes, programs: string, options: PlaneOption
     `--service-account-issuer=${access.server}`,
     `--service-account-key-file=${signingKey}`,
     `--service-account-signing-key-file=${signingKey}`,
-    `--audit-policy-file=${write("audit-policy.json", JSON.stringify(AUDIT_POLICY))}`,
+    `--audit-policy-file=${write("audit-policy.json", JSON.stringify(auditPolicy(options.unaudited)))}`,
     `--audit-log-path=${auditLog}`,
     // In megabytes. Readers keep positions in the log, so it must not rotate.
     "--audit-log-maxsize=100000",

@@ -17,4 +17,6 @@ export const FRUGAL_PLANE = {
     "--max-requests-inflight=0",
     "--max-mutating-requests-inflight=0",
   ],
+  // It sends nine requests in ten. A test that reads the log makes a user of its own.
+  unaudited: ["admin"],
 } satisfies PlaneOptions;
