@@ -7,6 +7,7 @@ import type { GuardContext } from "../core/guards/guard.js";
 import { withHookPhases } from "../core/hooks/phases.js";
 import { hookChanges, publicHooks } from "../core/hooks/planned.js";
 import { namedManifest } from "../core/hooks/stated.js";
+import type { Manifest } from "../core/objects/object.js";
 import { isPrune, type Observed, recordNamespaceIn } from "../core/plan/change.js";
 import { atOldSizes } from "../core/plan/growth.js";
 import { hideInPlan } from "../core/plan/hide-in-plan.js";
@@ -27,9 +28,9 @@ import { withGrowths } from "./dry-run/growth.js";
 import { dryRunPlan } from "./dry-run/plan.js";
 import { startEffects } from "./effects/effects.js";
 import type { PlanHooks } from "./events.js";
-import { observeGrowths } from "./observe/growth.js";
-import { observeHooks, withHookObjects } from "./observe/hooks.js";
-import { observe } from "./observe/observe.js";
+import { type Growths, observeGrowths } from "./observe/growth.js";
+import { type ObservedHooks, observeHooks, withHookObjects } from "./observe/hooks.js";
+import { type Observation, type Observing, observe } from "./observe/observe.js";
 import { resolveRequest } from "./observe/resolve.js";
 import { hideSensitiveValues } from "./observe/sensitive-values.js";
 import { interruptible, Session } from "./session.js";
@@ -85,89 +86,110 @@ async function pipeline(
 ): Promise<PreparedPlan> {
   const { connection } = session.client;
   const { context, given, manifests, annotate } = await resolveRequest(session, request, lockTimeoutMs);
-  const { options, policy, input, entries, discovery, applySet, waves } = context;
+  const { options, policy, input, entries, discovery, applySet } = context;
+  const read = await observeAll(context, manifests);
+  const { snapshot, record, sensitiveValues } = read;
+  const { effects, facts, ...decided } = await decideChanges(context, read, manifests);
+  const { objects, hooks, held } = decided;
 
-  const members = await observe(context);
-  const observedHooks = await observeHooks(context, members);
-  const snapshot = observedHooks ? withHookObjects(members, observedHooks) : members;
-  const pruning = selectPrunes(snapshot, context);
-  const stated = observedIn(snapshot, context, pruning.prunes);
-  const { observed, growing, selection } = await observeGrowths(stated, pruning, context);
-  const sensitiveValues = await hideSensitiveValues(
-    context,
-    manifests,
-    snapshot,
-    [...observed, ...selection.prunes],
-    observedHooks,
-  );
-  const record = survivingRecord(context.record, observed);
-
-  const findEffects = startEffects(observed, selection.prunes, snapshot, context);
-  const {
-    objects: asked,
-    prunes,
-    staging,
-    impact,
-    kept,
-    updates,
-    usage,
-    draft,
-  } = await dryRunPlan(atOldSizes(observed, growing), selection, record, {
-    ...context,
-    alongside: observedHooks?.provided,
-  });
-  const judged = await withGrowths(asked, growing, context);
-  context.problems.throwIfAny();
-
-  const leaving = sparingOwners(prunes, input.lifecycleHooks.map(namedManifest), context, kept);
-  const holds = holdPrunes({ ...usage, objects: judged, prunes: leaving }, context);
-  const { prunes: remaining, held } = holds;
-  const { objects, effectsWith } = await findEffects(judged, remaining);
-  const hooks =
-    observedHooks &&
-    (await (
-      await import("./dry-run/hooks.js")
-    ).dryRunHooks(observedHooks, { objects, prunes: remaining, manifests, sensitiveValues, draft }, context));
-  const started = hooks?.started ?? [];
-  const effects = await effectsWith(started);
-  const scheduling = {
-    objects,
-    waves: waves.byKey,
-    stack: policy.stack,
-    prunes: prunedFirstFor(hooks?.deferrals ?? [], remaining),
-    staging: { ...staging, hooks: hooks?.deferrals },
-  };
-  const scheduled = withHookPhases(schedule(scheduling), started, scheduling, context);
-  const changes = changesIn(scheduled);
-  const guardContext = guardContextOf(context, snapshot, changes, {
-    manifests,
-    impact: new Map([...(hooks?.impact ?? []), ...impact]),
-    updates,
-    holds,
-    hooks: hookChanges(started),
-  });
+  const changes = changesIn(decided.schedule);
+  const guardContext = guardContextOf(context, snapshot, changes, facts);
   for (const warning of warningsAbout(objects, changes, guardContext)) session.warn(warning);
-  const plan = planOf(objects, changes, guardContext, {
+  const guarded = planOf(objects, changes, guardContext, {
     context: connection.context,
     warnings: session.warnings,
-    hooks: publicHooks(started, guardContext, request),
+    hooks: publicHooks(hooks?.started ?? [], guardContext, request),
   });
-  const refusal = await refusalAfterUndo(context, objects, plan);
-  const shown = withEffects(
-    withIrreversible({ ...plan, held: held.map(heldOf) }, scheduled, context),
+  const refusal = await refusalAfterUndo(context, objects, guarded);
+  const plan = withEffects(
+    withIrreversible({ ...guarded, held: held.map(heldOf) }, decided.schedule, context),
     effects,
     options,
   );
   return {
-    refusal,
+    ...decided,
     ...{ connection, lockTimeoutMs, discovery, record, applySet, options, policy, input, entries },
-    ...{ manifests, sensitiveValues, objects, changes, guardContext, hooks, held, staying: usage.staying },
-    plan: hideInPlan(annotate(refusal ? endedBy(refusal, shown) : shown), sensitiveValues),
+    ...{ manifests, sensitiveValues, changes, guardContext, refusal },
+    plan: hideInPlan(annotate(refusal ? endedBy(refusal, plan) : plan), sensitiveValues),
     request: { ...request, manifests: given },
     prunes: changes.filter(isPrune),
-    forgotten: new Set([...selection.forgotten, ...(observedHooks?.turned ?? [])]),
-    schedule: scheduled,
+    forgotten: new Set([...read.selection.forgotten, ...(read.hooks?.turned ?? [])]),
     outside: snapshot.outside,
+  };
+}
+
+interface Observations extends Growths, Pick<PreparedPlan, "record" | "sensitiveValues"> {
+  readonly snapshot: Observation;
+  readonly hooks: ObservedHooks | undefined;
+}
+
+/** Reads the members and the hooks, and chooses what leaves. */
+async function observeAll(context: Observing, manifests: readonly Manifest[]): Promise<Observations> {
+  const members = await observe(context);
+  const hooks = await observeHooks(context, members);
+  const snapshot = hooks ? withHookObjects(members, hooks) : members;
+  const selected = selectPrunes(snapshot, context);
+  const growths = await observeGrowths(observedIn(snapshot, context, selected.prunes), selected, context);
+  const planned = [...growths.observed, ...growths.selection.prunes];
+  const sensitiveValues = await hideSensitiveValues(context, manifests, snapshot, planned, hooks);
+  return {
+    ...growths,
+    snapshot,
+    hooks,
+    sensitiveValues,
+    record: survivingRecord(context.record, growths.observed),
+  };
+}
+
+interface Decisions extends Pick<PreparedPlan, "objects" | "hooks" | "held" | "staying" | "schedule"> {
+  readonly effects: Parameters<typeof withEffects>[1];
+  /** What the guards need to know of the cluster. */
+  readonly facts: Parameters<typeof guardContextOf>[3];
+}
+
+/** Dry-runs the changes, holds what is in use, finds the effects and the hooks that run, and schedules it all. */
+async function decideChanges(
+  context: Observing,
+  read: Observations,
+  manifests: readonly Manifest[],
+): Promise<Decisions> {
+  const { observed, growing, selection, snapshot, record, sensitiveValues } = read;
+  const findEffects = startEffects(observed, selection.prunes, snapshot, context);
+  const asked = await dryRunPlan(atOldSizes(observed, growing), selection, record, {
+    ...context,
+    alongside: read.hooks?.provided,
+  });
+  const { usage, updates, draft } = asked;
+  const judged = await withGrowths(asked.objects, growing, context);
+  context.problems.throwIfAny();
+
+  const leaving = sparingOwners(
+    asked.prunes,
+    context.input.lifecycleHooks.map(namedManifest),
+    context,
+    asked.kept,
+  );
+  const holds = holdPrunes({ ...usage, objects: judged, prunes: leaving }, context);
+  const { prunes, held } = holds;
+  const { objects, effectsWith } = await findEffects(judged, prunes);
+  const members = { objects, prunes, manifests, sensitiveValues, draft };
+  const hooks =
+    read.hooks && (await (await import("./dry-run/hooks.js")).dryRunHooks(read.hooks, members, context));
+  const started = hooks?.started ?? [];
+  const effects = await effectsWith(started);
+
+  const scheduling = {
+    objects,
+    waves: context.waves.byKey,
+    stack: context.policy.stack,
+    prunes: prunedFirstFor(hooks?.deferrals ?? [], prunes),
+    staging: { ...asked.staging, hooks: hooks?.deferrals },
+  };
+  const impact = new Map([...(hooks?.impact ?? []), ...asked.impact]);
+  return {
+    ...{ objects, hooks, held, effects, staying: usage.staying },
+    schedule: withHookPhases(schedule(scheduling), started, scheduling, context),
+    facts: { manifests, impact, updates, holds, hooks: hookChanges(started) },
   };
 }
 

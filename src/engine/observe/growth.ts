@@ -20,7 +20,7 @@ import { latestContent } from "../../inventory/history.js";
 import { readCopy } from "../../inventory/statefulset-copy.js";
 import type { Observing } from "./observe.js";
 
-interface Growths {
+export interface Growths {
   readonly observed: readonly Observed[];
   /** By key. */
   readonly growing: ReadonlyMap<string, Growing>;

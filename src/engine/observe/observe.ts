@@ -37,7 +37,7 @@ export interface Observing extends StackState, Planning {
   readonly problems: Problems;
 }
 
-interface Observation extends Snapshot {
+export interface Observation extends Snapshot {
   /** What desired objects depend on outside the input, by key. */
   readonly outside: ReadonlyMap<string, WatchedObject>;
 }
