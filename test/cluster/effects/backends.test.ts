@@ -82,7 +82,8 @@ test.concurrent("effects cost no request unless a change needs it, and then one 
     const requests = await auditedRequests(user);
     return requests
       .filter(
-        ({ verb, resource }) => resource === "pods" || (verb === "list" && !/autoscalers/.test(resource)),
+        ({ verb, resource }) =>
+          resource === "pods" || (verb === "list" && !/autoscalers|scaledobjects/.test(resource)),
       )
       .map(({ verb, resource }) => `${verb} ${resource}`)
       .sort();

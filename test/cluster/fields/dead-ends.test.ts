@@ -225,7 +225,12 @@ describe.concurrent.each(MODES)("%s", (mode) => {
       );
     await admission("Policy", { matchConstraints, validations });
     await admission("PolicyBinding", { policyName: name, validationActions: ["Deny"] });
-    await eventually(async () => expect(stack.plan(file)).rejects.toThrow(/denied/));
+    await eventually(() =>
+      stack.plan(file).then(
+        () => false,
+        (error) => expect(error.message).toMatch(/denied/),
+      ),
+    );
 
     await stack.sync(widget({ quota: 1, note: "theirs" }), { forceConflicts: false });
     expect((await stack.live(file)).spec).toEqual({ quota: 5, note: "theirs" });

@@ -38,10 +38,11 @@ describe.concurrent.each(MODES)("%s", (mode) => {
     }
   });
 
-  test("a key that leaves the file goes, also when the run that dropped it failed first", async () => {
+  test("a key that leaves the file goes, also when the run that dropped it failed first", async (context) => {
     const { stack, selector } = await promoted({ mode }, selecting({ app: "web", tier: "a" }));
-    const as = await startProxy(({ write, path }) =>
-      write && path.includes("services") ? { status: 403 } : "pass",
+    const as = await startProxy(
+      ({ write, path }) => (write && path.includes("services") ? { status: 403 } : "pass"),
+      context,
     );
     const next = [configMap({}), selecting({ app: "web" })];
     await expect(execute(await stack.plan(next, { as }), { unattended: true })).rejects.toThrow();

@@ -67,7 +67,10 @@ test.concurrent("a smaller size and a class that cannot expand are errors, and a
 
   await patch(storageClass(className), { allowVolumeExpansion: false });
   await eventually(() =>
-    expect(site.plan([sized("2Gi")])).rejects.toThrow(/data-db-0: .*must support resize/),
+    site.plan([sized("2Gi")]).then(
+      () => false,
+      (error) => expect(error.message).toMatch(/data-db-0: .*must support resize/),
+    ),
   );
   await site.run([sized("2Gi"), storageClass(className)]);
   expect((await claimsOf(site)).map(({ size }) => size)).toEqual(["2Gi", "2Gi"]);
