@@ -34,6 +34,4 @@ function tuneV8(): void {
     require(`node:${name}`);
   // A run is too short for most optimized code to repay its compiling, so only the hottest gets it.
   setFlagsFromString("--interrupt-budget=2000000");
-  // Nearly all that is parsed stays alive, so a small young generation only copies it more often.
-  setFlagsFromString("--semi-space-growth-factor=16");
 }

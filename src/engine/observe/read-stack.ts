@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Discovery, discover } from "../../cluster/discovery.js";
 import { checkCluster } from "../../cluster/identity.js";
 import { type Stack, stackText } from "../../core/objects/marks.js";
-import { withLive } from "../../core/plan/change.js";
+import { secretsOf } from "../../core/objects/secrecy.js";
 import type { PlanOptions } from "../../core/plan/options.js";
 import type { Planning } from "../../core/plan/request.js";
 import { manifestDigest } from "../../core/record/fingerprint.js";
@@ -80,7 +80,9 @@ export async function recordWhenFree(
 /** Opens the sockets for the likely dry-runs while the live objects are still being read. */
 export function expectDryRuns({ client }: Session, { input, entries }: Planning): void {
   const edited = input.desired.filter(
-    (each) => entries.get(each.key)?.seen?.manifest !== manifestDigest(withLive(each, undefined)),
+    ({ key, manifest, masked }) =>
+      entries.get(key)?.seen?.manifest !==
+      manifestDigest({ manifest, sensitive: secretsOf([manifest], masked) }),
   );
   const likely = edited.length + Math.max(0, entries.size - input.desired.length - input.unselected.length);
   // An update can take two dry-runs, other checks run beside them, and no digest shows an edit to a Secret.
