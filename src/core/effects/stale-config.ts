@@ -1,5 +1,6 @@
-import { unique } from "../collections.js";
+import { groupBy, unique } from "../collections.js";
 import { PLAIN } from "../graph/order.js";
+import { hasText } from "../objects/json.js";
 import { groupKind, keyOf } from "../objects/object.js";
 import { isPrune, type PlannedObject } from "../plan/change.js";
 import { CONFIG_KINDS } from "../rules/kinds.js";
@@ -55,8 +56,12 @@ function staleIn(workload: Transition, context: EffectContext): Transition[] {
 }
 
 function staleWorkloads(context: EffectContext): { workload: Transition; configs: Transition[] }[] {
-  return unique(context.changedOf(...CONFIG_KINDS).map(({ ref }) => ref.namespace))
-    .flatMap((namespace) => context.within(namespace, ...SERVING_KINDS))
+  return [...groupBy(context.changedOf(...CONFIG_KINDS), ({ ref }) => ref.namespace)]
+    .flatMap(([namespace, configs]) => {
+      const names = new Set(configs.map(({ ref }) => ref.name));
+      // Looking for the names is much quicker than working out each workload's references.
+      return context.within(namespace, ...SERVING_KINDS).filter(({ before }) => hasText(before?.spec, names));
+    })
     .map((workload) => ({ workload, configs: staleIn(workload, context) }))
     .filter(({ configs }) => configs.length > 0);
 }

@@ -21,7 +21,7 @@ export class Graph<T extends Node> {
   }
 
   #matching(node: Node, kind: EdgeKind, side: "from" | "to"): T[] {
-    if (this.#nodes.length === 0) return [];
+    if (this.#nodes.length === 0 || this.#indexes.get(kind + side)?.size === 0) return [];
     const relation = RELATIONS[kind];
     const keysOf = (each: Node, end: "from" | "to") =>
       relation[end](stated(each).manifest, stated(each).resource);

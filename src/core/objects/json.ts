@@ -29,36 +29,48 @@ export function put(target: MutableObject, key: string, value: Json): void {
   }
 }
 
-export function dig(value: Json | undefined, ...keys: readonly string[]): Json | undefined {
+// A run ends before most code is optimized, and until then an iterator costs more than the work in these loops.
+
+function descend(value: Json | undefined, keys: readonly string[]): Json | undefined {
   let current = value;
-  for (const key of keys) current = own(current, key);
+  for (let depth = 0; current !== undefined && depth < keys.length; depth++)
+    current = own(current, keys[depth] as string);
   return current;
 }
 
+export function dig(value: Json | undefined, ...keys: readonly string[]): Json | undefined {
+  return descend(value, keys);
+}
+
 export function textAt(value: Json | undefined, ...keys: readonly string[]): string | undefined {
-  const found = dig(value, ...keys);
+  const found = descend(value, keys);
   return typeof found === "string" ? found : undefined;
 }
 
 export function numberAt(value: Json | undefined, ...keys: readonly string[]): number | undefined {
-  const found = dig(value, ...keys);
+  const found = descend(value, keys);
   return typeof found === "number" ? found : undefined;
 }
 
 export function listAt(value: Json | undefined, ...keys: readonly string[]): readonly Json[] {
-  const found = dig(value, ...keys);
+  const found = descend(value, keys);
   return isList(found) ? found : [];
 }
 
 /** The defined entries of a map; none for anything else. */
 export function entries(value: Json | undefined): [string, Json][] {
-  if (!isObject(value)) return [];
-  return Object.entries(value).filter((entry): entry is [string, Json] => entry[1] !== undefined);
+  const found: [string, Json][] = [];
+  if (!isObject(value)) return found;
+  for (const key in value) {
+    const child = value[key];
+    if (child !== undefined) found.push([key, child]);
+  }
+  return found;
 }
 
 /** A copy without the keys that are undefined. */
 export function compact<T extends object>(value: T): T {
-  return Object.fromEntries(entries(value as Json)) as T;
+  return mapValues(value as JsonObject, (child) => child) as T;
 }
 
 /** A copy with each value replaced; `undefined` drops the key. */
@@ -67,8 +79,9 @@ export function mapValues(
   replace: (value: Json, key: string) => Json | undefined,
 ): JsonObject {
   const result: MutableObject = {};
-  for (const [key, child] of entries(value)) {
-    const replaced = replace(child, key);
+  for (const key in value) {
+    const child = value[key];
+    const replaced = child === undefined ? undefined : replace(child, key);
     if (replaced !== undefined) put(result, key, replaced);
   }
   return result;
@@ -78,8 +91,15 @@ export function equal(a: Json | undefined, b: Json | undefined): boolean {
   if (a === b) return true;
   if (isList(a)) return isList(b) && a.length === b.length && a.every((item, i) => equal(item, b[i]));
   if (!isObject(a) || !isObject(b)) return false;
-  const left = entries(a);
-  return left.length === entries(b).length && left.every(([key, value]) => equal(value, own(b, key)));
+  for (const key in a) if (!equal(a[key], own(b, key))) return false;
+  for (const key in b) if (b[key] !== undefined && own(a, key) === undefined) return false;
+  return true;
+}
+
+/** Whether one of the texts is a value at any depth. */
+export function hasText(value: Json | undefined, texts: ReadonlySet<string>): boolean {
+  if (typeof value !== "object" || value === null) return typeof value === "string" && texts.has(value);
+  return Object.values(value).some((child) => hasText(child, texts));
 }
 
 const LONG_INTEGER = /[:,[]\s*-?\d{16}/;

@@ -82,7 +82,7 @@ function rewriteOne(
   rewrite: Rewrite,
   { twin, shares, itemStep }: Place,
 ): Json | undefined {
-  const [step] = pattern;
+  const step = pattern[0];
   if (value === undefined) return undefined;
   if (step === undefined) return rewrite(value, twin, itemStep);
   if (isList(value)) {
@@ -102,8 +102,10 @@ function rewriteOne(
   }
   if (!isObject(value)) return value;
   return mapValues(value, (item, key) => {
-    if (!key.includes(".") && !matchesGlob(step, key)) return item;
+    const isDotted = key.includes(".");
+    if (!isDotted && !matchesGlob(step, key)) return item;
     const place = { twin: own(twin, key), shares: shares && descend(shares, key) };
+    if (!isDotted) return rewriteOne(item, pattern.slice(1), rewrite, place);
     return spellingsOfKey(pattern, key)
       .filter(([glob]) => matchesGlob(glob, key))
       .reduce<Json | undefined>((sum, [, rest]) => rewriteOne(sum, rest, rewrite, place), item);

@@ -256,20 +256,30 @@ function targetOf(value: Json, usual: string, home: string): Ref | undefined {
 }
 
 function follow(root: Json | undefined, rows: readonly Row[], prefix: string, home: string): Reference[] {
-  return rows.flatMap(({ path, kind, tolerated = false, atStart = false }) =>
-    valuesAt(root, path).flatMap((value): Reference[] => {
-      const to = targetOf(value, kind, home);
-      if (!to) return [];
-      const given = own(value, "port");
-      const port = isObject(given) ? (given.number ?? given.name) : given;
-      const reference: Reference = {
-        ...{ to, path: prefix + path, optional: own(value, "optional") === true, tolerated, atStart },
-        ...((typeof port === "number" || typeof port === "string") && to.kind === "Service" && { port }),
-      };
-      const keys = [value, ...listAt(value, "items")].flatMap((each) => textAt(each, "key") ?? []);
-      return keys.length > 0 ? keys.map((key) => ({ ...reference, key })) : [reference];
-    }),
-  );
+  const references: Reference[] = [];
+  for (const row of rows)
+    for (const value of valuesAt(root, row.path))
+      for (const reference of referencesAt(value, row, prefix, home)) references.push(reference);
+  return references;
+}
+
+function referencesAt(value: Json, row: Row, prefix: string, home: string): Reference[] {
+  const { path, kind, tolerated = false, atStart = false } = row;
+  const to = targetOf(value, kind, home);
+  if (!to) return [];
+  const given = own(value, "port");
+  const port = isObject(given) ? (given.number ?? given.name) : given;
+  const optional = own(value, "optional") === true;
+  const reference: Reference = {
+    to,
+    path: prefix + path,
+    optional,
+    tolerated,
+    atStart,
+    ...((typeof port === "number" || typeof port === "string") && to.kind === "Service" && { port }),
+  };
+  const keys = [value, ...listAt(value, "items")].flatMap((each) => textAt(each, "key") ?? []);
+  return keys.length > 0 ? keys.map((key) => ({ ...reference, key })) : [reference];
 }
 
 /**

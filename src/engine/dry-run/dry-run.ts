@@ -8,7 +8,13 @@ import { isWrite, type Observed, type PlannedObject, type PlannedWrite } from ".
 import { isUnchanged } from "../../core/record/fingerprint.js";
 import { definesKind, isNamespace } from "../../core/rules/kinds.js";
 import { denyingWebhook, isPolicyDenial, unreachableWebhook } from "../../core/rules/refusals.js";
-import { type Need, needFor, prerequisiteKinds } from "../../core/rules/relations.js";
+import {
+  type EdgeKind,
+  type Need,
+  needFor,
+  prerequisiteKinds,
+  SHAPING_KINDS,
+} from "../../core/rules/relations.js";
 import { hasWebhook } from "../../core/rules/webhooks.js";
 import type { Observing } from "../observe/observe.js";
 import { expiredAmong, withPreviousManifests } from "./last-run.js";
@@ -27,12 +33,15 @@ export interface DryRunContext extends Observing {
 
 type Verdict = PlannedObject | ApiError;
 
-function needsMet(each: Observed, providers: Graph<Observed>): { need: Need; provider: Observed }[] {
+function needsMet(
+  each: Observed,
+  providers: Graph<Observed>,
+): { kind: EdgeKind; need: Need; provider: Observed }[] {
   return prerequisiteKinds(each.resource).flatMap((kind) =>
     providers
       .targets(each, kind)
       .filter((provider) => provider !== each)
-      .map((provider) => ({ need: needFor(kind, each.resource), provider })),
+      .map((provider) => ({ kind, need: needFor(kind, each.resource), provider })),
   );
 }
 
@@ -56,7 +65,7 @@ export async function dryRunAll(
   );
   const shifting = new Graph([...mayChange]);
   const asked = observations.filter(
-    (each) => mayChange.has(each) || (each.live && needsMet(each, shifting).some(({ need }) => need.shapes)),
+    (each) => mayChange.has(each) || (each.live && shifting.targets(each, ...SHAPING_KINDS).length > 0),
   );
 
   const missing = new Set(
@@ -120,7 +129,7 @@ function settle(
   const relevant =
     bearing.length > 0
       ? needs.filter((each) => bearing.includes(each) || each.need.decisive)
-      : needs.filter(({ need }) => need.shapes);
+      : needs.filter(({ kind }) => SHAPING_KINDS.includes(kind));
   const keys = unique(relevant.map(({ provider }) => provider.key));
   const names = unique(
     bearing.map(({ provider: { manifest, ref } }) => (definesKind(manifest) ? "its CRD" : describe(ref))),
