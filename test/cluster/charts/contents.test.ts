@@ -2,6 +2,7 @@
 
 import { chmodSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { dump } from "js-yaml";
 import { describe, expect, test } from "vitest";
 import { chartCluster } from "../../../src/commands/chart-cluster.js";
 import { files } from "../../support/cli.js";
@@ -82,6 +83,18 @@ describe.concurrent.each(HELMS)("under Helm %i", (major) => {
     expect(actions(await site.delete())).toEqual(["delete a", `untrack ${ourName}`]);
     const [left, kept] = await Promise.all([get(before), get(ours.definition())]);
     expect([left.spec, left.metadata.annotations, isMarked(kept)]).toEqual([before.spec, undefined, false]);
+  });
+
+  test("a file in crds/ that helm template made is still from crds/, and a template's CRD is not", async () => {
+    const [one, two, templated] = [0, 1, 2].map(() => dump(customKind().definition()));
+    const bundle = [one, two].map((each) => `---\n# Source: app/templates/crds.yaml\n${each}`).join("");
+    for (const file of [bundle, `${one}${bundle.slice(bundle.lastIndexOf("---"))}`]) {
+      const { manifests } = await render(
+        chartOf({ "crds/all.yaml": file, "templates/crds.yaml": templated }),
+      );
+      const marks = manifests.map(({ object }) => object.metadata.annotations?.["trueup/chart-crd"]);
+      expect(marks).toEqual(["true", "true", undefined]);
+    }
   });
 
   test("whole numbers in set are integers, and a credential stays off the command line", async () => {

@@ -1,8 +1,9 @@
 import { inputError } from "../../../core/errors.js";
 import { decodeText } from "../../../core/text.js";
-import type { Reading } from "../../reading.js";
+import { Reading } from "../../reading.js";
 import { type HelmSource, type ReadOptions, redactUrl } from "../../source.js";
 import { operand, runProgram } from "../program.js";
+import { mayHoldBundle, withoutBundleSources } from "./crd-bundles.js";
 import { valuesOf } from "./values.js";
 
 export interface Printed {
@@ -34,7 +35,7 @@ async function onChart(
 }
 
 /** Runs `helm template`. */
-export function template(
+export async function template(
   source: HelmSource,
   options: ReadOptions,
   reading: Reading,
@@ -43,7 +44,12 @@ export function template(
   const { args, input } = valuesOf(source, options.cwd);
   const namespace = flagsOf({ namespace: source.namespace ?? options.namespace });
   const all = ["template", "--include-crds", ...namespace, ...flags, ...args];
-  return onChart(all, [source.release], source, { ...options, input }, reading);
+  const printed = await onChart(all, [source.release], source, { ...options, input }, reading);
+  if (printed.output === undefined || !mayHoldBundle(printed.output)) return printed;
+  const crds = await showCrds(source, options, new Reading(options.signal));
+  return crds.output === undefined
+    ? crds
+    : { ...printed, output: withoutBundleSources(printed.output, crds.output) };
 }
 
 /** The files in the `crds/` folders of a chart and of all its subcharts, which need no values. */
