@@ -56,9 +56,8 @@ export function inputsOf(
     (each: Rendered) => kindOf(each.object) === "Secret",
   ].flatMap((test) => [used.filter(test), configuration.filter(test)]);
   const varying = suspects.find(({ length }) => length > 0) ?? configuration;
-  // One checksum can cover several objects, unless its name says that it is a Secret's.
+  // One checksum can cover several objects. Its name may say that they are all Secrets.
   const label = labelOf(checksum);
-  return /secret|password|credential/i.test(label) && !/config/i.test(label)
-    ? varying
-    : [...varying, ...used];
+  const isOfSecrets = /secret|password|credential/i.test(label) && !/config/i.test(label);
+  return [...varying, ...used.filter(({ object }) => !isOfSecrets || kindOf(object) === "Secret")];
 }

@@ -119,6 +119,18 @@ describe("a password that several objects have", () => {
   });
 });
 
+test("a checksum of Secrets follows one that generates nothing, and no Secret that the pod does not name", () => {
+  const chart = (key, other) => (random) => [
+    secret("db", { password: random() }),
+    secret("api", { key }),
+    secret("other", { other }),
+    pod({ "checksum/secret": hash("sha256", random()) }, { secrets: ["db", "api"] }),
+  ];
+  const live = install(chart("a", "a"));
+  expect(sync(chart("b", "a"), live).decisions).toEqual([["kept"], [], [], ["anew"]]);
+  expect(sync(chart("a", "b"), live).decisions).toEqual([["kept"], [], [], ["kept"]]);
+});
+
 test("whatever stands in place of a whole generated value stays, but an empty one is filled", () => {
   const chart = (random) => [secret("db", { a: random(), b: b64(random(16, ASCII)), c: random() })];
   const [made] = sync(chart, [secret("db", { a: "chosen by\nsomeone!", b: "short", c: "" })]).objects;
