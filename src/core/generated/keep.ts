@@ -8,7 +8,7 @@ import { laidOutAs, nearEnd, plainPem } from "./certificates.js";
 import { changesContent, inputsOf, isChecksum } from "./checksums.js";
 import { type Place, withValue } from "./places.js";
 import { bare, encoded, filled, type Part } from "./template.js";
-import { type GeneratedValue, generatedValuesOf, type Rendered } from "./values.js";
+import { type GeneratedValue, generatedValuesOf, isHook, type Rendered, runsOnUpgrade } from "./values.js";
 import {
   certificatePairs,
   freshValueOf,
@@ -76,6 +76,20 @@ function decide(value: GeneratedValue, recall: Recall): Decision {
 
 /** `given` are the chart's values, among which a hashed password is sought. */
 export function keepGenerated(rendered: readonly Rendered[], given: readonly Json[] = []): Settlement {
+  const withoutHooks = settle(rendered, given, []);
+  const changesMember = rendered.some(
+    (each, k) => !isHook(each) && changesContent(withoutHooks.objects[k]?.object ?? each.object, each.live),
+  );
+  const starting = changesMember ? rendered.filter(runsOnUpgrade) : [];
+  return starting.length > 0 ? settle(rendered, given, starting) : withoutHooks;
+}
+
+/** `starting` are the hooks that the run is expected to start. */
+function settle(
+  rendered: readonly Rendered[],
+  given: readonly Json[],
+  starting: readonly Rendered[],
+): Settlement {
   const values = rendered.flatMap(generatedValuesOf);
   const variables = variablesOf(values);
   const pairs = certificatePairs(variables);
@@ -92,7 +106,18 @@ export function keepGenerated(rendered: readonly Rendered[], given: readonly Jso
     return isLacking ? [origin] : [];
   });
   const ties = [...pairs, ...[...derived].map(([variable, { from }]) => [variable, from])];
-  const anew = spread([...lacking, ...outdated, ...pairs.filter(isTorn).flat()], ties);
+  // A hook's object is often gone. While the hook does not run, no member has to fit the values that it alone has.
+  const isIdle = (variable: Variable): boolean =>
+    variable.every(({ value: { owner } }) => isHook(owner) && !owner.regenerate && !starting.includes(owner));
+  const wanting = [...lacking, ...outdated];
+  const torn = pairs.filter((pair) => !pair.some(isIdle) && isTorn(pair, starting));
+  const anew = new Set([
+    ...spread([...wanting.filter((each) => !isIdle(each)), ...torn.flat()], ties),
+    ...spread(
+      wanting.filter(isIdle),
+      ties.filter((tie) => tie.every(isIdle)),
+    ),
+  ]);
 
   const variableOf = new Map(
     variables.flatMap((variable) => variable.map(({ part }) => [part, variable] as const)),
@@ -120,7 +145,10 @@ export function keepGenerated(rendered: readonly Rendered[], given: readonly Jso
     .map((value) => decide(value, recallFor(value)));
   const drafts = settled(rendered, plain);
   const changing = new Set(
-    rendered.filter(({ object, live }, k) => changesContent(drafts[k]?.object ?? object, live)),
+    rendered.filter(
+      (each, k) =>
+        (each.live || !isHook(each)) && changesContent(drafts[k]?.object ?? each.object, each.live),
+    ),
   );
   const generating = new Set(plain.map(({ value }) => value.owner));
   const sums = [...checksums].map((checksum) => {

@@ -4,7 +4,7 @@ import { groupBy, unique } from "../collections.js";
 import { bcryptLike, isHashOf, passwordOf } from "./bcrypt.js";
 import { pairsAmong, plainPem } from "./certificates.js";
 import type { Part } from "./template.js";
-import type { GeneratedValue } from "./values.js";
+import type { GeneratedValue, Rendered } from "./values.js";
 
 /** One part of one value. */
 export interface Use {
@@ -67,10 +67,13 @@ export function certificatePairs(variables: readonly Variable[]): Variable[][] {
   );
 }
 
-/** A run that failed half-way has replaced a certificate, but not the one that goes with it. */
-export function isTorn(pair: readonly Variable[]): boolean {
-  const behind = pair.flat().some(({ value }) => value.owner.behind);
-  return behind && pairsAmong(pair.map((each) => liveValueOf(each) ?? "")).length === 0;
+/**
+ * A run that failed half-way has replaced a certificate, but not the one that goes with it. A `starting` hook's
+ * certificate may not fit either, if it was generated while the hook did not run.
+ */
+export function isTorn(pair: readonly Variable[], starting: readonly Rendered[]): boolean {
+  const mayDiffer = pair.flat().some(({ value: { owner } }) => owner.behind || starting.includes(owner));
+  return mayDiffer && pairsAmong(pair.map((each) => liveValueOf(each) ?? "")).length === 0;
 }
 
 interface Hashes {

@@ -1,6 +1,7 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { chmodSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { chartCluster } from "../../../src/commands/chart-cluster.js";
 import { openPlan } from "../../../src/commands/plan-file.js";
@@ -93,7 +94,9 @@ describe.each(HELMS)("under Helm %i", (major) => {
     const { sync, planned, renders, data, secrets } = await deployed(major, SHOP);
     await sync();
     const [app, db] = [await data("app"), await secrets("db")];
-    const idle = await planned();
+    let idle = await planned();
+    // Two random texts share their first or last character about once in 15 plans, which takes a further render.
+    for (let tries = 0; tries < 6 && renders() > 2; tries++) idle = await planned();
     expect([idle.changes, renders()]).toEqual([[], 2]);
     expect(pathsOf(idle.kept)).toEqual(["app data.day", "app data.ini", "app data.url", "db data.password"]);
     expect(await planMarkdown(idle, 0)).toMatch(/Kept, because a chart generates[\s\S]*data\.password/);
@@ -168,6 +171,53 @@ test.concurrent("a certificate, its key and its authority fit each other after o
   await expectOneChain(release);
   expect((await release.data("trust")).salt).toBe(salt);
 });
+
+test.concurrent("a certificate is made anew for new names, and a plan warns when it nears its end", async () => {
+  const all = TLS["templates/all.yaml"].replace('(list "web") 365', "(list .Values.host) (int .Values.days)");
+  const release = await deployed(4, { "templates/all.yaml": all, "values.yaml": { host: "web", days: 365 } });
+  const certificate = async () => new X509Certificate((await release.secrets("tls")).crt);
+  await release.sync();
+  expect(await release.planned()).toMatchObject({ changes: [], warnings: [] });
+  expect(actions(await release.sync({ host: "shop" }))).toEqual(["update tls", "update trust"]);
+  expect((await certificate()).subjectAltName).toBe("DNS:shop");
+  await expectOneChain(release);
+
+  await release.sync({ days: 0 });
+  await sleep(Date.parse((await certificate()).validTo) + 1100 - Date.now());
+  expect(await release.planned({ days: 0 })).toMatchObject({
+    changes: [],
+    warnings: [{ message: expect.stringContaining("Renew it with --regenerate Secret/tls") }],
+  });
+});
+
+test.concurrent.for(["pre-install", "pre-install,pre-upgrade"])(
+  "a %s hook whose certificate is gone renews the authority only when it runs",
+  async (events) => {
+    // History holds no secret values from another namespace.
+    const namespace = await freshNamespace();
+    const client = secret("client", { crt: "$client.Cert", key: "$client.Key" }).replace(
+      "name: client",
+      `name: client\n  namespace: ${namespace}\n  annotations: {helm.sh/hook: "${events}"}`,
+    );
+    const signed = '{{ $client := genSignedCertWithKey "client" nil nil 365 $ca (genPrivateKey "ecdsa") }}';
+    const all = [TLS["templates/all.yaml"], `${signed}\n${client}`, facts("motd", { text: ".Values.motd" })];
+    const release = await deployed(4, {
+      "templates/all.yaml": all.join("---\n"),
+      "values.yaml": { motd: "hi" },
+    });
+    const hook = { kind: "Secret", namespace, name: "client" };
+    await release.sync();
+    await remove(hook);
+    expect(await release.planned()).toMatchObject({ changes: [], hooks: [] });
+
+    const changed = actions(await release.sync({ motd: "bye" }));
+    if (events === "pre-install") return expect(changed).toEqual(["update motd"]);
+    await expectOneChain(release);
+    const authority = new X509Certificate(atob((await release.data("trust")).caBundle));
+    expect(new X509Certificate(atob((await get(hook)).data.crt)).verify(authority.publicKey)).toBe(true);
+    expect(actions(await release.planned({ motd: "again" }))).toEqual(["update motd"]);
+  },
+);
 
 test.concurrent("a rollback takes an authority's copy in another namespace back with its certificate", async () => {
   const namespace = await freshNamespace();
