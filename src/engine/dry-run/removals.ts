@@ -18,7 +18,12 @@ import { isDeniedToPlanOnly } from "./plan-only.js";
  */
 export async function checkRemovals(
   changes: readonly PlannedChange[],
-  { session, discovery, problems }: Pick<Observing, "session" | "discovery" | "problems">,
+  {
+    session,
+    discovery,
+    problems,
+    options,
+  }: Pick<Observing, "session" | "discovery" | "problems" | "options">,
 ): Promise<string[]> {
   const { client } = session;
   const removals = changes.flatMap((change) => {
@@ -30,11 +35,13 @@ export async function checkRemovals(
   const checkDelete = deleteChecker(client);
   let done = 0;
   const unchecked: string[] = [];
+  const accepted = new Set<string>();
   const check = async ({ change, live }: (typeof removals)[number]): Promise<void> => {
     const address = addressOf(change.resource, live);
     try {
-      if (change.action !== "untrack") await checkDelete(change.resource, live);
-      else if (change.patch) await unless([404], client.mergePatch(address, change.patch));
+      if (change.action === "untrack") {
+        if (change.patch) await unless([404], client.mergePatch(address, change.patch));
+      } else if (await checkDelete(change.resource, live)) accepted.add(collectionOf(change));
     } catch (error) {
       if (!(await isDeniedToPlanOnly(client, error))) throw error;
       unchecked.push(change.key);
@@ -47,27 +54,39 @@ export async function checkRemovals(
       session.width,
       check,
     );
-  const repeats = repeatedDeletes(removals.map(({ change }) => change));
+  const repeats = repeatedDeletes(options.refresh ? [] : removals.map(({ change }) => change));
   const [proven] = await Promise.all([
     provenByFirst(repeats, client, discovery),
     checkAll((change) => !repeats.has(change)),
   ]);
-  await checkAll((change) => repeats.has(change) && !proven.has(change));
+  // A first delete that was refused, or whose object had gone, proves nothing.
+  await checkAll(
+    (change) => repeats.has(change) && !(proven.has(change) && accepted.has(collectionOf(change))),
+  );
   return unchecked;
 }
 
+const collectionOf = ({ ref }: PlannedChange): string => `${groupKind(ref)}/${ref.namespace}`;
+
 /**
- * Returns what throws the server's refusal to delete an object. Some aggregated APIs ignore `dryRun`
- * and really delete, so only kube-apiserver's own kinds and CRDs get a dry-run. For the rest, the right is checked.
+ * Returns what throws the server's refusal to delete an object, or tells whether the server accepted it. Some aggregated
+ * APIs ignore `dryRun` and really delete, so only kube-apiserver's own kinds and CRDs get a dry-run. For the rest,
+ * the right is checked.
  */
-export function deleteChecker(client: Client): (resource: Resource, live: KubeObject) => Promise<void> {
+export function deleteChecker(client: Client): (resource: Resource, live: KubeObject) => Promise<boolean> {
   const local = new Map<string, Promise<boolean>>();
   return async (resource, live) => {
     const known = local.get(resource.apiVersion) ?? isServedLocally(client, resource);
     local.set(resource.apiVersion, known);
     if (!(await known)) return checkRight(client, resource, live);
     // An object that has gone or changed meanwhile is dealt with when its turn comes.
-    await unless([404, 409], client.delete(addressOf(resource, live), { uid: live.metadata.uid ?? "" }));
+    const answer = client.delete(addressOf(resource, live), { uid: live.metadata.uid ?? "" });
+    return (
+      (await unless(
+        [404, 409],
+        answer.then(() => true),
+      )) ?? false
+    );
   };
 }
 
@@ -79,11 +98,11 @@ export async function isServedLocally(client: Client, { group, apiVersion }: Res
   return found !== undefined && !(found instanceof ApiError) && !dig(found, "spec", "service");
 }
 
-async function checkRight(client: Client, { group, plural }: Resource, live: KubeObject): Promise<void> {
+async function checkRight(client: Client, { group, plural }: Resource, live: KubeObject): Promise<boolean> {
   const { namespace, name } = live.metadata;
   const verdict = await reviewAccess(client, { verb: "delete", group, resource: plural, namespace, name });
   // A review that is refused says nothing about the delete.
-  if (dig(verdict, "allowed") !== false) return;
+  if (dig(verdict, "allowed") !== false) return dig(verdict, "allowed") === true;
   const message = `it is forbidden: this user cannot delete resource "${plural}" in API group "${group}"`;
   throw new ApiError({ status: 403, body: JSON.stringify({ reason: "Forbidden", message }) });
 }

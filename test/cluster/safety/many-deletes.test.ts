@@ -10,7 +10,7 @@ import {
   usePrivatePlane,
 } from "../../support/cluster.js";
 import { startProxy } from "../../support/proxy.js";
-import { configMap, connectAs, failure, Site } from "./support.js";
+import { configMap, connectAs, failure, Site, workload } from "./support.js";
 
 // Another test's webhook would make every plan dry-run each delete.
 usePrivatePlane({ controllerManager: false });
@@ -18,7 +18,8 @@ usePrivatePlane({ controllerManager: false });
 const OBJECTS = Array.from({ length: 41 }, (_, index) => configMap(`m${index}`));
 const ADMISSION = "admissionregistration.k8s.io";
 const READ_ADMISSION = [{ apiGroups: [ADMISSION], resources: ["*"], verbs: ["list"] }];
-const pruneOf = (site) => site.plan(OBJECTS.slice(0, 1), { allow: ["mass-delete"] });
+const pruneOf = (site, options = {}) =>
+  site.plan(OBJECTS.slice(0, 1), { allow: ["mass-delete"], ...options });
 
 async function filled() {
   const site = await Site.fresh();
@@ -29,14 +30,37 @@ async function filled() {
 test("one dry-run stands for the rest, unless webhooks and policies cannot be listed", async () => {
   const site = await filled();
   const proxy = await startProxy();
-  const dryRuns = async () => {
+  const dryRuns = async (options = {}) => {
     proxy.requests.length = 0;
-    expect((await pruneOf(site.over(await connectAs(proxy)))).summary.delete).toBe(40);
+    expect((await pruneOf(site.over(await connectAs(proxy)), options)).summary.delete).toBe(40);
     return proxy.requests.filter(({ method }) => method === "DELETE").length;
   };
   expect(await dryRuns()).toBe(1);
+  expect(await dryRuns({ refresh: true })).toBe(40);
   proxy.hook = ({ path }) => (path.includes(ADMISSION) ? { status: 403 } : "pass");
   expect(await dryRuns()).toBe(40);
+});
+
+test("a refused dry-run stands for no other, also when its object is held", async () => {
+  const site = await filled();
+  const proxy = await startProxy();
+  const plan = async () => pruneOf(site.over(await connectAs(proxy)));
+  await plan();
+  const name = proxy.requests
+    .find(({ method }) => method === "DELETE")
+    .path.split("/")
+    .at(-1);
+  const user = workload(
+    "Deployment",
+    "web",
+    { namespace: site.namespace },
+    {},
+    { envFrom: [{ configMapRef: { name } }] },
+  );
+  await create(user);
+  expect((await plan()).held).toMatchObject([{ name }]);
+  proxy.hook = ({ method }) => (method === "DELETE" ? { status: 403 } : "pass");
+  expect((await failure(plan())).problems).toHaveLength(39);
 });
 
 test("a right that goes by name is checked for each object", async () => {
