@@ -17,6 +17,9 @@ inputs:
   comment:
     description: Whether a plan on a pull request becomes a comment, which takes the right pull-requests write.
     default: "true"
+  comment-key:
+    description: Keeps apart the comments of plans that have the same job, folder and arguments.
+    default: ${{ strategy.job-index }}
   github-token:
     description: The token that writes the comment.
     default: ${{ github.token }}
@@ -60,6 +63,6 @@ runs:
       env:
         PLAN: ${{ steps.trueup.outputs.plan }}
         NUMBER: ${{ github.event.pull_request.number }}
-        SUBJECT: ${{ github.workflow }} ${{ github.job }} ${{ inputs.working-directory }} ${{ inputs.args }}
+        SUBJECT: ${{ github.workflow }} ${{ github.job }} ${{ inputs.comment-key }} ${{ inputs.working-directory }} ${{ inputs.args }}
         TOKEN: ${{ inputs.github-token }}
       run: bash "$GITHUB_ACTION_PATH/action/comment.sh"

@@ -70,10 +70,10 @@ test("the action syncs, comments on a blocked plan, and later updates that comme
   };
   const manifest = "deploy/a $(touch ran) *.yaml";
   const workspace = files({ [manifest]: [configMap("web"), claim] });
-  const use = (command: string, more = "", inputs = {}) => {
+  const use = (command: string, more = "", inputs = {}, index = 0) => {
     const args = `-f 'a $(touch ran) *.yaml'\n--stack ${namespace}/web ${more}`;
     const given = { ...inputsOf("plan", namespace), command, args, "working-directory": "deploy", ...inputs };
-    return useAction(given, { github, workspace, pullRequest: true });
+    return useAction(given, { github, workspace, pullRequest: true, index });
   };
 
   const sync = await use("sync");
@@ -95,6 +95,12 @@ test("the action syncs, comments on a blocked plan, and later updates that comme
   expect((await use("plan", "--allow data-loss")).code).toBe(0);
   expect(github.comments).toEqual([...others, ours]);
   expect(ours.body).not.toBe(blocked);
+  // Another job of a matrix may plan for another cluster.
+  await use("plan", "", {}, 1);
+  expect(github.comments.slice(100).map(({ body }) => body)).toEqual([
+    expect.not.stringContaining("--allow"),
+    expect.stringContaining("--allow"),
+  ]);
 
   const refused = await use("plan", "--allow data-loss", { "github-token": "read-only" });
   expect([refused.code, refused.log]).toEqual([1, expect.stringContaining("pull-requests: write")]);

@@ -60,6 +60,8 @@ interface Job {
   readonly github: { readonly url: string };
   readonly workspace: string;
   readonly pullRequest?: boolean;
+  /** The job's place in its matrix. */
+  readonly index?: number;
   /** Whose kubeconfig the secret holds. */
   readonly as?: { readonly kubeconfig: string };
 }
@@ -67,12 +69,13 @@ interface Job {
 /** One use of the action, with the inputs that a step's `with` holds. */
 export async function useAction(
   given: Record<string, string>,
-  { github, workspace, pullRequest, as = plane() }: Job,
+  { github, workspace, pullRequest, index = 0, as = plane() }: Job,
 ) {
   const temporary = files({ path: "", summary: "" });
   const event = pullRequest ? { pull_request: { number: 7 } } : {};
   const contexts = {
     github: { token: TOKEN, action_repository: "makers/trueup", workflow: "trueup", job: "job", event },
+    strategy: { "job-index": index },
     secrets: { KUBECONFIG: readFileSync(as.kubeconfig, "utf8") },
     inputs: {},
     steps: {},
