@@ -24,6 +24,7 @@ jobs:
           - { node: "24", kubernetes: "1.34.3", build: executable }
     env:
       TRUEUP_KUBERNETES_VERSION: ${{ matrix.kubernetes }}
+      TRUEUP_TEST_BUILD: ${{ matrix.build }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -38,9 +39,5 @@ jobs:
           key: programs-${{ runner.arch }}-${{ matrix.kubernetes }}-${{ hashFiles('tools/programs/packages.ts', 'tools/binary/platforms.ts') }}
       # .ci/run installs it only as root.
       - run: command -v tmux || { sudo apt-get update -qq && sudo apt-get install -y -qq tmux; }
-      - name: Have every test of the command run the executable
-        if: matrix.build == 'executable'
-        run: |
-          npm run binary
-          echo "TRUEUP_TEST_EXECUTABLE=$PWD/release/trueup" >> "$GITHUB_ENV"
       - run: .ci/run
+      - run: npm run test:long

@@ -1,12 +1,11 @@
 // Runs the built command as a user would.
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { expect, inject } from "vitest";
-import { compile } from "../../tools/binary/compile.js";
 import type { AuditedRequest } from "../../tools/control-plane/audit.js";
 import { type Finished, type Running, start } from "../../tools/run.js";
-import { files } from "./files.js";
 import type { Loose } from "./objects.js";
 import { isolated, type ProgramOptions } from "./programs.js";
+import type { Build } from "./setup/run.js";
 import { adminUser, auditedRequests } from "./users.js";
 
 export { caseFile, files, toYaml } from "./files.js";
@@ -16,26 +15,24 @@ export interface Result extends Finished {
   readonly json: Loose;
 }
 
-const executables = new Map<string | undefined, string>();
+const builds = new Map<string | undefined, Build>();
 
-function executable(): string | undefined {
-  const given = process.env.TRUEUP_TEST_EXECUTABLE;
-  return given ? resolve(given) : executables.get(expect.getState().testPath);
+/** At the top of a file: its tests run this build, whichever the others run. */
+export function useBuild(build: Build): void {
+  builds.set(expect.getState().testPath, build);
 }
 
-/** At the top of a file: its tests run the single executable in place of the package. */
-export async function useExecutable(): Promise<void> {
-  executables.set(expect.getState().testPath, executable() ?? (await compile(files())));
-}
+const runsPackage = (): boolean => (builds.get(expect.getState().testPath) ?? inject("build")) === "package";
 
 /** The program that takes `commandPath()` as its first argument: Node, or for the executable `env`. */
 export function commandRunner(): string {
-  return executable() ? "/usr/bin/env" : process.execPath;
+  return runsPackage() ? process.execPath : "/usr/bin/env";
 }
 
 /** The built command's file. */
 export function commandPath(): string {
-  return executable() ?? packagedCommand();
+  if (inject("buildError")) throw new Error(inject("buildError"));
+  return runsPackage() ? packagedCommand() : inject("executable");
 }
 
 /** The package's command, also where the tests run the executable. */

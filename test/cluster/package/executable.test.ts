@@ -7,13 +7,13 @@ import { kubeconfigText } from "../../../tools/control-plane/access.js";
 import { clientCertificate, newAuthority } from "../../../tools/control-plane/certificates.js";
 import { listen } from "../../../tools/control-plane/loopback.js";
 import { start } from "../../../tools/run.js";
-import { commandPath, files, trueup, useExecutable } from "../../support/cli.js";
+import { commandPath, files, trueup, useBuild } from "../../support/cli.js";
 import { freshNamespace, list, plane } from "../../support/cluster.js";
 import { isolated, programPath } from "../../support/programs.js";
 import { startTunnel } from "../../support/tunnel.js";
 import { configMap } from "./support.js";
 
-await useExecutable();
+useBuild("executable");
 
 test.each(["trueup", "kubectl trueup"])(
   "with no Node on PATH, %s syncs, prunes and rolls back a stack",
@@ -141,8 +141,3 @@ describe("its connections", () => {
     );
   });
 });
-
-// The query makes each a module of its own, so that its tests are registered here as well as in their own file.
-describe("the usage tests", async () => void (await import("../../unit/cli/usage.test.js?executable")));
-describe("the command-line tests", async () => void (await import("../cli.test.js?executable")));
-describe("the terminal tests", async () => void (await import("../terminal.test.js?executable")));

@@ -53,7 +53,7 @@ beforeAll(async () => {
   await commitAll(files({ "package.json": manifest }, tree));
   gitUrl = `git+${pathToFileURL(tree)}`;
 
-  // Only the installs from git start without dependencies; here they would cost time and show nothing more.
+  // Only the install from git starts without dependencies; here they would cost time and show nothing more.
   symlinkSync(fromRoot("node_modules"), join(tree, "node_modules"));
   const [report] = JSON.parse(await npm(tree, "pack", "--json"));
   tarball = join(tree, report.filename);
@@ -87,19 +87,12 @@ async function installLocally(what: string) {
   return project;
 }
 
-describe.concurrent("from git", { timeout: 400_000 }, () => {
-  test("a global install gives both command names, and installs nothing else", async () => {
-    const prefix = await installGlobally("--install-links", gitUrl);
-    await expectBothNamesToSync(join(prefix, "bin"));
-    expect(readdirSync(join(prefix, "lib/node_modules"))).toEqual(["trueup"]);
-  });
-
-  test("a local install gives both command names and the types", async () => {
-    const project = await installLocally(gitUrl);
-    await expectBothNamesToSync(join(project, "node_modules/.bin"));
-    expect(read(project, "node_modules/trueup/dist/index.d.ts")).toContain("function plan(");
-  });
-});
+test("a global install from git gives both command names and the types, and installs nothing else", async () => {
+  const prefix = await installGlobally("--install-links", gitUrl);
+  await expectBothNamesToSync(join(prefix, "bin"));
+  expect(readdirSync(join(prefix, "lib/node_modules"))).toEqual(["trueup"]);
+  expect(read(prefix, "lib/node_modules/trueup/dist/index.d.ts")).toContain("function plan(");
+}, 400_000);
 
 describe.concurrent("from npm pack", () => {
   let project: string;
@@ -109,6 +102,10 @@ describe.concurrent("from npm pack", () => {
 
   test("a global install gives both command names", async () => {
     await expectBothNamesToSync(join(await installGlobally(tarball), "bin"));
+  });
+
+  test("a local install gives both command names", async () => {
+    await expectBothNamesToSync(join(project, "node_modules/.bin"));
   });
 
   test("npx runs it", async () => {

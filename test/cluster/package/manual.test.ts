@@ -21,7 +21,7 @@ const ELSEWHERE = {
   [`npm install -g ./${TARBALL}`]: ["package/install", 'a global install gives both command names"'],
   'npm install -g --install-links "git+file://$PWD"': [
     "package/install",
-    "a global install gives both command names, and",
+    "a global install from git gives both command names",
   ],
   [`npx --yes file:${TARBALL} --version`]: ["package/install", "npx runs it"],
 };

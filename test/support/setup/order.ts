@@ -2,7 +2,7 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 /** Files that take long for their size. With no earlier run to go by, vitest starts the largest first. */
 const SLOW =
-  /\/cluster\/(package\/(install|executable|manual)|fields\/(kinds|property)|safety\/(crashes|lock)|slow-cluster|tools\/demo)\.test\.ts$/;
+  /\/cluster\/(package\/(install|command|manual)|fields\/(kinds|property)|safety\/(crashes|lock)|slow-cluster|tools\/demo)\.test\.ts$/;
 
 /** Files that list every Secret and ConfigMap in the cluster, which costs least while there are few. */
 const CLUSTER_WIDE = /\/cluster\/(stages\/backends|kubectl\/(same|different))\.test\.ts$/;
