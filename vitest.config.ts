@@ -9,7 +9,7 @@ const shared = { isolate: false, execArgv: ["--min-semi-space-size=32", "--max-s
 const LONG = [
   "package/{install,manual,fleet}",
   "tools/*",
-  "kubectl/{same,moving,managers}",
+  "kubectl/{same,different,moving,managers}",
   "{charts,hooks}/beside-helm",
   "fields/kinds",
   "team/week",
