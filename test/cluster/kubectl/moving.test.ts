@@ -52,7 +52,11 @@ function running(namespace) {
 async function adoptThenSet(side, source, retired, wanted = app) {
   const before = await running(side.namespace);
   const adopted = await side.run(`${ADOPT} ${source}`);
-  expect(adopted.json).toMatchObject({ outcome: "applied", errors: [], warnings: [] });
+  // Another test may delete its CRD between discovery and the list.
+  const warnings = adopted.json.warnings.filter(
+    ({ message }) => !/none of them is adopted: (\S+\.example\.com,? ?)+$/.test(message),
+  );
+  expect({ ...adopted.json, warnings }).toMatchObject({ outcome: "applied", errors: [], warnings: [] });
   expect(actions(adopted)).toEqual([...retired, ...ADOPTED]);
   expect(adopted.stdout).not.toContain(Buffer.from(VALUE).toString("base64"));
   expect(await running(side.namespace)).toEqual(before);
