@@ -2,8 +2,9 @@
 
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { Client } from "../../../src/cluster/client.js";
+import { discover } from "../../../src/cluster/discovery.js";
 import {
-  api,
   create,
   eventually,
   get,
@@ -173,7 +174,12 @@ test.concurrent.for(PAIRS.map((each, index) => ({ ...each, index })))(
       ].map((each) => JSON.parse(JSON.stringify(each)));
     };
 
-    await eventually(() => api("GET", `/apis/${versioned.crd.spec.group}/v2/gadgets`));
+    // A new kind is served a moment before discovery has all its versions.
+    const client = new Client(await site.connection());
+    await eventually(async () => {
+      const discovery = await discover(client);
+      return ["v1", "v2"].every((name) => discovery.exact(`${versioned.crd.spec.group}/${name}`, "Gadget"));
+    });
     await runAsAsked(site, objectsOf(from, 0), mode);
     const container = "/spec/template/spec/containers/0";
     if (from.probe)
