@@ -1,6 +1,7 @@
 // Decides which of a chart's generated values stay as the cluster has them, and which are made anew.
 
 import { groupBy, unique } from "../collections.js";
+import { runsOnUpgrade } from "../hooks/select.js";
 import { equal, type Json } from "../objects/json.js";
 import type { KubeObject } from "../objects/object.js";
 import { possiblePasswords } from "./bcrypt.js";
@@ -8,10 +9,11 @@ import { laidOutAs, nearEnd, plainPem } from "./certificates.js";
 import { changesContent, inputsOf, isChecksum } from "./checksums.js";
 import { type Place, withValue } from "./places.js";
 import { bare, encoded, filled, type Part } from "./template.js";
-import { type GeneratedValue, generatedValuesOf, isHook, type Rendered, runsOnUpgrade } from "./values.js";
+import { type GeneratedValue, generatedValuesOf, isHook, type Rendered } from "./values.js";
 import {
   certificatePairs,
   freshValueOf,
+  type Hashes,
   hashesAmong,
   isTorn,
   liveValueOf,
@@ -74,22 +76,14 @@ function decide(value: GeneratedValue, recall: Recall): Decision {
   };
 }
 
-/** `given` are the chart's values, among which a hashed password is sought. */
-export function keepGenerated(rendered: readonly Rendered[], given: readonly Json[] = []): Settlement {
-  const withoutHooks = settle(rendered, given, []);
-  const changesMember = rendered.some(
-    (each, k) => !isHook(each) && changesContent(withoutHooks.objects[k]?.object ?? each.object, each.live),
-  );
-  const starting = changesMember ? rendered.filter(runsOnUpgrade) : [];
-  return starting.length > 0 ? settle(rendered, given, starting) : withoutHooks;
+/** What a chart generates, and how those values belong together. */
+interface Generated extends Hashes {
+  readonly values: readonly GeneratedValue[];
+  readonly variables: readonly Variable[];
+  readonly pairs: readonly Variable[][];
 }
 
-/** `starting` are the hooks that the run is expected to start. */
-function settle(
-  rendered: readonly Rendered[],
-  given: readonly Json[],
-  starting: readonly Rendered[],
-): Settlement {
+function generatedIn(rendered: readonly Rendered[], given: readonly Json[]): Generated {
   const values = rendered.flatMap(generatedValuesOf);
   const variables = variablesOf(values);
   const pairs = certificatePairs(variables);
@@ -99,6 +93,27 @@ function settle(
       rendered.map(({ object }) => object),
     ),
   );
+  return { values, variables, pairs, derived, outdated };
+}
+
+/** `given` are the chart's values, among which a hashed password is sought. */
+export function keepGenerated(rendered: readonly Rendered[], given: readonly Json[] = []): Settlement {
+  const generated = generatedIn(rendered, given);
+  const withoutHooks = settle(rendered, generated, []);
+  const changesMember = rendered.some(
+    (each, k) => !isHook(each) && changesContent(withoutHooks.objects[k]?.object ?? each.object, each.live),
+  );
+  const starting = changesMember ? rendered.filter(({ object }) => runsOnUpgrade(object)) : [];
+  return starting.length > 0 ? settle(rendered, generated, starting) : withoutHooks;
+}
+
+/** `starting` are the hooks that the run is expected to start. */
+function settle(
+  rendered: readonly Rendered[],
+  generated: Generated,
+  starting: readonly Rendered[],
+): Settlement {
+  const { values, variables, pairs, derived, outdated } = generated;
   const lacking = variables.flatMap((variable) => {
     const origin = derived.get(variable)?.from ?? variable;
     const isLacking =

@@ -4,7 +4,7 @@ import { inputError, type TrueupError } from "../errors.js";
 import { secrecyOf } from "../fields/changes.js";
 import { namesOfKind } from "../fields/field-rules.js";
 import { equal, isList, type Json, stringifyJson } from "../objects/json.js";
-import { type HookEvent, lifecycleHookOf } from "../objects/lifecycle-hooks.js";
+import { lifecycleHookOf } from "../objects/lifecycle-hooks.js";
 import { ownersAt } from "../objects/managed-fields.js";
 import { type KubeObject, kindOf, type Ref, type Resource } from "../objects/object.js";
 import { valueAt } from "../objects/path.js";
@@ -37,14 +37,8 @@ export interface Rendered {
   readonly behind?: boolean;
 }
 
-const UPGRADE_EVENTS: readonly HookEvent[] = ["pre-upgrade", "post-upgrade", "pre-sync", "sync", "post-sync"];
-
 export function isHook({ object }: Rendered): boolean {
   return lifecycleHookOf(object) !== undefined;
-}
-
-export function runsOnUpgrade({ object }: Rendered): boolean {
-  return lifecycleHookOf(object)?.events.some((event) => UPGRADE_EVENTS.includes(event)) ?? false;
 }
 
 export interface GeneratedValue {

@@ -76,7 +76,7 @@ export function isTorn(pair: readonly Variable[], starting: readonly Rendered[])
   return mayDiffer && pairsAmong(pair.map((each) => liveValueOf(each) ?? "")).length === 0;
 }
 
-interface Hashes {
+export interface Hashes {
   /** The variables that are the hash of another. */
   readonly derived: ReadonlyMap<Variable, Derivation>;
   /** The hashes of a password that is not generated, and that the cluster has for another password. */

@@ -50,6 +50,12 @@ const EVENTS = {
   delete: ["pre-delete", "post-delete"],
 } as const satisfies Record<string, readonly RunnableEvent[]>;
 
+/** Whether an upgrade that succeeds starts the hook. */
+export function runsOnUpgrade(object: KubeObject): boolean {
+  const events = lifecycleHookOf(object)?.events ?? [];
+  return EVENTS.upgrade.some((event) => TIMING[event] !== "on-failure" && events.includes(event));
+}
+
 /** The chart that rendered an object. Everything else counts as one release, with the name "". */
 function chartOf({ file }: Source): string {
   return file.endsWith(" (rendered)") ? (file.split("/")[0] ?? "") : "";

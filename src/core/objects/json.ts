@@ -31,7 +31,7 @@ export function put(target: MutableObject, key: string, value: Json): void {
 
 // A run ends before most code is optimized, and until then an iterator costs more than the work in these loops.
 
-function descend(value: Json | undefined, keys: readonly string[]): Json | undefined {
+function valueUnder(value: Json | undefined, keys: readonly string[]): Json | undefined {
   let current = value;
   for (let depth = 0; current !== undefined && depth < keys.length; depth++)
     current = own(current, keys[depth] as string);
@@ -39,21 +39,21 @@ function descend(value: Json | undefined, keys: readonly string[]): Json | undef
 }
 
 export function dig(value: Json | undefined, ...keys: readonly string[]): Json | undefined {
-  return descend(value, keys);
+  return valueUnder(value, keys);
 }
 
 export function textAt(value: Json | undefined, ...keys: readonly string[]): string | undefined {
-  const found = descend(value, keys);
+  const found = valueUnder(value, keys);
   return typeof found === "string" ? found : undefined;
 }
 
 export function numberAt(value: Json | undefined, ...keys: readonly string[]): number | undefined {
-  const found = descend(value, keys);
+  const found = valueUnder(value, keys);
   return typeof found === "number" ? found : undefined;
 }
 
 export function listAt(value: Json | undefined, ...keys: readonly string[]): readonly Json[] {
-  const found = descend(value, keys);
+  const found = valueUnder(value, keys);
   return isList(found) ? found : [];
 }
 
