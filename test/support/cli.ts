@@ -31,11 +31,11 @@ export function commandRunner(): string {
 
 /** The built command's file. */
 export function commandPath(): string {
-  if (inject("buildError")) throw new Error(inject("buildError"));
-  return runsPackage() ? packagedCommand() : inject("executable");
+  const packaged = packagedCommand();
+  return runsPackage() ? packaged : inject("executable");
 }
 
-/** The package's command, also where the tests run the executable. */
+/** The package's command, also where the tests run the executable. Throws if either build has failed. */
 export function packagedCommand(): string {
   if (inject("buildError")) throw new Error(inject("buildError"));
   return join(inject("dist"), "trueup.cjs");
@@ -65,13 +65,22 @@ export function trueup(args: readonly string[], options?: ProgramOptions): Promi
   return startTrueup(args, options).done;
 }
 
+interface Audited extends Result {
+  readonly requests: AuditedRequest[];
+  /** Every real write that was sent. */
+  readonly writes: AuditedRequest[];
+  /** Those that took effect. A write is refused and sent again when a controller has changed its object meanwhile. */
+  readonly accepted: AuditedRequest[];
+}
+
 /** Runs the command as a new administrator, and adds what the audit log says that it sent. */
 export async function auditedTrueup(
   args: readonly string[],
   options?: Omit<ProgramOptions, "as">,
-): Promise<Result & { requests: AuditedRequest[]; writes: AuditedRequest[] }> {
+): Promise<Audited> {
   const as = await adminUser();
   const result = await trueup(args, { ...options, as });
   const requests = await auditedRequests(as);
-  return Object.assign(result, { requests, writes: requests.filter((request) => request.write) });
+  const writes = requests.filter((request) => request.write);
+  return Object.assign(result, { requests, writes, accepted: writes.filter(({ code = 0 }) => code < 300) });
 }

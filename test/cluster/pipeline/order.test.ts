@@ -190,8 +190,12 @@ describe.concurrent("waves and dependencies", () => {
       configMap("early"),
       deployment("web"),
     ]);
-    const { writes } = await auditedTrueup([...argsFor("set", [configMap("new")]), "--allow", "mass-delete"]);
-    const members = writes.filter(({ resource }) => ["configmaps", "deployments"].includes(resource));
+    const { accepted } = await auditedTrueup([
+      ...argsFor("set", [configMap("new")]),
+      "--allow",
+      "mass-delete",
+    ]);
+    const members = accepted.filter(({ resource }) => ["configmaps", "deployments"].includes(resource));
     expect(members.map(({ name }) => name)).toEqual(["new", "late", "web", "early"]);
   });
 });

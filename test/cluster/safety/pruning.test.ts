@@ -217,8 +217,8 @@ describe.concurrent("the stack's own namespace", () => {
     expect((await site.run(objects)).summary.create).toBe(3);
     expect((await site.plan(objects)).changes).toEqual([]);
 
-    const { code, writes } = await auditedTrueup(["delete", "--stack", site.stack, "-y"]);
-    const deleted = writes.filter(({ verb, resource }) => verb === "delete" && resource !== "secrets");
+    const { code, accepted } = await auditedTrueup(["delete", "--stack", site.stack, "-y"]);
+    const deleted = accepted.filter(({ verb, resource }) => verb === "delete" && resource !== "secrets");
     expect([code, deleted.map(({ resource }) => resource)]).toEqual([
       0,
       ["configmaps", "configmaps", "namespaces"],
