@@ -3,13 +3,14 @@
 import { groupBy, unique } from "../collections.js";
 import { runsOnUpgrade } from "../hooks/select.js";
 import { equal, type Json } from "../objects/json.js";
+import { lifecycleHookOf } from "../objects/lifecycle-hooks.js";
 import type { KubeObject } from "../objects/object.js";
 import { possiblePasswords } from "./bcrypt.js";
 import { laidOutAs, nearEnd, plainPem } from "./certificates.js";
 import { changesContent, inputsOf, isChecksum } from "./checksums.js";
 import { type Place, withValue } from "./places.js";
 import { bare, encoded, filled, type Part } from "./template.js";
-import { type GeneratedValue, generatedValuesOf, isHook, type Rendered } from "./values.js";
+import { type GeneratedValue, generatedValuesOf, type Rendered } from "./values.js";
 import {
   certificatePairs,
   freshValueOf,
@@ -101,7 +102,8 @@ export function keepGenerated(rendered: readonly Rendered[], given: readonly Jso
   const generated = generatedIn(rendered, given);
   const withoutHooks = settle(rendered, generated, []);
   const changesMember = rendered.some(
-    (each, k) => !isHook(each) && changesContent(withoutHooks.objects[k]?.object ?? each.object, each.live),
+    ({ object, live }, k) =>
+      !lifecycleHookOf(object) && changesContent(withoutHooks.objects[k]?.object ?? object, live),
   );
   const starting = changesMember ? rendered.filter(({ object }) => runsOnUpgrade(object)) : [];
   return starting.length > 0 ? settle(rendered, generated, starting) : withoutHooks;
@@ -123,7 +125,10 @@ function settle(
   const ties = [...pairs, ...[...derived].map(([variable, { from }]) => [variable, from])];
   // A hook's object is often gone. While the hook does not run, no member has to fit the values that it alone has.
   const isIdle = (variable: Variable): boolean =>
-    variable.every(({ value: { owner } }) => isHook(owner) && !owner.regenerate && !starting.includes(owner));
+    variable.every(
+      ({ value: { owner } }) =>
+        lifecycleHookOf(owner.object) && !owner.regenerate && !starting.includes(owner),
+    );
   const wanting = [...lacking, ...outdated];
   const torn = pairs.filter((pair) => !pair.some(isIdle) && isTorn(pair, starting));
   const anew = new Set([
@@ -162,7 +167,8 @@ function settle(
   const changing = new Set(
     rendered.filter(
       (each, k) =>
-        (each.live || !isHook(each)) && changesContent(drafts[k]?.object ?? each.object, each.live),
+        (each.live || !lifecycleHookOf(each.object)) &&
+        changesContent(drafts[k]?.object ?? each.object, each.live),
     ),
   );
   const generating = new Set(plain.map(({ value }) => value.owner));

@@ -4,7 +4,6 @@ import { inputError, type TrueupError } from "../errors.js";
 import { secrecyOf } from "../fields/changes.js";
 import { namesOfKind } from "../fields/field-rules.js";
 import { equal, isList, type Json, stringifyJson } from "../objects/json.js";
-import { lifecycleHookOf } from "../objects/lifecycle-hooks.js";
 import { ownersAt } from "../objects/managed-fields.js";
 import { type KubeObject, kindOf, type Ref, type Resource } from "../objects/object.js";
 import { valueAt } from "../objects/path.js";
@@ -35,10 +34,6 @@ export interface Rendered {
   readonly regenerate?: boolean;
   /** The last run meant to write it and did not, so it may lack values that other objects have got. */
   readonly behind?: boolean;
-}
-
-export function isHook({ object }: Rendered): boolean {
-  return lifecycleHookOf(object) !== undefined;
 }
 
 export interface GeneratedValue {

@@ -11,11 +11,11 @@ import type { PlanOptions } from "../../../src/core/plan/options.js";
 import * as library from "../../../src/index.js";
 import { readManifests } from "../../../src/manifests/read.js";
 import { planMarkdown } from "../../../src/render/markdown.js";
-import { caseFile, files } from "../../support/cli.js";
+import { caseFile, files, toYaml } from "../../support/cli.js";
 import { freshNamespace, get, patch, plane, remove } from "../../support/cluster.js";
 import { execute, plan, planRollback, resumePlan, savePlan } from "../../support/engine.js";
 import { isolated, programPath } from "../../support/programs.js";
-import { actions, failure, Site } from "../safety/support.js";
+import { actions, customKind, failure, Site } from "../safety/support.js";
 import { chartOf, facts, freshRelease, HELMS, PASSWORD } from "./releases.js";
 
 const secret = (name, data) =>
@@ -42,6 +42,7 @@ async function deployed(major, contents) {
     return (await readManifests([{ helm, release: "app", set }], options)).manifests;
   };
   const planned = (set = {}, options: PlanOptions = {}) => plan(connection, read(set), { stack, ...options });
+  const runsOf = (command) => readFileSync(join(bin, "helm.log"), "utf8").split(command).length - 1;
   return {
     site,
     connection,
@@ -49,7 +50,8 @@ async function deployed(major, contents) {
     planned,
     sync: async (set = {}, options: PlanOptions = {}) =>
       execute(await planned(set, options), { unattended: true }),
-    renders: () => readFileSync(join(bin, "helm.log"), "utf8").match(/template/g)?.length,
+    runsOf,
+    renders: () => runsOf("template"),
     data: async (name) => (await get(site.at(name))).data,
     secrets: async (name) =>
       Object.fromEntries(
@@ -121,6 +123,18 @@ test.concurrent("a chart that matches the cluster is rendered once, and has noth
     "finds no generated value",
   );
   expect((await failure(planned({}, { regenerate: ["Secret/bd"] }))).message).toContain("matches no object");
+});
+
+test.concurrent("all renders of a plan share one look at crds/, and the next plan takes its own", async () => {
+  const [installed, templated] = [0, 1].map(() => toYaml([customKind().crd]));
+  const { planned, renders, runsOf } = await deployed(4, {
+    "crds/a.yaml": installed,
+    "templates/b.yaml": templated,
+  });
+  for (const _ of [1, 2]) {
+    await planned();
+    expect([renders() > 1, runsOf("show")]).toEqual([true, 1]);
+  }
 });
 
 test.concurrent("--regenerate reaches every use, a rollback undoes it, and a password set by hand stays", async () => {

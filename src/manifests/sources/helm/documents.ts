@@ -6,9 +6,7 @@ import { isCrdsFile } from "../../../core/plan/chart-crds.js";
 import type { Sink } from "../../objects.js";
 import type { Reading } from "../../reading.js";
 import { type HelmSource, redactUrl } from "../../source.js";
-import { splitStream } from "../../yaml/split.js";
-
-const TEMPLATE_NAME = /^# Source: (.+)\n/;
+import { documentsOf } from "./source-comments.js";
 
 /** The objects in Helm's output that are to be written. `reading` gets the problems, and none of the objects. */
 export async function manifestsIn(output: string, chart: HelmSource, reading: Reading): Promise<Manifest[]> {
@@ -21,12 +19,8 @@ export async function manifestsIn(output: string, chart: HelmSource, reading: Re
     },
     problem: (problem) => reading.problem(problem),
   };
-  let file = redactUrl(chart.helm);
-  for (const piece of splitStream(output)) {
-    const [comment = "", template = file] = TEMPLATE_NAME.exec(piece.text) ?? [];
-    file = template;
-    const document = { text: piece.text.slice(comment.length), line: 1 };
-    reading.parsePiece(document, `${file} (rendered)`, sink, { lastKeyWins: true });
+  for (const { file, text } of documentsOf(output, redactUrl(chart.helm))) {
+    reading.parsePiece({ text, line: 1 }, `${file} (rendered)`, sink, { lastKeyWins: true });
     if (reading.turnIsOver()) await reading.pause();
   }
   return manifests;

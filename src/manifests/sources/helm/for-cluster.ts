@@ -119,7 +119,7 @@ async function settle(
     excused = [...excused, ...unmappedIn(stderr)];
     if (!askedForCrds) {
       // A template may insist on a kind from `crds/`, or look it up, and then there is no output to find it in.
-      const { output: crds = "" } = await showCrds(source, options, new Reading(options.signal));
+      const { output: crds = "" } = await showCrds(source, options);
       own = newKindsIn(
         [...splitStream(crds)].map(({ text }) => text),
         apis,

@@ -6,19 +6,14 @@ import { type Json, listAt, textAt } from "../../../core/objects/json.js";
 import { groupKind, groupOf, type KubeObject, keyOf, refOf } from "../../../core/objects/object.js";
 import { isCrdsFile } from "../../../core/plan/chart-crds.js";
 import { definedBy, isContainer } from "../../../core/rules/kinds.js";
-import { splitStream } from "../../yaml/split.js";
 import type { Member, ServedApis, ServedKind } from "./cluster.js";
+import { documentsOf } from "./source-comments.js";
 
-const TEMPLATE_NAME = /^# Source: (.+)$/m;
 const DOTTED_NAME = /(?<=^ {1,8}name: ["']?)[\w-]+\.[\w.-]+/gm;
 
 /** The documents that came from a `crds/` folder, or the others. One file can hold several. */
 export function* documentsFrom(output: string, folder: "crds" | "templates"): Generator<string> {
-  let file = "";
-  for (const { text } of splitStream(output)) {
-    file = TEMPLATE_NAME.exec(text.slice(0, 1024))?.[1] ?? file;
-    if (isCrdsFile(file) === (folder === "crds")) yield text;
-  }
+  for (const { file, text } of documentsOf(output)) if (isCrdsFile(file) === (folder === "crds")) yield text;
 }
 
 /** A document that cannot be read has no objects here. The full parse reports it. */

@@ -69,7 +69,7 @@ async function fromFiles(
   };
 }
 
-/** The source with its values decrypted and substituted. */
+/** The source with its values decrypted and substituted. It is a new object, by which one reading's renders are known. */
 export async function resolveChart(
   source: HelmSource,
   options: ReadOptions,
@@ -77,7 +77,7 @@ export async function resolveChart(
 ): Promise<ResolvedChart> {
   const { substitution } = reading;
   const files = await fromFiles(source, options, reading);
-  if (!files && !substitution) return source;
+  if (!files && !substitution) return { ...source };
   const names = new Set<string>();
   const [fileValues, set] = [files?.values, source.set].map(
     (values) => values && (substitution?.inValues(values, names) ?? values),

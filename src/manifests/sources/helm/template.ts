@@ -3,7 +3,7 @@ import { decodeText } from "../../../core/text.js";
 import { Reading } from "../../reading.js";
 import { type HelmSource, type ReadOptions, redactUrl } from "../../source.js";
 import { operand, runProgram } from "../program.js";
-import { mayHoldBundle, withoutBundleSources } from "./crd-bundles.js";
+import { mayHoldBundle, withoutBundleSources } from "./source-comments.js";
 import { valuesOf } from "./values.js";
 
 export interface Printed {
@@ -46,15 +46,20 @@ export async function template(
   const all = ["template", "--include-crds", ...namespace, ...flags, ...args];
   const printed = await onChart(all, [source.release], source, { ...options, input }, reading);
   if (printed.output === undefined || !mayHoldBundle(printed.output)) return printed;
-  const crds = await showCrds(source, options, new Reading(options.signal));
+  const crds = await showCrds(source, options);
   return crds.output === undefined
     ? crds
     : { ...printed, output: withoutBundleSources(printed.output, crds.output) };
 }
 
-/** The files in the `crds/` folders of a chart and of all its subcharts, which need no values. */
-export function showCrds(source: HelmSource, options: ReadOptions, reading: Reading): Promise<Printed> {
-  return onChart(["show", "crds"], [], source, options, reading);
+const crdsBySource = new WeakMap<HelmSource, Promise<Printed>>();
+
+/** The files in the `crds/` folders of a chart and of all its subcharts. They need no values, so all renders share them. */
+export function showCrds(source: HelmSource, options: ReadOptions): Promise<Printed> {
+  const crds =
+    crdsBySource.get(source) ?? onChart(["show", "crds"], [], source, options, new Reading(options.signal));
+  crdsBySource.set(source, crds);
+  return crds;
 }
 
 /** The chart's own `values.yaml`. */
