@@ -1,16 +1,25 @@
 // What each version stored, which every later release must still use. Add fixtures; never change these.
 import { readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
+import { chartCluster } from "../../../src/commands/chart-cluster.js";
 import { openPlan } from "../../../src/commands/plan-file.js";
 import { status } from "../../../src/commands/status.js";
+import { readManifests } from "../../../src/manifests/read.js";
 import { apply, create, get, type Loose, list, patch, remove } from "../../support/cluster.js";
-import { execute, planRollback, resumePlan } from "../../support/engine.js";
+import { execute, plan, planRollback, resumePlan } from "../../support/engine.js";
+import { isolated, withHelm } from "../../support/programs.js";
 import { helmHook, hooksOf } from "../hooks/support.js";
 import { database } from "./databases.js";
 import { actions, configMap, manifestsOf, namespaceNamed, Site, secret, workload } from "./support.js";
 
-const fixture = (name: string, version = 1) =>
-  readFileSync(new URL(`../../fixtures/formats/v${version}/${name}`, import.meta.url), "utf8");
+const fixtures = (version: number) => new URL(`../../fixtures/formats/v${version}/`, import.meta.url);
+const fixture = (name: string, version = 1) => readFileSync(new URL(name, fixtures(version)), "utf8");
+
+async function forThisCluster(saved: Loose) {
+  const clusterUid = (await get(namespaceNamed("kube-system"))).metadata.uid;
+  return { ...saved, binding: { ...saved.binding, clusterUid } };
+}
 
 /** The fixtures fix their namespaces' names, and a control plane that is kept running has them from the last time. */
 async function emptied(namespace: string): Promise<void> {
@@ -24,6 +33,7 @@ async function restore(text: string): Promise<void> {
   for (const namespace of new Set<string>(objects.map(({ metadata }: Loose) => metadata.namespace)))
     await emptied(namespace);
   for (const each of objects) {
+    if (await get(each)) continue;
     // A create makes its sender the owner of every field, so a restore writes the owners back.
     await create(each);
     await patch(each, { metadata: { managedFields: each.metadata.managedFields } });
@@ -40,8 +50,7 @@ test.concurrent("a version 2 stack keeps its rules and hidden values, and its pl
   expect(changes.flatMap(({ fields }) => fields)).toMatchObject(objects.map(() => ({ sensitive: true })));
 
   const saved = openPlan(fixture("plan.json", 2), "plan.json");
-  const clusterUid = (await get(namespaceNamed("kube-system"))).metadata.uid;
-  const rebound = { ...saved, binding: { ...saved.binding, clusterUid } };
+  const rebound = await forThisCluster(saved);
   const reread = async () => manifestsOf([configMap("planned", "key=read again")]);
   await execute(await resumePlan(connection, rebound, reread));
   expect((await site.values()).planned).toBe("key=read again");
@@ -63,6 +72,65 @@ test.concurrent("version 2 refuses the input that it undid, and holds the copy o
     namespace: site.namespace,
   });
   expect(changes).toMatchObject([{ action: "create", fields: [{ path: "spec.replicas", after: 0 }] }]);
+});
+
+test.concurrent("version 2 refuses a chart that it undid, although what the undo left makes it an upgrade", async () => {
+  await restore(fixture("stack-undone-chart.json", 2));
+  const site = new Site("formats-undone-chart", "app");
+  const [connection, { stack, namespace }] = [await site.connection(), site];
+  const { env } = isolated({ env: withHelm(4) });
+  const outcome = async (set) => {
+    const options = {
+      cwd: fileURLToPath(fixtures(2)),
+      env,
+      namespace,
+      cluster: chartCluster(connection, { stack }),
+    };
+    const { manifests } = await readManifests([{ helm: "./chart", release: "app", set }], options);
+    expect(manifests.find(({ object }) => object.kind === "ConfigMap").object.data.upgrade).toBe("true");
+    return (await plan(connection, manifests, { stack })).outcome;
+  };
+  expect(await Promise.all([{}, { value: "2" }].map(outcome))).toEqual(["stopped", "planned"]);
+});
+
+test.concurrent("a version 2 plan file with a hold, kept fields and a new generated value is carried out", async () => {
+  const site = new Site("formats-v2-kept", "app");
+  const at = { namespace: site.namespace };
+  await emptied(site.namespace);
+  const shared = configMap("shared", "1", { labels: { by: "both" } });
+  await site.run([
+    configMap("kept", "OldValueThatStays000"),
+    configMap("renewed", "OldValueThatGoes0000"),
+    shared,
+    configMap("used"),
+  ]);
+  await apply(
+    { ...shared, data: undefined, metadata: { ...shared.metadata, ...at } },
+    { manager: "kube-controller-manager" },
+  );
+  await apply(
+    workload("Deployment", "theirs", at, { replicas: 0 }, { envFrom: [{ configMapRef: { name: "used" } }] }),
+  );
+
+  const saved = await forThisCluster(openPlan(fixture("plan-kept.json", 2), "plan.json"));
+  const uidOf = async (target) => (await get(target)).metadata.uid;
+  const changes = [{ ...saved.plan.changes[0], uid: await uidOf(site.at("renewed")) }];
+  const rebound = { ...saved, revision: `${await uidOf(site.record)}/1`, plan: { ...saved.plan, changes } };
+  const done = await execute(await resumePlan(await site.connection(), rebound, async () => []));
+  expect(done).toMatchObject({
+    changes: [{ name: "renewed", state: "done", fields: [{ generated: true }] }],
+    held: [{ name: "used", usedBy: [{ name: "theirs" }] }],
+    kept: [
+      { name: "shared", fields: [{ keptAs: "controller" }] },
+      { name: "kept", fields: [{ generated: true }] },
+    ],
+  });
+  expect(await site.values()).toEqual({
+    kept: "OldValueThatStays000",
+    renewed: changes[0].fields[0].after,
+    shared: "1",
+    used: "1",
+  });
 });
 
 test.concurrent.for(["inline", "spilled"])(
@@ -121,8 +189,7 @@ test.concurrent("a version 2 plan file with variables, an image, a hook, effects
     variables: { TIER: { value: "large" }, TOKEN: { sensitive: true } },
     images: ["example.com/report:2"],
   });
-  const clusterUid = (await get(namespaceNamed("kube-system"))).metadata.uid;
-  const rebound = { ...saved, binding: { ...saved.binding, clusterUid } };
+  const rebound = await forThisCluster(saved);
   const app = configMap("app", "", { annotations: { "trueup/sensitive-fields": "data.value" } });
   const reread = async () => manifestsOf([{ ...app, data: { value: "read again", tier: "large" } }]);
   const resumed = await resumePlan(await site.connection(), rebound, reread);
@@ -144,8 +211,7 @@ test.concurrent("a version 1 plan file is opened and carried out", async () => {
   const site = new Site("formats-plan", "app");
   await emptied(site.namespace);
   const saved = openPlan(fixture("plan.json"), "plan.json");
-  const clusterUid = (await get(namespaceNamed("kube-system"))).metadata.uid;
-  const rebound = { ...saved, binding: { ...saved.binding, clusterUid } };
+  const rebound = await forThisCluster(saved);
   const reread = async () => manifestsOf([secret("near", { password: "read again" })]);
   await execute(await resumePlan(await site.connection(), rebound, reread));
   expect(await site.values()).toEqual({ planned: "1" });
