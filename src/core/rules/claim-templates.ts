@@ -1,4 +1,4 @@
-import { dig, type Json, type JsonObject, listAt, textAt } from "../objects/json.js";
+import { dig, entries, type Json, type JsonObject, listAt, own, textAt } from "../objects/json.js";
 import { type KubeObject, kindOf } from "../objects/object.js";
 import { rewriteAt } from "../objects/pattern.js";
 import { STATEFUL_SET } from "./rollouts.js";
@@ -50,4 +50,16 @@ export function withSizes(set: KubeObject, resizes: readonly Resize[], side: "fr
 /** Whether the name is `prefix-ORDINAL`, as those of a StatefulSet's pods and claims are. */
 export function isNumbered({ metadata: { name } }: KubeObject, prefix: string): boolean {
   return name.startsWith(`${prefix}-`) && /^(0|[1-9]\d*)$/.test(name.slice(prefix.length + 1));
+}
+
+/** Whether the pod is one of the StatefulSet's, and has no owner. */
+export function isOrphanOf(pod: KubeObject, set: KubeObject): boolean {
+  const { labels, ownerReferences } = pod.metadata;
+  return (
+    isNumbered(pod, set.metadata.name) &&
+    !ownerReferences?.length &&
+    entries(dig(set, "spec", "template", "metadata", "labels")).every(
+      ([key, value]) => own(labels, key) === value,
+    )
+  );
 }

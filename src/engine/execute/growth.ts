@@ -15,7 +15,7 @@ import { checkCreatable } from "../dry-run/recreate.js";
 import { createOnce, mergeManagedFields, restoreManagers } from "./managed-fields.js";
 import type { Run } from "./run.js";
 import { retryWhileSettling } from "./settling.js";
-import { untilGone } from "./waits.js";
+import { untilGone, untilPodsAdopted } from "./waits.js";
 
 /** Asks for the new size, unless somebody has asked for as much meanwhile. */
 export async function growClaim(run: Run, change: PlannedWrite): Promise<void> {
@@ -51,6 +51,7 @@ export async function recreateAroundPods(
   finishManagers: (object: KubeObject) => Promise<void> = async () => {},
 ): Promise<void> {
   const { key, resource, live, terminating, write, after } = change;
+  if (live) await untilPodsAdopted(run, { resource, object: live });
   // Whatever the run has written so far must not be found to forbid the new one when the old one is gone.
   await retryWhileSettling(run, () => checkCreatable(run.session.client, change, write.body, live), true);
   const copy = await run.send(change, (client) => writeCopy(client, old));

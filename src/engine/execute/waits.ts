@@ -10,8 +10,9 @@ import { withCustomRules } from "../../core/rules/readiness/custom.js";
 import { healthOf } from "../../core/rules/readiness.js";
 import { listUsers } from "../impact/users.js";
 import { withoutSecrets } from "../problems.js";
+import { podsAdopted } from "../wait/adoption.js";
 import type { Judging } from "../wait/goals.js";
-import { type WaitOptions, waitUntilGone, waitUntilReady } from "../wait/wait.js";
+import { type WaitOptions, waitFor, waitUntilGone, waitUntilReady } from "../wait/wait.js";
 import type { WatchedObject } from "../wait/watcher.js";
 import { showCrashes } from "./logs.js";
 import type { Run } from "./run.js";
@@ -62,6 +63,12 @@ export async function untilReady(
 
 export function untilGone(run: Run, objects: readonly WatchedObject[]): Promise<void> {
   return reporting(run, (options) => waitUntilGone(run.session.client, objects, options));
+}
+
+export function untilPodsAdopted(run: Run, set: WatchedObject): Promise<void> {
+  return reporting(run, (options) =>
+    waitFor(podsAdopted, run.session.client, [set], options, options.timeoutMs),
+  );
 }
 
 /** A prune is done once its object's finalizers have run. */

@@ -1,7 +1,6 @@
 import { PODS } from "../../cluster/resources.js";
 import { mapPool } from "../../core/collections.js";
 import { withoutYieldedFields } from "../../core/fields/propose.js";
-import { dig, entries, own } from "../../core/objects/json.js";
 import { describe, groupKind, type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
 import type { Observed, PlannedPrune } from "../../core/plan/change.js";
 import { type Growing, growingOf, isHalfRecreated, shrinkProblems } from "../../core/plan/growth.js";
@@ -10,7 +9,7 @@ import { manifestsByKey } from "../../core/record/content.js";
 import {
   hasClaimTemplates,
   isLarger,
-  isNumbered,
+  isOrphanOf,
   type Resize,
   resizesBetween,
   withSizes,
@@ -106,12 +105,8 @@ async function withLargerSizes(
 
 /** The pods that would have gone with the StatefulSet, had it been there to be pruned. */
 async function podsLeftBy(set: KubeObject, { session }: Observing): Promise<KubeObject[]> {
-  const { name, namespace = "" } = set.metadata;
-  const labels = entries(dig(set, "spec", "template", "metadata", "labels"));
-  const pods = (await session.client.list({ resource: PODS, namespace })).items;
-  return pods
-    .filter((pod) => isNumbered(pod, name) && !pod.metadata.ownerReferences?.length)
-    .filter(({ metadata }) => labels.every(([key, value]) => own(metadata.labels, key) === value));
+  const { items } = await session.client.list({ resource: PODS, namespace: set.metadata.namespace ?? "" });
+  return items.filter((pod) => isOrphanOf(pod, set));
 }
 
 function removalOf(live: KubeObject, { discovery }: Observing): PlannedPrune | [] {

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { create, eventually, get, patch, patchStatus, remove } from "../../support/cluster.js";
 import { execute, planRollback } from "../../support/engine.js";
+import { admissionPolicy } from "../../support/policies.js";
 import { startProxy } from "../../support/proxy.js";
 import {
   addClaim,
@@ -104,8 +105,13 @@ test.concurrent.for(["set", "merge"] as const)(
 test.concurrent("an undo puts the old StatefulSet back around its pods, and names the claims that stay", async () => {
   const { site, className, set } = await runningDatabase();
   const [pods, before] = [await podsOf(site), await get(set)];
-  const options = { rollbackOnFailure: true };
-  const { plan } = await failure(site.run([database(className, "2Gi")], options, { timeoutMs: 1000 }));
+  // The wait fails at once, so the undo begins while the controller is adopting the pods.
+  const readiness = [
+    { kind: "StatefulSet", ready: "condition=Never", failed: "jsonpath={.spec.serviceName}=db" },
+  ];
+  const { plan } = await failure(
+    site.run([database(className, "2Gi")], { rollbackOnFailure: true, readiness }),
+  );
   expect(plan.changes.map(({ irreversible }) => irreversible)).toEqual([
     ...Array(2).fill("a claim cannot shrink again"),
     undefined,
@@ -122,6 +128,38 @@ test.concurrent("an undo puts the old StatefulSet back around its pods, and name
     pods,
   ]);
   expect((await site.plan([database(className, "1Gi")])).changes).toEqual([]);
+});
+
+test.concurrent("a StatefulSet is not deleted while it has pods to adopt, but is while it cannot make one", async ({
+  onTestFinished,
+}) => {
+  const { site, className, set } = await runningDatabase();
+  const pods = await podsOf(site);
+  const grow = (size, more = {}, spec = {}) => site.run([database(className, size, spec)], {}, more);
+  const admit = await admissionPolicy(
+    { namespace: site.namespace, resource: "pods", operations: ["UPDATE"] },
+    [{ expression: "!has(object.metadata.ownerReferences)" }],
+  );
+  onTestFinished(admit);
+  await eventually(() => expect(patch(site.at("db-0", "Pod"), {})).rejects.toThrow("denied"));
+  await grow("2Gi");
+  const { uid } = (await get(set)).metadata;
+  expect((await failure(grow("3Gi", { timeoutMs: 0 }))).message).toContain("db has not adopted its pods");
+  expect((await get(set)).metadata).toMatchObject({ uid });
+  expect((await get(set)).metadata.deletionTimestamp).toBeUndefined();
+
+  const hard = { pods: "2" };
+  await create({
+    apiVersion: "v1",
+    kind: "ResourceQuota",
+    metadata: { name: "two", namespace: site.namespace },
+    spec: { hard },
+  });
+  await addClaim(site, className, "data-db-2", "2Gi");
+  await admit();
+  await grow("3Gi", {}, { replicas: 3 });
+  await grow("4Gi", {}, { replicas: 3 });
+  expect([sizeOf(await untilAdopted(site)), await podsOf(site)]).toEqual(["4Gi", pods]);
 });
 
 test.concurrent("a half-recreated StatefulSet gets its managers back, also if its status moves during the plan", async ({

@@ -1,14 +1,7 @@
 // A plan with many deletes dry-runs only one of each kind, where that proves as much as a dry-run of each.
 import { expect, test } from "vitest";
-import {
-  create,
-  eventually,
-  grant,
-  limitedUser,
-  remove,
-  uniqueName,
-  usePrivatePlane,
-} from "../../support/cluster.js";
+import { create, eventually, grant, limitedUser, usePrivatePlane } from "../../support/cluster.js";
+import { admissionPolicy } from "../../support/policies.js";
 import { startProxy } from "../../support/proxy.js";
 import { configMap, connectAs, failure, Site, workload } from "./support.js";
 
@@ -78,21 +71,7 @@ test("a right that goes by name is checked for each object", async () => {
 
 test("a policy that refuses one delete among many is found by the plan", async ({ onTestFinished }) => {
   const site = await filled();
-  const name = uniqueName();
-  const named = (kind, spec) => ({ apiVersion: `${ADMISSION}/v1`, kind, metadata: { name }, spec });
-  const namespaceSelector = { matchLabels: { "kubernetes.io/metadata.name": site.namespace } };
-  const resourceRules = [
-    { apiGroups: [""], apiVersions: ["*"], operations: ["DELETE"], resources: ["configmaps"] },
-  ];
-  for (const object of [
-    named("ValidatingAdmissionPolicy", {
-      matchConstraints: { namespaceSelector, resourceRules },
-      validations: [{ expression: "oldObject.metadata.name != 'm30'" }],
-    }),
-    named("ValidatingAdmissionPolicyBinding", { policyName: name, validationActions: ["Deny"] }),
-  ]) {
-    await create(object);
-    onTestFinished(() => remove(object));
-  }
+  const deletes = { namespace: site.namespace, resource: "configmaps", operations: ["DELETE"] };
+  onTestFinished(await admissionPolicy(deletes, [{ expression: "oldObject.metadata.name != 'm30'" }]));
   await eventually(() => expect(pruneOf(site)).rejects.toThrow(/m30.*ValidatingAdmissionPolicy/));
 });
