@@ -26,7 +26,6 @@ const ONCE = { timeoutMs: 0 };
 let namespace: string;
 beforeAll(async () => {
   namespace = await freshNamespace();
-  await eventually(async () => !!(await get({ kind: "ServiceAccount", namespace, name: "default" })));
 });
 
 async function clientFor({ kubeconfig } = { kubeconfig: kubeconfigFor(plane()) }, signal = undefined) {

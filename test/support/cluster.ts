@@ -13,5 +13,13 @@ export { eventually } from "./waiting.js";
 export async function freshNamespace(prefix?: string): Promise<string> {
   const name = uniqueName(prefix);
   await create({ apiVersion: "v1", kind: "Namespace", metadata: { name } });
+  // No pod is admitted without this account, and the controller that makes it may be behind.
+  await create({
+    apiVersion: "v1",
+    kind: "ServiceAccount",
+    metadata: { name: "default", namespace: name },
+  }).catch((error) => {
+    if (error.status !== 409) throw error;
+  });
   return name;
 }

@@ -8,9 +8,9 @@ import {
   limitedUser,
   list,
   patch,
-  remove,
   uniqueName,
 } from "../../support/cluster.js";
+import { admissionPolicy } from "../../support/policies.js";
 import { helmHook, job } from "../hooks/support.js";
 import { connectAs, namespaceNamed, Site, secret } from "../safety/support.js";
 import { app, effects, inNamespace, MODES, object, reasonOf } from "./support.js";
@@ -18,39 +18,20 @@ import { app, effects, inNamespace, MODES, object, reasonOf } from "./support.js
 const ENFORCE = "pod-security.kubernetes.io/enforce";
 const privileged = { securityContext: { privileged: true } };
 
-async function siteWithAccount(level?: string): Promise<Site> {
+async function siteAt(level?: string): Promise<Site> {
   const site = await Site.fresh();
   if (level) await patch(namespaceNamed(site.namespace), { metadata: { labels: { [ENFORCE]: level } } });
-  await eventually(async () => Boolean(await get(site.at("default", "ServiceAccount"))));
   return site;
 }
 
-async function podPolicy(site: Site, onTestFinished, validations: object[]) {
-  const admission = (kind: string, spec: object) =>
-    object("admissionregistration.k8s.io/v1", kind, site.namespace, { spec });
-  const policy = [
-    admission("ValidatingAdmissionPolicy", {
-      matchConstraints: {
-        namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": site.namespace } },
-        resourceRules: [
-          { apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["pods"] },
-        ],
-      },
-      validations,
-    }),
-    admission("ValidatingAdmissionPolicyBinding", {
-      policyName: site.namespace,
-      validationActions: ["Deny"],
-    }),
-  ];
-  for (const each of policy) await create(each);
-  onTestFinished(async () => void (await Promise.all(policy.map(remove))));
+async function podPolicy({ namespace }: Site, onTestFinished, validations: object[]) {
+  onTestFinished(await admissionPolicy({ namespace, resource: "pods", operations: ["CREATE"] }, validations));
 }
 
 test.concurrent.for(MODES)(
   "Pod Security refuses the pods of a workload that is accepted: %s",
   async (mode) => {
-    const site = await siteWithAccount("baseline");
+    const site = await siteAt("baseline");
     const template = app("x", { container: privileged, pod: { restartPolicy: "Never" } }).spec.template;
     const claims = {
       volumeClaimTemplates: [
@@ -88,7 +69,7 @@ test.concurrent.for(MODES)(
 );
 
 test.concurrent.for(MODES)("a full quota refuses pods, unless the plan makes room: %s", async (mode) => {
-  const site = await siteWithAccount();
+  const site = await siteAt();
   const quota = (pods: number) => object("v1", "ResourceQuota", "q", { spec: { hard: { pods: `${pods}` } } });
   const web = (image: string, spec = {}) => app("web", { container: { image }, spec });
   await site.run([quota(1), web("old")], { mode });
@@ -107,7 +88,7 @@ test.concurrent.for(MODES)("a full quota refuses pods, unless the plan makes roo
 test.concurrent("a policy's refusal is shown without the sensitive value that it quotes", async ({
   onTestFinished,
 }) => {
-  const site = await siteWithAccount();
+  const site = await siteAt();
   await podPolicy(site, onTestFinished, [
     { expression: "has(object.metadata.ownerReferences)" },
     {
@@ -133,7 +114,7 @@ test.concurrent("a policy's refusal is shown without the sensitive value that it
 });
 
 test.concurrent("many workloads share one dry-run for each kind of pod, and each refused one has its own", async () => {
-  const site = await siteWithAccount("baseline");
+  const site = await siteAt("baseline");
   const user = await adminUser();
   const all = Array.from({ length: 20 }, (_, index) =>
     app(`web-${index}`, { container: index < 2 ? privileged : {} }),
@@ -147,7 +128,7 @@ test.concurrent("many workloads share one dry-run for each kind of pod, and each
 });
 
 test.concurrent("without the right to create pods nothing is reported, and failOn says so", async () => {
-  const site = await siteWithAccount("baseline");
+  const site = await siteAt("baseline");
   const rules = [
     {
       apiGroups: ["", "apps", "autoscaling"],
@@ -168,7 +149,7 @@ test.concurrent("without the right to create pods nothing is reported, and failO
 test.concurrent("a policy that lets only controllers create pods is no alarm, unless another rule of it fails", async ({
   onTestFinished,
 }) => {
-  const site = await siteWithAccount();
+  const site = await siteAt();
   await podPolicy(site, onTestFinished, [
     { expression: "has(object.metadata.generateName) && 'pod-template-hash' in object.metadata.labels" },
     { expression: "object.spec.containers[0].image != 'banned'", message: "a banned image" },
@@ -186,7 +167,7 @@ test.concurrent("a policy that lets only controllers create pods is no alarm, un
 });
 
 test.concurrent("a quota must have room for every replica, with the defaults that admission gives it", async () => {
-  const site = await siteWithAccount();
+  const site = await siteAt();
   const limits = [{ type: "Container", defaultRequest: { cpu: "100m" } }];
   await create(inNamespace(site.namespace, object("v1", "LimitRange", "l", { spec: { limits } })));
   await create(
@@ -227,7 +208,7 @@ test.concurrent("the level of a namespace that the plan creates is judged as the
     variant("sysctl", {}, { securityContext: { sysctls: [{ name: "kernel.msgmax", value: "1" }] } }),
   ];
   const refusedAt = async (level: string) => {
-    const site = await siteWithAccount(level);
+    const site = await siteAt(level);
     const name = uniqueName("later");
     const inNew = [
       namespaceNamed(name, { labels: { [ENFORCE]: level } }),
@@ -241,7 +222,7 @@ test.concurrent("the level of a namespace that the plan creates is judged as the
 });
 
 test.concurrent("a hook that starts and could not run has effects, and one that does not start has none", async () => {
-  const site = await siteWithAccount("baseline");
+  const site = await siteAt("baseline");
   const hook = (name: string, event: string, container: object) => {
     const made = job(name, helmHook(event));
     Object.assign(made.spec.template.spec.containers[0], container);

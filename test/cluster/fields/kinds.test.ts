@@ -43,9 +43,6 @@ test.each(MODES)(
         .map((each) => labelled(each, { [`take${n}`]: "yes" })),
     );
     expect(first.map(nameOf).sort(), "a sample for each kind").toEqual(kinds.sort());
-    await eventually(async () =>
-      Boolean(await stack.live({ kind: "ServiceAccount", metadata: { name: "default" } })),
-    );
 
     expect((await stack.sync(first)).summary.create).toBe(kinds.length);
     await quiet(stack, first);

@@ -73,7 +73,6 @@ describe.each(MODES)("%s", (mode) => {
   test.each(Object.keys(IMMUTABLE))("%s is a recreate, behind its guard", async (name) => {
     const [first, next, paths] = IMMUTABLE[name];
     const stack = await newStack({ mode });
-    await eventually(async () => Boolean(await stack.live(object("v1", "ServiceAccount", {}, "default"))));
     await stack.sync(first);
     const blocked = await stack.plan(next);
     expect([actionsIn(blocked), guardsIn(blocked), pathsIn(blocked)]).toEqual([

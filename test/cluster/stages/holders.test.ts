@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { caseFile, startTrueup, trueup } from "../../support/cli.js";
-import { create, eventually, list } from "../../support/cluster.js";
+import { create, eventually, get, list, patchStatus } from "../../support/cluster.js";
 import { gate, startProxy } from "../../support/proxy.js";
 import { blocks, claim, configMap, connectAs, failure, service } from "../safety/support.js";
 import { exposed, ingress, MODES, order, Stack, unverified } from "./support.js";
@@ -14,6 +14,14 @@ const stays = configMap("stays");
 let nextPort = 30001;
 
 vi.setConfig({ maxConcurrency: 12 });
+
+/** A quota `q` that the namespace's objects use up. The controller's first count may miss those that are new. */
+async function fullQuota(namespace, hard) {
+  const metadata = { name: "q", namespace };
+  const quota = await create({ apiVersion: "v1", kind: "ResourceQuota", metadata, spec: { hard } });
+  await eventually(async () => Boolean((await get(quota)).status.used));
+  await patchStatus(quota, { used: hard });
+}
 
 describe.concurrent.each(MODES)("%s", (mode) => {
   test.concurrent("node-port-moves: blocked by delete-first, and one run once allowed, also from a saved plan", async ({
@@ -133,8 +141,7 @@ describe.concurrent.each(MODES)("%s", (mode) => {
     const stack = await Stack.fresh(mode, onTestFinished);
     await stack.run([stays, service("old")]);
     const metadata = { name: "q", namespace: stack.namespace };
-    await create({ apiVersion: "v1", kind: "ResourceQuota", metadata, spec: { hard: { services: "1" } } });
-    await eventually(async () => (await stack.get("q", "ResourceQuota")).status.used.services === "1");
+    await fullQuota(stack.namespace, { services: "1" });
     const more = stack.plan([stays, service("new"), service("newer")], FIRST);
     expect((await failure(more)).message).toContain("exceeded quota");
     const raised = { apiVersion: "v1", kind: "ResourceQuota", metadata, spec: { hard: { services: "2" } } };
@@ -148,16 +155,7 @@ describe.concurrent.each(MODES)("%s", (mode) => {
     const stack = await Stack.fresh(mode, onTestFinished);
     const sized = (name, storage) => claim(name, {}, { resources: { requests: { storage } } });
     await stack.run([stays, sized("large", "5Gi"), sized("a-small", "1Gi")]);
-    const metadata = { name: "q", namespace: stack.namespace };
-    await create({
-      apiVersion: "v1",
-      kind: "ResourceQuota",
-      metadata,
-      spec: { hard: { "requests.storage": "6Gi" } },
-    });
-    await eventually(
-      async () => (await stack.get("q", "ResourceQuota")).status.used["requests.storage"] === "6Gi",
-    );
+    await fullQuota(stack.namespace, { "requests.storage": "6Gi" });
     const first = async (...claims) =>
       blocks(await stack.plan([stays, ...claims])).filter((each) => each.startsWith("delete-first"));
     expect(await first(sized("new", "5Gi"))).toEqual(["delete-first large"]);
