@@ -1,5 +1,5 @@
 import { inputError } from "../errors.js";
-import { type JsonObject, textAt } from "./json.js";
+import { entries, type Json, type JsonObject, listAt, own, textAt } from "./json.js";
 
 interface Requirement {
   readonly key: string;
@@ -76,6 +76,21 @@ function int64(text: string | undefined): bigint | undefined {
   if (text === undefined || !/^[-+]?\d+$/.test(text)) return undefined;
   const value = BigInt(text);
   return BigInt.asIntN(64, value) === value ? value : undefined;
+}
+
+/** Reads the API's `LabelSelector`, such as a workload's `selector` or a webhook's `objectSelector`. */
+export function labelSelector(selector: Json | undefined): Selector {
+  const operators = ["In", "NotIn", "Exists", "DoesNotExist"] as const;
+  return [
+    ...entries(own(selector, "matchLabels")).map(
+      ([key, value]) => ({ key, operator: "In", values: [String(value)] }) as const,
+    ),
+    ...listAt(selector, "matchExpressions").map((expression) => ({
+      key: textAt(expression, "key") ?? "",
+      operator: operators.find((each) => each === textAt(expression, "operator")) ?? "Exists",
+      values: listAt(expression, "values").map(String),
+    })),
+  ];
 }
 
 /** A label whose value is null counts as absent. */

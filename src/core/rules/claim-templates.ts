@@ -1,6 +1,7 @@
-import { dig, entries, type Json, type JsonObject, listAt, own, textAt } from "../objects/json.js";
+import { dig, type Json, type JsonObject, listAt, textAt } from "../objects/json.js";
 import { type KubeObject, kindOf } from "../objects/object.js";
 import { rewriteAt } from "../objects/pattern.js";
+import { labelSelector, matches } from "../objects/selector.js";
 import { STATEFUL_SET } from "./rollouts.js";
 import { amountOf } from "./spelling.js";
 
@@ -58,8 +59,6 @@ export function isOrphanOf(pod: KubeObject, set: KubeObject): boolean {
   return (
     isNumbered(pod, set.metadata.name) &&
     !ownerReferences?.length &&
-    entries(dig(set, "spec", "template", "metadata", "labels")).every(
-      ([key, value]) => own(labels, key) === value,
-    )
+    matches(labelSelector(dig(set, "spec", "selector")), labels)
   );
 }

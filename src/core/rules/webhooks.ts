@@ -1,5 +1,5 @@
 import { unique } from "../collections.js";
-import { dig, entries, type Json, listAt, own, textAt } from "../objects/json.js";
+import { dig, type Json, listAt, own, textAt } from "../objects/json.js";
 import {
   describe,
   groupOf,
@@ -9,7 +9,6 @@ import {
   type Ref,
   type Resource,
 } from "../objects/object.js";
-import type { Selector } from "../objects/selector.js";
 import { ADMISSION_GROUP, API_SERVICE, definesKind } from "./kinds.js";
 import { serviceIn } from "./refusals.js";
 
@@ -57,21 +56,6 @@ export function webhooksOver(
   return webhooksOf(object).filter(
     (webhook) => failsClosed(webhook) && listAt(webhook, "rules").some(covers),
   );
-}
-
-/** A webhook's `namespaceSelector` or `objectSelector`. */
-export function webhookSelector(webhook: Json, field: "namespaceSelector" | "objectSelector"): Selector {
-  const operators = ["In", "NotIn", "Exists", "DoesNotExist"] as const;
-  return [
-    ...entries(dig(webhook, field, "matchLabels")).map(
-      ([key, value]) => ({ key, operator: "In", values: [String(value)] }) as const,
-    ),
-    ...listAt(webhook, field, "matchExpressions").map((expression) => ({
-      key: textAt(expression, "key") ?? "",
-      operator: operators.find((each) => each === textAt(expression, "operator")) ?? "Exists",
-      values: listAt(expression, "values").map(String),
-    })),
-  ];
 }
 
 /** Names a webhook configuration whose backend is down, and the command that takes it out of the way. */

@@ -2,9 +2,10 @@ import type { ApiError } from "../../cluster/api-error.js";
 import { namespaceMetadata } from "../../cluster/identity.js";
 import { SECRETS } from "../../cluster/resources.js";
 import type { Problem } from "../../core/errors.js";
+import { own } from "../../core/objects/json.js";
 import { APPLYSET_ID } from "../../core/objects/marks.js";
 import { type KubeObject, keyOf, refOf, type StringMap } from "../../core/objects/object.js";
-import { matches } from "../../core/objects/selector.js";
+import { labelSelector, matches } from "../../core/objects/selector.js";
 import {
   type Deferral,
   deferredBy,
@@ -14,7 +15,7 @@ import {
   recordNamespaceIn,
 } from "../../core/plan/change.js";
 import { ADMISSION_GROUP } from "../../core/rules/kinds.js";
-import { destinationsOf, inTheWay, webhookSelector, webhooksOver } from "../../core/rules/webhooks.js";
+import { destinationsOf, inTheWay, webhooksOver } from "../../core/rules/webhooks.js";
 import {
   backendAdvice,
   pastBackend,
@@ -116,8 +117,8 @@ async function webhooksOverRecord(
   let labels: Promise<StringMap | undefined> | undefined;
   const catches = async (object: KubeObject | undefined): Promise<boolean> => {
     for (const webhook of webhooksOver(object, SECRETS)) {
-      if (!matches(webhookSelector(webhook, "objectSelector"), { [APPLYSET_ID]: stack.id })) continue;
-      const selector = webhookSelector(webhook, "namespaceSelector");
+      if (!matches(labelSelector(own(webhook, "objectSelector")), { [APPLYSET_ID]: stack.id })) continue;
+      const selector = labelSelector(own(webhook, "namespaceSelector"));
       const name = { [NAME_LABEL]: stack.namespace };
       const byName = selector.filter(({ key }) => key === NAME_LABEL);
       if (!matches(byName, name)) continue;
