@@ -1,5 +1,6 @@
 import { listAt, numberAt, textAt } from "../objects/json.js";
 import { describe, groupKind, type KubeObject, kindOf } from "../objects/object.js";
+import { rewriteAt } from "../objects/pattern.js";
 import { replicasOf } from "./rollouts.js";
 
 /** Kinds that stand for stored data. */
@@ -22,6 +23,11 @@ export function deletesItsClaims(object: KubeObject): boolean {
     textAt(object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") === "Delete" &&
     listAt(object, "spec", "volumeClaimTemplates").length > 0
   );
+}
+
+/** The StatefulSet with a policy under which its controller does not make it the owner of any claim. */
+export function retainingClaims(set: KubeObject): KubeObject {
+  return rewriteAt(set, [["spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"]], () => "Retain");
 }
 
 const deletesWhenScaled = (object: KubeObject): boolean =>

@@ -25,6 +25,7 @@ import type { PlannedRun } from "../plan/planned-run.js";
 import type { Planning } from "../plan/request.js";
 import { prunedNow, sparingOwners } from "../plan/select-prunes.js";
 import { bringsStorage, irreversibleDelete, irreversibleUpdate } from "../rules/irreversible.js";
+import { retainingClaims } from "../rules/storage.js";
 import { reverted, type Written } from "./revert.js";
 
 /** What a run last sent for an object. */
@@ -127,7 +128,9 @@ function undoDelete(begun: Begun, before: KubeObject, policy: Policy): Reversal 
 function undoGrowth(begun: Begun, before: KubeObject): Reversal {
   const { change, sent, now } = begun;
   const live = now?.metadata.deletionTimestamp ? undefined : now;
-  if (!sent || live?.metadata.uid === before.metadata.uid) return { change };
+  if (!sent) return { change };
+  if (live?.metadata.uid === before.metadata.uid)
+    return undoUpdate(begun, { before, written: retainingClaims(before) });
   const versions = { before, written: sent.written };
   const { reason, stays } = irreversibleUpdate(before, sent.written) ?? {};
   const body = reverted(versions, live ?? sent.written, change.resource, stays).object;

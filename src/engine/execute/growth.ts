@@ -1,5 +1,6 @@
 // The steps of a StatefulSet's growth. A run that is killed between any two is finished by the next.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import { retryOnConflict, unless } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
 import { TrueupError } from "../../core/errors.js";
@@ -10,12 +11,16 @@ import type { PlannedWrite } from "../../core/plan/change.js";
 import { RECREATE_MANAGER } from "../../core/plan/growth.js";
 import { fieldsOf } from "../../core/record/fingerprint.js";
 import { CLAIM_SIZE, isLarger } from "../../core/rules/claim-templates.js";
+import { deletesItsClaims, retainingClaims } from "../../core/rules/storage.js";
 import { copyAddress, writeCopy } from "../../inventory/statefulset-copy.js";
 import { checkCreatable } from "../dry-run/recreate.js";
 import { createOnce, mergeManagedFields, restoreManagers } from "./managed-fields.js";
 import type { Run } from "./run.js";
 import { retryWhileSettling } from "./settling.js";
 import { untilGone, untilPodsAdopted } from "./waits.js";
+
+/** The garbage collector learns of an adoption through a watch, and nothing shows when it has. */
+const COLLECTOR_MS = 1000;
 
 /** Asks for the new size, unless somebody has asked for as much meanwhile. */
 export async function growClaim(run: Run, change: PlannedWrite): Promise<void> {
@@ -41,6 +46,9 @@ export async function growStatefulSet(run: Run, change: PlannedWrite): Promise<v
   await recreateAroundPods(run, change, old, async (object) => {
     await mergeManagedFields(run, { ...change, live: old }, object);
   });
+  // Until then, a delete of the StatefulSet would leave its pods behind.
+  const set = run.lastSeen(change.key);
+  if (set) await untilPodsAdopted(run, set);
 }
 
 /** Replaces a StatefulSet without touching its pods and claims. Its fields get the managers that they have in `old`. */
@@ -51,7 +59,10 @@ export async function recreateAroundPods(
   finishManagers: (object: KubeObject) => Promise<void> = async () => {},
 ): Promise<void> {
   const { key, resource, live, terminating, write, after } = change;
-  if (live) await untilPodsAdopted(run, { resource, object: live });
+  if (live) {
+    await untilPodsAdopted(run, { resource, object: live });
+    await sleep(COLLECTOR_MS);
+  }
   // Whatever the run has written so far must not be found to forbid the new one when the old one is gone.
   await retryWhileSettling(run, () => checkCreatable(run.session.client, change, write.body, live), true);
   const copy = await run.send(change, (client) => writeCopy(client, old));
@@ -70,28 +81,51 @@ export async function recreateAroundPods(
   run.finish(change, { object: managed ?? written });
 }
 
+async function orphanPods(run: Run, change: PlannedWrite, live: KubeObject): Promise<KubeObject | undefined> {
+  const set = deletesItsClaims(live) ? await retainClaims(run, change, live) : live;
+  return whileUnedited(run, change, set, (client, now) => {
+    const { uid = "", resourceVersion } = now.metadata;
+    return client.delete(addressOf(change.resource, now), { uid, resourceVersion, propagation: "Orphan" });
+  });
+}
+
+/** The controller takes a claim whenever its pod turns available, so no wait rules out that it does during the delete. */
+async function retainClaims(
+  run: Run,
+  change: PlannedWrite,
+  live: KubeObject,
+): Promise<KubeObject | undefined> {
+  const { resource } = change;
+  const spec = { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Retain" } };
+  const object = await whileUnedited(run, change, live, (client, now) =>
+    client.with({ manager: RECREATE_MANAGER }).mergePatch(addressOf(resource, now), {
+      metadata: { resourceVersion: now.metadata.resourceVersion },
+      spec,
+    }),
+  );
+  if (object) await untilPodsAdopted(run, { resource, object });
+  return object;
+}
+
 /** The new StatefulSet is made from the version that was judged, so any other, such as one that was scaled, is stale. */
-function orphanPods(run: Run, change: PlannedWrite, live: KubeObject): Promise<KubeObject | undefined> {
+function whileUnedited(
+  run: Run,
+  change: PlannedWrite,
+  set: KubeObject | undefined,
+  request: (client: Client, now: KubeObject) => Promise<KubeObject | undefined>,
+): Promise<KubeObject | undefined> {
   const { resource, ref } = change;
-  const address = addressOf(resource, live);
-  return retryOnConflict<KubeObject | undefined, KubeObject | undefined>(
-    live,
-    async (now) => {
-      if (!now || now.metadata.deletionTimestamp) return now;
-      const { uid = "", resourceVersion } = now.metadata;
-      return run.send(change, (client) =>
-        client.delete(address, { uid, resourceVersion, propagation: "Orphan" }),
-      );
-    },
-    async () => {
-      const now = await run.writer.get(address);
-      const isSame = now?.metadata.uid === live.metadata.uid;
-      if (
-        !now ||
-        (isSame &&
-          (now.metadata.deletionTimestamp || equal(fieldsOf(now, resource), fieldsOf(live, resource))))
-      )
-        return now;
+  // Our own patch, whose answer was lost, is no edit.
+  const isUnedited = (now: KubeObject, last: KubeObject): boolean =>
+    [last, retainingClaims(last)].some((each) => equal(fieldsOf(now, resource), fieldsOf(each, resource)));
+  return retryOnConflict(
+    set,
+    async (now) =>
+      !now || now.metadata.deletionTimestamp ? now : run.send(change, (client) => request(client, now)),
+    async (last) => {
+      const now = await run.writer.get({ resource, ...ref });
+      const isSame = last && now?.metadata.uid === last.metadata.uid;
+      if (!now || (isSame && (now.metadata.deletionTimestamp || isUnedited(now, last)))) return now;
       throw new TrueupError("stale", [staleProblem(ref, "it has been edited")]);
     },
   );

@@ -15,7 +15,7 @@ const ADOPTED = ready("has adopted its pods");
 const isObserved = (set: KubeObject): boolean =>
   numberAt(set, "status", "observedGeneration") === set.metadata.generation;
 
-/** The controller writes the status last, after it has adopted the pods and claims that it counts there. */
+/** The controller writes the status last, after it has adopted the pods that it counts there. */
 function byStatus(set: KubeObject): Health {
   if (set.metadata.deletionTimestamp) return ADOPTED;
   if (!isObserved(set)) return progressing("its controller has not observed it yet");

@@ -191,9 +191,10 @@ describe("a run that dies after any write of", () => {
   });
 
   test("a growth restarts no pod and loses no claim", async () => {
+    const policy = { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete" } };
     const running = new Map<string, Loose>();
     const prepare = async (site: Site): Promise<void> => {
-      const { className, set } = await runningDatabase({}, site);
+      const { className, set } = await runningDatabase(policy, site);
       running.set(site.stack, {
         className,
         old: await get(set),
@@ -201,7 +202,7 @@ describe("a run that dies after any write of", () => {
         claims: await claimsOf(site),
       });
     };
-    const grow = (site: Site) => site.run([database(running.get(site.stack).className, "2Gi")]);
+    const grow = (site: Site) => site.run([database(running.get(site.stack).className, "2Gi", policy)]);
     const writes = await sweep(
       prepare,
       ({ site }) => grow(site),
@@ -211,9 +212,9 @@ describe("a run that dies after any write of", () => {
         await site.ageLock();
         await grow(site);
         const now = await untilAdopted(site);
-        expect([sizeOf(now), now.spec.template, managersOf(now)]).toEqual([
+        expect([sizeOf(now), { ...now.spec, volumeClaimTemplates: [] }, managersOf(now)]).toEqual([
           "2Gi",
-          old.spec.template,
+          { ...old.spec, volumeClaimTemplates: [] },
           managersOf(old),
         ]);
         expect([await podsOf(site), await claimsOf(site)]).toEqual([

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { create, eventually, get, patch, patchStatus, remove } from "../../support/cluster.js";
+import { create, eventually, get, list, patch, patchStatus, remove } from "../../support/cluster.js";
 import { execute, planRollback } from "../../support/engine.js";
 import { admissionPolicy } from "../../support/policies.js";
 import { startProxy } from "../../support/proxy.js";
@@ -130,7 +130,7 @@ test.concurrent("an undo puts the old StatefulSet back around its pods, and name
   expect((await site.plan([database(className, "1Gi")])).changes).toEqual([]);
 });
 
-test.concurrent("a StatefulSet is not deleted while it has pods to adopt, but is while it cannot make one", async ({
+test.concurrent("a growth neither ends nor begins while there are pods to adopt, but does while one cannot be made", async ({
   onTestFinished,
 }) => {
   const { site, className, set } = await runningDatabase();
@@ -142,7 +142,10 @@ test.concurrent("a StatefulSet is not deleted while it has pods to adopt, but is
   );
   onTestFinished(admit);
   await eventually(() => expect(patch(site.at("db-0", "Pod"), {})).rejects.toThrow("denied"));
-  await grow("2Gi");
+  const abort = new AbortController();
+  const onEvent = ({ detail }) => /has no owner|has not observed it/.test(detail) && abort.abort();
+  expect((await failure(grow("2Gi", { signal: abort.signal, onEvent }))).code).toBe("interrupted");
+  expect(sizeOf(await get(set))).toBe("2Gi");
   const { uid } = (await get(set)).metadata;
   expect((await failure(grow("3Gi", { timeoutMs: 0 }))).message).toContain("db has not adopted its pods");
   expect((await get(set)).metadata).toMatchObject({ uid });
@@ -160,6 +163,57 @@ test.concurrent("a StatefulSet is not deleted while it has pods to adopt, but is
   await grow("3Gi", {}, { replicas: 3 });
   await grow("4Gi", {}, { replicas: 3 });
   expect([sizeOf(await untilAdopted(site)), await podsOf(site)]).toEqual(["4Gi", pods]);
+});
+
+test.concurrent("a StatefulSet that deletes its claims owns none when it is deleted, and keeps its policy", async ({
+  onTestFinished,
+}) => {
+  const policy = { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete" } };
+  const { site, className, set } = await runningDatabase(policy);
+  const owners = async () =>
+    (await list({ kind: "PersistentVolumeClaim", namespace: site.namespace })).flatMap(
+      ({ metadata }) => metadata.ownerReferences?.map(({ uid }) => uid) ?? [],
+    );
+  const before = await get(set);
+  const [claims, { uid }] = [await claimsOf(site), before.metadata];
+  for (const name of ["db-0", "db-1"])
+    await patchStatus(site.at(name, "Pod"), {
+      phase: "Running",
+      conditions: [{ type: "Ready", status: "True" }],
+    });
+  await eventually(async () => expect(await owners()).toEqual([uid, uid]));
+
+  const atDelete = [];
+  const proxy = await startProxy(
+    async ({ write, method, path }) => {
+      if (write && method === "DELETE" && path.endsWith("/db") && atDelete.push(await owners()) === 1)
+        return { status: 403 };
+    },
+    { onTestFinished },
+  );
+  const grow = () =>
+    site.over(connection).run([database(className, "2Gi", policy)], {
+      rollbackOnFailure: true,
+      retry: true,
+      readiness: [{ kind: "StatefulSet", ready: "jsonpath={.spec.serviceName}=db" }],
+    });
+  const connection = await connectAs(proxy);
+  expect(actions((await failure(grow())).plan.undo)).toEqual(["update db"]);
+  const undone = await get(set);
+  expect([undone.metadata.uid, undone.spec, managersOf(undone)]).toEqual([
+    uid,
+    before.spec,
+    managersOf(before),
+  ]);
+
+  await grow();
+  const after = await get(set);
+  expect([atDelete.flat(), after.spec.persistentVolumeClaimRetentionPolicy.whenDeleted]).toEqual([
+    [],
+    "Delete",
+  ]);
+  await eventually(async () => expect(await owners()).toEqual(Array(2).fill(after.metadata.uid)));
+  expect(await claimsOf(site)).toEqual(claims.map((each) => ({ ...each, size: "2Gi" })));
 });
 
 test.concurrent("a half-recreated StatefulSet gets its managers back, also if its status moves during the plan", async ({
@@ -188,6 +242,17 @@ test.concurrent("the pods of a StatefulSet that a failed growth left deleted are
   onTestFinished,
 }) => {
   const { site, className } = await runningDatabase();
+  // A pod of an older revision lacks a label that the template has now.
+  await patch(
+    site.at("db", "StatefulSet"),
+    {
+      spec: {
+        updateStrategy: { type: "OnDelete", rollingUpdate: null },
+        template: { metadata: { labels: { version: "2" } } },
+      },
+    },
+    { manager: "reloader" },
+  );
   const refuse = ({ write, method, path }) =>
     write && method === "POST" && path.endsWith("/statefulsets") ? { status: 403 } : "pass";
   await failure(
@@ -199,7 +264,9 @@ test.concurrent("the pods of a StatefulSet that a failed growth left deleted are
     (await site.plan([database(className, "2Gi")])).changes[0].fields.map(({ path }) => path);
   expect(await paths()).toEqual([
     "spec.replicas",
+    expect.stringContaining("labels"),
     expect.stringContaining("annotations"),
+    "spec.updateStrategy.type",
     expect.stringContaining("storage"),
   ]);
   const copy = await get(site.at("trueup-statefulset.db", "Secret"));
