@@ -6,6 +6,7 @@ import { mapPool } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
 import { describe, type KubeObject } from "../../core/objects/object.js";
 import type { PlannedWrite } from "../../core/plan/change.js";
+import { withRestoredAccount } from "../../core/undo/deleted-owners.js";
 import { reverted } from "../../core/undo/revert.js";
 import type { PlannedRestore } from "../../core/undo/select.js";
 import { send } from "../send.js";
@@ -61,7 +62,8 @@ async function restore(run: Run, change: PlannedRestore): Promise<void> {
   const object = await retryWhileSettling(run, async () => {
     if (change.action === "update") return revert(run, change);
     if (change.live) await deleteAndWait(run, change, change.live);
-    return createOnce(run, change, change.write.body, run.prepared.policy.manager);
+    const body = withRestoredAccount(change.write.body, (key) => run.results.get(key)?.object);
+    return createOnce(run, change, body, run.prepared.policy.manager);
   });
   await restoreManagers(run, change, change, object);
   run.finish(change, { object });

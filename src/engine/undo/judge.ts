@@ -7,6 +7,7 @@ import { mapPool } from "../../core/collections.js";
 import type { GuardContext } from "../../core/guards/guard.js";
 import { kindOf } from "../../core/objects/object.js";
 import { deletedBy, isPrune } from "../../core/plan/change.js";
+import { withoutDeletedOwners } from "../../core/undo/deleted-owners.js";
 import { withHeld } from "../../core/undo/held.js";
 import { hasGeneratedValues } from "../../core/undo/input.js";
 import { guardsForUndo, type Reversal, reversalOf, withProtected } from "../../core/undo/select.js";
@@ -24,7 +25,7 @@ interface Judged {
 export async function judge(failed: Run): Promise<Judged> {
   const { prepared, session, results, sent } = failed;
   const begun = prepared.changes.filter(({ key }) => results.has(key) && !results.get(key)?.putBack);
-  const unguarded = await mapPool(begun, session.width, async (change): Promise<Reversal> => {
+  const found = await mapPool(begun, session.width, async (change): Promise<Reversal> => {
     const now = await attempt(session.client.get({ resource: change.resource, ...change.ref }));
     if (now instanceof ApiError)
       return { change, left: `it could not be read: ${withoutSecrets(now.message, change)}` };
@@ -33,6 +34,7 @@ export async function judge(failed: Run): Promise<Judged> {
     const brought = change.first && object && { before: change.live, written: object, answered: true };
     return reversalOf({ change, sent: sent.get(change.key) ?? brought, now }, prepared);
   });
+  const unguarded = withoutDeletedOwners(found);
   const judged = await attempt(guarded(failed, unguarded));
   if (!(judged instanceof ApiError)) return judged;
   const left = `what depends on it could not be read: ${judged.message}`;

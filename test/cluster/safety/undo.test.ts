@@ -7,7 +7,15 @@ import { status } from "../../../src/commands/status.js";
 import { readManifests } from "../../../src/manifests/read.js";
 import { planMarkdown } from "../../../src/render/markdown.js";
 import { files, toYaml, trueup } from "../../support/cli.js";
-import { create, freshNamespace, get, type Loose, patch, uniqueName } from "../../support/cluster.js";
+import {
+  create,
+  eventually,
+  freshNamespace,
+  get,
+  type Loose,
+  patch,
+  uniqueName,
+} from "../../support/cluster.js";
 import { execute, plan, planRollback, resumePlan, savePlan } from "../../support/engine.js";
 import { isolated, withHelm } from "../../support/programs.js";
 import { startProxy } from "../../support/proxy.js";
@@ -22,6 +30,7 @@ import {
   failure,
   frozen,
   namespaceNamed,
+  ownedBy,
   Site,
   secret,
   service,
@@ -449,4 +458,46 @@ test.concurrent("sync exits with 1 and says what was undone, then with 3, and ru
   ]);
   const third = await trueup(["sync", "--yes", "--retry", "-o", "json"], { cwd });
   expect([third.code, third.json.targets[0].revision, await site.values()]).toEqual([1, 3, { a: "1" }]);
+});
+
+test.concurrent("what named a deleted owner or account comes back without naming it", async ({
+  onTestFinished,
+}) => {
+  const site = await Site.fresh();
+  runJobs(site.namespace, onTestFinished);
+  const account = (name) => ({ apiVersion: "v1", kind: "ServiceAccount", metadata: { name } });
+  const token = (name) => ({
+    ...secret(name, {}, { annotations: { "kubernetes.io/service-account.name": name } }),
+    type: "kubernetes.io/service-account-token",
+  });
+  const staying = [account("stays"), configMap("lasting")];
+  await site.run([
+    ...staying,
+    account("goes"),
+    token("goes"),
+    token("stays"),
+    configMap("owner"),
+    configMap("owned"),
+  ]);
+  const [owner, lasting] = await Promise.all(
+    ["owner", "lasting"].map(async (name) => ownedBy(await get(site.at(name))).ownerReferences),
+  );
+  await patch(
+    site.at("owned"),
+    { metadata: { ownerReferences: [...owner, ...lasting] } },
+    { manager: "operator" },
+  );
+  const tokens = async () => {
+    const read = () =>
+      Promise.all(["goes", "stays"].map(async (name) => (await get(site.at(name, "Secret"))).data?.token));
+    await eventually(async () => (await read()).every(Boolean));
+    return read();
+  };
+  const before = await tokens();
+
+  const bad = [...staying, job("check", helmHook("post-install,post-upgrade"), "fails")];
+  const { plan: ended } = await failing(site, bad, { allow: ["mass-delete"] }, { timeoutMs: 60_000 });
+  expect([ended.undo.outcome, Object.keys(left(ended))]).toEqual(["applied", ["goes", "check"]]);
+  expect((await tokens()).map((each, index) => each === before[index])).toEqual([false, true]);
+  expect((await get(site.at("owned"))).metadata.ownerReferences).toEqual(lasting);
 });
