@@ -12,6 +12,7 @@ const builtIn = (apiVersion: string, kind: string, plural: string, namespaced = 
 
 export const SECRETS = builtIn("v1", "Secret", "secrets");
 export const PODS = builtIn("v1", "Pod", "pods");
+export const ENDPOINTS = builtIn("v1", "Endpoints", "endpoints");
 export const EVENTS = builtIn("v1", "Event", "events");
 export const ACCOUNTS = builtIn("v1", "ServiceAccount", "serviceaccounts");
 export const REPLICA_SETS = builtIn("apps/v1", "ReplicaSet", "replicasets");

@@ -123,6 +123,13 @@ const ROWS: readonly Row[] = [
     ],
     verbs: ["list"],
   },
+  // Whether a recreate would take Endpoints along that no controller makes again.
+  {
+    applies: (each) => isOf("Service")(each) && !dig(each.object, "spec", "selector"),
+    resources: ["endpoints"],
+    name: ({ object }) => object.metadata.name,
+    verbs: ["get"],
+  },
   // Growing a StatefulSet's claims, with a copy of it in a Secret, and pruning the pods that an interrupted growth left.
   { applies: canGrow, resources: ["persistentvolumeclaims"], verbs: ["get", "patch"] },
   {

@@ -17,8 +17,8 @@ import { reviewOwnAccess, userIfRevoking } from "../stages/rights.js";
 import { type Staged, stage } from "../stages/staging.js";
 import { type DryRunContext, dryRunAll } from "./dry-run.js";
 import { whyUndeletable, whyUnwritable } from "./record.js";
-import { riskyRecreates } from "./recreate.js";
 import { checkRemovals } from "./removals.js";
+import { riskyRecreates } from "./risky-recreates.js";
 
 interface DryRunPlan extends FoundImpact, Staged {
   readonly updates: UpdateFacts;

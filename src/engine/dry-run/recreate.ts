@@ -1,19 +1,16 @@
 import { ApiError, attempt, unless } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
 import { unique } from "../../core/collections.js";
-import type { Problem } from "../../core/errors.js";
 import { changesBetween, fieldChanges } from "../../core/fields/changes.js";
 import { carry } from "../../core/fields/live-only.js";
 import { creation } from "../../core/fields/predict.js";
 import type { Proposal } from "../../core/fields/propose.js";
-import { Graph } from "../../core/graph/graph.js";
 import { entries, equal, own } from "../../core/objects/json.js";
 import { probeName } from "../../core/objects/marks.js";
 import { describe, type KubeObject, type Resource, refOf, withMetadata } from "../../core/objects/object.js";
 import { pathText, valueAt } from "../../core/objects/path.js";
 import { matchesPath, rewriteAt } from "../../core/objects/pattern.js";
-import { deletedBy, type Observed, type PlannedWrite } from "../../core/plan/change.js";
-import type { Selection } from "../../core/plan/select-prunes.js";
+import type { Observed, PlannedWrite } from "../../core/plan/change.js";
 import {
   allocatedIn,
   allocationsOf,
@@ -25,8 +22,6 @@ import { isContainer } from "../../core/rules/kinds.js";
 import { classOf } from "../../core/rules/managers.js";
 import { keepMarker } from "../../core/rules/markers.js";
 import { isPolicyDenial } from "../../core/rules/refusals.js";
-import type { FoundImpact } from "../impact/impact.js";
-import { recordedIds, type StackState } from "../observe/read-stack.js";
 import { withoutSecrets } from "../problems.js";
 
 /** Whether the server would create this object if the name were free. Throws why not. */
@@ -115,32 +110,6 @@ function withLiveReplicas({ observed, live, applied }: Proposal, stated: KubeObj
   if (!isScalable(observed.resource) || valueAt(applied, count) !== undefined) return stated;
   const without = rewriteAt(stated, [count], () => undefined);
   return carry(live, [], without, ({ path }) => matchesPath(count, path));
-}
-
-/** The objects that are to stay and that a recreate's delete would take along, also those that this run leaves alone. */
-export async function riskyRecreates(
-  writes: readonly PlannedWrite[],
-  { staying, prunes }: Selection,
-  kept: FoundImpact["kept"],
-  { record, discovery, reader }: StackState,
-): Promise<Problem[]> {
-  if (!writes.some(deletedBy)) return [];
-  const members = [...(await reader.find(recordedIds(record, discovery))).values()];
-  const deleted = new Set([...writes, ...prunes].map((change) => deletedBy(change)?.metadata.uid));
-  const graph = new Graph(
-    [...staying, ...members].filter(
-      (each): each is KubeObject =>
-        !(each instanceof Error || deleted.has(each.metadata.uid) || !each.metadata.uid),
-    ),
-  );
-  return writes.flatMap((change) => {
-    const live = deletedBy(change);
-    const owned = live ? [...graph.usersOf(live, "owner"), ...(kept.get(live.metadata.uid ?? "") ?? [])] : [];
-    return unique(owned.map((each) => describe(refOf(each)))).map((name) => ({
-      message: `${describe(change.ref)} needs a recreate, but it owns ${name}, which would be deleted with it. Remove that ownerReference first.`,
-      source: change.source,
-    }));
-  });
 }
 
 /** The manifest without the addresses that the live object holds, which no second object could get. */

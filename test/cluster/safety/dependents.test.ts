@@ -15,6 +15,7 @@ import {
   reasons,
   Site,
   secret,
+  service,
   workload,
 } from "./support.js";
 
@@ -122,4 +123,36 @@ test.concurrent("a built-in kind spares a kept Secret and another stack's Config
   await create(secret("cache", {}, await below("c")));
   const plan = await site.plan([stays]);
   expect([actions(plan), blocks(plan)]).toEqual([["delete b", "delete c", "untrack a"], ["cascade b"]]);
+});
+
+test.concurrent("a Service is not recreated where that would lose Endpoints that no controller makes again", async () => {
+  const site = await Site.fresh();
+  const external = (name, spec = {}) => service(name, {}, { selector: undefined, ...spec });
+  const endpoints = (name) => ({
+    ...{ apiVersion: "v1", kind: "Endpoints", metadata: { name, namespace: site.namespace } },
+    subsets: [{ addresses: [{ ip: "192.0.2.1" }], ports: [{ port: 80 }] }],
+  });
+  const names = ["stated", "added", "by-hand", "operated", "pruned", "none"];
+  await site.run([
+    ...names.map((name) => external(name)),
+    service("selecting"),
+    endpoints("stated"),
+    endpoints("pruned"),
+  ]);
+  await create(endpoints("by-hand"), { manager: "kubectl-create" });
+  await create(endpoints("operated"), { manager: "operator" });
+
+  const headless = { clusterIP: "None" };
+  const next = [...names.map((name) => external(name, headless)), service("selecting", {}, headless)];
+  const allow = ["recreate"];
+  const { problems } = await failure(
+    site.plan([...next, endpoints("stated"), endpoints("added")], { allow }),
+  );
+  expect(
+    problems.map(({ message }) => /would delete Endpoints \S+\/(\S+)/.exec(message)?.[1]).sort(),
+  ).toEqual(["added", "by-hand", "stated"]);
+
+  await remove(endpoints("by-hand"));
+  await site.run(next, { allow });
+  expect((await get(site.at("stated", "Service"))).spec.clusterIP).toBe("None");
 });

@@ -1,0 +1,73 @@
+// A recreate is refused where its delete would take along an object that is to stay.
+
+import { unless } from "../../cluster/api-error.js";
+import { ENDPOINTS } from "../../cluster/resources.js";
+import { mapPool, unique } from "../../core/collections.js";
+import type { Problem } from "../../core/errors.js";
+import { isProtected } from "../../core/graph/dependents.js";
+import { Graph } from "../../core/graph/graph.js";
+import { dig } from "../../core/objects/json.js";
+import { entriesOf } from "../../core/objects/managed-fields.js";
+import { describe, type KubeObject, keyOf, kindOf, refOf } from "../../core/objects/object.js";
+import { deletedBy, type PlannedWrite } from "../../core/plan/change.js";
+import type { Selection } from "../../core/plan/select-prunes.js";
+import { classOf } from "../../core/rules/managers.js";
+import type { FoundImpact } from "../impact/impact.js";
+import type { Observing } from "../observe/observe.js";
+import { recordedIds } from "../observe/read-stack.js";
+
+/** Members that this run leaves alone count too. */
+export async function riskyRecreates(
+  writes: readonly PlannedWrite[],
+  { staying, prunes }: Selection,
+  kept: FoundImpact["kept"],
+  context: Observing,
+): Promise<Problem[]> {
+  const { record, discovery, reader, session } = context;
+  const recreates = writes.filter(deletedBy);
+  if (recreates.length === 0) return [];
+  const members = [...(await reader.find(recordedIds(record, discovery))).values()];
+  const deleted = new Set([...writes, ...prunes].map((change) => deletedBy(change)?.metadata.uid));
+  const graph = new Graph(
+    [...staying, ...members].filter(
+      (each): each is KubeObject =>
+        !(each instanceof Error || deleted.has(each.metadata.uid) || !each.metadata.uid),
+    ),
+  );
+  const problems = await mapPool(recreates, session.width, async (change): Promise<Problem[]> => {
+    const { ref, source, live } = change;
+    if (!live) return [];
+    const owned = [...graph.usersOf(live, "owner"), ...(kept.get(live.metadata.uid ?? "") ?? [])];
+    const obstacles = unique(owned.map((each) => describe(refOf(each)))).map(
+      (name) => `it owns ${name}, which would be deleted with it. Remove that ownerReference first.`,
+    );
+    if (await losesEndpoints(change, writes, deleted, context))
+      obstacles.push(
+        `Kubernetes would delete ${describe({ ...ref, kind: "Endpoints" })} with it. Remove the Endpoints for this run, and add them again after it.`,
+      );
+    return obstacles.map((each) => ({ message: `${describe(ref)} needs a recreate, but ${each}`, source }));
+  });
+  return problems.flat();
+}
+
+/**
+ * A Service takes the Endpoints of its name along, and only a controller makes its own again. The run cannot: the
+ * endpoints controller sends a second delete, at a time that nothing shows.
+ */
+async function losesEndpoints(
+  { ref: service, live, after }: PlannedWrite,
+  writes: readonly PlannedWrite[],
+  deleted: ReadonlySet<string | undefined>,
+  { session, request, policy }: Observing,
+): Promise<boolean> {
+  if (kindOf(after) !== "Service" || request.verbatim) return false;
+  const ref = { ...service, kind: "Endpoints" };
+  if (writes.some(({ key }) => key === keyOf(ref))) return true;
+  if ([live, after].some((each) => dig(each, "spec", "selector"))) return false;
+  const endpoints = await unless([403], session.client.get({ resource: ENDPOINTS, ...ref }));
+  if (!endpoints || deleted.has(endpoints.metadata.uid)) return false;
+  const isByHand = entriesOf(endpoints).some(
+    (entry) => entry.manager === policy.manager || classOf(entry, policy.managers) === "person",
+  );
+  return isByHand || isProtected(endpoints);
+}
