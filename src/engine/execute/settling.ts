@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError, attempt } from "../../cluster/api-error.js";
 import { backoffMs } from "../../core/backoff.js";
 import { type Problem, TrueupError } from "../../core/errors.js";
+import { kindOf } from "../../core/objects/object.js";
 import { backendPart, type Deferral, type DownBackend, type PlannedChange } from "../../core/plan/change.js";
 import { awaitsController, exceedsQuota, isBackendDown, isPolicyDenial } from "../../core/rules/refusals.js";
 import { recordAddress, writeRecord } from "../../inventory/stack-record.js";
@@ -14,13 +15,17 @@ const BACKOFF = { firstMs: 50, maxMs: 2000 };
 const CACHE_MS = 3000;
 const CONTROLLER_MS = 30_000;
 
+/** Admission reads a quota's status, where a controller lowers the count after a delete, and copies a new limit. */
+const hasMadeRoom = ({ deletedFirst, sent }: Run): boolean =>
+  deletedFirst.size > 0 ||
+  [...sent.values()].some(({ before }) => before && kindOf(before) === "ResourceQuota");
+
 /** For how long a refusal may be due to what this run has just written and the cluster has yet to take in. */
 function settlingTimeFor(refusal: ApiError, run: Run, justUnblocked: boolean): number {
   if (run.results.size === 0) return 0;
   if (justUnblocked && isBackendDown(refusal)) return run.timeoutMs;
   if (refusal.unserved || awaitsController(refusal)) return Math.min(CONTROLLER_MS, run.timeoutMs);
-  // A controller takes a deleted object off a quota's count.
-  if (run.deletedFirst.size > 0 && exceedsQuota(refusal)) return Math.min(CONTROLLER_MS, run.timeoutMs);
+  if (exceedsQuota(refusal) && hasMadeRoom(run)) return Math.min(CONTROLLER_MS, run.timeoutMs);
   // Admission and validation work from caches, which follow a write within moments.
   return justUnblocked ? CACHE_MS : 0;
 }

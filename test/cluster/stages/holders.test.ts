@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { caseFile, startTrueup, trueup } from "../../support/cli.js";
-import { create, eventually, get, list, patchStatus } from "../../support/cluster.js";
+import { api, create, eventually, get, list, patchStatus } from "../../support/cluster.js";
 import { gate, startProxy } from "../../support/proxy.js";
 import { blocks, claim, configMap, connectAs, failure, service } from "../safety/support.js";
 import { exposed, ingress, MODES, order, Stack, unverified } from "./support.js";
@@ -16,11 +16,13 @@ let nextPort = 30001;
 vi.setConfig({ maxConcurrency: 12 });
 
 /** A quota `q` that the namespace's objects use up. The controller's first count may miss those that are new. */
-async function fullQuota(namespace, hard) {
+async function fullQuota(namespace, hard, more) {
   const metadata = { name: "q", namespace };
   const quota = await create({ apiVersion: "v1", kind: "ResourceQuota", metadata, spec: { hard } });
   await eventually(async () => Boolean((await get(quota)).status.used));
   await patchStatus(quota, { used: hard });
+  const path = `/api/v1/namespaces/${namespace}/${more.kind.toLowerCase()}s?dryRun=All`;
+  await eventually(() => expect(api("POST", path, more)).rejects.toThrow("exceeded quota"));
 }
 
 describe.concurrent.each(MODES)("%s", (mode) => {
@@ -141,7 +143,7 @@ describe.concurrent.each(MODES)("%s", (mode) => {
     const stack = await Stack.fresh(mode, onTestFinished);
     await stack.run([stays, service("old")]);
     const metadata = { name: "q", namespace: stack.namespace };
-    await fullQuota(stack.namespace, { services: "1" });
+    await fullQuota(stack.namespace, { services: "1" }, service("more"));
     const more = stack.plan([stays, service("new"), service("newer")], FIRST);
     expect((await failure(more)).message).toContain("exceeded quota");
     const raised = { apiVersion: "v1", kind: "ResourceQuota", metadata, spec: { hard: { services: "2" } } };
@@ -155,7 +157,7 @@ describe.concurrent.each(MODES)("%s", (mode) => {
     const stack = await Stack.fresh(mode, onTestFinished);
     const sized = (name, storage) => claim(name, {}, { resources: { requests: { storage } } });
     await stack.run([stays, sized("large", "5Gi"), sized("a-small", "1Gi")]);
-    await fullQuota(stack.namespace, { "requests.storage": "6Gi" });
+    await fullQuota(stack.namespace, { "requests.storage": "6Gi" }, sized("more", "1"));
     const first = async (...claims) =>
       blocks(await stack.plan([stays, ...claims])).filter((each) => each.startsWith("delete-first"));
     expect(await first(sized("new", "5Gi"))).toEqual(["delete-first large"]);
@@ -185,4 +187,26 @@ describe.concurrent.each(MODES)("%s", (mode) => {
     expect(order(await stack.run(next))).toEqual(["create new"]);
     expect(await stack.site.members()).toEqual(["new", "stays"]);
   });
+});
+
+test.concurrent("a raised quota is waited for while its controller has yet to copy the limit", async ({
+  onTestFinished,
+}) => {
+  const { site } = await Stack.fresh("set", onTestFinished);
+  const quota = (services) => ({
+    apiVersion: "v1",
+    kind: "ResourceQuota",
+    metadata: { name: "q" },
+    spec: { hard: { services } },
+  });
+  await site.run([quota("0")]);
+  let raised = Infinity;
+  const hook = ({ write, method, path }) => {
+    if (write && path.endsWith("/q")) raised = Math.min(raised, Date.now());
+    const isBehind = method !== "GET" && path.endsWith("/new") && Date.now() < raised + 6000;
+    const message = "exceeded quota: q, requested: services=1, used: services=0, limited: services=0";
+    return isBehind ? { status: 403, body: { kind: "Status", reason: "Forbidden", message } } : "pass";
+  };
+  const slow = site.over(await connectAs(await startProxy(hook, { onTestFinished })));
+  expect(order(await slow.run([quota("1"), service("new")]))).toEqual(["update q", "create new"]);
 });
