@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { files, startTrueup, toYaml, trueup } from "../support/cli.js";
-import { freshNamespace, get, list, patch, plane } from "../support/cluster.js";
+import { eventually, freshNamespace, get, list, patch, plane } from "../support/cluster.js";
 import { gate, startProxy } from "../support/proxy.js";
 
 const configMap = (name, data = { a: "1" }) => ({
@@ -68,13 +68,12 @@ test("a stack's life, with each exit code and results alone on stdout", async ()
   });
   const live = { kind: "ConfigMap", namespace, name: "a" };
   await patch(live, { data: { a: "3" } }, { manager: "kubectl-edit" });
-  const [status, owners, history, stacks, conflict, completed] = await Promise.all([
+  const [status, owners, history, stacks, conflict] = await Promise.all([
     run(["status", ...stack, "--detailed-exitcode"]),
     run(["owners", "cm/a", "-n", namespace]),
     run(["history", ...stack, "-o", "markdown"]),
     run(["list", "-n", namespace]),
     run(["merge", ...input, "--yes"]),
-    run(["__complete", "--", "status", "--stack", `${namespace}/`]),
   ]);
   expect(status).toMatchObject({
     code: 2,
@@ -87,7 +86,9 @@ test("a stack's life, with each exit code and results alone on stdout", async ()
   expect(conflict.stdout).toMatch(
     /"3" → "2" +conflict: owned by kubectl-edit.*anyway: --force-conflicts\n$/s,
   );
-  expect(completed.stdout).toBe(`${namespace}/web\n`);
+  // A completion gives up on a cluster that takes two seconds.
+  const complete = () => run(["__complete", "--", "status", "--stack", `${namespace}/`]);
+  await eventually(async () => expect((await complete()).stdout).toBe(`${namespace}/web\n`));
 
   expect((await run(["rollback", ...stack, "--yes"])).code).toBe(0);
   expect((await get(live)).data).toEqual({ a: "1" });

@@ -32,8 +32,10 @@ test("readiness rules hold for the wait, and the stack remembers them for status
   expect((await failure(site.run(objects(1), {}, { wait: true }))).message).toMatch(/g failed: no disk$/);
 
   // The failure from before a change does not fail the change.
-  const heal = () => patch(at, { status: { phase: "Running", conditions: [] } });
+  let healed: Promise<unknown> | undefined;
+  const heal = () => (healed ??= patch(at, { status: { phase: "Running", conditions: [] } }));
   expect((await site.run(objects(2), {}, waiting(heal))).outcome).toBe("applied");
+  await healed;
 
   await patch(at, { status: { phase: "Starting" } });
   const back = await planRollback(connection, { stack, revision: 1, unattended: false });

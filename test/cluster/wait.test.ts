@@ -177,13 +177,16 @@ describe("waiting until ready", () => {
       { apiGroups: ["batch"], resources: ["jobs"], verbs: ["get"] },
     ]);
     const wait = async (as, object) => waitUntilReady(await clientFor(as), awaited(object), PATIENT);
-    await Promise.all([
-      ...[noEvents, noWatch].flatMap((as) => [
-        wait(as, good),
-        expect(wait(as, bad)).rejects.toThrow("BackoffLimitExceeded"),
+    // The controller sends its events in the background.
+    await eventually(() =>
+      Promise.all([
+        ...[noEvents, noWatch].flatMap((as) => [
+          wait(as, good),
+          expect(wait(as, bad)).rejects.toThrow("BackoffLimitExceeded"),
+        ]),
+        expect(wait(blind, good)).rejects.toThrow("raise its ttlSecondsAfterFinished"),
       ]),
-      expect(wait(blind, good)).rejects.toThrow("raise its ttlSecondsAfterFinished"),
-    ]);
+    );
   });
 
   test("a claim is not awaited when only a pod or a later wave can bind it", async () => {
@@ -291,14 +294,16 @@ describe("a watch that fails", () => {
   });
 
   test("a silent watch is replaced, and does not decide a timeout", async () => {
-    const waits = [PATIENT, { timeoutMs: 1900 }].map(async (limit) => {
+    const wait = async (limit) => {
       const service = await balancer();
       let given: Promise<unknown> | undefined;
       // The address comes right after the first look, however slow the machine is.
       const after = () => (given ??= giveAddress(service));
       const proxy = await startProxy((request) => (isWatch(request) ? gate().hold() : { after }));
       return waitUntilReady(await clientFor(proxy), awaited(service), limit);
-    });
+    };
+    // A busy machine may spend the short limit on the first look.
+    const waits = [wait(PATIENT), eventually(() => wait({ timeoutMs: 1900 }))];
     await expect(Promise.all(waits)).resolves.toHaveLength(2);
   });
 

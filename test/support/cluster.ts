@@ -10,9 +10,9 @@ export * from "./users.js";
 export { eventually } from "./waiting.js";
 
 /** Creates a namespace and returns its name. It goes with the control plane. */
-export async function freshNamespace(prefix?: string): Promise<string> {
+export async function freshNamespace(prefix?: string, labels?: object): Promise<string> {
   const name = uniqueName(prefix);
-  await create({ apiVersion: "v1", kind: "Namespace", metadata: { name } });
+  await create({ apiVersion: "v1", kind: "Namespace", metadata: { name, labels } });
   // No pod is admitted without this account, and the controller that makes it may be behind.
   await create({
     apiVersion: "v1",

@@ -4,10 +4,10 @@ import {
   auditedRequests,
   create,
   eventually,
+  freshNamespace,
   get,
   limitedUser,
   list,
-  patch,
   uniqueName,
 } from "../../support/cluster.js";
 import { admissionPolicy } from "../../support/policies.js";
@@ -18,10 +18,9 @@ import { app, effects, inNamespace, MODES, object, reasonOf } from "./support.js
 const ENFORCE = "pod-security.kubernetes.io/enforce";
 const privileged = { securityContext: { privileged: true } };
 
+/** Admission reads namespaces from a cache, so the label is there from the start. */
 async function siteAt(level?: string): Promise<Site> {
-  const site = await Site.fresh();
-  if (level) await patch(namespaceNamed(site.namespace), { metadata: { labels: { [ENFORCE]: level } } });
-  return site;
+  return new Site(await freshNamespace("pods", { [ENFORCE]: level }));
 }
 
 async function podPolicy({ namespace }: Site, onTestFinished, validations: object[]) {
@@ -72,6 +71,8 @@ test.concurrent.for(MODES)("a full quota refuses pods, unless the plan makes roo
   const site = await siteAt();
   const quota = (pods: number) => object("v1", "ResourceQuota", "q", { spec: { hard: { pods: `${pods}` } } });
   const web = (image: string, spec = {}) => app("web", { container: { image }, spec });
+  await site.run([quota(1)], { mode });
+  await eventually(async () => Boolean((await get(site.at("q", "ResourceQuota"))).status.used));
   await site.run([quota(1), web("old")], { mode });
   await eventually(async () => (await get(site.at("q", "ResourceQuota"))).status.used?.pods === "1");
   const refused = async (...all: object[]) =>

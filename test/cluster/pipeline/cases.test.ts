@@ -16,7 +16,8 @@ describe.concurrent.each(["set", "merge"])("%s", (verb) => {
     const kinds = uniqueName();
     const file = (name) => renamed("any-kind", name, { kinds });
     await kubectl(["apply", "-f", file("crd.yaml")]);
-    await kubectl(["wait", "--for=condition=Established", "-f", file("crd.yaml")]);
+    // `kubectl wait` fails on a CRD that has no conditions yet.
+    await eventually(() => kubectl(["wait", "--for=condition=Established", "-f", file("crd.yaml")]));
     expect((await run(verb, file("v1.yaml"))).json.summary.create).toBe(5);
 
     const pruned = await run(verb, file("v2.yaml"));

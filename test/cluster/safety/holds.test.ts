@@ -61,7 +61,7 @@ async function makeReady(site, config) {
       { ...site.at(pod.metadata.name, "Pod") },
       { phase: "Running", conditions: [{ type: "Ready", status: "True" }] },
     );
-  }, 20_000);
+  });
 }
 
 async function running(mode) {
@@ -96,7 +96,7 @@ describe.for(["set", "merge"])("%s", (mode) => {
     ]);
 
     await makeReady(site, "conf-bbb");
-    await eventually(async () => !(await get(site.at(metadata.name, "Pod"))), 20_000);
+    await eventually(async () => !(await get(site.at(metadata.name, "Pod"))));
     const last = await run(mode, "v2.yaml", "-y", "-o", "json");
     expect([actions(last.json), last.json.held, await site.members()]).toEqual([
       ["delete conf-aaa"],
@@ -150,7 +150,7 @@ describe.for(["set", "merge"])("%s", (mode) => {
     };
     const done = site.run(next, { mode }, { wait: true, onEvent });
     await makeReady(site, "new");
-    await eventually(() => isWaitingForPod, 20_000);
+    await eventually(() => isWaitingForPod);
     expect(await get(site.at("old"))).toBeDefined();
     await patch(old, { metadata: { finalizers: null } });
     const result = await done;

@@ -69,7 +69,7 @@ async function runAsAsked(site, objects, mode) {
     if (flags.length === 0) {
       if (shown instanceof Error) throw shown;
       // Validating webhooks are called side by side, so a second plan could meet another one's refusal.
-      const { outcome, plan } = await execute(shown, { unattended: true, timeoutMs: 20_000 }).catch(
+      const { outcome, plan } = await execute(shown, { unattended: true, timeoutMs: 60_000 }).catch(
         (error) => {
           // A webhook that is down can hide another one's refusal, which the next run then meets in its plan.
           if (

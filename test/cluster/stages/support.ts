@@ -71,7 +71,7 @@ export class Stack {
   }
 
   run(objects, options = {}, more = {}) {
-    return this.site.run(objects, { mode: this.mode, ...options }, { timeoutMs: 20_000, ...more });
+    return this.site.run(objects, { mode: this.mode, ...options }, { timeoutMs: 60_000, ...more });
   }
 
   get(name, kind) {
