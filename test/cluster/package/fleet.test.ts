@@ -43,7 +43,8 @@ function deployment(name: string, image: string, replicas = 0) {
 }
 
 function service(name: string, port: number) {
-  return { apiVersion: "v1", kind: "Service", metadata: { name }, spec: { ports: [{ port }] } };
+  const spec = { selector: { app: name }, ports: [{ port }] };
+  return { apiVersion: "v1", kind: "Service", metadata: { name }, spec };
 }
 
 /** Three of each kind and more than twenty in all, from which size trueup lists instead of getting. */
