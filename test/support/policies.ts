@@ -3,14 +3,15 @@ import { create, remove } from "./objects.js";
 
 interface Checked {
   readonly namespace: string;
-  /** A resource of the core group. */
+  /** The core group by default. */
+  readonly group?: string;
   readonly resource: string;
   readonly operations: readonly string[];
 }
 
 /** Binds a ValidatingAdmissionPolicy, which the server takes a moment to enforce. Returns what removes it. */
 export async function admissionPolicy(
-  { namespace, resource, operations }: Checked,
+  { namespace, group = "", resource, operations }: Checked,
   validations: readonly object[],
 ): Promise<() => Promise<void>> {
   const name = uniqueName();
@@ -22,7 +23,7 @@ export async function admissionPolicy(
   });
   const matchConstraints = {
     namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace } },
-    resourceRules: [{ apiGroups: [""], apiVersions: ["v1"], operations, resources: [resource] }],
+    resourceRules: [{ apiGroups: [group], apiVersions: ["v1"], operations, resources: [resource] }],
   };
   const objects = [
     named("ValidatingAdmissionPolicy", { matchConstraints, validations }),

@@ -8,7 +8,7 @@ import type { Policy } from "../fields/policy.js";
 import { applyConfiguration, propose, withoutYieldedFields } from "../fields/propose.js";
 import type { Difference } from "../objects/diff.js";
 import { dig, type Json, textAt } from "../objects/json.js";
-import { entriesOf } from "../objects/managed-fields.js";
+import { ownersAt } from "../objects/managed-fields.js";
 import {
   contentOf,
   describe,
@@ -22,18 +22,18 @@ import { type Path, pathText, startsWith } from "../objects/path.js";
 import { rewriteAt } from "../objects/pattern.js";
 import {
   CLAIM_SIZE,
+  isHalfRecreated,
   isLarger,
   isNumbered,
+  RECREATE_MANAGER,
   type Resize,
   resizesBetween,
   withSizes,
 } from "../rules/claim-templates.js";
+import { deletesItsClaims, WHEN_DELETED } from "../rules/storage.js";
 import { BY_SERVER, isWrite, type Observed, type PlannedObject, type PlannedWrite } from "./change.js";
 import type { SchedulePhase } from "./phase.js";
 import type { FieldChange } from "./plan.js";
-
-/** The manager of the new StatefulSet's fields, until those of the old one have them back. */
-export const RECREATE_MANAGER = "trueup-recreate";
 
 /** A StatefulSet whose templates get other sizes, or whose growth was cut short. */
 export interface Growing {
@@ -41,10 +41,8 @@ export interface Growing {
   readonly resizes: readonly Resize[];
   /** The StatefulSet as an interrupted growth saved it. */
   readonly saved?: KubeObject;
-}
-
-export function isHalfRecreated(live: KubeObject): boolean {
-  return entriesOf(live).some(({ manager }) => manager === RECREATE_MANAGER);
+  /** That growth got as far as changing `whenDeleted` to `Retain`. */
+  readonly retaining: boolean;
 }
 
 /** `copy` is what an earlier growth saved of the StatefulSet, if that is still there. */
@@ -55,7 +53,13 @@ export function growingOf(given: Observed, copy: KubeObject | undefined): Growin
   if (!old) return undefined;
   const resizes = resizesBetween(old, withoutYieldedFields(given.manifest, given, old));
   if (resizes.length === 0 && !saved) return undefined;
-  return { observed: { ...given, live: withSavedManagers(live, saved) }, resizes, saved };
+  const retaining =
+    saved !== undefined &&
+    saved.metadata.uid === live?.metadata.uid &&
+    deletesItsClaims(saved) &&
+    !deletesItsClaims(old) &&
+    ownersAt(old, WHEN_DELETED).some(({ manager }) => manager === RECREATE_MANAGER);
+  return { observed: { ...given, live: withSavedManagers(live, saved) }, resizes, saved, retaining };
 }
 
 function withSavedManagers(
@@ -88,7 +92,7 @@ export function atOldSizes(all: readonly Observed[], growing: ReadonlyMap<string
   });
 }
 
-function sizeField(segments: Path, before: Json | undefined, after: Json, hidden: boolean): FieldChange {
+function fieldChange(segments: Path, before: Json | undefined, after: Json, hidden: boolean): FieldChange {
   const field = { path: pathText(segments), segments };
   return hidden ? { ...field, sensitive: true, effect: "changed" } : { ...field, before, after };
 }
@@ -113,7 +117,7 @@ export function claimUpdates(
           ...{ masked: [], ignored: [], sensitive: [], adopting: false, nonMember: true, kept: [] },
           ...{ action: "update", verification: BY_SERVER, write: { method: "apply", body, applied: body } },
           after: rewriteAt(live, [CLAIM_SIZE], () => resize.to),
-          fields: [sizeField(CLAIM_SIZE, dig(live, ...CLAIM_SIZE), resize.to, hidden)],
+          fields: [fieldChange(CLAIM_SIZE, dig(live, ...CLAIM_SIZE), resize.to, hidden)],
           reason: `grows with ${describe(observed.ref)}`,
         };
       }),
@@ -157,22 +161,41 @@ export function resumed(create: PlannedWrite, saved: KubeObject, policy: Policy)
   return { ...create, after, fields, write: { ...create.write, applied: proposal.applied } };
 }
 
+const deletingClaims = (set: KubeObject): KubeObject => rewriteAt(set, [WHEN_DELETED], () => "Delete");
+
+/** Whether `whenDeleted` is somebody else's, and stays as it is in `old`. */
+function carriesWhenDeleted(change: PlannedObject, old: KubeObject, policy: Policy): boolean {
+  const { liveOnly } = propose(change, old, applyConfiguration(change, policy), policy);
+  return liveOnly.some(({ path, decision }) => decision !== "drop" && startsWith(WHEN_DELETED, path));
+}
+
 /** The whole change, from what the server said of it at the old sizes. */
 export function grown(
-  { observed, resizes, saved }: Growing,
+  { observed, resizes, saved, retaining }: Growing,
   rest: PlannedObject,
   claims: readonly PlannedWrite[],
   policy: Policy,
 ): PlannedObject {
   // The dry-run may have read the StatefulSet again.
-  const old = withSavedManagers(rest.live, saved) ?? saved;
-  if (!old) return { ...rest, manifest: observed.manifest };
-  const resized = (object: KubeObject): KubeObject => withSizes(object, resizes, "to");
+  const seen = withSavedManagers(rest.live, saved) ?? saved;
+  if (!seen) return { ...rest, manifest: observed.manifest };
+  const old = retaining ? deletingClaims(seen) : seen;
+  const givesBack = retaining && carriesWhenDeleted(rest, old, policy);
+  const resized = (object: KubeObject): KubeObject =>
+    withSizes(givesBack ? deletingClaims(object) : object, resizes, "to");
   const secrecy = secrecyOf([observed.manifest, old], observed.masked);
   const sizes = resizes.map((each) =>
-    sizeField(pathOf(each), each.from, each.to, secrecy(pathOf(each)) !== undefined),
+    fieldChange(pathOf(each), each.from, each.to, secrecy(pathOf(each)) !== undefined),
   );
-  const common = { ...rest, manifest: observed.manifest, fields: [...rest.fields, ...sizes], claims };
+  const given = givesBack
+    ? [fieldChange(WHEN_DELETED, "Retain", "Delete", secrecy(WHEN_DELETED) !== undefined)]
+    : [];
+  const common = {
+    ...rest,
+    manifest: observed.manifest,
+    fields: [...rest.fields, ...given, ...sizes],
+    claims,
+  };
   // Another field that cannot be changed makes it a recreate like any other, which takes the pods along.
   if (rest.action === "recreate") {
     const body = resized(rest.write.body);
@@ -184,7 +207,7 @@ export function grown(
       after: resized(rest.after),
     };
   }
-  const after = resized(isWrite(rest) ? rest.after : old);
+  const after = resized(isWrite(rest) ? rest.after : seen);
   const applied = isWrite(rest)
     ? rest.write.applied
     : withoutYieldedFields(applyConfiguration(rest, policy), rest, old);

@@ -1,4 +1,5 @@
 import { dig, type Json, type JsonObject, listAt, textAt } from "../objects/json.js";
+import { entriesOf } from "../objects/managed-fields.js";
 import { type KubeObject, kindOf } from "../objects/object.js";
 import { rewriteAt } from "../objects/pattern.js";
 import { labelSelector, matches } from "../objects/selector.js";
@@ -61,4 +62,11 @@ export function isOrphanOf(pod: KubeObject, set: KubeObject): boolean {
     !ownerReferences?.length &&
     matches(labelSelector(dig(set, "spec", "selector")), labels)
   );
+}
+
+/** The manager of what a growth writes to a StatefulSet, until the old managers have their fields back. */
+export const RECREATE_MANAGER = "trueup-recreate";
+
+export function isHalfRecreated(live: KubeObject): boolean {
+  return entriesOf(live).some(({ manager }) => manager === RECREATE_MANAGER);
 }

@@ -17,18 +17,22 @@ export function holdsData(object: KubeObject): boolean {
   return DATA_KINDS.some((each) => groupKind(each) === kindOf(object));
 }
 
+export const WHEN_DELETED = ["spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"];
+
 /** The controller ties such claims to their StatefulSet late, so ownerReferences alone can miss them. */
 export function deletesItsClaims(object: KubeObject): boolean {
   return (
-    textAt(object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") === "Delete" &&
-    listAt(object, "spec", "volumeClaimTemplates").length > 0
+    textAt(object, ...WHEN_DELETED) === "Delete" && listAt(object, "spec", "volumeClaimTemplates").length > 0
   );
 }
 
 /** The StatefulSet with a policy under which its controller does not make it the owner of any claim. */
 export function retainingClaims(set: KubeObject): KubeObject {
-  return rewriteAt(set, [["spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"]], () => "Retain");
+  return rewriteAt(set, [WHEN_DELETED], () => "Retain");
 }
+
+/** The merge patch that does as `retainingClaims`. */
+export const RETAIN_CLAIMS = { spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Retain" } } };
 
 const deletesWhenScaled = (object: KubeObject): boolean =>
   textAt(object, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") === "Delete";

@@ -24,6 +24,7 @@ import {
 import type { PlannedRun } from "../plan/planned-run.js";
 import type { Planning } from "../plan/request.js";
 import { prunedNow, sparingOwners } from "../plan/select-prunes.js";
+import { isHalfRecreated } from "../rules/claim-templates.js";
 import { bringsStorage, irreversibleDelete, irreversibleUpdate } from "../rules/irreversible.js";
 import { retainingClaims } from "../rules/storage.js";
 import { reverted, type Written } from "./revert.js";
@@ -129,8 +130,10 @@ function undoGrowth(begun: Begun, before: KubeObject): Reversal {
   const { change, sent, now } = begun;
   const live = now?.metadata.deletionTimestamp ? undefined : now;
   if (!sent) return { change };
-  if (live?.metadata.uid === before.metadata.uid)
-    return undoUpdate(begun, { before, written: retainingClaims(before) });
+  if (live && live.metadata.uid === before.metadata.uid)
+    return isHalfRecreated(live)
+      ? undoUpdate(begun, { before, written: retainingClaims(before) })
+      : { change };
   const versions = { before, written: sent.written };
   const { reason, stays } = irreversibleUpdate(before, sent.written) ?? {};
   const body = reverted(versions, live ?? sent.written, change.resource, stays).object;

@@ -3,6 +3,7 @@ import { addressOf, type Client } from "../../cluster/client.js";
 import { describe } from "../../core/objects/object.js";
 import { isWrite, type PlannedObject, type PlannedWrite } from "../../core/plan/change.js";
 import { claimUpdates, expandingClass, type Growing, grown, resumed } from "../../core/plan/growth.js";
+import { deletesItsClaims, RETAIN_CLAIMS } from "../../core/rules/storage.js";
 import { writeCopy } from "../../inventory/statefulset-copy.js";
 import type { Observing } from "../observe/observe.js";
 import { checkCreatable } from "./recreate.js";
@@ -57,8 +58,10 @@ async function dryRunClaims(
 async function dryRunSteps(change: PlannedWrite, rest: PlannedObject, client: Client): Promise<void> {
   const { resource, live, aroundPods, write } = change;
   if (!aroundPods) return;
+  const canAsk = rest.verification.by !== "later";
   await Promise.all([
-    rest.verification.by !== "later" && checkCreatable(client, change, write.body, live),
+    canAsk && checkCreatable(client, change, write.body, live),
+    canAsk && live && deletesItsClaims(live) && client.mergePatch(addressOf(resource, live), RETAIN_CLAIMS),
     live && deleteChecker(client)(resource, live),
     writeCopy(client, aroundPods),
   ]);

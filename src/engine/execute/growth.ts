@@ -8,10 +8,9 @@ import { dig, equal } from "../../core/objects/json.js";
 import { type KubeObject, withMetadata } from "../../core/objects/object.js";
 import { staleProblem } from "../../core/plan/approve.js";
 import type { PlannedWrite } from "../../core/plan/change.js";
-import { RECREATE_MANAGER } from "../../core/plan/growth.js";
 import { fieldsOf } from "../../core/record/fingerprint.js";
-import { CLAIM_SIZE, isLarger } from "../../core/rules/claim-templates.js";
-import { deletesItsClaims, retainingClaims } from "../../core/rules/storage.js";
+import { CLAIM_SIZE, isHalfRecreated, isLarger, RECREATE_MANAGER } from "../../core/rules/claim-templates.js";
+import { deletesItsClaims, RETAIN_CLAIMS, retainingClaims } from "../../core/rules/storage.js";
 import { copyAddress, writeCopy } from "../../inventory/statefulset-copy.js";
 import { checkCreatable } from "../dry-run/recreate.js";
 import { createOnce, mergeManagedFields, restoreManagers } from "./managed-fields.js";
@@ -96,11 +95,10 @@ async function retainClaims(
   live: KubeObject,
 ): Promise<KubeObject | undefined> {
   const { resource } = change;
-  const spec = { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Retain" } };
   const object = await whileUnedited(run, change, live, (client, now) =>
     client.with({ manager: RECREATE_MANAGER }).mergePatch(addressOf(resource, now), {
       metadata: { resourceVersion: now.metadata.resourceVersion },
-      spec,
+      ...RETAIN_CLAIMS,
     }),
   );
   if (object) await untilPodsAdopted(run, { resource, object });
@@ -117,7 +115,9 @@ function whileUnedited(
   const { resource, ref } = change;
   // Our own patch, whose answer was lost, is no edit.
   const isUnedited = (now: KubeObject, last: KubeObject): boolean =>
-    [last, retainingClaims(last)].some((each) => equal(fieldsOf(now, resource), fieldsOf(each, resource)));
+    (isHalfRecreated(now) ? [last, retainingClaims(last)] : [last]).some((each) =>
+      equal(fieldsOf(now, resource), fieldsOf(each, resource)),
+    );
   return retryOnConflict(
     set,
     async (now) =>

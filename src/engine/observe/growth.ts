@@ -3,11 +3,12 @@ import { mapPool } from "../../core/collections.js";
 import { withoutYieldedFields } from "../../core/fields/propose.js";
 import { describe, groupKind, type KubeObject, keyOf, refOf } from "../../core/objects/object.js";
 import type { Observed, PlannedPrune } from "../../core/plan/change.js";
-import { type Growing, growingOf, isHalfRecreated, shrinkProblems } from "../../core/plan/growth.js";
+import { type Growing, growingOf, shrinkProblems } from "../../core/plan/growth.js";
 import type { Selection } from "../../core/plan/select-prunes.js";
 import { manifestsByKey } from "../../core/record/content.js";
 import {
   hasClaimTemplates,
+  isHalfRecreated,
   isLarger,
   isOrphanOf,
   type Resize,

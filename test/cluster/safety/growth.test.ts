@@ -284,3 +284,62 @@ test.concurrent("the pods of a StatefulSet that a failed growth left deleted are
   ]);
   expect([await podsOf(site), (await claimsOf(site)).length]).toEqual([[], 2]);
 });
+
+const whenDeleted = (value) => ({ persistentVolumeClaimRetentionPolicy: { whenDeleted: value } });
+const policyOf = ({ spec }) => spec.persistentVolumeClaimRetentionPolicy.whenDeleted;
+
+test.concurrent.for([
+  ["merge", "kubectl-patch", "Delete"],
+  ["set", "operator", "Delete"],
+  ["set", "kubectl-patch", "Retain"],
+] as const)(
+  "%s finishes a growth that stopped at Retain, and the Delete that %s had set ends as %s",
+  async ([mode, manager, expected], { onTestFinished }) => {
+    const { site, className, set } = await runningDatabase();
+    await patch(set, { spec: whenDeleted("Delete") }, { manager });
+    const next = [database(className, "2Gi")];
+    const proxy = await startProxy(
+      ({ write, method, path }) =>
+        write && method === "DELETE" && path.endsWith("/db") ? { status: 403 } : "pass",
+      { onTestFinished },
+    );
+    await failure(site.over(await connectAs(proxy)).run(next, { mode }));
+    expect(policyOf(await get(set))).toBe("Retain");
+
+    const { changes } = await site.run(next, { mode });
+    const shown = changes[0].fields.find(({ path }) => path.endsWith("whenDeleted"))?.after ?? "Retain";
+    expect([shown, policyOf(await get(set))]).toEqual([expected, expected]);
+    expect((await site.plan(next, { mode })).changes).toEqual([]);
+  },
+);
+
+test.concurrent("a Retain that somebody else sets during a growth stops it, and outlasts its undo", async ({
+  onTestFinished,
+}) => {
+  const { site, className, set } = await runningDatabase(whenDeleted("Delete"));
+  const proxy = await startProxy(
+    async ({ write, method, path }) => {
+      if (write && method === "PATCH" && path.endsWith("/trueup-statefulset.db"))
+        await patch(set, { spec: whenDeleted("Retain") }, { manager: "kubectl-patch" });
+    },
+    { onTestFinished },
+  );
+  const next = [database(className, "2Gi", whenDeleted("Delete"))];
+  const { code } = await failure(site.over(await connectAs(proxy)).run(next, { rollbackOnFailure: true }));
+  expect([code, policyOf(await get(set))]).toEqual(["stale", "Retain"]);
+});
+
+test.concurrent("a policy that refuses Retain stops a growth before any claim grows", async ({
+  onTestFinished,
+}) => {
+  const { site, className, set } = await runningDatabase(whenDeleted("Delete"));
+  const admit = await admissionPolicy(
+    { namespace: site.namespace, group: "apps", resource: "statefulsets", operations: ["UPDATE"] },
+    [{ expression: "object.spec.persistentVolumeClaimRetentionPolicy.whenDeleted == 'Delete'" }],
+  );
+  onTestFinished(admit);
+  const next = [database(className, "2Gi", whenDeleted("Delete"))];
+  await eventually(() => expect(site.plan(next)).rejects.toThrow("denied"));
+  await site.run([database(className, "1Gi", { ...whenDeleted("Delete"), minReadySeconds: 1 })]);
+  expect(sizeOf(await get(set))).toBe("1Gi");
+});
