@@ -6,7 +6,7 @@ type Stated = { readonly manifest: KubeObject; readonly resource?: Resource };
 export type Node = KubeObject | Stated;
 
 /** The edges along which a delete spreads. */
-export const CASCADE_EDGES: readonly EdgeKind[] = ["namespace", "crd", "owner"];
+export const CASCADE_EDGES: readonly EdgeKind[] = ["namespace", "crd", "owner", "service"];
 
 const isObject = (node: Node): node is KubeObject => "apiVersion" in node;
 const stated = (node: Node): Stated => (isObject(node) ? { manifest: node } : node);

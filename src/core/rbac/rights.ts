@@ -123,7 +123,7 @@ const ROWS: readonly Row[] = [
     ],
     verbs: ["list"],
   },
-  // Whether a recreate would take Endpoints along that no controller makes again.
+  // Whether a delete or a recreate would take Endpoints along that no controller makes again.
   {
     applies: (each) => isOf("Service")(each) && !dig(each.object, "spec", "selector"),
     resources: ["endpoints"],

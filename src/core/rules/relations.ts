@@ -46,6 +46,11 @@ const TABLE = {
     from: (object) => (isNamespace(refOf(object)) ? [object.metadata.name] : namespace(object)),
     to: only(NAMESPACES, ({ metadata }) => [metadata.name]),
   },
+  /** From Endpoints to the Service of their name, which the API server deletes them with. */
+  service: {
+    from: only(["Endpoints"], (endpoints) => [keyOf({ ...refOf(endpoints), kind: "Service" })]),
+    to: only(["Service"], itself),
+  },
   crd: { from: (object) => [kindOf(object)], to: only([CRD], (crd) => [definedKind(crd)]) },
   "api-service": {
     from: ({ apiVersion }) => [groupOf(apiVersion)],

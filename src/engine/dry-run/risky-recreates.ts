@@ -38,12 +38,14 @@ export async function riskyRecreates(
     const { ref, source, live } = change;
     if (!live) return [];
     const owned = [...graph.usersOf(live, "owner"), ...(kept.get(live.metadata.uid ?? "") ?? [])];
-    const obstacles = unique(owned.map((each) => describe(refOf(each)))).map(
-      (name) => `it owns ${name}, which would be deleted with it. Remove that ownerReference first.`,
-    );
-    if (await losesEndpoints(change, writes, deleted, context))
+    const endpoints = describe({ ...ref, kind: "Endpoints" });
+    const isLost = await losesEndpoints(change, writes, deleted, context);
+    const obstacles = unique(owned.map((each) => describe(refOf(each))))
+      .filter((name) => name !== endpoints)
+      .map((name) => `it owns ${name}, which would be deleted with it. Remove that ownerReference first.`);
+    if (isLost)
       obstacles.push(
-        `Kubernetes would delete ${describe({ ...ref, kind: "Endpoints" })} with it. Remove the Endpoints for this run, and add them again after it.`,
+        `Kubernetes would delete ${endpoints} with it. Remove the Endpoints for this run, and add them again after it.`,
       );
     return obstacles.map((each) => ({ message: `${describe(ref)} needs a recreate, but ${each}`, source }));
   });
@@ -64,7 +66,7 @@ async function losesEndpoints(
   const ref = { ...service, kind: "Endpoints" };
   if (writes.some(({ key }) => key === keyOf(ref))) return true;
   if ([live, after].some((each) => dig(each, "spec", "selector"))) return false;
-  const endpoints = await unless([403], session.client.get({ resource: ENDPOINTS, ...ref }));
+  const endpoints = await unless([403], session.client.quiet().get({ resource: ENDPOINTS, ...ref }));
   if (!endpoints || deleted.has(endpoints.metadata.uid)) return false;
   const isByHand = entriesOf(endpoints).some(
     (entry) => entry.manager === policy.manager || classOf(entry, policy.managers) === "person",

@@ -7,7 +7,14 @@ import { definesKind, isContainer, mayOwnAnyKind, PROJECT } from "../../core/rul
 import { keepMarker } from "../../core/rules/markers.js";
 import { mayOwnClaims } from "../../core/rules/storage.js";
 import { dataBehind } from "./data.js";
-import { configurationNear, contentsOf, type ImpactContext, ownersAbove, withinReachOf } from "./listing.js";
+import {
+  configurationNear,
+  contentsOf,
+  endpointsOf,
+  type ImpactContext,
+  ownersAbove,
+  withinReachOf,
+} from "./listing.js";
 
 /** Both maps are by the UID of the object that is deleted. */
 export interface FoundImpact {
@@ -24,10 +31,11 @@ export async function findImpact(
   const { discovery, deleted, stack } = context;
   const containers = targets.filter(isContainer);
   const isPlain = (target: KubeObject): boolean => !isContainer(target) && !mayOwnAnyKind(target);
-  const [contents, data, configuration] = await Promise.all([
+  const [contents, data, configuration, endpoints] = await Promise.all([
     mapPool(containers, 2, (container) => contentsOf(container, context)),
     dataBehind(targets, context),
     configurationNear(targets.filter(isPlain), context),
+    mapPool(targets, context.client.connection.concurrency, (target) => endpointsOf(target, context)),
   ]);
   const inside = new Map(containers.map((container, index) => [container, contents[index]]));
   const everything = contents.flatMap(({ items }) => items);
@@ -52,10 +60,10 @@ export async function findImpact(
   const isKept = (each: KubeObject) => keepMarker(each) || (stack && markedStack(each) === stackText(stack));
   const impact = new Map<string, DeleteImpact>();
   const kept = new Map<string, readonly KubeObject[]>();
-  for (const target of targets) {
+  for (const [index, target] of targets.entries()) {
     const { uid = "" } = target.metadata;
     const { items = [], unknown = [] } = inside.get(target) ?? {};
-    const found = dependentsOf(target);
+    const found = [...dependentsOf(target), ...(endpoints[index] ?? []).filter(isProtected)];
     kept.set(uid, found.filter(isKept));
     impact.set(uid, {
       ...data.behind(target),

@@ -1,10 +1,11 @@
-import { ApiError, attempt } from "../../cluster/api-error.js";
-import type { Client } from "../../cluster/client.js";
+import { ApiError, attempt, unless } from "../../cluster/api-error.js";
+import { addressOf, type Client } from "../../cluster/client.js";
 import { type Discovery, discoverVersion } from "../../cluster/discovery.js";
 import { itemsOf, listKinds } from "../../cluster/listing.js";
+import { ENDPOINTS } from "../../cluster/resources.js";
 import { mapPool, unique } from "../../core/collections.js";
 import type { Owners } from "../../core/graph/dependents.js";
-import { textAt } from "../../core/objects/json.js";
+import { dig, textAt } from "../../core/objects/json.js";
 import { recordName, type Stack } from "../../core/objects/marks.js";
 import {
   groupKind,
@@ -149,6 +150,16 @@ export async function configurationNear(
       listings.flatMap(({ unknown, forbidden }) => unknown.filter((kind) => !forbidden.includes(kind))),
     ),
   };
+}
+
+/** The Endpoints that the API server deletes with a Service, where no controller has made them. */
+export async function endpointsOf(
+  service: KubeObject,
+  { client, deleted }: ImpactContext,
+): Promise<KubeObject[]> {
+  if (kindOf(service) !== "Service" || dig(service, "spec", "selector")) return [];
+  const found = await unless([403], client.quiet().get(addressOf(ENDPOINTS, service)));
+  return found && deleted.every(({ metadata }) => metadata.uid !== found.metadata.uid) ? [found] : [];
 }
 
 /**

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { create, get, grant, limitedUser, patch, remove } from "../../support/cluster.js";
+import { create, get, grant, limitedUser, list, patch, remove } from "../../support/cluster.js";
 import { execute } from "../../support/engine.js";
 import { startProxy } from "../../support/proxy.js";
 import {
@@ -9,12 +9,14 @@ import {
   configMap,
   connectAs,
   customKind,
+  endpoints,
   failure,
   isMarked,
   ownedBy,
   reasons,
   Site,
   secret,
+  selectorless,
   service,
   workload,
 } from "./support.js";
@@ -127,23 +129,19 @@ test.concurrent("a built-in kind spares a kept Secret and another stack's Config
 
 test.concurrent("a Service is not recreated where that would lose Endpoints that no controller makes again", async () => {
   const site = await Site.fresh();
-  const external = (name, spec = {}) => service(name, {}, { selector: undefined, ...spec });
-  const endpoints = (name) => ({
-    ...{ apiVersion: "v1", kind: "Endpoints", metadata: { name, namespace: site.namespace } },
-    subsets: [{ addresses: [{ ip: "192.0.2.1" }], ports: [{ port: 80 }] }],
-  });
+  const { namespace } = site;
   const names = ["stated", "added", "by-hand", "operated", "pruned", "none"];
   await site.run([
-    ...names.map((name) => external(name)),
+    ...names.map((name) => selectorless(name)),
     service("selecting"),
     endpoints("stated"),
     endpoints("pruned"),
   ]);
-  await create(endpoints("by-hand"), { manager: "kubectl-create" });
-  await create(endpoints("operated"), { manager: "operator" });
+  await create(endpoints("by-hand", { namespace }), { manager: "kubectl-create" });
+  await create(endpoints("operated", { namespace }), { manager: "operator" });
 
   const headless = { clusterIP: "None" };
-  const next = [...names.map((name) => external(name, headless)), service("selecting", {}, headless)];
+  const next = [...names.map((name) => selectorless(name, headless)), service("selecting", {}, headless)];
   const allow = ["recreate"];
   const { problems } = await failure(
     site.plan([...next, endpoints("stated"), endpoints("added")], { allow }),
@@ -152,7 +150,35 @@ test.concurrent("a Service is not recreated where that would lose Endpoints that
     problems.map(({ message }) => /would delete Endpoints \S+\/(\S+)/.exec(message)?.[1]).sort(),
   ).toEqual(["added", "by-hand", "stated"]);
 
-  await remove(endpoints("by-hand"));
+  await remove(endpoints("by-hand", { namespace }));
   await site.run(next, { allow });
   expect((await get(site.at("stated", "Service"))).spec.clusterIP).toBe("None");
+});
+
+test.concurrent("a pruned Service does not take along Endpoints that are to stay", async () => {
+  const site = await Site.fresh();
+  const { namespace } = site;
+  const names = ["stated", "added", "kept", "theirs", "operated", "pruned"];
+  await site.run([
+    stays,
+    ...names.map((name) => selectorless(name)),
+    endpoints("stated"),
+    endpoints("pruned"),
+  ]);
+  await create(endpoints("kept", { namespace, ...keep }));
+  await create(endpoints("operated", { namespace }), { manager: "operator" });
+  await new Site(namespace, "other").run([endpoints("theirs")]);
+
+  const next = [stays, endpoints("stated"), endpoints("added")];
+  const plan = await site.plan(next, { allow: ["mass-delete"] });
+  expect([actions(plan), blocks(plan)]).toEqual([
+    [
+      ...["create added", "delete operated", "delete pruned", "delete pruned", "delete theirs"],
+      ...["untrack added", "untrack kept", "untrack stated"],
+    ],
+    ["cascade theirs"],
+  ]);
+  await site.run(next, { allow: ["mass-delete", "cascade"] });
+  const left = await list({ kind: "Endpoints", namespace });
+  expect(left.map(({ metadata }) => metadata.name)).toEqual(["added", "kept", "stated"]);
 });

@@ -42,6 +42,17 @@ export const service = (name: string, metadata = {}, spec = {}) =>
     metadata,
   );
 
+export const selectorless = (name: string, spec = {}) => service(name, {}, { selector: undefined, ...spec });
+
+export const endpoints = (name: string, metadata = {}) =>
+  object(
+    "v1",
+    "Endpoints",
+    name,
+    { subsets: [{ addresses: [{ ip: "192.0.2.1" }], ports: [{ port: 80 }] }] },
+    metadata,
+  );
+
 export function workload(kind: string, name: string, metadata = {}, spec = {}, container = {}) {
   const labels = { app: name };
   const template = { metadata: { labels }, spec: { containers: [{ name, image: "none", ...container }] } };
