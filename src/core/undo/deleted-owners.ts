@@ -1,46 +1,66 @@
-// An object that is created again has a new UID. Kubernetes deletes whatever names the old one as its owner or account.
+// An object that is created again has a new UID. Kubernetes deletes whatever names the old one as its owner or account,
+// and the Endpoints of a Service's name.
 
-import { type KubeObject, keyOf, refOf, withMetadata } from "../objects/object.js";
+import { dig } from "../objects/json.js";
+import { type KubeObject, keyOf, kindOf, type Ref, refOf, withMetadata } from "../objects/object.js";
 import { rewriteAt } from "../objects/pattern.js";
-import { deletedBy, isPrune } from "../plan/change.js";
+import { deletedBy, isPrune, type PlannedChange } from "../plan/change.js";
 import { tokenAccountOf } from "../rules/kinds.js";
 import type { Reversal } from "./select.js";
 
 const TOKEN = ["data", "token"];
 const ACCOUNT_UID = ["metadata", "annotations", "kubernetes.io/service-account.uid"];
 
-function accountKeyOf(object: KubeObject): string {
+const VOID_TOKEN = "its token goes with its ServiceAccount, and Kubernetes issues a new one";
+/** The endpoints controller sends a second delete, at a time that nothing shows, so no restore is sure to last. */
+const LOST_ENDPOINTS = "they go with their recreated Service";
+
+function accountOf(object: KubeObject): Ref | undefined {
   const name = tokenAccountOf(object);
-  return name ? keyOf({ ...refOf(object), kind: "ServiceAccount", name }) : "";
+  return name ? { ...refOf(object), kind: "ServiceAccount", name } : undefined;
 }
 
-/** A token Secret with the UID that its ServiceAccount has once it is restored. */
-export function withRestoredAccount(
-  object: KubeObject,
-  restored: (key: string) => KubeObject | undefined,
-): KubeObject {
-  const uid = restored(accountKeyOf(object))?.metadata.uid;
-  return uid ? rewriteAt(object, [ACCOUNT_UID], () => uid) : object;
+/** The ServiceAccount for which Kubernetes is to put a token into this Secret. */
+export function accountToIssue(object: KubeObject): Ref | undefined {
+  return dig(object, ...TOKEN) ? undefined : accountOf(object);
 }
 
-/** The reversals without the ownerReferences and tokens that the failed run's deletes have made void. */
+export function withAccount(token: KubeObject, account: KubeObject | undefined): KubeObject {
+  return account ? rewriteAt(token, [ACCOUNT_UID], () => account.metadata.uid) : token;
+}
+
+/** The key of the Service that takes the Endpoints along which this change deletes. */
+export function serviceKeyOf(change: PlannedChange): string | undefined {
+  const live = deletedBy(change);
+  return live && kindOf(live) === "Endpoints" ? keyOf({ ...change.ref, kind: "Service" }) : undefined;
+}
+
+/** Returns why an object that one of the `changes` deletes cannot come back whole, because of another of them. */
+export function lossesAmong(
+  changes: readonly PlannedChange[],
+): (change: PlannedChange) => string | undefined {
+  const deleting = new Map(changes.filter(deletedBy).map((change) => [change.key, change]));
+  return (change) => {
+    const live = deletedBy(change);
+    const account = live && accountOf(live);
+    if (account && deleting.has(keyOf(account))) return VOID_TOKEN;
+    return deleting.get(serviceKeyOf(change) ?? "")?.action === "recreate" ? LOST_ENDPOINTS : undefined;
+  };
+}
+
+/** The reversals without the ownerReferences, tokens and Endpoints that the failed run's deletes have made void. */
 export function withoutDeletedOwners(reversals: readonly Reversal[]): Reversal[] {
-  const deleted = reversals.flatMap(({ change, undo, left }) =>
-    undo || left ? (deletedBy(change) ?? []) : [],
-  );
-  const uids = new Set(deleted.map(({ metadata }) => metadata.uid));
-  const keys = new Set(deleted.map((each) => keyOf(refOf(each))));
+  const made = reversals.filter(({ undo, left }) => undo || left).map(({ change }) => change);
+  const uids = new Set(made.map((change) => deletedBy(change)?.metadata.uid));
+  const lossOf = lossesAmong(made);
   return reversals.map((reversal) => {
-    const { undo, left } = reversal;
+    const { change, undo, left } = reversal;
     if (!undo || isPrune(undo) || undo.action === "update") return reversal;
+    const loss = lossOf(change);
+    if (loss === LOST_ENDPOINTS) return { change, left: loss };
     const old = undo.write.body;
     const ownerReferences = old.metadata.ownerReferences?.filter(({ uid }) => !uids.has(uid));
-    const isVoid = keys.has(accountKeyOf(old));
-    const body = rewriteAt(withMetadata(old, { ownerReferences }), isVoid ? [TOKEN] : [], () => undefined);
-    return {
-      ...reversal,
-      undo: { ...undo, write: { ...undo.write, body } },
-      left: isVoid ? "its token went with its ServiceAccount, and Kubernetes issues a new one" : left,
-    };
+    const body = rewriteAt(withMetadata(old, { ownerReferences }), loss ? [TOKEN] : [], () => undefined);
+    return { change, undo: { ...undo, write: { ...undo.write, body } }, left: loss ?? left };
   });
 }

@@ -16,6 +16,7 @@ import {
   irreversibleUpdate,
 } from "../rules/irreversible.js";
 import { keepMarker } from "../rules/markers.js";
+import { lossesAmong } from "./deleted-owners.js";
 
 export const HOOK_REASON = "whatever a hook does stays";
 
@@ -74,7 +75,10 @@ function irreversibleIn(change: PlannedChange): Irreversible | undefined {
 export function withIrreversible(plan: Plan, schedule: Schedule, planning: Planning): Plan {
   if (!undoesOnFailure(planning)) return plan;
   const reached = changesIn(schedule);
-  const reasons = new Map(reached.map((change) => [change.key, irreversibleIn(change)?.reason]));
+  const lossOf = lossesAmong(reached);
+  const reasons = new Map(
+    reached.map((change) => [change.key, irreversibleIn(change)?.reason ?? lossOf(change)]),
+  );
   const changes = plan.changes.map((change) =>
     compact({ ...change, irreversible: reasons.get(keyOfChange(change)) }),
   );

@@ -2,11 +2,12 @@
 
 import { type ApiError, retryOnConflict, unless } from "../../cluster/api-error.js";
 import { addressOf, type Client } from "../../cluster/client.js";
+import { ACCOUNTS } from "../../cluster/resources.js";
 import { mapPool } from "../../core/collections.js";
 import { TrueupError } from "../../core/errors.js";
 import { describe, type KubeObject } from "../../core/objects/object.js";
 import type { PlannedWrite } from "../../core/plan/change.js";
-import { withRestoredAccount } from "../../core/undo/deleted-owners.js";
+import { accountToIssue, withAccount } from "../../core/undo/deleted-owners.js";
 import { reverted } from "../../core/undo/revert.js";
 import type { PlannedRestore } from "../../core/undo/select.js";
 import { send } from "../send.js";
@@ -62,7 +63,9 @@ async function restore(run: Run, change: PlannedRestore): Promise<void> {
   const object = await retryWhileSettling(run, async () => {
     if (change.action === "update") return revert(run, change);
     if (change.live) await deleteAndWait(run, change, change.live);
-    const body = withRestoredAccount(change.write.body, (key) => run.results.get(key)?.object);
+    const issuer = accountToIssue(change.write.body);
+    const account = issuer && (await unless([403], run.writer.get({ resource: ACCOUNTS, ...issuer })));
+    const body = withAccount(change.write.body, account);
     return createOnce(run, change, body, run.prepared.policy.manager);
   });
   await restoreManagers(run, change, change, object);

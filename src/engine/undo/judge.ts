@@ -7,7 +7,7 @@ import { mapPool } from "../../core/collections.js";
 import type { GuardContext } from "../../core/guards/guard.js";
 import { kindOf } from "../../core/objects/object.js";
 import { deletedBy, isPrune } from "../../core/plan/change.js";
-import { withoutDeletedOwners } from "../../core/undo/deleted-owners.js";
+import { serviceKeyOf, withoutDeletedOwners } from "../../core/undo/deleted-owners.js";
 import { withHeld } from "../../core/undo/held.js";
 import { hasGeneratedValues } from "../../core/undo/input.js";
 import { guardsForUndo, type Reversal, reversalOf, withProtected } from "../../core/undo/select.js";
@@ -24,7 +24,8 @@ interface Judged {
 
 export async function judge(failed: Run): Promise<Judged> {
   const { prepared, session, results, sent } = failed;
-  const begun = prepared.changes.filter(({ key }) => results.has(key) && !results.get(key)?.putBack);
+  const hasBegun = (key = ""): boolean => results.has(key) && !results.get(key)?.putBack;
+  const begun = prepared.changes.filter((change) => hasBegun(change.key) || hasBegun(serviceKeyOf(change)));
   const found = await mapPool(begun, session.width, async (change): Promise<Reversal> => {
     const now = await attempt(session.client.get({ resource: change.resource, ...change.ref }));
     if (now instanceof ApiError)

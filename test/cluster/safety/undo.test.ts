@@ -27,12 +27,14 @@ import {
   configMap,
   connectAs,
   customKind,
+  endpoints,
   failure,
   frozen,
   namespaceNamed,
   ownedBy,
   Site,
   secret,
+  selectorless,
   service,
   workload,
 } from "./support.js";
@@ -498,6 +500,53 @@ test.concurrent("what named a deleted owner or account comes back without naming
   const bad = [...staying, job("check", helmHook("post-install,post-upgrade"), "fails")];
   const { plan: ended } = await failing(site, bad, { allow: ["mass-delete"] }, { timeoutMs: 60_000 });
   expect([ended.undo.outcome, Object.keys(left(ended))]).toEqual(["applied", ["goes", "check"]]);
+  expect(ended.changes.filter(({ irreversible }) => irreversible)).toMatchObject([
+    { kind: "Secret", name: "goes" },
+  ]);
   expect((await tokens()).map((each, index) => each === before[index])).toEqual([false, true]);
   expect((await get(site.at("owned"))).metadata.ownerReferences).toEqual(lasting);
+});
+
+test.concurrent("a token Secret comes back for an account that somebody else has made again", async ({
+  onTestFinished,
+}) => {
+  const site = await Site.fresh();
+  runJobs(site.namespace, onTestFinished);
+  const account = { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "app" } };
+  const token = {
+    ...secret("token", {}, { annotations: { "kubernetes.io/service-account.name": "app" } }),
+    type: "kubernetes.io/service-account-token",
+  };
+  const issued = () => eventually(async () => (await get(site.at("token", "Secret")))?.data?.token ?? false);
+  await site.run([configMap("stays"), account, token]);
+  const before = await issued();
+
+  let remade: Loose;
+  const proxy = await startProxy(
+    async ({ write, path }) => {
+      if (write && path.includes("/jobs"))
+        remade ??= await create({ ...account, metadata: { name: "app", namespace: site.namespace } });
+    },
+    { onTestFinished },
+  );
+  const bad = [configMap("stays"), job("check", helmHook("post-install,post-upgrade"), "fails")];
+  await failing(site.over(await connectAs(proxy)), bad, { allow: ["mass-delete"] }, { timeoutMs: 60_000 });
+  expect(await issued()).not.toBe(before);
+  const { annotations } = (await get(site.at("token", "Secret"))).metadata;
+  expect(annotations["kubernetes.io/service-account.uid"]).toBe(remade.metadata.uid);
+});
+
+test.concurrent("Endpoints that went with a recreated Service are named, and a rollback brings them back", async () => {
+  const site = await Site.fresh();
+  const rest = [selectorless("other"), configMap("stays")];
+  await site.run([selectorless("db"), endpoints("db"), endpoints("other"), ...rest]);
+  const bad = [selectorless("db", { clusterIP: "None" }), ...rest, stuck()];
+  const { plan: ended } = await failing(site, bad, { allow: ["recreate"] });
+  expect(ended.changes.filter(({ irreversible }) => irreversible)).toMatchObject([
+    { kind: "Endpoints", name: "db" },
+  ]);
+  expect(left(ended)).toEqual({ db: "they go with their recreated Service" });
+
+  const back = await planRollback(await site.connection(), { stack: site.stack, unattended: false });
+  expect(back.changes).toMatchObject([{ action: "create", kind: "Endpoints", name: "db" }]);
 });
