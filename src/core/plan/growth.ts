@@ -7,7 +7,7 @@ import { identityOnly } from "../fields/last-applied.js";
 import type { Policy } from "../fields/policy.js";
 import { applyConfiguration, propose, withoutYieldedFields } from "../fields/propose.js";
 import type { Difference } from "../objects/diff.js";
-import { dig, type Json, textAt } from "../objects/json.js";
+import { dig, equal, type Json, textAt } from "../objects/json.js";
 import { ownersAt } from "../objects/managed-fields.js";
 import {
   contentOf,
@@ -58,7 +58,10 @@ export function growingOf(given: Observed, copy: KubeObject | undefined): Growin
     saved.metadata.uid === live?.metadata.uid &&
     deletesItsClaims(saved) &&
     !deletesItsClaims(old) &&
-    ownersAt(old, WHEN_DELETED).some(({ manager }) => manager === RECREATE_MANAGER);
+    equal(
+      ownersAt(old, WHEN_DELETED).map(({ manager }) => manager ?? ""),
+      [RECREATE_MANAGER],
+    );
   return { observed: { ...given, live: withSavedManagers(live, saved) }, resizes, saved, retaining };
 }
 
