@@ -46,10 +46,10 @@ const TABLE = {
     from: (object) => (isNamespace(refOf(object)) ? [object.metadata.name] : namespace(object)),
     to: only(NAMESPACES, ({ metadata }) => [metadata.name]),
   },
-  /** From Endpoints to the Service of their name, which the API server deletes them with. */
+  /** From Endpoints to the Service of their name, which takes them along. With a selector, they are a controller's. */
   service: {
     from: only(["Endpoints"], (endpoints) => [keyOf({ ...refOf(endpoints), kind: "Service" })]),
-    to: only(["Service"], itself),
+    to: only(["Service"], (service) => (dig(service, "spec", "selector") ? [] : itself(service))),
   },
   crd: { from: (object) => [kindOf(object)], to: only([CRD], (crd) => [definedKind(crd)]) },
   "api-service": {

@@ -39,9 +39,12 @@ export async function riskyRecreates(
     if (!live) return [];
     const owned = [...graph.usersOf(live, "owner"), ...(kept.get(live.metadata.uid ?? "") ?? [])];
     const endpoints = describe({ ...ref, kind: "Endpoints" });
-    const isLost = await losesEndpoints(change, writes, deleted, context);
-    const obstacles = unique(owned.map((each) => describe(refOf(each))))
-      .filter((name) => name !== endpoints)
+    const names = unique(owned.map((each) => describe(refOf(each))));
+    const isLost =
+      kindOf(live) === "Service" &&
+      (names.includes(endpoints) || (await losesEndpoints(change, writes, deleted, context)));
+    const obstacles = names
+      .filter((name) => !(isLost && name === endpoints))
       .map((name) => `it owns ${name}, which would be deleted with it. Remove that ownerReference first.`);
     if (isLost)
       obstacles.push(
@@ -62,7 +65,7 @@ async function losesEndpoints(
   deleted: ReadonlySet<string | undefined>,
   { session, request, policy }: Observing,
 ): Promise<boolean> {
-  if (kindOf(after) !== "Service" || request.verbatim) return false;
+  if (request.verbatim) return false;
   const ref = { ...service, kind: "Endpoints" };
   if (writes.some(({ key }) => key === keyOf(ref))) return true;
   if ([live, after].some((each) => dig(each, "spec", "selector"))) return false;

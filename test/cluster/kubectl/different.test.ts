@@ -272,6 +272,16 @@ describe("pruning", () => {
     expect(/kept is left by --prune: marked with/.test(stderr)).toBe(either(false, true));
   });
   ours(
+    "an ApplySet's Service is pruned although its Endpoints carry the label",
+    async ({ run, namespace }) => {
+      const command = "apply -n NS --prune --applyset set";
+      const external = object("v1", "Endpoints", "external");
+      await run(command, [a, external, service("web")]);
+      await eventually(async () => !!(await get(target({ namespace }, "web", "Endpoints"))));
+      expect((await run(command, [a, external])).stdout).toContain("service/web pruned");
+    },
+  );
+  ours(
     "a stack's members and record are never pruned, and writing a member warns",
     async ({ run, namespace }) => {
       await run("set --stack NS/s -y", [a, b]);

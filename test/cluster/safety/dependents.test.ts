@@ -11,6 +11,7 @@ import {
   customKind,
   endpoints,
   failure,
+  frozen,
   isMarked,
   ownedBy,
   reasons,
@@ -181,4 +182,16 @@ test.concurrent("a pruned Service does not take along Endpoints that are to stay
   await site.run(next, { allow: ["mass-delete", "cascade"] });
   const left = await list({ kind: "Endpoints", namespace });
   expect(left.map(({ metadata }) => metadata.name)).toEqual(["added", "kept", "stated"]);
+});
+
+test.concurrent("a recreate of another kind is refused for Endpoints of its own name that it owns", async () => {
+  const site = await Site.fresh();
+  await site.run([frozen("a", "1"), endpoints("a")]);
+  await patch(
+    site.at("a", "Endpoints"),
+    { metadata: ownedBy(await get(site.at("a"))) },
+    { manager: "operator" },
+  );
+  const { message } = await failure(site.plan([frozen("a", "2"), endpoints("a")], { allow: ["recreate"] }));
+  expect(message).toContain("it owns Endpoints");
 });

@@ -536,7 +536,7 @@ test.concurrent("a token Secret comes back for an account that somebody else has
   expect(annotations["kubernetes.io/service-account.uid"]).toBe(remade.metadata.uid);
 });
 
-test.concurrent("Endpoints that went with a recreated Service are named, and a rollback brings them back", async () => {
+test.concurrent("Endpoints that went with a recreated Service are named, and a rollback plans them again", async () => {
   const site = await Site.fresh();
   const rest = [selectorless("other"), configMap("stays")];
   await site.run([selectorless("db"), endpoints("db"), endpoints("other"), ...rest]);
