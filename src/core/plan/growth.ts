@@ -30,7 +30,7 @@ import {
   resizesBetween,
   withSizes,
 } from "../rules/claim-templates.js";
-import { deletesItsClaims, WHEN_DELETED } from "../rules/storage.js";
+import { deletesItsClaims, deletingClaims, WHEN_DELETED } from "../rules/storage.js";
 import { BY_SERVER, isWrite, type Observed, type PlannedObject, type PlannedWrite } from "./change.js";
 import type { SchedulePhase } from "./phase.js";
 import type { FieldChange } from "./plan.js";
@@ -53,16 +53,19 @@ export function growingOf(given: Observed, copy: KubeObject | undefined): Growin
   if (!old) return undefined;
   const resizes = resizesBetween(old, withoutYieldedFields(given.manifest, given, old));
   if (resizes.length === 0 && !saved) return undefined;
-  const retaining =
-    saved !== undefined &&
-    saved.metadata.uid === live?.metadata.uid &&
-    deletesItsClaims(saved) &&
-    !deletesItsClaims(old) &&
-    equal(
-      ownersAt(old, WHEN_DELETED).map(({ manager }) => manager ?? ""),
-      [RECREATE_MANAGER],
-    );
+  const retaining = live !== undefined && saved !== undefined && isRetaining(live, saved);
   return { observed: { ...given, live: withSavedManagers(live, saved) }, resizes, saved, retaining };
+}
+
+/** Whether the StatefulSet has `Retain` only because the growth that saved it has set that. */
+function isRetaining(live: KubeObject, saved: KubeObject): boolean {
+  const managers = ownersAt(live, WHEN_DELETED).map(({ manager }) => manager ?? "");
+  return (
+    saved.metadata.uid === live.metadata.uid &&
+    deletesItsClaims(saved) &&
+    !deletesItsClaims(live) &&
+    equal(managers, [RECREATE_MANAGER])
+  );
 }
 
 function withSavedManagers(
@@ -163,8 +166,6 @@ export function resumed(create: PlannedWrite, saved: KubeObject, policy: Policy)
   );
   return { ...create, after, fields, write: { ...create.write, applied: proposal.applied } };
 }
-
-const deletingClaims = (set: KubeObject): KubeObject => rewriteAt(set, [WHEN_DELETED], () => "Delete");
 
 /** Whether `whenDeleted` is somebody else's, and stays as it is in `old`. */
 function carriesWhenDeleted(change: PlannedObject, old: KubeObject, policy: Policy): boolean {

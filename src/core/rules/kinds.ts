@@ -183,12 +183,15 @@ function accountOf(object: KubeObject): string | undefined {
   return generated ? account : undefined;
 }
 
+/** The Service with which the API server deletes these Endpoints. */
+export function serviceOf(object: KubeObject): Ref | undefined {
+  return kindOf(object) === "Endpoints" ? { ...refOf(object), kind: "Service" } : undefined;
+}
+
 /** Endpoints go with their Service, and OpenShift's Secrets with their account, without an ownerReference to say so. */
 export function impliedOwner(object: KubeObject, openShift: boolean): Ref | undefined {
-  const ref = refOf(object);
-  if (kindOf(object) === "Endpoints") return { ...ref, kind: "Service" };
   const account = openShift && accountOf(object);
-  return account ? { ...ref, kind: "ServiceAccount", name: account } : undefined;
+  return account ? { ...refOf(object), kind: "ServiceAccount", name: account } : serviceOf(object);
 }
 
 /** Whether this is the Namespace that holds the stack's record. */

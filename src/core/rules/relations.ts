@@ -20,6 +20,7 @@ import {
   QUOTAS,
   RBAC_GROUP,
   STORAGE_CLASS,
+  serviceOf,
 } from "./kinds.js";
 import { referencesOf } from "./references.js";
 import { isPolicyDenial, type Refusal } from "./refusals.js";
@@ -48,7 +49,10 @@ const TABLE = {
   },
   /** From Endpoints to the Service of their name, which takes them along. With a selector, they are a controller's. */
   service: {
-    from: only(["Endpoints"], (endpoints) => [keyOf({ ...refOf(endpoints), kind: "Service" })]),
+    from: (object) => {
+      const service = serviceOf(object);
+      return service ? [keyOf(service)] : [];
+    },
     to: only(["Service"], (service) => (dig(service, "spec", "selector") ? [] : itself(service))),
   },
   crd: { from: (object) => [kindOf(object)], to: only([CRD], (crd) => [definedKind(crd)]) },

@@ -34,6 +34,11 @@ export function retainingClaims(set: KubeObject): KubeObject {
 /** The merge patch that does as `retainingClaims`. */
 export const RETAIN_CLAIMS = { spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Retain" } } };
 
+/** The reverse of `retainingClaims`. */
+export function deletingClaims(set: KubeObject): KubeObject {
+  return rewriteAt(set, [WHEN_DELETED], () => "Delete");
+}
+
 const deletesWhenScaled = (object: KubeObject): boolean =>
   textAt(object, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") === "Delete";
 const firstOrdinal = (object: KubeObject): number => numberAt(object, "spec", "ordinals", "start") ?? 0;

@@ -2,10 +2,10 @@
 // and the Endpoints of a Service's name.
 
 import { dig } from "../objects/json.js";
-import { type KubeObject, keyOf, kindOf, type Ref, refOf, withMetadata } from "../objects/object.js";
+import { type KubeObject, keyOf, type Ref, refOf, withMetadata } from "../objects/object.js";
 import { rewriteAt } from "../objects/pattern.js";
 import { deletedBy, isPrune, type PlannedChange } from "../plan/change.js";
-import { tokenAccountOf } from "../rules/kinds.js";
+import { serviceOf, tokenAccountOf } from "../rules/kinds.js";
 import type { Reversal } from "./select.js";
 
 const TOKEN = ["data", "token"];
@@ -32,7 +32,8 @@ export function withAccount(token: KubeObject, account: KubeObject | undefined):
 /** The key of the Service that takes the Endpoints along which this change deletes. */
 export function serviceKeyOf(change: PlannedChange): string | undefined {
   const live = deletedBy(change);
-  return live && kindOf(live) === "Endpoints" ? keyOf({ ...change.ref, kind: "Service" }) : undefined;
+  const service = live && serviceOf(live);
+  return service && keyOf(service);
 }
 
 /** Returns why an object that one of the `changes` deletes cannot come back whole, because of another of them. */

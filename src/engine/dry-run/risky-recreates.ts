@@ -1,7 +1,5 @@
 // A recreate is refused where its delete would take along an object that is to stay.
 
-import { unless } from "../../cluster/api-error.js";
-import { ENDPOINTS } from "../../cluster/resources.js";
 import { mapPool, unique } from "../../core/collections.js";
 import type { Problem } from "../../core/errors.js";
 import { isProtected } from "../../core/graph/dependents.js";
@@ -13,6 +11,7 @@ import { deletedBy, type PlannedWrite } from "../../core/plan/change.js";
 import type { Selection } from "../../core/plan/select-prunes.js";
 import { classOf } from "../../core/rules/managers.js";
 import type { FoundImpact } from "../impact/impact.js";
+import { endpointsOf } from "../impact/listing.js";
 import type { Observing } from "../observe/observe.js";
 import { recordedIds } from "../observe/read-stack.js";
 
@@ -27,11 +26,12 @@ export async function riskyRecreates(
   const recreates = writes.filter(deletedBy);
   if (recreates.length === 0) return [];
   const members = [...(await reader.find(recordedIds(record, discovery))).values()];
-  const deleted = new Set([...writes, ...prunes].map((change) => deletedBy(change)?.metadata.uid));
+  const deleted = [...writes, ...prunes].flatMap((change) => deletedBy(change) ?? []);
+  const going = new Set(deleted.map(({ metadata }) => metadata.uid));
   const graph = new Graph(
     [...staying, ...members].filter(
       (each): each is KubeObject =>
-        !(each instanceof Error || deleted.has(each.metadata.uid) || !each.metadata.uid),
+        !(each instanceof Error || going.has(each.metadata.uid) || !each.metadata.uid),
     ),
   );
   const problems = await mapPool(recreates, session.width, async (change): Promise<Problem[]> => {
@@ -60,17 +60,17 @@ export async function riskyRecreates(
  * endpoints controller sends a second delete, at a time that nothing shows.
  */
 async function losesEndpoints(
-  { ref: service, live, after }: PlannedWrite,
+  { ref, live, after }: PlannedWrite,
   writes: readonly PlannedWrite[],
-  deleted: ReadonlySet<string | undefined>,
+  deleted: readonly KubeObject[],
   { session, request, policy }: Observing,
 ): Promise<boolean> {
   if (request.verbatim) return false;
-  const ref = { ...service, kind: "Endpoints" };
-  if (writes.some(({ key }) => key === keyOf(ref))) return true;
-  if ([live, after].some((each) => dig(each, "spec", "selector"))) return false;
-  const endpoints = await unless([403], session.client.quiet().get({ resource: ENDPOINTS, ...ref }));
-  if (!endpoints || deleted.has(endpoints.metadata.uid)) return false;
+  const endpointsKey = keyOf({ ...ref, kind: "Endpoints" });
+  if (writes.some(({ key }) => key === endpointsKey)) return true;
+  if (!live || dig(after, "spec", "selector")) return false;
+  const [endpoints] = await endpointsOf(live, { client: session.client, deleted });
+  if (!endpoints) return false;
   const isByHand = entriesOf(endpoints).some(
     (entry) => entry.manager === policy.manager || classOf(entry, policy.managers) === "person",
   );

@@ -155,7 +155,7 @@ export async function configurationNear(
 /** The Endpoints that the API server deletes with a Service, where no controller has made them. */
 export async function endpointsOf(
   service: KubeObject,
-  { client, deleted }: ImpactContext,
+  { client, deleted }: Pick<ImpactContext, "client" | "deleted">,
 ): Promise<KubeObject[]> {
   if (kindOf(service) !== "Service" || dig(service, "spec", "selector")) return [];
   const found = await unless([403], client.quiet().get(addressOf(ENDPOINTS, service)));

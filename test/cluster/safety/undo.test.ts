@@ -462,16 +462,17 @@ test.concurrent("sync exits with 1 and says what was undone, then with 3, and ru
   expect([third.code, third.json.targets[0].revision, await site.values()]).toEqual([1, 3, { a: "1" }]);
 });
 
+const account = (name) => ({ apiVersion: "v1", kind: "ServiceAccount", metadata: { name } });
+const token = (name) => ({
+  ...secret(name, {}, { annotations: { "kubernetes.io/service-account.name": name } }),
+  type: "kubernetes.io/service-account-token",
+});
+
 test.concurrent("what named a deleted owner or account comes back without naming it", async ({
   onTestFinished,
 }) => {
   const site = await Site.fresh();
   runJobs(site.namespace, onTestFinished);
-  const account = (name) => ({ apiVersion: "v1", kind: "ServiceAccount", metadata: { name } });
-  const token = (name) => ({
-    ...secret(name, {}, { annotations: { "kubernetes.io/service-account.name": name } }),
-    type: "kubernetes.io/service-account-token",
-  });
   const staying = [account("stays"), configMap("lasting")];
   await site.run([
     ...staying,
@@ -512,27 +513,22 @@ test.concurrent("a token Secret comes back for an account that somebody else has
 }) => {
   const site = await Site.fresh();
   runJobs(site.namespace, onTestFinished);
-  const account = { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "app" } };
-  const token = {
-    ...secret("token", {}, { annotations: { "kubernetes.io/service-account.name": "app" } }),
-    type: "kubernetes.io/service-account-token",
-  };
-  const issued = () => eventually(async () => (await get(site.at("token", "Secret")))?.data?.token ?? false);
-  await site.run([configMap("stays"), account, token]);
+  const issued = () => eventually(async () => (await get(site.at("app", "Secret")))?.data?.token ?? false);
+  await site.run([configMap("stays"), account("app"), token("app")]);
   const before = await issued();
 
   let remade: Loose;
   const proxy = await startProxy(
     async ({ write, path }) => {
       if (write && path.includes("/jobs"))
-        remade ??= await create({ ...account, metadata: { name: "app", namespace: site.namespace } });
+        remade ??= await create({ ...account("app"), metadata: { name: "app", namespace: site.namespace } });
     },
     { onTestFinished },
   );
   const bad = [configMap("stays"), job("check", helmHook("post-install,post-upgrade"), "fails")];
   await failing(site.over(await connectAs(proxy)), bad, { allow: ["mass-delete"] }, { timeoutMs: 60_000 });
   expect(await issued()).not.toBe(before);
-  const { annotations } = (await get(site.at("token", "Secret"))).metadata;
+  const { annotations } = (await get(site.at("app", "Secret"))).metadata;
   expect(annotations["kubernetes.io/service-account.uid"]).toBe(remade.metadata.uid);
 });
 
